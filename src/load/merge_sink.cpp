@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "load/matching.hpp"
+#include "load/row_log.hpp"
 #include "load/sink.hpp"
 #include "write/diff.hpp"
 #include "write/table_writer.hpp"
@@ -39,7 +41,6 @@ class MergeSink : public Sink {
         layout_(table.local.layout()),
         key_reader_(table.step.key),
         merged_(layout_->natts),
-        matches_(pg::call(CreateTemplateTupleDesc, 0), spool_kilobytes),
         updates_(layout_, spool_kilobytes),
         inserts_(layout_, spool_kilobytes),
         keyless_(layout_, spool_kilobytes) {
@@ -67,7 +68,6 @@ class MergeSink : public Sink {
 
   void finish() override {
     compare_chunk();
-    refuse_repeated_matches();
     compare_keyless_rows();
     try {
       pg::subtransaction([&] { return write_differences(false); });
@@ -93,12 +93,8 @@ class MergeSink : public Sink {
     }
     {
       const pg::UseMemory use(chunk_memory_);
-      write::match_by_key(*chunk_, table_.snapshot.get());
-      for (uint32 entry = 0; entry < chunk_->staged.size(); ++entry) {
-        if (const Place place = chunk_->staged[entry].place; place.exists()) {
-          matches_.add(tag_of(place), merged_.row());
-        }
-      }
+      match_chunk(*chunk_, table_.snapshot.get());
+      refuse_repeated_matches();
       const write::Changes changes = write::diff(*chunk_, table_.snapshot.get(), stage::StagedTable::every_order);
       for (const uint32 entry : changes.updates) {
         chunk_->staged.merge(entry, merged_);
@@ -106,7 +102,7 @@ class MergeSink : public Sink {
       }
       for (const uint32 entry : changes.inserts) {
         chunk_->staged.merge(entry, merged_);
-        inserts_.add(insert_count_++, merged_.row());
+        inserts_.add(merged_.row());
       }
     }
     chunk_.reset();
@@ -116,13 +112,11 @@ class MergeSink : public Sink {
 
   // A key that is repeated in another chunk matches the same local row twice. If it matches none, the index refuses it.
   void refuse_repeated_matches() {
-    write::RowReader reader(table_.local, table_.snapshot.get());
-    std::optional<int64> previous;
-    matches_.for_each([&](int64 tag, Row) {
-      if (std::exchange(previous, tag) == tag) {
-        throw repeated_key(reader.read(place_of(tag)));
+    for (uint32 entry = 0; entry < chunk_->staged.size(); ++entry) {
+      if (const Place place = chunk_->staged[entry].place; place.exists() && !matched_.insert(place)) {
+        throw repeated_key(write::RowReader(table_.local, table_.snapshot.get()).read(place));
       }
-    });
+    }
   }
 
   // As a multiset: a row is inserted as many times as the source has it more often.
@@ -154,7 +148,7 @@ class MergeSink : public Sink {
         unmatched.emplace_back(
             pg::call(heap_form_tuple, layout_, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)), 1);
       } else {
-        inserts_.add(insert_count_++, row);
+        inserts_.add(row);
       }
     });
   }
@@ -223,7 +217,7 @@ class MergeSink : public Sink {
       }
     };
     moved.for_each([&](int64, Row row) { insert(row); });
-    inserts_.for_each([&](int64, Row row) { insert(table_.complete(row)); });
+    inserts_.for_each([&](Row row) { insert(table_.complete(row)); });
     writer.finish();
   }
 
@@ -242,11 +236,10 @@ class MergeSink : public Sink {
   pg::Memory chunk_memory_;
   std::optional<stage::RowStore> store_;
   std::optional<write::Target> chunk_;
-  Spool matches_;  // the places of local rows, without columns
+  PlaceSet matched_;
   Spool updates_;  // by the place of the local row
-  Spool inserts_;
+  RowLog inserts_;
   Spool keyless_;
-  int64 insert_count_ = 0;
 };
 
 }  // namespace
