@@ -1,14 +1,17 @@
 #include <algorithm>
+#include <utility>
 
 #include "load/sink.hpp"
 #include "write/table_writer.hpp"
 
 extern "C" {
 #include "access/heapam.h"
+#include "access/hio.h"
 #include "access/tupconvert.h"
 #include "access/xlog.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
+#include "storage/bufmgr.h"
 }
 
 namespace lu::load {
@@ -35,10 +38,10 @@ class BulkSink : public Sink {
         noted_width_(table.noted_width()),
         rows_per_insert_(std::max(least_rows_per_insert, most_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),
-        bulk_state_(pg::call([]() noexcept { return GetBulkInsertState(); })) {}
+        unused_state_(pg::call([]() noexcept { return GetBulkInsertState(); })) {}
 
   ~BulkSink() override {
-    pg::release([&]() noexcept { FreeBulkInsertState(bulk_state_); });
+    pg::release([&]() noexcept { FreeBulkInsertState(unused_state_); });
   }
   BulkSink(const BulkSink&) = delete;
   BulkSink& operator=(const BulkSink&) = delete;
@@ -88,13 +91,14 @@ class BulkSink : public Sink {
 
  private:
   struct Leaf {
-    Leaf(Relation relation, Snapshot snapshot)
+    Leaf(Relation relation, Snapshot snapshot, const BulkInsertStateData& unused)
         : statement(relation, CMD_INSERT, write::Triggers::none, snapshot),
           layout(pg::call(CreateTupleDescCopy, RelationGetDescr(relation))),
           converted(statement.new_slot(RelationGetDescr(relation), &TTSOpsVirtual)),
           has_constraints(relation->rd_att->constr != nullptr),
           has_checks(has_constraints && relation->rd_att->constr->num_check > 0),
-          has_generated(has_constraints && relation->rd_att->constr->has_generated_stored) {}
+          has_generated(has_constraints && relation->rd_att->constr->has_generated_stored),
+          bulk_state(unused) {}
 
     write::Statement statement;
     TupleDesc layout;
@@ -102,6 +106,8 @@ class BulkSink : public Sink {
     bool has_constraints;
     bool has_checks;
     bool has_generated;
+    // It remembers the pages by which the file was extended ahead of need. All leaves share one ring of buffers.
+    BulkInsertStateData bulk_state;
     std::vector<HeapTuple> waiting;
     std::vector<TupleTableSlot*> slots;
   };
@@ -109,7 +115,8 @@ class BulkSink : public Sink {
   Leaf& open(uint16 number) {
     if (leaves_[number] == nullptr) {
       const pg::UseMemory use(memory_);
-      leaves_[number] = std::make_unique<Leaf>(table_.local.leaves()[number].relation, table_.snapshot.get());
+      leaves_[number] =
+          std::make_unique<Leaf>(table_.local.leaves()[number].relation, table_.snapshot.get(), *unused_state_);
     }
     return *leaves_[number];
   }
@@ -144,8 +151,9 @@ class BulkSink : public Sink {
         store(*leaf, std::span(leaf->waiting).subspan(start, std::min(rows_per_insert_, leaf->waiting.size() - start)));
       }
       leaf->waiting = std::vector<HeapTuple>();
-      if (leaves_.size() > 1) {
-        pg::call(ReleaseBulkInsertStatePin, bulk_state_);
+      // There may be more leaves than buffers. ReleaseBulkInsertStatePin would also forget the pages that are ahead.
+      if (const Buffer pinned = std::exchange(leaf->bulk_state.current_buf, InvalidBuffer); pinned != InvalidBuffer) {
+        pg::call(ReleaseBuffer, pinned);
       }
     }
     // Wakes the WAL writer, or this process would write most of the log itself.
@@ -165,7 +173,7 @@ class BulkSink : public Sink {
         ExecStoreHeapTuple(tuples[i], leaf.slots[i], true);  // a tuple that the slot does not own would be copied
       }
       heap_multi_insert(leaf.statement.relation()->ri_RelationDesc, leaf.slots.data(), static_cast<int>(tuples.size()),
-                        leaf.statement.state()->es_output_cid, insert_options, bulk_state_);
+                        leaf.statement.state()->es_output_cid, insert_options, &leaf.bulk_state);
       std::for_each_n(leaf.slots.begin(), tuples.size(), ExecClearTuple);
     });
   }
@@ -179,7 +187,7 @@ class BulkSink : public Sink {
   int noted_width_;
   size_t rows_per_insert_;
   TupleTableSlot* formed_;
-  BulkInsertState bulk_state_;
+  BulkInsertState unused_state_;
   std::vector<Leaf*> touched_;
   size_t waiting_bytes_ = 0;
 };
