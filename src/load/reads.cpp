@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "catalog/tables.hpp"
 #include "core/names.hpp"
 #include "core/text.hpp"
 #include "load/choose.hpp"
@@ -14,8 +13,11 @@
 #include "load/table_state.hpp"
 #include "pg/scopes.hpp"
 #include "pg/spi.hpp"
+#include "plan/lineage.hpp"
 
 extern "C" {
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "mb/pg_wchar.h"
 #include "utils/acl.h"
 }
@@ -36,6 +38,21 @@ std::string label_of(const std::string& schema, const std::string& name) {
 std::string name_of(Oid relation) {
   const char* const name = pg::call(get_rel_name, relation);
   return name == nullptr ? "" : name;
+}
+
+// A partition is none: it is loaded through its root.
+Oid find_loadable_table(const std::string& schema, const std::string& name) {
+  return pg::call([&]() noexcept {
+    const Oid table = get_relname_relid(name.c_str(), get_namespace_oid(schema.c_str(), true));
+    const char kind = get_rel_relkind(table);
+    const bool is_table = kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
+    return is_table && !get_rel_relispartition(table) ? table : InvalidOid;
+  });
+}
+
+bool has_heirs(Oid table) {
+  return pg::call(get_rel_relkind, table) == RELKIND_RELATION &&
+         pg::call(find_inheritance_children, table, NoLock) != nullptr;
 }
 
 class ReadPlanner {
@@ -59,13 +76,12 @@ class ReadPlanner {
     Survey found = survey_source();
     for (const std::vector<Oid>* tables : {&request_.tables, &request_.excluded}) {
       for (const Oid table : *tables) {
-        local_names_.emplace(source_schema_of(request_, table, source_schema_), name_of(table));
+        named_tables_.emplace(Name(source_schema_of(request_, table, source_schema_), name_of(table)), table);
       }
     }
     std::vector<Extent> extents;
     for (size_t i = 0; i < numbers_.size(); ++i) {
-      note_source_only_children(plan_.tables[numbers_[i]], origins_[i], found.families[i]);
-      extents.push_back({numbers_[i], own_members(plan_.steps[numbers_[i]].selection, std::move(found.families[i]))});
+      extents.push_back({numbers_[i], own_members(i, std::move(found.families[i]), found.forebears)});
     }
     size_and_slice(plan_, extents);
     add_remark("These source tables have no local table: ", unmatched_tables(found.tables));
@@ -188,51 +204,51 @@ class ReadPlanner {
     return found;
   }
 
-  // The children that have a local table of their own, and all their descendants.
-  [[nodiscard]] std::set<Oid> members_of_others(const std::vector<Member>& family) const {
-    std::map<Oid, std::vector<Oid>> children;
-    std::vector<Oid> waiting;
-    for (const Member& member : family) {
-      for (const Oid parent : member.parents) {
-        children[parent].push_back(member.oid);
-      }
-      if (!member.is_top && local_names_.contains({member.schema, member.name})) {
-        waiting.push_back(member.oid);
-      }
+  // A source's partition has a local table only if the request names one. `read` is in `numbers_`.
+  [[nodiscard]] Oid local_table_of(const Member& member, size_t read) const {
+    if (const auto named = named_tables_.find({member.schema, member.name}); named != named_tables_.end()) {
+      return named->second;
     }
-    std::set<Oid> found;
-    while (!waiting.empty()) {
-      const Oid member = waiting.back();
-      waiting.pop_back();
-      if (found.insert(member).second) {
-        waiting.insert(waiting.end(), children[member].begin(), children[member].end());
-      }
-    }
-    return found;
+    const bool is_beside_top = member.schema == origins_[read].schema;
+    return member.is_partition
+               ? InvalidOid
+               : find_loadable_table(is_beside_top ? plan_.tables[numbers_[read]].schema : member.schema, member.name);
   }
 
-  void note_source_only_children(const core::Table& table, const fetch::Origin& origin,
-                                 const std::vector<Member>& family) {
+  void add_to_lineage(plan::Lineage& lineage, const Member& member, size_t read) const {
+    lineage.parents.emplace(member.oid, member.parents);
+    if (const Oid table = local_table_of(member, read)) {
+      lineage.counterparts.try_emplace(
+          member.oid, plan::Counterpart{{member.schema, member.name}, member.is_foreign || !has_heirs(table)});
+    }
+  }
+
+  // Each row arrives once, also where the two sides differ in which tables inherit from which.
+  std::vector<Member> own_members(size_t read, std::vector<Member> family, const std::vector<Member>& forebears) {
+    fetch::Selection& selection = plan_.steps[numbers_[read]].selection;
+    const bool reads_children = fetch::relation_sql(selection) == selection.shape->from_sql;
+    plan::Lineage lineage;
+    Oid top = InvalidOid;
     for (const Member& member : family) {
-      if (!member.is_partition && !local_names_.contains({member.schema, member.name}) &&
-          !catalog::table_exists(member.schema == origin.schema ? table.schema : member.schema, member.name)) {
+      if (member.is_top) {
+        top = member.oid;
+        lineage.counterparts[top] = {{member.schema, member.name}, reads_children};
+      }
+      add_to_lineage(lineage, member, read);
+      if (!member.is_partition && !lineage.counterparts.contains(member.oid)) {
         source_only_children_.emplace(member.schema, member.name);
       }
     }
-  }
-
-  // Each row arrives once, also where the two sides differ in which tables inherit from which: a child that has a local
-  // table of its own is not read through its parent, and nor are its descendants.
-  std::vector<Member> own_members(fetch::Selection& selection, std::vector<Member> family) {
-    const bool reads_children = fetch::relation_sql(selection) == selection.shape->from_sql;
-    const std::set<Oid> of_others = members_of_others(family);
+    for (size_t i = 0; family.size() > 1 && i < forebears.size(); ++i) {
+      add_to_lineage(lineage, forebears[i], read);
+    }
     core::Names others;
     std::erase_if(family, [&](const Member& member) {
-      const bool is_other = of_others.contains(member.oid);
+      const bool is_other = lineage.read_through(member.oid) != top;
       if (is_other && reads_children) {
         others.push_back(cat(member.oid));
       }
-      return is_other || (!member.is_top && !reads_children);
+      return is_other;
     });
     if (!others.empty()) {
       selection.filters.push_back(
@@ -289,7 +305,7 @@ class ReadPlanner {
   std::string source_schema_;
   std::vector<size_t> numbers_;  // of the tables that are read
   std::vector<fetch::Origin> origins_;
-  std::set<Name> local_names_;  // as the source would call them
+  std::map<Name, Oid> named_tables_;  // loaded or excluded, as the source would call them
   std::set<Name> read_names_;
   std::set<Name> source_only_children_;
   core::Names unmatched_columns_;

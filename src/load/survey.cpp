@@ -5,6 +5,7 @@
 #include <sstream>
 #include <utility>
 
+#include "core/text.hpp"
 #include "fetch/local_read.hpp"
 #include "fetch/transaction.hpp"
 #include "pg/server.hpp"
@@ -32,6 +33,17 @@ FROM family f JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relna
 WHERE c.relpersistence <> 't')";
 constexpr size_t family_columns = 12;
 
+const std::string forebears_sql = R"(
+WITH RECURSIVE line AS (
+  SELECT unnest($1::oid[]) AS oid
+  UNION
+  SELECT i.inhparent FROM line l JOIN pg_inherits i ON i.inhrelid = l.oid
+)
+SELECT c.oid::text, n.nspname::text, c.relname::text, c.relkind::text,
+       array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid), ' ')
+FROM line JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace)";
+constexpr size_t forebear_columns = 5;
+
 const std::string schema_sql = R"(
 SELECT c.relname::text, CASE c.relkind WHEN 'S' THEN has_table_privilege(c.oid, 'SELECT')::text END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -54,18 +66,50 @@ class Collector : public fetch::RowSink {
 
 int64 number(const std::string& text) { return text.empty() ? 0 : std::stoll(text); }
 
+std::vector<Oid> oids_in(const std::string& list) {
+  std::istringstream oids(list);
+  return {std::istream_iterator<Oid>(oids), std::istream_iterator<Oid>()};
+}
+
 Member member_from(const core::Names& row) {
-  std::istringstream parents(row[11]);
   return {.oid = static_cast<Oid>(number(row[1])),
           .schema = row[2],
           .name = row[3],
-          .parents = {std::istream_iterator<Oid>(parents), std::istream_iterator<Oid>()},
+          .parents = oids_in(row[11]),
           .is_top = row[4] == "true",
           .is_partition = row[10] == "true",
           .has_storage = row[5] == "r" || row[5] == "m",
           .is_foreign = row[5] == "f",
           .has_block_ranges = row[6] == "true",
           .statistics = {static_cast<double>(number(row[7])), number(row[8]), number(row[9])}};
+}
+
+std::vector<Member> forebears_of(const std::vector<std::vector<Member>>& families, const fetch::Source& source,
+                                 const fetch::Access& access) {
+  core::Names oids;
+  for (const std::vector<Member>& family : families) {
+    for (const Member& member : family) {
+      if (member.parents.size() > 1) {
+        oids.push_back(core::cat(member.oid));
+      }
+    }
+  }
+  if (oids.empty()) {
+    return {};
+  }
+  const fetch::Statement statement = question(forebears_sql, forebear_columns, "reading the parents of the tables",
+                                              {core::cat("{", core::join(oids, ","), "}")});
+  const std::vector<TextRows> answers = ask(source, access, {&statement, 1});
+  std::vector<Member> forebears;
+  for (const core::Names& row : answers.front()) {
+    forebears.push_back({.oid = static_cast<Oid>(number(row[0])),
+                         .schema = row[1],
+                         .name = row[2],
+                         .parents = oids_in(row[4]),
+                         .is_foreign = row[3] == "f",
+                         .statistics = {}});
+  }
+  return forebears;
 }
 
 }  // namespace
@@ -124,6 +168,7 @@ Survey survey(const fetch::Source& source, std::span<const fetch::Origin> origin
   for (const core::Names& row : answers[0]) {
     result.families.at(number(row[0])).push_back(member_from(row));
   }
+  result.forebears = forebears_of(result.families, source, access);
   for (const core::Names& row : answers[1]) {
     if (row[1].empty()) {
       result.tables.push_back(row[0]);

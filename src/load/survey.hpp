@@ -1,4 +1,4 @@
-// What a load asks a source about itself. On PostgreSQL, each function takes at most one round trip.
+// What a load asks a source about itself. On PostgreSQL, the number of round trips does not depend on that of tables.
 #pragma once
 
 #include <optional>
@@ -42,6 +42,8 @@ struct SourceSequence {
 
 struct Survey {
   std::vector<std::vector<Member>> families;  // by origin
+  // The members that have several parents, and all their ancestors, in a family or not. They have no statistics.
+  std::vector<Member> forebears;
   // Of the whole schema. Partitions are not listed.
   core::Names tables;
   std::vector<SourceSequence> sequences;  // by name

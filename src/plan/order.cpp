@@ -4,6 +4,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "plan/graph.hpp"
+
 namespace lu::plan {
 
 using core::Oid;
@@ -45,22 +47,14 @@ std::int64_t default_order(const TableOrders& orders, const Population& populati
 }
 
 std::set<Oid> owned_tables(const core::Unit& unit) {
-  std::map<Oid, std::vector<Oid>> children;
+  Edges children;
   for (const Population& population : unit.populations) {
     if (population.owns_rows()) {
       children[population.parent].push_back(population.target);
     }
   }
-  std::set<Oid> owned;
-  std::vector<Oid> waiting = children[0];
-  while (!waiting.empty()) {
-    const Oid table = waiting.back();
-    waiting.pop_back();
-    if (owned.insert(table).second) {
-      waiting.insert(waiting.end(), children[table].begin(), children[table].end());
-    }
-  }
-  return owned;
+  const std::vector<Oid> roots = children[0];
+  return reachable(children, roots);
 }
 
 }  // namespace lu::plan

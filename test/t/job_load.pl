@@ -67,6 +67,21 @@ subtest 'tables that have rows' => sub {
     is(tables($target), tables($source), 'while the empty one is filled');
 };
 
+subtest 'no tables' => sub {
+    like(refusal($target, "SELECT lu.start_load('prod', tables => $_)"), qr/22023: a load needs schema or tables/, "$_ is refused")
+      for 'NULL', 'NULL::regclass[]';
+    like(refusal($target, q{SELECT lu.start_load('prod', tables => '{NULL}')}), qr/ERROR:  22004/, 'as is a NULL among them');
+    is(outcome($target, sql($target, "SELECT lu.start_load('prod', tables => $_)")), 'done|0|0|0', "$_ makes a job with nothing to do")
+      for q{'{}'}, 'ARRAY[]::regclass[]', q{'alone', exclude => 'alone'};
+};
+
+subtest 'a source child of two tables that commit apart' => sub {
+    sql($_, 'CREATE SCHEMA zoo; CREATE TABLE zoo.swimmer (id int); CREATE TABLE zoo.flyer (id int)') for $source, $target;
+    sql($source, 'CREATE TABLE zoo.duck () INHERITS (zoo.swimmer, zoo.flyer); INSERT INTO zoo.duck VALUES (1)');
+    is(outcome($target, sql($target, q{SELECT lu.start_load('prod', 'zoo')})), 'done|2|2|0', 'is loaded');
+    is(sql($target, 'SELECT ARRAY(TABLE zoo.flyer), ARRAY(TABLE zoo.swimmer)'), '{1}|{}', 'once');
+};
+
 subtest 'a failure' => sub {
     change();
     sql($target, 'ALTER TABLE street ADD CONSTRAINT old CHECK (v < 2)');

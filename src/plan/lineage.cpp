@@ -1,0 +1,26 @@
+#include "plan/lineage.hpp"
+
+namespace lu::plan {
+
+std::optional<core::Oid> Lineage::read_through(core::Oid table) const {
+  if (counterparts.contains(table)) {
+    return table;
+  }
+  std::vector<core::Oid> candidates;
+  std::vector<core::Oid> their_parents;
+  for (const core::Oid ancestor : reachable(parents, {table})) {
+    if (!counterparts.contains(ancestor)) {
+      continue;
+    }
+    candidates.push_back(ancestor);
+    if (const auto above = parents.find(ancestor); above != parents.end()) {
+      their_parents.insert(their_parents.end(), above->second.begin(), above->second.end());
+    }
+  }
+  const std::set<core::Oid> farther = reachable(parents, std::move(their_parents));
+  std::erase_if(candidates, [&](core::Oid one) { return farther.contains(one) || !counterparts.at(one).takes_heirs; });
+  const auto first = std::ranges::min_element(candidates, {}, [&](core::Oid one) { return counterparts.at(one).name; });
+  return first == candidates.end() ? std::nullopt : std::optional(*first);
+}
+
+}  // namespace lu::plan
