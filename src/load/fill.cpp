@@ -29,6 +29,14 @@ bool is_small(const Step& step) {
 
 int width_of(const core::Table& table) { return write::LocalTable(table).layout()->natts; }
 
+// A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
+// After an error, the abort pops the new one.
+void seeing_loaded_tables(const std::function<void()>& work) {
+  pg::call(PushCopiedSnapshot, pg::HeldSnapshot::of_statement().get());
+  work();
+  pg::call([]() noexcept { PopActiveSnapshot(); });
+}
+
 // Takes one table's rows, as fields or as a worker's tuples, to its sink.
 class Inlet {
  public:
@@ -86,20 +94,22 @@ class Filler : private pool::Receiver {
   Filler(const Plan& plan, pool::Readers& readers, size_t source, KeyLedger& keys)
       : plan_(plan), readers_(readers), source_(source), keys_(keys), progress_(plan.tables.size()) {}
 
-  // The keys are checked at the end, so only a table whose own code may look at others has to wait for its wave.
+  // The keys are checked at the end, so only a table whose own code may look at others has to wait for its parents.
   std::vector<Filled> run() {
     std::vector<size_t> free;
-    std::vector<size_t> in_turn;
+    std::vector<bool> waits(plan_.tables.size());
     for (const plan::LoadGroup& group : plan_.groups) {
       for (const size_t table : group.tables) {
-        if (const Step& step = plan_.steps[table]; step.copies()) {
-          (step.waits_for_parents || step.fires_triggers ? in_turn : free).push_back(table);
+        const Step& step = plan_.steps[table];
+        waits[table] = step.copies() && (step.waits_for_parents || step.fires_triggers);
+        if (step.copies() && !waits[table]) {
+          free.push_back(table);
         }
       }
     }
     copy_largest_first(std::move(free));
-    for (const size_t table : in_turn) {
-      copy_in_turn(table);
+    for (const std::vector<size_t>& turn : plan::load_turns(plan_.groups, waits)) {
+      copy_turn(turn);
     }
     return std::move(filled_);
   }
@@ -124,13 +134,20 @@ class Filler : private pool::Receiver {
     }
   }
 
-  // A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
-  // After an error, the abort pops the new one.
-  void copy_in_turn(size_t table) {
-    pg::call(PushCopiedSnapshot, pg::HeldSnapshot::of_statement().get());
-    open(table);  // before the read, which may deliver rows inside a subtransaction
-    copy({&table, 1});
-    pg::call([]() noexcept { PopActiveSnapshot(); });
+  // The server has one stack of waiting AFTER triggers, so a table that fires any is written alone.
+  void copy_turn(const std::vector<size_t>& tables) {
+    std::vector<size_t> alone;
+    std::vector<size_t> together;
+    for (const size_t table : tables) {
+      (plan_.steps[table].fires_triggers ? alone : together).push_back(table);
+    }
+    seeing_loaded_tables([&] { copy_largest_first(together); });
+    for (const size_t table : alone) {
+      seeing_loaded_tables([&] {
+        open(table);  // before the read, which may deliver rows inside a subtransaction
+        copy({&table, 1});
+      });
+    }
   }
 
   void copy(std::span<const size_t> tables) {

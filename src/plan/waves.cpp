@@ -87,4 +87,24 @@ std::vector<LoadGroup> load_groups(const std::vector<std::vector<size_t>>& paren
   return groups;
 }
 
+std::vector<std::vector<size_t>> load_turns(const std::vector<LoadGroup>& groups, const std::vector<bool>& waits) {
+  std::vector<std::vector<size_t>> turns;
+  std::vector<size_t> turn_of_children;  // by group
+  for (const LoadGroup& group : groups) {
+    size_t turn = 0;
+    for (const size_t parent : group.parents) {
+      turn = std::max(turn, turn_of_children[parent]);
+    }
+    turn_of_children.push_back(turn);
+    for (const size_t table : group.tables) {
+      if (waits[table]) {
+        turns.resize(std::max(turns.size(), turn + 1));
+        turns[turn].push_back(table);
+        turn_of_children.back() = turn + 1;
+      }
+    }
+  }
+  return turns;
+}
+
 }  // namespace lu::plan

@@ -19,4 +19,8 @@ struct LoadGroup {
 // `parents` lists, for each table, the tables that it references. Groups come by wave, then by their first table.
 std::vector<LoadGroup> load_groups(const std::vector<std::vector<size_t>>& parents);
 
+// Sorts the tables that must wait for their ancestors into turns, each into the first that follows all of those.
+// `waits` is by table; the other tables are complete before the first turn.
+std::vector<std::vector<size_t>> load_turns(const std::vector<LoadGroup>& groups, const std::vector<bool>& waits);
+
 }  // namespace lu::plan

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/integer_set.hpp"
+#include "plan/lineage.hpp"
 #include "plan/slices.hpp"
 #include "plan/waves.hpp"
 
@@ -109,6 +110,37 @@ TEST(IntegerSet, OneThatRunsOutOfRoomProvesNothingAndFreesItsPages) {
   EXPECT_EQ(free_pages, 2);
   EXPECT_FALSE(sparse.is_known_subset_of(dense));
   EXPECT_FALSE(dense.is_known_subset_of(sparse));
+}
+
+TEST(LoadTurns, OnlyAnAncestorThatWaitsHoldsATableUp) {
+  const auto groups = load_groups({{}, {0}, {1}, {}, {3}, {4}});
+  EXPECT_THAT(load_turns(groups, {true, false, true, false, false, true}),
+              ElementsAre(ElementsAre(0, 5), ElementsAre(2)));
+  EXPECT_THAT(load_turns(groups, std::vector<bool>(6)), IsEmpty());
+}
+
+TEST(LoadTurns, ACycleSharesATurn) {
+  EXPECT_THAT(load_turns(load_groups({{1}, {0}, {1}}), {true, true, true}),
+              ElementsAre(ElementsAre(0, 1), ElementsAre(2)));
+}
+
+TEST(Reachable, FollowsCyclesOnceAndOnlyForwards) {
+  EXPECT_THAT(reachable({{1, {2}}, {2, {3, 4}}, {3, {2}}}, {3}), ElementsAre(2, 3, 4));
+}
+
+TEST(Lineage, ANearerAncestorComesBeforeAnEarlierName) {
+  const Lineage lineage{{{3, {1, 2}}, {2, {1}}}, {{1, {{"s", "a"}}}, {2, {{"s", "b"}}}}};
+  EXPECT_EQ(lineage.read_through(3), 2);
+  EXPECT_EQ(lineage.read_through(2), 2);
+}
+
+TEST(Lineage, TheFirstNameThatTakesHeirsGetsAChildOfSeveral) {
+  Lineage lineage{{{3, {1, 2}}}, {{1, {{"s", "b"}}}, {2, {{"s", "a"}}}}};
+  EXPECT_EQ(lineage.read_through(3), 2);
+  lineage.counterparts[2].takes_heirs = false;
+  EXPECT_EQ(lineage.read_through(3), 1);
+  lineage.counterparts[1].takes_heirs = false;
+  EXPECT_EQ(lineage.read_through(3), std::nullopt);
 }
 
 }  // namespace
