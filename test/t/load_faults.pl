@@ -140,6 +140,81 @@ survives('a full disk', 2, sub {
     return sub { $on_source->value('DELETE FROM invoice WHERE id > 10000') };
 });
 
+# The rows are more than fit in memory, both for a merge's differences and for the keys that an append has to look up.
+for my $when_not_empty (qw(merge append)) {
+    my $load = "SELECT FROM lu.load('prod', tables => 'invoice', source_schema => 'later', when_not_empty => '$when_not_empty')";
+    $on_source->value(qq{
+        CREATE SCHEMA IF NOT EXISTS later;
+        CREATE OR REPLACE VIEW later.invoice AS SELECT i AS id, 1 AS customer_id, repeat('x', 150) AS body, NULL::int AS gate
+        FROM generate_series(10001, 50000) AS i WHERE pass(CASE i WHEN 49000 THEN $INVOICE_GATE END)});
+    subtest "a cancel and a full disk with '$when_not_empty'" => sub {
+        my $before = contents($target);
+        my $has_files = 'count(*) > 0 FROM pg_ls_tmpdir()';
+        my $unblock = $phases{'in mid-stream'}[0]->();
+        $session->start($load);
+        await($target, $has_files);
+        signal('cancel')->();
+        like($session->finish, qr/57014: canceling statement due to user request/, 'it is cancelled');
+        ok(await_quiet($source, $target), 'nothing is left running');
+        $unblock->();
+        like($session->error("SET temp_file_limit = '100kB'; $load"), qr/53400: .*temp_file_limit.*loading table public.invoice/s,
+            'it runs out of room');
+        ok(await_quiet($source, $target), 'nothing is left running');
+        is($on_target->value("SELECT $has_files"), 'f', 'no file is left');
+        is(contents($target), $before, 'the target is unchanged');
+        is($session->error("RESET temp_file_limit; $load"), '', 'the next load works');
+        is($on_target->value('WITH new AS (DELETE FROM invoice WHERE id > 10000 RETURNING 1) SELECT count(*) FROM new'),
+            40000, 'and brings every row');
+    };
+}
+
+sub loads_exactly {
+    my ($workers, $name) = @_;
+    change_source($source);
+    is($session->error(load($workers)), '', $name);
+    return is(rows_in($on_target), rows_in($on_source), 'exactly');
+}
+
+sub start_afresh {
+    my ($workers) = @_;
+    $session->quit;
+    await($source, "count(*) = 0 FROM $SOURCE_SESSIONS");
+    $session = LuSession->new($target);
+    return $session->value(load($workers));
+}
+
+for my $workers (0, 2) {
+    subtest "kept connections that have died, with $workers workers" => sub {
+        use_host($relay->host);
+        start_afresh($workers);
+        $relay->cut_after(0);
+        loads_exactly($workers, 'one that died unnoticed is replaced');
+        ok(!$relay->mend, 'after the relay had cut it');
+        is($on_source->value("SELECT bool_and(pg_terminate_backend(pid, 60000)) FROM $SOURCE_SESSIONS"), 't', 'the source closes all');
+        loads_exactly($workers, 'and they are replaced');
+        use_host($source->host);
+    };
+    subtest "a source that hangs, with $workers workers" => sub {
+        start_afresh($workers);
+        my $before = contents($target);
+        change_source($source);
+        my $unblock = $phases{'in mid-stream'}[0]->();
+        $session->start(load($workers));
+        await_waiting($source, 1);
+        my @pids = split /\n/, $on_source->value("SELECT pid FROM $SOURCE_SESSIONS AND wait_event_type = 'Lock'");
+        kill('STOP', @pids) == 1 or die "cannot stop @pids";
+        signal('cancel')->();
+        like($session->finish, qr/57014: canceling statement due to user request/, 'a cancel ends the load');
+        is(contents($target), $before, 'the target is unchanged');
+        is($session->error("SELECT FROM lu.load('prod', tables => 'invoice', when_not_empty => 'merge', workers => $workers)"),
+            '', 'the next load does not use that connection');
+        kill 'CONT', @pids;
+        $unblock->();
+        ok(await_quiet($source, $target), 'nothing is left running');
+        loads_exactly($workers, 'a whole load works');
+    };
+}
+
 subtest 'the source\'s timeouts and later changes do not reach a load' => sub {
     my $before = rows_in($on_source);
     my $unblock = holding($on_source, "SELECT pg_advisory_xact_lock($ADDRESS_GATE)");
@@ -147,6 +222,8 @@ subtest 'the source\'s timeouts and later changes do not reach a load' => sub {
         CREATE ROLE hurried SUPERUSER LOGIN;
         ALTER ROLE hurried SET statement_timeout = '1s';
         ALTER ROLE hurried SET idle_in_transaction_session_timeout = '1s'});
+    $source->safe_psql('postgres', q{ALTER ROLE hurried SET transaction_timeout = '1s'})
+      if $on_source->value('SHOW server_version_num') >= 170000;
     $on_target->value(q{ALTER USER MAPPING FOR CURRENT_USER SERVER prod OPTIONS (ADD user 'hurried')});
     $session->start(load(1));
     await($source, "count(*) = 1 FROM $SOURCE_SESSIONS AND wait_event_type = 'Lock' AND query_start < now() - interval '1.5 s'");
