@@ -9,6 +9,7 @@
 #include "pg/settings.hpp"
 
 extern "C" {
+#include "pgtime.h"
 #include "storage/ipc.h"
 }
 
@@ -26,7 +27,6 @@ constexpr size_t max_prepared_bytes = size_t{8} << 20U;
 constexpr std::string_view socket_check_interval = "'200ms'";
 
 constexpr std::array fixed_settings = {
-    "datestyle = 'ISO'",
     "intervalstyle = postgres",
     "extra_float_digits = 3",
     "standard_conforming_strings = on",
@@ -76,6 +76,13 @@ void check_password_use(const Source& source, const PGconn* connection) {
   }
 }
 
+// A prepared statement would keep the value that a constant such as 'today' had at first.
+bool may_name_moving_time(std::string sql) {
+  std::ranges::transform(sql, sql.begin(), [](char c) { return static_cast<char>(pg_ascii_tolower(c)); });
+  return std::ranges::any_of(std::array{"now'", "now$", "today", "tomorrow", "yesterday"},
+                             [&](const char* word) { return sql.find(word) != std::string::npos; });
+}
+
 }  // namespace
 
 Connection::Connection(const Source& source)
@@ -115,12 +122,30 @@ void Connection::configure(std::string_view scope) {
   if (notices_closed_socket_) {
     pipeline_.run(cat(scope, "client_connection_check_interval = ", socket_check_interval).c_str());
   }
+  set_calendar(scope);
+}
+
+// Dates travel in ISO form, which every date order reads alike.
+void Connection::set_calendar(std::string_view scope) {
+  time_zone_ = pg_get_timezone_name(session_timezone);
+  date_order_ = DateOrder;
+  const char* const order = date_order_ == DATEORDER_DMY ? "DMY" : date_order_ == DATEORDER_MDY ? "MDY" : "YMD";
+  pipeline_.run(cat(scope, "datestyle = ISO, ", order).c_str());
+  pipeline_.run(cat(scope, "timezone = ", core::sql_literal(time_zone_)).c_str(), {},
+                {.context = "passing on this session's TimeZone, which must be one that the server knows"});
 }
 
 // None of these is prepared: checking a prepared statement can take the snapshot, and that must follow the locks.
 void Connection::begin(int lock_timeout_ms, bool allow_row_security) {
   if (pooled_) {
     // A pooler hands the session on when it sees the last transaction end, whatever was sent behind the COMMIT.
+    Waiter waiter;
+    pipeline_.await_all(waiter);
+  } else if (date_order_ != DateOrder || time_zone_ != pg_get_timezone_name(session_timezone)) {
+    // In a transaction of its own, which no rollback undoes. Nothing may run if it fails.
+    set_calendar("SET ");
+    forget_prepared();  // their constants were read under the old settings
+    pipeline_.send();
     Waiter waiter;
     pipeline_.await_all(waiter);
   }
@@ -136,10 +161,14 @@ void Connection::begin(int lock_timeout_ms, bool allow_row_security) {
     pipeline_.run("SET LOCAL row_security = on");
   }
   if (!has_room_to_prepare()) {
-    pipeline_.run("DEALLOCATE ALL");
-    prepared_.clear();
-    prepared_bytes_ = 0;
+    forget_prepared();
   }
+}
+
+void Connection::forget_prepared() {
+  pipeline_.run("DEALLOCATE ALL");
+  prepared_.clear();
+  prepared_bytes_ = 0;
 }
 
 void Connection::set_search_path(const std::string& search_path) {
@@ -156,7 +185,7 @@ const std::string* Connection::prepared_name(const std::string& sql, std::string
   if (const auto found = prepared_.find(sql); found != prepared_.end()) {
     return &found->second;
   }
-  if (!has_room_to_prepare()) {
+  if (!has_room_to_prepare() || may_name_moving_time(sql)) {
     return nullptr;
   }
   const std::string name = cat("lu_", prepared_.size());

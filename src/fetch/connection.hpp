@@ -19,7 +19,8 @@ class Connection {
   [[nodiscard]] bool is_pooled() const { return pooled_; }
   Pipeline& pipeline() { return pipeline_; }
 
-  // Queues the start of a read-only, repeatable-read transaction, which takes no snapshot yet.
+  // Queues the start of a read-only, repeatable-read transaction, which takes no snapshot yet. It has this process's
+  // time zone and date order, so that a filter or a key means the same on both sides.
   void begin(int lock_timeout_ms, bool allow_row_security);
   // Queues a statement that sets it for the transaction, and takes the snapshot.
   void set_search_path(const std::string& search_path);
@@ -29,6 +30,8 @@ class Connection {
  private:
   void probe();
   void configure(std::string_view scope);
+  void set_calendar(std::string_view scope);
+  void forget_prepared();
   const std::string* prepared_name(const std::string& sql, std::string_view context);
   [[nodiscard]] bool has_room_to_prepare() const;
 
@@ -37,6 +40,8 @@ class Connection {
   bool pooled_ = false;
   bool notices_closed_socket_ = false;  // the source has client_connection_check_interval
   int session_lock_timeout_ms_;
+  std::string time_zone_;
+  int date_order_ = 0;
   bool plans_generically_ = false;
   std::unordered_map<std::string, std::string> prepared_;  // SQL to name
   size_t prepared_bytes_ = 0;

@@ -77,7 +77,7 @@ Job Dispatch::job_for(size_t task) {
           .source = open.source,
           .access = open.access,
           .snapshot = open.snapshot,
-          .settings = is_postgres ? Settings() : result_settings(),
+          .settings = is_postgres ? calendar_settings() : result_settings(),
           .statement = tasks_[task].statement,
           .bulk = tasks_[task].bulk};
 }

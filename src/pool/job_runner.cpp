@@ -55,6 +55,10 @@ std::optional<JobRunner::Failure> JobRunner::attempt(const Job& job) {
     pg::subtransaction([&] {
       const pg::RunAs owner(job.source.role, namespace_search_path);
       SetUserIdAndSecContext(job.source.role, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+      pg::LocalSettings settings;
+      for (const auto& [name, value] : job.settings) {
+        settings.set(name.c_str(), value);
+      }
       std::optional<fetch::TupleFormer> former;
       former_ = job.bulk.form.columns.empty() ? nullptr : &former.emplace(job.bulk.form);
       if (job.source.kind == fetch::SourceKind::postgres) {
@@ -91,9 +95,6 @@ void JobRunner::read_postgres(const Job& job) {
 
 void JobRunner::read_foreign(const Job& job) {
   pg::LocalSettings settings;
-  for (const auto& [name, value] : job.settings) {
-    settings.set(name.c_str(), value);
-  }
   settings.set("lock_timeout", local_lock_timeout);
   pg::call([]() noexcept { PushActiveSnapshot(GetTransactionSnapshot()); });
   if (!fetch::reads_only_foreign_tables(job.source, job.access, job.statement)) {

@@ -40,7 +40,7 @@ struct Job {
   fetch::Source source;
   fetch::Access access;
   std::string snapshot;  // of a PostgreSQL source
-  Settings settings;     // for a foreign source
+  Settings settings;     // the backend's
   fetch::Statement statement;
   Bulk bulk;
 };

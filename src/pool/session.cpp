@@ -22,6 +22,16 @@ bool changes_are_unread = false;
 
 void note_change(Datum /*argument*/, int /*cache*/, uint32 /*hash*/) { changed_in = GetTopFullTransactionIdIfAny(); }
 
+Settings values_of(const std::vector<const char*>& names) {
+  Settings settings;
+  for (const char* const name : names) {
+    if (const char* const value = pg::call(GetConfigOption, name, false, false)) {
+      settings.emplace_back(name, value);
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 void watch_catalog_changes() {
@@ -66,13 +76,9 @@ Settings result_settings() {
       names.push_back(setting->name);
     }
   }
-  Settings settings;
-  for (const char* const name : names) {
-    if (const char* const value = pg::call(GetConfigOption, name, false, false)) {
-      settings.emplace_back(name, value);
-    }
-  }
-  return settings;
+  return values_of(names);
 }
+
+Settings calendar_settings() { return values_of({"datestyle", "timezone"}); }
 
 }  // namespace lu::pool

@@ -1,4 +1,4 @@
-// What a worker lacks of the caller's session, for reading foreign tables.
+// What a worker lacks of the caller's session.
 #pragma once
 
 #include "pool/messages.hpp"
@@ -25,5 +25,7 @@ class UnreadCatalogChanges {
 
 // The settings that can change what a query returns.
 Settings result_settings();
+// Those of them that a PostgreSQL source is given.
+Settings calendar_settings();
 
 }  // namespace lu::pool

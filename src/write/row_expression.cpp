@@ -42,6 +42,11 @@ NullableDatum RowExpression::evaluate(stage::Row row) {
 
 RowFilter::RowFilter(const LocalTable& table, const std::string& condition) {
   if (!condition.empty()) {
+    // The source reads the same condition, and only this style would read an interval otherwise.
+    pg::LocalSettings settings;
+    if (IntervalStyle == INTSTYLE_SQL_STANDARD) {
+      settings.set("intervalstyle", "postgres");
+    }
     condition_.emplace(pg::compile_row_expression(table.table().oid, condition, BOOLOID, -1), table.layout());
   }
 }
