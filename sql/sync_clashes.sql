@@ -84,4 +84,27 @@ CALL test.on_source($$
     UPDATE orders SET customer_id = 2 WHERE id = 70;
     DELETE FROM customer WHERE id IN (6, 7)$$);
 SELECT changes($$ lu.sync('customer', 2) $$);
+
+-- Deferrable constraints are treated like the others, and hold when the call returns.
+CALL test.on_source($$
+    CREATE TABLE seat (id int PRIMARY KEY, label text, hours int4range, is_open boolean DEFAULT true, rank int);
+    INSERT INTO seat VALUES (1, 'a', '[1,3)'), (2, 'b', '[3,5)'), (3, NULL, NULL), (4, NULL, '[1,9)');
+    UPDATE seat SET rank = nullif(id, 3), is_open = id < 4$$);
+CREATE TABLE seat (id int PRIMARY KEY, label text UNIQUE INITIALLY DEFERRED, hours int4range, is_open boolean,
+                   rank int UNIQUE NULLS NOT DISTINCT DEFERRABLE,
+                   EXCLUDE USING gist (hours WITH &&) WHERE (is_open) INITIALLY DEFERRED);
+SELECT count(*) FROM lu.create_unit('seat', 'seat', source => 'prod');
+SELECT changes($$ lu.sync('seat', ARRAY[1, 2, 3, 4]) $$);
+CALL test.on_source($$ UPDATE seat SET label = translate(label, 'ab', 'bc') $$);
+SELECT changes($$ lu.sync('seat', 1) $$);
+CALL test.on_source($$ UPDATE seat SET hours = CASE id WHEN 1 THEN '[1,4)' ELSE '[4,5)' END::int4range WHERE id < 3 $$);
+SELECT changes($$ lu.sync('seat', 1) $$);
+CALL test.on_source($$ UPDATE seat SET rank = nullif(id, 4), hours = '[2,9)' WHERE id = 4; UPDATE seat SET rank = 3 WHERE id = 3 $$);
+SELECT changes($$ lu.sync('seat', 4) $$);
+SELECT * FROM test.differences('TABLE seat');
+CALL test.on_source($$ UPDATE seat SET label = 'c' WHERE id = 1 $$);
+BEGIN; SET CONSTRAINTS ALL DEFERRED; SELECT refusal($$ lu.sync('seat', 1) $$); COMMIT;
+CALL test.on_source($$ DELETE FROM seat; INSERT INTO seat VALUES (5, 'c', NULL, true, 5) $$);
+BEGIN; SELECT state($$ lu.load('prod', tables => '{seat}', when_not_empty => 'append') $$); COMMIT;
+BEGIN; SELECT state($$ lu.load('prod', tables => '{seat}', when_not_empty => 'merge') $$); COMMIT;
 \i test/regress/teardown.psql

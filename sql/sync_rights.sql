@@ -47,12 +47,13 @@ SELECT refusal($$ lu.sync('customer', 1) $$);
 SELECT state($$ lu.refresh('customer') $$), state($$ lu.delete_instance('customer', 1) $$),
        state($$ lu.source_ids('customer') $$), state($$ lu.sync('customer', 1, dry_run => true) $$),
        state($$ lu.sync('customer', '{}') $$), (SELECT count(*) FROM lu.instances);
+SELECT refusal($$ lu.get('customer', 1) $$);
 SET ROLE regress_sync_owner;
 SELECT lu.grant_unit('customer', 'regress_sync_runner');
 SET ROLE regress_sync_runner;
 SELECT changes($$ lu.sync('customer', 3) $$), changes($$ lu.delete_instance('customer', 3) $$),
        changes($$ lu.refresh('customer') $$), lu.source_ids('customer', max_count => 2);
-SELECT state('TABLE customer');
+SELECT state('TABLE customer'), state($$ lu.get('customer', 1) $$);
 SELECT refusal($$ lu.source_ids('customer', 'name < ''c5''') $$);
 
 -- No code of the runner's runs as the owner: not a cast of an id, and nothing on its search_path.
@@ -91,12 +92,23 @@ SELECT changes($$ lu.sync('customer', 6) $$);
 SHOW search_path;
 SELECT refusal($$ lu.sync('customer', 7) $$);
 
--- A revoke counts at once, and so does the loss of the server.
+-- A deferred trigger would run at the runner's commit, and so is refused. A deferred constraint is checked in the call.
 SET ROLE regress_sync_owner;
 DROP TRIGGER meddle ON customer;
+CREATE CONSTRAINT TRIGGER late AFTER INSERT ON customer INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION meddle();
+ALTER TABLE customer ENABLE ALWAYS TRIGGER late, ADD UNIQUE (name) INITIALLY DEFERRED;
+CALL test.on_source($$ UPDATE customer SET name = 'c' || 3 - id WHERE id IN (1, 2); INSERT INTO customer VALUES (10) $$);
+SET ROLE regress_sync_runner;
+SELECT changes($$ lu.sync('customer', ARRAY[1, 2]) $$);
+BEGIN; SELECT refusal($$ lu.sync('customer', 10) $$); COMMIT;
+BEGIN; SET CONSTRAINTS late IMMEDIATE; SELECT changes($$ lu.sync('customer', 10) $$); COMMIT;
+
+-- A revoke counts at once, and so does the loss of the server.
+SET ROLE regress_sync_owner;
+DROP TRIGGER late ON customer;
 SELECT lu.revoke_unit('customer', 'regress_sync_runner');
 SET ROLE regress_sync_runner;
-SELECT state($$ lu.sync('customer', 1) $$);
+SELECT state($$ lu.sync('customer', 1) $$), state($$ lu.get('customer', 1) $$);
 RESET ROLE;
 BEGIN;
 REVOKE USAGE ON FOREIGN SERVER prod FROM regress_sync_owner;

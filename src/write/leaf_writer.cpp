@@ -4,6 +4,7 @@
 
 #include "pg/compat.hpp"
 #include "pg/scopes.hpp"
+#include "write/deferrable.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
@@ -181,14 +182,17 @@ void LeafWriter::open_constraints() {
     for (int i = 0; i < relation->ri_NumIndices; ++i) {
       Relation index = relation->ri_IndexRelationDescs[i];
       IndexInfo* const info = relation->ri_IndexRelationInfo[i];
-      if (!index->rd_index->indimmediate || !info->ii_ReadyForInserts ||
-          !(info->ii_Unique || info->ii_ExclusionOps != nullptr)) {
+      if (!info->ii_ReadyForInserts || !(info->ii_Unique || info->ii_ExclusionOps != nullptr)) {
         continue;
       }
       if (info->ii_ExclusionOps == nullptr) {
         BuildSpeculativeIndexInfo(index, info);
       }
-      constraint_indexes_ = lappend_oid(constraint_indexes_, RelationGetRelid(index));
+      if (index->rd_index->indimmediate) {
+        constraint_indexes_ = lappend_oid(constraint_indexes_, RelationGetRelid(index));
+      } else {
+        deferrable_indexes_ = lappend_int(deferrable_indexes_, i);
+      }
       for (const AttrNumber attribute : std::span(info->ii_IndexAttrNumbers, info->ii_NumIndexKeyAttrs)) {
         constrained_attributes_ =
             attribute == 0 ? constrained_attributes_ : bms_add_member(constrained_attributes_, member_for(attribute));
@@ -209,14 +213,24 @@ void LeafWriter::open_constraints() {
 std::optional<ItemPointerData> LeafWriter::find_conflict(TupleTableSlot* row) {
   open_constraints();
   flush();
-  ItemPointerData conflict{};
-  const bool passes = constraint_indexes_ == NIL || pg::call([&]() noexcept {
-                        load(row);
-                        compute_generated();
-                        return pg::compat::passes_indexes(statement_.relation(), slot_, statement_.state(),
-                                                          constraint_indexes_, &conflict);
-                      });
-  return passes ? std::nullopt : std::optional(conflict);
+  if (constraint_indexes_ == NIL && deferrable_indexes_ == NIL) {
+    return std::nullopt;
+  }
+  std::optional<ItemPointerData> conflict;
+  pg::call([&]() noexcept {
+    load(row);
+    compute_generated();
+    if (ItemPointerData found{};
+        constraint_indexes_ != NIL &&
+        !pg::compat::passes_indexes(statement_.relation(), slot_, statement_.state(), constraint_indexes_, &found)) {
+      conflict = found;
+    }
+    for (int i = 0; !conflict && i < list_length(deferrable_indexes_); ++i) {
+      conflict = find_deferred_conflict(statement_.relation(), list_nth_int(deferrable_indexes_, i), slot_,
+                                        statement_.state());
+    }
+  });
+  return conflict;
 }
 
 bool LeafWriter::is_constrained(std::span<const int> positions) {

@@ -47,8 +47,7 @@ class LeafWriter {
 
   // Whether the row is within the partition's bounds.
   bool accepts(TupleTableSlot* row);
-  // The row that stands in the way of inserting this one, under a unique or exclusion constraint that is not
-  // deferrable.
+  // The row that stands in the way of inserting this one, under a unique or exclusion constraint.
   std::optional<ItemPointerData> find_conflict(TupleTableSlot* row);
   // Whether a change of these columns could make or end such a conflict.
   bool is_constrained(std::span<const int> positions);
@@ -69,7 +68,8 @@ class LeafWriter {
   size_t waiting_ = 0;
   size_t waiting_bytes_ = 0;
   bool constraints_are_open_ = false;
-  List* constraint_indexes_ = NIL;
+  List* constraint_indexes_ = NIL;  // the OIDs of those that are not deferrable
+  List* deferrable_indexes_ = NIL;  // numbers among the relation's indexes
   Bitmapset* constrained_attributes_ = nullptr;
   bool every_column_is_constrained_ = false;
 };

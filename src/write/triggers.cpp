@@ -76,6 +76,10 @@ void choose_triggers(ResultRelInfo* relation, CmdType command, Triggers wanted) 
     const bool chosen = is_for(trigger, command) && fires(trigger, relation->ri_RelationDesc, wanted);
     trigger.tgenabled = chosen ? TRIGGER_FIRES_ALWAYS : TRIGGER_DISABLED;
     any = any || chosen;
+    // Constraints hold when the call returns, whatever SET CONSTRAINTS says.
+    if (trigger.tgfoid == F_UNIQUE_KEY_RECHECK) {
+      trigger.tgdeferrable = trigger.tginitdeferred = false;
+    }
   }
   if (!any) {
     relation->ri_TrigDesc = nullptr;
