@@ -83,6 +83,21 @@ SELECT refusal($$ lu.sync('customer', 1) $$);
 SELECT count(*) FROM lu.discover('customer');
 SELECT changes($$ lu.sync('customer', 1) $$);
 
+-- An inheritance parent on the source is replaced by a partitioned table, and back.
+CALL test.on_both('CREATE TABLE memo (id int, customer_id int REFERENCES customer); CREATE TABLE old_memo () INHERITS (memo)');
+CALL test.on_source('INSERT INTO memo VALUES (1, 1)');
+SELECT lu.add_population('customer', 'memo', 'memo', 'customer');
+SELECT changes($$ lu.sync('customer', 1) $$);
+CALL test.on_source($$
+    ALTER TABLE memo RENAME TO plain_memo;
+    CREATE TABLE memo (LIKE plain_memo) PARTITION BY LIST (id);
+    CREATE TABLE any_memo PARTITION OF memo DEFAULT;
+    INSERT INTO memo VALUES (1, 1)$$);
+SELECT changes($$ lu.sync('customer', 1) $$);
+CALL test.on_source('DROP TABLE memo; ALTER TABLE plain_memo RENAME TO memo; INSERT INTO old_memo VALUES (2, 1)');
+SELECT changes($$ lu.sync('customer', 1) $$);
+DROP TABLE old_memo, memo;
+
 -- The server is renamed, pointed elsewhere or dropped.
 BEGIN; ALTER SERVER prod RENAME TO live; SELECT changes($$ lu.sync('customer', 3) $$); ROLLBACK;
 BEGIN;

@@ -39,6 +39,8 @@ struct Access {
   bool reads_unlocked_tables = false;      // so check afterwards that none was rewritten since the snapshot
   // Pairs of a table (its Shape::from_sql) and a column that it lacked when it was described.
   std::vector<std::pair<std::string, std::string>> absent_columns;
+  // Pairs of a table and whether it is read with ONLY, "t" or "f", where that depends on its kind.
+  std::vector<std::pair<std::string, std::string>> inheritance_parents;
   std::optional<std::string> search_path;  // set when statements hold the user's SQL
   bool allow_row_security = false;
   bool lifts_timeouts = false;  // those of the source's role and database, as pg_dump does

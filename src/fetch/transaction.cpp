@@ -29,6 +29,14 @@ WHERE (SELECT a.attnum OPERATOR(pg_catalog.>) 0 FROM pg_catalog.pg_attribute a
        WHERE a.attrelid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid
          AND a.attname OPERATOR(pg_catalog.=) w.name))";
 
+// ONLY finds no row in a partitioned table, and without it a plain one also gives its children's.
+const std::string replaced_table_sql = R"(
+SELECT w.relation
+FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.bool[])) w(relation, is_plain)
+WHERE (SELECT c.relkind OPERATOR(pg_catalog.=) 'r' FROM pg_catalog.pg_class c
+       WHERE c.oid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid)
+      OPERATOR(pg_catalog.<>) w.is_plain)";
+
 // pg_class is read with the snapshot, while pg_relation_filenode() gives the file that the statements have read.
 // A new or rebuilt index hides no row.
 const std::string rewritten_table_sql = R"(
@@ -45,10 +53,31 @@ core::Error column_added(std::string_view column) {
       .with_hint("Try again when the change is complete.");
 }
 
+core::Error table_replaced(std::string_view table) {
+  return core::Error(core::sqlstate::serialization_failure,
+                     cat("source table ", table, " was replaced while it was read"))
+      .with_hint("Try again when the change is complete.");
+}
+
 core::Error table_rewritten(std::string_view table) {
   return core::Error(core::sqlstate::serialization_failure,
                      cat("source table ", table, " was truncated or rewritten while it was read"))
       .with_hint("Try again when the change is complete.");
+}
+
+void queue_check(Connection& connection, const std::string& sql,
+                 std::span<const std::pair<std::string, std::string>> pairs) {
+  if (pairs.empty()) {
+    return;
+  }
+  std::vector<std::string_view> firsts;
+  std::vector<std::string_view> seconds;
+  for (const auto& [first, second] : pairs) {
+    firsts.emplace_back(first);
+    seconds.emplace_back(second);
+  }
+  const std::array parameters = {fetch::array_literal(firsts), fetch::array_literal(seconds)};
+  connection.query(sql, parameters, true, {.kind = Kind::result});
 }
 
 // libpq holds a whole piece in memory, so pieces are long only where no value can be large.
@@ -93,23 +122,21 @@ void Transaction::queue_start() {
   if (access_.search_path) {
     connection_->set_search_path(*access_.search_path);
   }
-  if (!imports_ && !access_.absent_columns.empty()) {
-    std::vector<std::string_view> tables;
-    std::vector<std::string_view> columns;
-    for (const auto& [table, column] : access_.absent_columns) {
-      tables.emplace_back(table);
-      columns.emplace_back(column);
-    }
-    const std::array parameters = {array_literal(tables), array_literal(columns)};
-    connection_->query(added_column_sql, parameters, true, {.kind = Kind::result});
+  if (!imports_) {
+    queue_check(*connection_, added_column_sql, access_.absent_columns);
+    queue_check(*connection_, replaced_table_sql, access_.inheritance_parents);
   }
 }
 
 void Transaction::await_start(Waiter& waiter) {
   if (imports_) {
     connection_->pipeline().next(waiter);
-  } else if (!access_.absent_columns.empty()) {
+  }
+  if (!imports_ && !access_.absent_columns.empty()) {
     expect_no_row(waiter, column_added);
+  }
+  if (!imports_ && !access_.inheritance_parents.empty()) {
+    expect_no_row(waiter, table_replaced);
   }
   started_ = true;
 }

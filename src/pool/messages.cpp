@@ -6,13 +6,14 @@ namespace {
 // One list of members serves both directions.
 void visit_job(auto& job, auto& visit) {
   auto& [kind, name, server, role, options, password_required] = job.source;
-  auto& [locked_tables, reads_unlocked_tables, absent_columns, search_path, allow_row_security, lifts_timeouts] =
-      job.access;
+  auto& [locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents, search_path, allow_row_security,
+         lifts_timeouts] = job.access;
   auto& [by_copy, chunk_rows, read_ahead_bytes, form] = job.bulk;
   auto& [sql, parameters, result_types, reusable, is_last, context, is_timed] = job.statement;
   visit(job.source_number, job.snapshot, job.settings);
   visit(kind, name, server, role, options, password_required);
-  visit(locked_tables, reads_unlocked_tables, absent_columns, search_path, allow_row_security, lifts_timeouts);
+  visit(locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents);
+  visit(search_path, allow_row_security, lifts_timeouts);
   visit(sql, parameters, result_types, reusable, is_last, context, is_timed);
   visit(by_copy, chunk_rows, read_ahead_bytes, form.label, form.width, form.columns);
 }

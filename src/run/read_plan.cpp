@@ -190,6 +190,10 @@ class Planner {
     if (shape.lockable) {
       access.locked_tables.push_back(fetch::relation_sql(selection));
     }
+    if (model_.tables[link.table].inherited) {
+      access.inheritance_parents.emplace_back(shape.from_sql,
+                                              fetch::relation_sql(selection) == shape.from_sql ? "f" : "t");
+    }
     for (const core::Column& column : model_.tables[link.table].columns) {
       if (shape.find(column.name) == nullptr && !column.generated && !is_skipped(link.table, column)) {
         access.absent_columns.emplace_back(shape.from_sql, column.name);
