@@ -57,11 +57,21 @@ SET DateStyle = 'ISO, YMD';
 SET IntervalStyle = postgres;
 SET TimeZone = 'UTC';
 SET client_encoding = 'UTF8';
+SELECT changes($$ lu.refresh('sample') $$);
+
+-- Two tables of one order pass through workers.
+CALL test.on_both($$
+    CREATE TABLE first (LIKE sample, PRIMARY KEY (id), FOREIGN KEY (id) REFERENCES sample);
+    CREATE TABLE second (LIKE sample, FOREIGN KEY (id) REFERENCES sample)$$);
+CALL test.on_source('INSERT INTO first TABLE sample; INSERT INTO second TABLE sample');
+SELECT count(*) FROM lu.discover('sample');
 SET lu.max_parallel_sync_same_order = 4;
 SELECT changes($$ lu.refresh('sample') $$);
+SELECT count(*) FROM pg_stat_activity WHERE application_name = 'lu_population worker for PID ' || pg_backend_pid();
 RESET lu.max_parallel_sync_same_order;
+SELECT changes($$ lu.refresh('sample') $$);
 ALTER DATABASE lu_regress_source RESET ALL;
-SELECT * FROM test.differences('TABLE sample');
+SELECT * FROM test.differences('TABLE sample UNION ALL TABLE first UNION ALL TABLE second');
 SELECT pair, xml FROM sample WHERE id IN (2, 3, 4) ORDER BY id;
 
 -- Values that are equal but not the same are written.
@@ -85,6 +95,41 @@ SET DateStyle = 'SQL, DMY';
 SET TimeZone = 'Asia/Kolkata';
 SELECT changes($$ lu.sync('moment', '01/02/2024 17:30') $$), changes($$ lu.sync('moment', lu.source_ids('moment')) $$);
 
+-- Enums, composites, ranges and arrays as ids, keys and links, in a flight and through workers.
+CREATE FUNCTION keyed_by(type text, a text, b text) RETURNS SETOF text LANGUAGE plpgsql AS $f$
+DECLARE
+    name text := 'by_' || replace(type, '[]', 's');
+    call text := format('lu.sync(%L, %L::%s)', name, a, CASE WHEN type LIKE '%[]' THEN 'text' ELSE type END);
+BEGIN
+    CALL test.on_both(format($$
+        CREATE TABLE %1$s (id int PRIMARY KEY, k %2$s UNIQUE);
+        CREATE TABLE %1$s_a (k %2$s PRIMARY KEY REFERENCES %1$s (k), n int);
+        CREATE TABLE %1$s_b (k %2$s REFERENCES %1$s (k), n int, PRIMARY KEY (k, n))$$, name, type));
+    CALL test.on_source(format($$
+        INSERT INTO %1$s VALUES (1, %2$L), (2, %3$L);
+        INSERT INTO %1$s_a SELECT k, 1 FROM %1$s;
+        INSERT INTO %1$s_b SELECT k, generate_series(1, 2) FROM %1$s$$, name, a, b));
+    IF type LIKE '%[]' THEN
+        PERFORM lu.create_unit(name, name::regclass, source => 'prod');
+        call := format('lu.sync(%L, 1)', name);
+    ELSE
+        PERFORM lu.create_unit(name, name::regclass, source => 'prod', id_column => 'k');
+    END IF;
+    RETURN NEXT changes(call);
+    CALL test.on_source(format('UPDATE %1$s_a SET n = 2; UPDATE %1$s_b SET n = 3 WHERE n = 2', name));
+    SET LOCAL lu.max_parallel_sync_same_order = 4;
+    RETURN NEXT changes(call);
+    SET LOCAL lu.max_parallel_sync_same_order = 1;
+    RETURN NEXT changes(call);
+END $f$;
+CALL test.on_both('CREATE TYPE code AS (d date, s text, m mood)');
+SELECT keyed_by('mood', 'so, "so"', 'sad');
+SELECT keyed_by('code', '(2024-02-01,"a, ""b""",)', '(2024-01-02,"a, ""b""",)');
+SELECT keyed_by('span', '[0.1,0.30000000000000004)', '[0.1,0.3)');
+SELECT keyed_by('daterange', '[2024-02-01,)', 'empty');
+SELECT keyed_by('text[]', '{"a,b",NULL,"NULL"}', '{a,b,NULL,NULL}');
+SELECT keyed_by('mood[]', '[0:1]={sad,sad}', '{sad,sad}');
+
 -- A column of another type converts as in an INSERT, so nothing is cut off.
 CALL test.on_source($$
     CREATE TABLE other (id bigint PRIMARY KEY, f int, m text, s text, e mood, p int);
@@ -106,4 +151,19 @@ SELECT changes($$ lu.sync('scan', 1) $$), changes($$ lu.sync('scan', 1) $$);
 SELECT refusal(format($$ lu.sync('scan', %s) $$, id)) FROM generate_series(2, 4) AS id;
 SELECT lu.skip_column('scan', 'image');
 SELECT changes($$ lu.sync('scan', 2) $$);
+
+-- So is one inside an array, a composite or a domain. A number beside it names nothing.
+CALL test.on_both($$
+    CREATE TYPE page AS (number bigint, "Front side" lo, extras oid[]);
+    CREATE DOMAIN good_page AS page;
+    CREATE DOMAIN book AS good_page[];
+    CREATE TABLE folder (id int PRIMARY KEY, images lo[], cover page, book book)$$);
+CALL test.on_source($$
+    SELECT lo_from_bytea(777777, 'x');
+    INSERT INTO folder VALUES (1, '{1,NULL}', '(777777,1,{1})', '{"(777777,,)",NULL}'), (2, '{{1},{777777}}', NULL, NULL),
+                              (3, NULL, '(1,777777,)', NULL), (4, NULL, NULL, '{"(1,,)","(2,,{777777})"}')$$);
+SELECT count(*) FROM lu.create_unit('folder', 'folder', source => 'prod');
+SELECT changes($$ lu.sync('folder', 1) $$);
+SELECT split_part(refusal(format($$ lu.sync('folder', %s) $$, id)), E'\n', 1) FROM generate_series(2, 4) AS id;
+SELECT state($$ lu.load('prod', tables => '{folder}', when_not_empty => 'replace') $$);
 \i test/regress/teardown.psql

@@ -62,6 +62,24 @@ bool travels_in_binary(Oid source_type, const core::Column& column) {
   });
 }
 
+// The right-hand sides of comparisons with each OID that a column's value holds.
+std::vector<std::string> oids_in(const SourceColumn& column, const std::string& value) {
+  if (column.type == OIDOID || column.type == OIDARRAYOID) {
+    return {cat(column.type == OIDOID ? "(" : "ANY (", value, ")")};
+  }
+  std::vector<std::string> lists;
+  lists.reserve(column.oid_paths.size());
+  for (const auto& [before, after] : column.oid_paths) {
+    lists.push_back(cat("ANY (ARRAY(SELECT (", before, value, after, ")::pg_catalog.oid))"));
+  }
+  return lists;
+}
+
+std::string is_large_object_sql(const std::string& oids) {
+  return cat(R"(EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata "lu object" WHERE "lu object".oid )",
+             "OPERATOR(pg_catalog.=) ", oids, ")");
+}
+
 template <typename Word>
 Word load(const char* data) {
   Word word;
@@ -89,15 +107,14 @@ Projection::Projection(SourceKind kind, const Shape& shape, const core::Table& t
                                  ") OPERATOR(pg_catalog.=) 0 THEN pg_catalog.concat(", name, ") END AS ",
                                  core::sql_name(column->name))
                            : name);
-    if (kind == SourceKind::postgres && (source_type == OIDOID || source_type == OIDARRAYOID)) {
-      large_object_checks.push_back(column);
-    }
   }
-  for (const core::Column* column : large_object_checks) {
-    const bool is_array = shape.find(column->name)->type == OIDARRAYOID;
-    list.push_back(cat(R"(EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata "lu object" WHERE "lu object".oid )",
-                       "OPERATOR(pg_catalog.=) ", is_array ? "ANY (" : "(", source_sql(column), "))"));
-    result_types.push_back(BOOLOID);
+  for (const core::Column* column : columns) {
+    const std::vector<std::string> oids = oids_in(*shape.find(column->name), source_sql(column));
+    if (kind == SourceKind::postgres && !oids.empty()) {
+      large_object_checks.push_back(column);
+      list.push_back(core::join(oids, " OR ", is_large_object_sql));
+      result_types.push_back(BOOLOID);
+    }
   }
   select_list = core::join(list);
 }

@@ -74,6 +74,22 @@ LEFT JOIN LATERAL (
   ORDER BY m.amname LIMIT 1) e ON true
 WHERE t.oid = ANY ($1::oid[]))";
 
+// Rows of a type and one of its SourceColumn::oid_paths, found through domains, arrays and composite types.
+const std::string oid_paths_sql = R"(
+WITH RECURSIVE path (whole, part, before, after) AS (
+  SELECT type, type, '' COLLATE "C", '' COLLATE "C" FROM unnest($1::oid[]) type
+  UNION ALL
+  SELECT p.whole, s.part, s.before || p.before, p.after || s.after
+  FROM path p JOIN pg_type t ON t.oid = p.part CROSS JOIN LATERAL (
+    SELECT t.typbasetype, '', '' WHERE t.typtype = 'd'
+    UNION ALL
+    SELECT t.typelem, 'pg_catalog.unnest(', ')' WHERE t.typtype = 'b' AND t.typlen = -1 AND t.typelem <> 0
+    UNION ALL
+    SELECT a.atttypid, '(', format(').%I', a.attname) FROM pg_attribute a
+    WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped) s (part, before, after)
+)
+SELECT whole, before, after FROM path WHERE part = 'oid'::regtype ORDER BY 1, 2, 3)";
+
 constexpr const char* catalogs_only = "SET LOCAL search_path = pg_catalog, pg_temp";
 
 std::string from_sql(const Origin& origin) {
@@ -166,9 +182,11 @@ void name_types(Connection& connection, std::vector<Shape>& shapes) {
   Pipeline& pipeline = connection.pipeline();
   pipeline.run(catalogs_only);
   connection.query(types_sql, {&oids, 1}, false, {.kind = Kind::result});
+  connection.query(oid_paths_sql, {&oids, 1}, false, {.kind = Kind::result});
   pipeline.send();
   Waiter waiter;
   const Result types = pipeline.next(waiter);
+  const Result paths = pipeline.next(waiter);
   pipeline.await_all(waiter);
   if (std::cmp_not_equal(PQntuples(types.get()), unknown.size())) {
     pipeline.fail_as_stale(other_result_types(), {});
@@ -178,6 +196,11 @@ void name_types(Connection& connection, std::vector<Shape>& shapes) {
       column->type_sql = core::sql_name(text_at(types, row, 1), text_at(types, row, 2));
       column->collatable = text_at(types, row, 3) == "t";
       column->equals_sql = operator_sql(text_at(types, row, 4), text_at(types, row, 5));
+    }
+  }
+  for (int row = 0; row < PQntuples(paths.get()); ++row) {
+    for (SourceColumn* const column : unknown.at(std::stoul(std::string(text_at(paths, row, 0))))) {
+      column->oid_paths.emplace_back(text_at(paths, row, 1), text_at(paths, row, 2));
     }
   }
 }

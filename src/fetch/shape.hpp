@@ -27,6 +27,8 @@ struct SourceColumn {
   std::string equals_sql;  // its equality operator, as OPERATOR(schema.=)
   bool collatable = false;
   bool indexed = false;  // leads a valid, whole-table index (of every partition that has rows)
+  // For each place where a value of a user-defined type holds OIDs: the SQL before and after it that lists them.
+  std::vector<std::pair<std::string, std::string>> oid_paths;
 
   bool operator==(const SourceColumn&) const = default;
 };
