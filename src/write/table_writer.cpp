@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "pg/scopes.hpp"
-#include "write/row_reader.hpp"
 
 extern "C" {
 #include "commands/trigger.h"
@@ -65,7 +65,10 @@ uint16 TableWriter::route(TupleTableSlot* row) {
   const std::vector<Oid>& known = table_.table().leaves;
   const auto found = std::ranges::lower_bound(known, leaf);
   if (found == known.end() || *found != leaf) {
-    throw Conflict{table_.table().label};  // attached since the sync began
+    // Another attempt would work from the same list of partitions.
+    throw core::Error(core::sqlstate::serialization_failure,
+                      core::cat("a partition was attached to table ", table_.table().label, " while it was written"))
+        .with_hint("Run the transaction again.");
   }
   return found - known.begin();
 }

@@ -76,6 +76,14 @@ step c_count_reviews { SELECT count(*) FROM app.review; }
 step c_delete_product { DELETE FROM app.orders WHERE id = 30; DELETE FROM app.product WHERE id = 2; }
 step c_add_column { ALTER TABLE app.orders ADD extra text DEFAULT 'extra'; }
 step c_drop_orders { SET client_min_messages = warning; DROP TABLE app.orders CASCADE; }
+step c_partition {
+    CREATE TABLE app.visit (customer_id int, year int) PARTITION BY LIST (year);
+    CREATE TABLE app.visit_1 PARTITION OF app.visit FOR VALUES IN (1);
+    CREATE TABLE app.visit_2 (LIKE app.visit);
+    CREATE TABLE src.visit AS SELECT 1 AS customer_id, 2 AS year;
+}
+step c_add_visits { DO $$ BEGIN PERFORM lu.add_population('customer', 'visit', 'app.visit', 'app.customer', ARRAY['customer_id'], ARRAY['id']); END $$; }
+step c_attach { ALTER TABLE app.visit ATTACH PARTITION app.visit_2 FOR VALUES IN (2); }
 step c_close_gate {
     CREATE FUNCTION app.wait() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM app.gate(); RETURN NEW; END';
     CREATE TRIGGER wait BEFORE UPDATE ON app.orders FOR EACH ROW EXECUTE FUNCTION app.wait();
@@ -119,6 +127,9 @@ permutation b_sync_3 c_new_order c_begin c_delete_product a_sync_2 c_commit c_re
 permutation a_sync_1 c_begin c_add_column a_sync_2 c_commit c_read
 permutation a_begin a_sync_1 c_add_column a_commit a_sync_2 c_read
 permutation a_sync_1 c_begin c_drop_orders a_sync_2 c_commit
+
+# A sync does not know the rows of a partition that is attached while it runs.
+permutation a_sync_1 c_partition c_add_visits c_change_source c_begin c_lock_customer a_sync_1 c_attach c_commit a_sync_1
 
 # A refresh does not bring back an instance that is deleted while it waits.
 permutation a_sync_1 a_sync_2 a_begin a_delete_1 b_refresh a_commit c_read
