@@ -14,16 +14,26 @@ using core::cat;
 
 // Keeps the rows that other instances own, and then those that the remaining rows of the unit reference.
 int64 keep_needed_rows(const Model& model, write::Targets& targets, const stage::KeySet& ids) {
-  int64 kept = 0;
   Leavers leavers = find_leavers(targets);
   find_owners(model, targets, ids, leavers);
-  for (int64 before = -1; before != kept;) {
-    before = kept;
-    find_references(targets, Users::in_unit, leavers);
-    for (size_t table = 0; table < leavers.size(); ++table) {
-      kept += static_cast<int64>(std::erase_if(leavers[table], [&](const Leaver& leaver) {
-        return targets[table].staged[leaver.entry].kept = leaver.is_shared || leaver.is_referenced || !leaver.was_owned;
-      }));
+  find_references(targets, Users::in_unit, leavers);
+  std::vector<LeaverLinks::Found> needed;
+  for (size_t table = 0; table < leavers.size(); ++table) {
+    for (Leaver& leaver : leavers[table]) {
+      if (leaver.is_shared || leaver.is_referenced || !leaver.was_owned) {
+        needed.push_back({table, &leaver});
+      }
+    }
+  }
+  LeaverLinks links(targets, leavers);
+  int64 kept = 0;
+  while (!needed.empty()) {
+    const LeaverLinks::Found next = needed.back();
+    needed.pop_back();
+    if (stage::Entry& entry = targets[next.table].staged[next.leaver->entry]; !entry.kept) {
+      entry.kept = true;
+      ++kept;
+      links.follow(next, needed);
     }
   }
   return kept;

@@ -112,27 +112,24 @@ std::vector<bool> find_users(write::Targets& targets, const write::Reference& re
   return used;
 }
 
-void find_references(write::Targets& targets, const write::Reference& reference, std::vector<Leaver>& leavers) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
-  const size_t table = reference.parent.target;
-  stage::KeySet keys(reference.parent.columns);
-  stage::KeyReader own(reference.parent.columns);
-  std::vector<Leaver*> by_key;
-  for_each_row(targets, table, leavers, [&](Leaver& leaver, Row row) {
-    const stage::Key key =
-        reference.parent.leaves[targets[table].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
-    if (key != nullptr && keys.insert(key).second) {
-      by_key.push_back(&leaver);
-    }
-  });
-  const std::vector<bool> used = find_users(targets, reference, keys);
-  for (size_t key = 0; key < used.size(); ++key) {
-    by_key[key]->is_referenced = by_key[key]->is_referenced || used[key];
-  }
-}
-
 }  // namespace
+
+// The leavers of a reference's parent table, by the columns that it points at.
+struct LeaversByKey {
+  LeaversByKey(write::Targets& targets, const write::KeyEnd& parent, std::vector<Leaver>& all) : keys(parent.columns) {
+    stage::KeyReader own(parent.columns);
+    for_each_row(targets, parent.target, all, [&](Leaver& leaver, Row row) {
+      const stage::Key key =
+          parent.leaves[targets[parent.target].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
+      if (key != nullptr && keys.insert(key).second) {
+        leavers.push_back(&leaver);
+      }
+    });
+  }
+
+  stage::KeySet keys;
+  std::vector<Leaver*> leavers;
+};
 
 Leavers find_leavers(write::Targets& targets) {
   Leavers leavers(targets.size());
@@ -171,9 +168,63 @@ void find_owners(const Model& model, write::Targets& targets, const stage::KeySe
 void find_references(write::Targets& targets, Users users, Leavers& leavers) {
   for (const write::Reference& reference : targets.references.all) {
     const size_t table = reference.parent.target;
-    if (table != write::outside && !leavers[table].empty() &&
-        (users == Users::anywhere || reference.child.target != write::outside)) {
-      find_references(targets, reference, leavers[table]);
+    if (table == write::outside || leavers[table].empty() ||
+        (users == Users::in_unit && reference.child.target == write::outside)) {
+      continue;
+    }
+    const pg::Memory memory;
+    const pg::UseMemory use(memory);
+    const LeaversByKey parents(targets, reference.parent, leavers[table]);
+    const std::vector<bool> used = find_users(targets, reference, parents.keys);
+    for (size_t key = 0; key < used.size(); ++key) {
+      parents.leavers[key]->is_referenced = parents.leavers[key]->is_referenced || used[key];
+    }
+  }
+}
+
+struct LeaverLinks::Parents {
+  LeaversByKey by_key;
+  stage::KeyReader from_child;
+};
+
+LeaverLinks::LeaverLinks(write::Targets& targets, Leavers& leavers)
+    : targets_(targets), leavers_(leavers), parents_(targets.references.all.size()) {}
+
+LeaverLinks::~LeaverLinks() = default;
+
+LeaverLinks::Parents& LeaverLinks::parents(size_t reference) {
+  if (parents_[reference] == nullptr) {
+    const write::Reference& key = targets_.references.all[reference];
+    const pg::UseMemory use(memory_);
+    parents_[reference] = std::make_unique<Parents>(
+        Parents{{targets_, key.parent, leavers_[key.parent.target]}, {key.child.columns, key.parent.columns}});
+  }
+  return *parents_[reference];
+}
+
+void LeaverLinks::follow(Found staying, std::vector<Found>& found) {
+  pg::check_for_interrupts();
+  const pg::Memory row_memory;
+  const pg::UseMemory use(row_memory);
+  write::Target& target = targets_[staying.table];
+  const stage::Place place = target.staged[staying.leaver->entry].place;
+  write::RowReader reader(target.local, targets_.snapshot);
+  stage::MergedRow merged(target.staged.width());
+  const bool is_supplied = target.staged.merge(staying.leaver->entry, merged).supplied;
+  std::vector<int> changed;
+  write::merge_with_local(target.local.layout(), reader.read(place), merged, changed);
+  for (const size_t number : targets_.references.leaving[staying.table]) {
+    const write::Reference& reference = targets_.references.all[number];
+    const size_t table = reference.parent.target;
+    // A supplied row may move to any partition.
+    if (table == write::outside || leavers_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
+      continue;
+    }
+    auto& [by_key, from_child] = parents(number);
+    const stage::Key key = from_child.read(merged.row());
+    const uint32 parent = key == nullptr ? stage::absent : by_key.keys.find(key);
+    if (parent != stage::absent && !std::exchange(by_key.leavers[parent]->is_referenced, true)) {
+      found.push_back({table, by_key.leavers[parent]});
     }
   }
 }

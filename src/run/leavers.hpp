@@ -1,6 +1,7 @@
 // The local rows that a call is about to delete, and the reasons not to.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "run/instances.hpp"
@@ -26,5 +27,31 @@ void find_owners(const Model& model, write::Targets& targets, const stage::KeySe
 
 enum class Users : bool { in_unit, anywhere };
 void find_references(write::Targets& targets, Users users, Leavers& leavers);
+
+// Follows the foreign keys of a leaver that stays after all, at a cost that does not grow with the number of leavers.
+class LeaverLinks {
+ public:
+  struct Found {
+    size_t table;
+    Leaver* leaver;
+  };
+
+  LeaverLinks(write::Targets& targets, Leavers& leavers);
+  ~LeaverLinks();
+  LeaverLinks(const LeaverLinks&) = delete;
+  LeaverLinks& operator=(const LeaverLinks&) = delete;
+
+  // Marks the leavers that the row will reference after the call, and adds those that were not marked yet to `found`.
+  void follow(Found staying, std::vector<Found>& found);
+
+ private:
+  struct Parents;
+  Parents& parents(size_t reference);
+
+  write::Targets& targets_;
+  Leavers& leavers_;
+  pg::Memory memory_;
+  std::vector<std::unique_ptr<Parents>> parents_;  // by reference
+};
 
 }  // namespace lu::run

@@ -57,15 +57,41 @@ void keep_if_on_source(const ReadPlan& plan, write::Targets& targets, Closure& c
   });
 }
 
+// Reads what the rows that were asked for reference in turn. Along a chain, judging all leavers anew for each link
+// would take quadratic time. The caller does that at the end, for what is left out here.
+void read_chains_again(const ReadPlan& plan, write::Targets& targets, Closure& closure, Leavers& leavers,
+                       std::vector<LeaverLinks::Found> asked) {
+  LeaverLinks links(targets, leavers);
+  while (!asked.empty()) {
+    closure.follow();
+    std::vector<LeaverLinks::Found> referenced;
+    for (const LeaverLinks::Found& row : std::exchange(asked, {})) {
+      if (targets[row.table].staged.judge(row.leaver->entry).supplied) {
+        links.follow(row, referenced);
+      }
+    }
+    for (const LeaverLinks::Found& row : referenced) {
+      stage::StagedTable& staged = targets[row.table].staged;
+      const uint32 entry = row.leaver->entry;
+      if (!staged[entry].read_again && !staged.judge(entry).supplied &&
+          ask_by_key(plan, targets, closure, row.table, entry)) {
+        staged[entry].read_again = true;
+        asked.push_back(row);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 bool read_needed_rows_again(const Model& model, const ReadPlan& plan, write::Targets& targets, Closure& closure,
-                            const Leavers& leavers) {
+                            Leavers& leavers) {
   bool asked = false;
+  std::vector<LeaverLinks::Found> by_key;
   for (size_t table = 0; table < leavers.size(); ++table) {
     stage::StagedTable& staged = targets[table].staged;
     std::vector<uint32> keyless;
-    for (const Leaver& leaver : leavers[table]) {
+    for (Leaver& leaver : leavers[table]) {
       if (!(leaver.is_shared || leaver.is_referenced) || staged[leaver.entry].read_again ||
           staged.judge(leaver.entry).removed) {
         continue;
@@ -73,13 +99,19 @@ bool read_needed_rows_again(const Model& model, const ReadPlan& plan, write::Tar
       asked = staged[leaver.entry].read_again = true;
       if (!staged[leaver.entry].has_key) {
         keyless.push_back(leaver.entry);
-      } else if (!ask_by_key(plan, targets, closure, table, leaver.entry)) {
+      } else if (ask_by_key(plan, targets, closure, table, leaver.entry)) {
+        by_key.push_back({table, &leaver});
+      } else {
         staged[leaver.entry].kept = leaver.is_shared;  // there is no source to give evidence
       }
     }
     for (size_t i = 0; !keyless.empty() && i < model.owning_links[table].size(); ++i) {
       keep_if_on_source(plan, targets, closure, model.owning_links[table][i], keyless);
     }
+  }
+  // Where rows are revised, a version that has just arrived may not be the final one.
+  if (!plan.revises) {
+    read_chains_again(plan, targets, closure, leavers, std::move(by_key));
   }
   return asked;
 }

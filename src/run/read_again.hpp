@@ -12,7 +12,7 @@ namespace lu::run {
 // For the rows that have left the instance but that others need: those that the source still has become referenced
 // rows. Returns whether it asked for any.
 bool read_needed_rows_again(const Model& model, const ReadPlan& plan, write::Targets& targets, Closure& closure,
-                            const Leavers& leavers);
+                            Leavers& leavers);
 
 // Makes each row that blocks a unique value a referenced row, or evicts it, or throws its error.
 void clear_blockers(const Model& model, const ReadPlan& plan, write::Targets& targets, Closure& closure,
