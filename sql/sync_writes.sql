@@ -65,6 +65,22 @@ CALL test.on_source($$ UPDATE orders SET note = 'same' $$);
 SELECT state($$ lu.refresh('customer') $$);
 ALTER TABLE orders DROP CONSTRAINT one_note;
 
+-- Rules neither stop an update or a delete, nor add to it.
+CALL test.on_source($$ UPDATE orders SET note = NULL; UPDATE orders SET note = 'ruled' WHERE id = 10;
+                       DELETE FROM line WHERE (order_id, n) = (10, 2) $$);
+BEGIN;
+CREATE TABLE ruled (id int);
+CREATE RULE no_update AS ON UPDATE TO orders DO INSTEAD NOTHING;
+CREATE RULE log_update AS ON UPDATE TO orders DO ALSO INSERT INTO ruled VALUES (OLD.id);
+CREATE RULE soft_delete AS ON DELETE TO line DO INSTEAD INSERT INTO ruled VALUES (OLD.order_id);
+ALTER TABLE line ENABLE ALWAYS RULE soft_delete;
+SELECT lu.alter_unit('customer', triggers => 'fire');
+SELECT changes($$ lu.refresh('customer') $$);
+TABLE drift;
+SELECT changes($$ lu.delete_instance('customer', 1) $$);
+SELECT count(*), (SELECT count(*) FROM line WHERE order_id = 10) FROM ruled;
+ROLLBACK;
+
 -- Triggers fire as in logical replication, unless the unit says otherwise. Rules never apply.
 CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

@@ -48,6 +48,9 @@ for my $session (@sessions, @sessions) {
     $session->value("$SYNC; $SYNC");
     is(contents($target), contents($source), 'two sessions take turns on the one connection');
 }
+$sessions[0]->value(q{SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German'});
+is($sessions[0]->value(q{SELECT lu.source_ids('shop', $$timestamptz '01/02/2024' = '2024-01-31 15:00+00'$$)}),
+    '{1}', 'each transaction gets the caller\'s time zone and date order');
 change_source($source);
 $sessions[0]->value(q{SELECT lu.load('pooled', 'public', when_not_empty => 'replace', slices => 2, min_slice_rows => 100)});
 is(contents($target), contents($source), 'so do the slices of a load');
@@ -56,14 +59,14 @@ is($source->safe_psql('postgres', $session_state, connstr => $through_pooler),
     $untouched, 'no setting or statement is left for the pool\'s other clients');
 
 change_source($source);
-my $before = contents($target);
+my $before = stored_state($target);
 my $keeper = close_gates($source, $INVOICE_GATE);
 $sessions[0]->start($SYNC);
 await_waiting($source, 1);
 $target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $sessions[0]->pid . ')');
 like($sessions[0]->finish, qr/57014/, 'a sync is cancelled');
 ok(await_waiting($source, 0), 'which stops the query behind the pooler');
-is(contents($target), $before, 'the target is unchanged');
+is(stored_state($target), $before, 'the target is unchanged');
 $keeper->quit;
 $sessions[0]->value($SYNC);
 is(contents($target), contents($source), 'the next sync works');

@@ -33,14 +33,14 @@ for my $parallel (1, 3) {
     is(worker_count($target), $parallel == 1 ? 0 : 3, 'by the workers that the setting gives');
 
     change_and_replay();
-    my $before = contents($target);
+    my $before = stored_state($target);
     my $keeper = close_gates($standby, $INVOICE_GATE);
     $session->start($SYNC);
     await_waiting($standby, 1);
     $primary->safe_psql('postgres', 'BEGIN; LOCK invoice; COMMIT; SELECT pg_switch_wal()');
     like($session->finish, qr/40001: .*conflict with recovery/, 'a replay conflict keeps its SQLSTATE');
     ok(await_quiet($standby, $target), 'nothing is left running');
-    is(contents($target), $before, 'the target is unchanged');
+    is(stored_state($target), $before, 'the target is unchanged');
     $keeper->quit;
     is($session->error($SYNC), '', 'the next sync works');
     is(contents($target), contents($primary), 'and is exact');

@@ -12,7 +12,7 @@ use LuSession;
 use Test::More;
 
 our @EXPORT = qw(
-  create_shop define_shop contents change_source close_gates await await_waiting await_quiet worker_count
+  create_shop define_shop contents stored_state change_source close_gates await await_waiting await_quiet worker_count
   $SYNC $ADDRESS_GATE $INVOICE_GATE $NOTE_GATE $SOURCE_SESSIONS $WORKERS);
 
 our $SYNC = q{SELECT count(*) FROM lu.sync('shop', 1)};
@@ -51,11 +51,18 @@ sub define_shop {
     return;
 }
 
-sub contents {
-    my ($node) = @_;
-    return $node->safe_psql('postgres',
-        join ';', map { "SELECT count(*), md5(string_agg(t::text, ',' ORDER BY id)) FROM $_ t" } 'customer', @CHILDREN);
+my $CONTENTS = join ';', map { "SELECT count(*), md5(string_agg(t::text, ',' ORDER BY id)) FROM $_ t" } 'customer', @CHILDREN;
+
+# Of a node, or as a LuSession sees them.
+sub _output {
+    my ($reader, $sql) = @_;
+    return $reader->isa('LuSession') ? $reader->value($sql) : $reader->safe_psql('postgres', $sql);
 }
+
+sub contents { return _output($_[0], $CONTENTS) }
+
+# All that a failed call must leave alone on a target.
+sub stored_state { return _output($_[0], "$CONTENTS; SELECT * FROM lu.instances ORDER BY unit, id") }
 
 # Changes every row, in place, so that a sync has something to write everywhere.
 sub change_source {

@@ -29,6 +29,11 @@ sub host { return $_[0]{host} }
 # when the client speaks, as a firewall that has forgotten the connection does, and only once.
 sub cut_after { return append_to_file("$_[0]{host}/limit", $_[1]) }
 
+# From now on, accepts but never answers a connection while another one is open.
+sub serve_only_one { return append_to_file("$_[0]{host}/only_one", 1) }
+
+sub serve_all { return unlink "$_[0]{host}/only_one" }
+
 sub mend { return unlink "$_[0]{host}/limit" }
 
 sub DESTROY {
@@ -43,9 +48,11 @@ sub DESTROY {
 sub _relay {
     my ($self, $listener, $path) = @_;
     my $open = IO::Select->new($listener);
-    my %pair_of;
+    my (%pair_of, @ignored);
     while (my ($from) = $open->can_read) {
-        if ($from == $listener) {
+        if ($from == $listener && %pair_of && -e "$self->{host}/only_one") {
+            push @ignored, scalar $listener->accept;
+        } elsif ($from == $listener) {
             my $pair = { client => scalar $listener->accept, node => IO::Socket::UNIX->new(Peer => $path), sent => 0 };
             $pair_of{$_} = $pair, $open->add($_) for @$pair{qw(client node)};
         } elsif (!$self->_forward($from, $pair_of{$from})) {
