@@ -14,7 +14,7 @@ constexpr size_t first_slots = 64;
 constexpr uint64 neighbours = 16;
 constexpr size_t probe_step = neighbours + 1;
 
-bool equal(std::span<const KeyType> types, Key a, Key b) {
+inline bool equal(std::span<const KeyType> types, Key a, Key b) {
   for (size_t i = 0; i < types.size(); ++i) {
     if (!types[i].equal(a[i], b[i])) {
       return false;
@@ -32,7 +32,8 @@ KeySet::KeySet(const Columns& columns) {
   }
 }
 
-size_t KeySet::home_of(Key key) const {
+// Keys that are neighbours differ only in the low bits.
+inline uint64 KeySet::hash_of(Key key) const {
   uint64 hash = 0;
   uint64 offset = 0;
   for (size_t i = 0; i < types_.size(); ++i) {
@@ -41,15 +42,24 @@ size_t KeySet::home_of(Key key) const {
     hash = (hash ^ (part - offset)) * 0x9E3779B97F4A7C15ULL;
     hash ^= hash >> 32U;
   }
-  return (hash + offset) & (slots_.size() - 1);
+  return hash + offset;
 }
 
-size_t KeySet::slot_of(Key key) const {
-  size_t slot = home_of(key);
-  while (slots_[slot] != absent && !equal(types_, (*this)[slots_[slot]], key)) {
-    slot = (slot + probe_step) & (slots_.size() - 1);
+inline size_t KeySet::slot_of(Key key, uint64 hash) const {
+  size_t slot = hash & mask_;
+  while (slots_[slot] != absent &&
+         ((slots_[slot] & ~mask_) != tag_of(hash) || !equal(types_, (*this)[number_in(slot)], key))) {
+    slot = (slot + probe_step) & mask_;
   }
   return slot;
+}
+
+uint32 KeySet::find(Key key) const {
+  if (slots_.empty()) {
+    return absent;
+  }
+  const size_t slot = slot_of(key, hash_of(key));
+  return slots_[slot] == absent ? absent : number_in(slot);
 }
 
 std::pair<uint32, bool> KeySet::insert(Key key) {
@@ -59,20 +69,23 @@ std::pair<uint32, bool> KeySet::insert(Key key) {
   while (size_t{size_} * 2 >= slots_.size()) {
     grow();
   }
-  uint32& slot = slots_[slot_of(key)];
-  const bool is_new = slot == absent;
+  const uint64 hash = hash_of(key);
+  const size_t slot = slot_of(key, hash);
+  const bool is_new = slots_[slot] == absent;
   if (is_new) {
     for (size_t i = 0; i < types_.size(); ++i) {
       datums_.push_back(types_[i].copy(key[i], memory_));
     }
-    slot = next_number();
+    slots_[slot] = tag_of(hash) | next_number();
   }
-  last_ = slot;
-  return {slot, is_new};
+  last_ = number_in(slot);
+  return {last_, is_new};
 }
 
 uint32 KeySet::skip_number() {
   datums_.resize(datums_.size() + types_.size());
+  is_skipped_.resize(size_);
+  is_skipped_.push_back(true);
   return next_number();
 }
 
@@ -85,22 +98,18 @@ uint32 KeySet::next_number() {
 }
 
 void KeySet::grow() {
-  std::vector<bool> has_key(size_);
-  for (const uint32 number : slots_) {
-    if (number != absent) {
-      has_key[number] = true;
-    }
-  }
   const size_t length = std::max(first_slots, slots_.size() * 2);
   slots_ = std::vector<uint32>();
   slots_.assign(length, absent);
+  mask_ = length - 1;
   for (uint32 number = 0; number < size_; ++number) {
-    if (has_key[number]) {
-      size_t slot = home_of((*this)[number]);
+    if (number >= is_skipped_.size() || !is_skipped_[number]) {
+      const uint64 hash = hash_of((*this)[number]);
+      size_t slot = hash & mask_;
       while (slots_[slot] != absent) {
-        slot = (slot + probe_step) & (length - 1);
+        slot = (slot + probe_step) & mask_;
       }
-      slots_[slot] = number;
+      slots_[slot] = tag_of(hash) | number;
     }
   }
 }
@@ -108,6 +117,7 @@ void KeySet::grow() {
 void KeySet::clear() {
   datums_ = std::vector<Datum>();
   slots_ = std::vector<uint32>();
+  is_skipped_.clear();
   size_ = 0;
   last_ = absent;
 }

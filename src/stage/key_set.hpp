@@ -19,7 +19,7 @@ class KeySet {
 
   // The key's number, and whether it is new. `key` must not point into this set.
   std::pair<uint32, bool> insert(Key key);
-  [[nodiscard]] uint32 find(Key key) const { return slots_.empty() ? absent : slots_[slot_of(key)]; }
+  [[nodiscard]] uint32 find(Key key) const;
   // Takes the next number for something that has no key.
   uint32 skip_number();
   void clear();
@@ -32,15 +32,21 @@ class KeySet {
   [[nodiscard]] bool less(uint32 a, uint32 b) const;
 
  private:
-  [[nodiscard]] size_t home_of(Key key) const;
-  [[nodiscard]] size_t slot_of(Key key) const;
+  [[nodiscard]] uint64 hash_of(Key key) const;
+  [[nodiscard]] uint32 tag_of(uint64 hash) const { return static_cast<uint32>(hash >> 32U) & ~mask_; }
+  [[nodiscard]] uint32 number_in(size_t slot) const { return slots_[slot] & mask_; }
+  [[nodiscard]] size_t slot_of(Key key, uint64 hash) const;
   uint32 next_number();
   void grow();
 
   std::vector<KeyType> types_;
   MemoryContext memory_ = CurrentMemoryContext;
   std::vector<Datum> datums_;
-  std::vector<uint32> slots_;  // open addressing; a power of two long
+  // Open addressing, a power of two long and at most half full. The bits that a slot's number leaves free hold more of
+  // the hash, so a probe seldom has to fetch another key.
+  std::vector<uint32> slots_;
+  uint32 mask_ = 0;
+  std::vector<bool> is_skipped_;  // by number, up to the last one that was
   uint32 size_ = 0;
   uint32 last_ = absent;  // rows arrive grouped by their parent, so the same key often comes again at once
 };

@@ -1,11 +1,11 @@
 #include "write/diff.hpp"
 
-#include "pg/progress.hpp"
-
 #include <algorithm>
 #include <climits>
 #include <map>
 #include <unordered_map>
+
+#include "pg/progress.hpp"
 
 extern "C" {
 #include "common/hashfn.h"
@@ -102,6 +102,7 @@ void match_by_value(Target& target, Snapshot snapshot) {
     staged.merge(entry, merged);
     const auto [columns, is_new] = local_by_hash.try_emplace({merged.given.begin(), merged.given.end()});
     for (size_t i = 0; is_new && i < local.size(); ++i) {
+      pg::check_for_interrupts();
       if (staged[local[i]].place.exists()) {
         columns->second.emplace(hash_values(layout, merged.given, reader.read(staged[local[i]].place)), local[i]);
       }

@@ -9,7 +9,6 @@ extern "C" {
 #include "access/tupconvert.h"
 #include "access/xact.h"
 #include "catalog/pg_am_d.h"
-#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 }
 
@@ -37,9 +36,19 @@ struct RowReader::Search {
 
 namespace {
 
-// A page read in sequence costs about as much as this many index probes.
-constexpr uint32 probes_per_page = 4;
+// An index probe costs about as much as this many rows read in sequence.
+constexpr double rows_per_probe = 8;
+constexpr double least_rows_per_page = 32;
 constexpr uint32 too_few_keys_to_weigh = 64;
+
+bool is_cheaper_to_scan(Relation table, uint32 keys) noexcept {
+  BlockNumber pages = 0;
+  double rows = 0;
+  double all_visible = 0;
+  table_relation_estimate_size(table, nullptr, &pages, &rows, &all_visible);
+  // A page has its cost even if it holds few rows, or held few when it was analyzed.
+  return std::max(rows, pages * least_rows_per_page) < keys * rows_per_probe;
+}
 
 bool is_usable(Relation index) noexcept {
   const Oid method = index->rd_rel->relam;
@@ -142,8 +151,7 @@ void RowReader::lock(Place place, LockTupleMode mode) {
 RowReader::Path RowReader::choose_path(uint16 leaf, const stage::Columns& columns, const KeySet& keys,
                                        uint32 count) const {
   const LocalTable::Leaf& source = table_.leaves()[leaf];
-  if (count > too_few_keys_to_weigh &&
-      pg::call(RelationGetNumberOfBlocksInFork, source.relation, MAIN_FORKNUM) < count / probes_per_page) {
+  if (count > too_few_keys_to_weigh && pg::call(is_cheaper_to_scan, source.relation, count)) {
     return {};
   }
   const auto attribute_in_leaf = [&](const core::Column* column) {
