@@ -3,16 +3,15 @@
 #include <algorithm>
 
 #include "catalog/definitions.hpp"
+#include "catalog/tables.hpp"
 #include "core/text.hpp"
 #include "pool/session.hpp"
 #include "run/instance_table.hpp"
 
 extern "C" {
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
-#include "utils/syscache.h"
 }
 
 namespace lu::jobs {
@@ -104,16 +103,7 @@ void tie_to_extension(int64 id) {
 }
 
 std::optional<Job> find_job(int64 id) {
-  const Oid table = table_in_our_schema(cat("job_", id));
-  const Oid owner = pg::call([&]() noexcept {
-    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-    if (tuple == nullptr) {
-      return InvalidOid;
-    }
-    const Oid found = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relowner;
-    ReleaseSysCache(tuple);
-    return found;
-  });
+  const Oid owner = catalog::table_owner(table_in_our_schema(cat("job_", id)));
   return owner == InvalidOid ? std::nullopt : std::optional(Job{id, owner});
 }
 

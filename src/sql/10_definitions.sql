@@ -71,21 +71,3 @@ CREATE TABLE lu.skipped_column_definition (
     PRIMARY KEY (target, column_name)
 );
 COMMENT ON TABLE lu.skipped_column_definition IS 'internal: the skipped columns; read lu.skipped_columns instead';
-
--- Default privileges must not let another role write a definition: it could make a unit run its SQL as anybody.
-DO $$
-DECLARE
-    definitions regclass;
-    grantee oid;
-BEGIN
-    FOREACH definitions IN ARRAY '{lu.unit_definition, lu.population_definition, lu.discovered_link,
-                                   lu.skipped_column_definition}'::regclass[] LOOP
-        FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
-                       WHERE oid = definitions AND acl.grantee NOT IN (0, relowner) LOOP
-            EXECUTE format('REVOKE ALL ON %s FROM %s', definitions, grantee::regrole);
-        END LOOP;
-        EXECUTE format('REVOKE ALL ON %1$s FROM PUBLIC; GRANT SELECT ON %1$s TO PUBLIC', definitions);
-        PERFORM pg_extension_config_dump(definitions, '');
-    END LOOP;
-END
-$$;

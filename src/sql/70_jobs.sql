@@ -19,25 +19,6 @@ CREATE TABLE lu.job_run (
 );
 COMMENT ON TABLE lu.job_run IS 'internal: the jobs that should have workers now; never dumped';
 
--- Default privileges must not let another role write a run: it could choose whom a worker logs in as.
-DO $$
-DECLARE
-    relation regclass;
-    grantee oid;
-BEGIN
-    FOR relation, grantee IN
-        SELECT DISTINCT oid, acl.grantee FROM pg_class, aclexplode(relacl) AS acl
-        WHERE oid = ANY ('{lu.job_id, lu.job_definition, lu.job_run}'::regclass[]) AND acl.grantee <> relowner
-    LOOP
-        EXECUTE format('REVOKE ALL ON %s FROM %s', relation,
-                       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
-    END LOOP;
-END
-$$;
-GRANT SELECT ON lu.job_id, lu.job_definition TO PUBLIC;
-SELECT pg_extension_config_dump('lu.job_id', '');
-SELECT pg_extension_config_dump('lu.job_definition', '');
-
 -- A dump does not record that a job's tables go with the extension.
 CREATE FUNCTION lu.follow_job_restore() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lu_follow_job_restore';
 COMMENT ON FUNCTION lu.follow_job_restore IS 'internal: ties a restored job''s tables to the extension';

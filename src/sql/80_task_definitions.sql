@@ -41,23 +41,3 @@ CREATE TABLE lu.masking_key (
     key      text NOT NULL
 );
 COMMENT ON TABLE lu.masking_key IS 'internal: the secret of the masks, which only the database''s owner may read';
-
--- As for the definitions of units, default privileges must not apply.
-DO $$
-DECLARE
-    kept regclass;
-    grantee oid;
-BEGIN
-    FOREACH kept IN ARRAY '{lu.environment_definition, lu.task_tables, lu.masked_column_definition,
-                            lu.masking_key}'::regclass[] LOOP
-        FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
-                       WHERE oid = kept AND acl.grantee NOT IN (0, relowner) LOOP
-            EXECUTE format('REVOKE ALL ON %s FROM %s', kept, grantee::regrole);
-        END LOOP;
-        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', kept);
-        PERFORM pg_extension_config_dump(kept, '');
-    END LOOP;
-END
-$$;
-GRANT SELECT ON lu.environment_definition, lu.task_tables, lu.masked_column_definition TO PUBLIC;
-GRANT SELECT ON lu.masking_key TO pg_database_owner;
