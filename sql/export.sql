@@ -68,5 +68,22 @@ RESET ROLE;
 SELECT lu.export_unit('nobody');
 TABLE differences;
 
-DROP ROLE regress_lu_runner;
+-- The owner of a unit need not own its tables to repeat what is in place, but must to change it.
+CREATE ROLE regress_lu_owner;
+GRANT USAGE ON FOREIGN SERVER prod TO regress_lu_owner;
+GRANT ALL ON ALL TABLES IN SCHEMA public TO regress_lu_owner;
+CREATE USER MAPPING FOR regress_lu_owner SERVER prod
+    OPTIONS (user :'source_user', password :'source_password', password_required 'false');
+SELECT lu.drop_unit('customer'), lu.mask_column('"Order''s"', 'note', 'constant', 'hidden');
+SET ROLE regress_lu_owner;
+SELECT count(*) FROM lu.create_unit('theirs', 'customer', 'prod');
+SELECT lu.export_unit('theirs') AS script \gset
+SELECT :'script' ~ 'skip_column.*mask_column' AS has_both, lu.run_on_node(:'script');
+SELECT lu.skip_column('customer', 'email', 'NULL');
+SELECT lu.mask_column('"Order''s"', 'note', 'constant', 'other');
+SELECT lu.drop_unit('theirs');
+RESET ROLE;
+
+DROP OWNED BY regress_lu_owner;
+DROP ROLE regress_lu_runner, regress_lu_owner;
 \i test/regress/teardown.psql

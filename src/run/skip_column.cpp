@@ -35,7 +35,7 @@ bool contains(const core::Names& names, const std::string& name) {
 // The lock waits for running syncs of the table, and for edits that may be linking by the column. Readers carry on.
 core::Table lock_own_table(Oid table) {
   catalog::check_is_target(table);
-  if (!pg::call(has_privs_of_role, GetUserId(), catalog::table_owner(table))) {
+  if (!is_own_table(table)) {
     throw Error(sqlstate::insufficient_privilege, cat("must be owner of table ", catalog::table_label(table)))
         .with_hint("Only a table's owner chooses which of its columns are skipped or masked.");
   }
@@ -138,10 +138,14 @@ std::vector<std::vector<core::SkippedColumn>> skipped_by_member(const std::vecto
   return skipped;
 }
 
+bool is_among(const core::SkippedColumn& skipped, const std::vector<core::SkippedColumn>& others) {
+  const auto same = std::ranges::find(others, skipped.column, &core::SkippedColumn::column);
+  return same != others.end() && same->fill == skipped.fill && same->search_path == skipped.search_path;
+}
+
 void skip_in(const core::Table& table, const core::SkippedColumn& skipped,
              const std::vector<core::SkippedColumn>& others) {
-  if (const auto same = std::ranges::find(others, skipped.column, &core::SkippedColumn::column);
-      same != others.end() && same->fill == skipped.fill && same->search_path == skipped.search_path) {
+  if (is_among(skipped, others)) {
     return;
   }
   if (table.has_primary_key && contains(table.keys.front(), skipped.column)) {
@@ -153,6 +157,8 @@ void skip_in(const core::Table& table, const core::SkippedColumn& skipped,
 }
 
 }  // namespace
+
+bool is_own_table(Oid table) { return pg::call(has_privs_of_role, GetUserId(), catalog::table_owner(table)); }
 
 std::vector<core::Table> lock_family(Oid table) {
   std::vector<core::Table> family{lock_own_table(table)};
@@ -183,6 +189,10 @@ void revise_units(const core::Table& table, const std::string* newly_skipped) {
 }
 
 void skip_column(Oid table, std::string_view column, const std::optional<std::string>& fill) {
+  if (!is_own_table(table) && is_among({table, std::string(column), fill.value_or(""), catalog::current_search_path()},
+                                       catalog::read_skipped_columns({&table, 1}))) {
+    return;
+  }
   const std::vector<core::Table> family = lock_family(table);
   const std::string name = catalog::find_column(family.front(), column, "").name;
   const std::string expression = fill ? pg::checked_expression(*fill, cat("the fill of column ", in_quotes(name))) : "";

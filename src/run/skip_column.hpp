@@ -12,6 +12,8 @@ namespace lu::run {
 void skip_column(core::Oid table, std::string_view column, const std::optional<std::string>& fill);
 void unskip_column(core::Oid table, std::string_view column);
 
+// Any role may repeat a skip or a mask that is in place, as a unit's exported script does. All else takes the owner.
+bool is_own_table(core::Oid table);
 // The table and its inheritance children, which the current role must own, locked against syncs and edits.
 std::vector<core::Table> lock_family(core::Oid table);
 // Locks the units that fill the table, and makes their instances due.

@@ -198,6 +198,13 @@ bool is_masked(Oid table, const std::string& column) {
 }  // namespace
 
 void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value) {
+  const auto is_this_one = [&](const Mask& mask) {
+    return mask.column == column && mask::method_names.at(static_cast<size_t>(mask.method)) == method &&
+           mask.value == value.value_or("");
+  };
+  if (!run::is_own_table(table) && std::ranges::any_of(mask::masks_of(table), is_this_one)) {
+    return;
+  }
   const std::vector<core::Table> family = run::lock_family(table);
   const std::string name = catalog::find_column(family.front(), column, "").name;
   // All are compared before any is saved, since the others would inherit it.
