@@ -59,7 +59,7 @@ case ${1:-} in
   deb) packages=("${BUILD[@]}" build-essential debhelper git unzip) ;;
   test) packages=("${TEST[@]}") ;;
   lint) packages=("${LINT[@]}") ;;
-  ci) packages=("${TEST[@]}" "${LINT[@]}" mariadb-server pgbouncer) ;;
+  ci) packages=("${TEST[@]}" "${LINT[@]}" graphviz mariadb-server pgbouncer) ;;
   *) usage ;;
 esac
 command -v apt-get >/dev/null || exit 0

@@ -56,7 +56,18 @@ is(ask('SELECT command FROM pg_stat_progress_copy'), 'COPY TO', 'which reports a
 $keeper->quit;
 is($session->finish, '', 'the sync ends');
 is(ask($REPORT), '', 'and is gone');
+
+ask(q{CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pass(OLD.gate); RETURN OLD; END';
+      CREATE TRIGGER hold BEFORE DELETE ON invoice FOR EACH ROW EXECUTE FUNCTION hold();
+      ALTER TABLE invoice ENABLE ALWAYS TRIGGER hold});
+$keeper = close_gates($target, $INVOICE_GATE);
+$session->start(q{BEGIN; SELECT count(*) FROM lu.delete_instance('shop', 1); ROLLBACK});
+await_waiting($target, 1);
+like(ask($REPORT), qr/^delete\|shop\|writing\|invoice\|\d{4}\|\d{4}$/, 'so does a delete');
+$keeper->quit;
+$session->finish;
 $session->quit;
+ask('DROP TRIGGER hold ON invoice');
 
 my $LOAD = q{SELECT count(*) FROM lu.load('prod', 'public', when_not_empty => 'replace', workers => 0)};
 ($session, $keeper) = start_held($LOAD, $target, $INVOICE_GATE);
@@ -102,6 +113,7 @@ ok($session->await_message(qr/NOTICE: .*sync shop: fetching invoice \[#+-+\] \d\
     'psql gets a bar and the time left');
 $keeper->quit;
 $session->finish;
+is($session->value('RESET lu.progress_interval; SHOW lu.progress_interval'), '2s', 'by default, after two seconds');
 $session->value(q{SET lu.progress_interval = '1h'});
 is($session->error($SYNC), '', 'a call that ends within the interval prints nothing');
 $session->value('SET lu.progress_interval = 1; SET lu.show_progress = off');
