@@ -68,4 +68,15 @@ SELECT changes($$ lu.refresh('shift') $$);
 SET DateStyle = 'SQL, MDY';
 SELECT changes($$ lu.refresh('shift') $$);
 SELECT * FROM task ORDER BY id;
+
+-- Also the first of two instants that the clock shows alike, and a time that the clock skips.
+CALL test.on_source($$
+    INSERT INTO shift VALUES (3, '2024-11-03 05:30+00');
+    INSERT INTO task VALUES (3, '2024-11-03 05:30+00'), (4, '2024-11-03 05:31+00');
+    CREATE TABLE alarm AS SELECT 1 AS id, timestamp '2024-03-10 02:30' AS at;
+    CREATE TABLE ring AS TABLE alarm$$);
+CREATE TABLE alarm (id int PRIMARY KEY, at timestamptz UNIQUE);
+CREATE TABLE ring (id int PRIMARY KEY, at timestamptz REFERENCES alarm (at));
+SELECT count(*) FROM lu.create_unit('alarm', 'alarm', source => 'prod');
+SELECT changes($$ lu.sync('shift', 3) $$), changes($$ lu.sync('alarm', 1) $$);
 \i test/regress/teardown.psql

@@ -52,11 +52,35 @@ std::string for_each_link_column(const Selection& selection, std::string_view se
   return core::join(selection.link, separator, [&](const core::Column* column) { return part(column, ++number); });
 }
 
+// Where the clocks change, a time that gains or loses its zone does not convert back to what it was.
+bool converts_by_time_zone(const Selection& selection, const core::Column* column) {
+  const Oid source_type = source_column(selection, column).type;
+  return (source_type == TIMESTAMPTZOID && column->base_type == TIMESTAMPOID) ||
+         (source_type == TIMESTAMPOID && column->base_type == TIMESTAMPTZOID);
+}
+
+// Compares in the local type. The bounds are for an index.
+std::string converts_to_key(const Selection& selection, const core::Column* column, const std::string& key) {
+  const std::string value = column_sql(selection, column);
+  const char* const local_type =
+      column->base_type == TIMESTAMPOID ? "::pg_catalog.timestamp" : "::pg_catalog.timestamptz";
+  const auto bound = [&](std::string_view comparison, std::string_view sign) {
+    return cat(" AND ", value, " OPERATOR(pg_catalog.", comparison, ") (", key,
+               "::", source_column(selection, column).type_sql, " OPERATOR(pg_catalog.", sign,
+               ") '3 hours'::pg_catalog.interval)");
+  };
+  return cat(value, local_type, " OPERATOR(pg_catalog.=) ", key, local_type, bound(">=", "-"), bound("<=", "+"));
+}
+
 std::string exists_in(const Selection& selection, const std::string& keys, bool cast_keys) {
   const std::string names = for_each_link_column(selection, ", ", [](auto, size_t n) { return cat("k", n); });
   const std::string matches = for_each_link_column(selection, " AND ", [&](const core::Column* column, size_t n) {
     const SourceColumn& source = source_column(selection, column);
-    return cat(column_sql(selection, column), " ", source.equals_sql, R"( "lu keys".k)", n,
+    const std::string key = cat(R"("lu keys".k)", n);
+    if (cast_keys && converts_by_time_zone(selection, column)) {
+      return converts_to_key(selection, column, key);
+    }
+    return cat(column_sql(selection, column), " ", source.equals_sql, " ", key,
                cast_keys ? cat("::", source.type_sql) : "");
   });
   return cat("EXISTS (SELECT FROM ", keys, R"( AS "lu keys" ()", names, ") WHERE ", matches, ")");
@@ -207,7 +231,7 @@ std::vector<std::string> key_parameters(const Selection& selection, const stage:
 }
 
 std::string given_keys_condition(const Selection& selection) {
-  if (takes_key_array(selection)) {
+  if (takes_key_array(selection) && !converts_by_time_zone(selection, selection.link[0])) {
     return equals_any(selection, selection.link[0],
                       cat("$1::", source_column(selection, selection.link[0]).type_sql, "[]"));
   }
