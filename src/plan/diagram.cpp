@@ -47,6 +47,8 @@ std::string mermaid_text(std::string_view text) {
                              std::string_view(" ,").find(character) != std::string::npos ||
                              (is_in_word && (character == '_' || character == '.'));
     encoded += is_harmless ? cat(character) : cat("#", int{character}, ";");
+    // It looks for $$formulas$$, fa:icons and \n after decoding, so an empty element breaks these up.
+    encoded += character == '$' || character == ':' || character == '\\' ? "<wbr>" : "";
   }
   return encoded;
 }

@@ -81,8 +81,10 @@ TEST(Diagram, MarkupStaysText) {
   Diagram diagram;
   diagram.boxes.push_back({"a\"]<b>&amp;\\N\n%%_x_ `é` a_b.c", {}});
   EXPECT_THAT(to_mermaid(diagram),
-              HasSubstr("t0[\"<b>a#34;#93;#60;b#62;#38;amp#59;#92;N #37;#37;#95;x#95; #96;é#96; a_b.c</b>"));
+              HasSubstr("t0[\"<b>a#34;#93;#60;b#62;#38;amp#59;#92;<wbr>N #37;#37;#95;x#95; #96;é#96; a_b.c</b>"));
   EXPECT_THAT(to_dot(diagram), HasSubstr(R"(<b>a&#34;&#93;&#60;b&#62;&#38;amp;\\N %%_x_ `é` a_b.c</b>)"));
+  diagram.boxes.push_back({"$$x fa:y", {}});
+  EXPECT_THAT(to_mermaid(diagram), HasSubstr("<b>#36;<wbr>#36;<wbr>x fa#58;<wbr>y</b>"));
 }
 
 TEST(Why, TheChainLeadsFromTheRoot) {
