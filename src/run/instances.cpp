@@ -82,6 +82,27 @@ void set_lagging(const Model& model, const Instance& instance, const std::vector
   }
 }
 
+std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const stage::KeySet& ids) {
+  const stage::Columns id{&model.instance_table.columns[instance_id]};
+  std::vector<uint32> originals;
+  const stage::KeySet keys = write::convert_keys(ids, model.id_columns(), id, originals);
+  std::vector<Instance> instances(ids.size());
+  reader.scan(id, keys,
+              [&](stage::Place place, Row row, uint32 key) { read_row(place, row, instances[originals[key]]); });
+  return instances;
+}
+
+// The usual re-sync, which then starts no executor.
+std::optional<Instance> lock_if_stored(const Model& model, const stage::KeySet& id) {
+  const write::LocalTable table(checked_table(model));
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  write::RowReader reader(table, snapshot.get());
+  const Instance instance = read_with(reader, model, id).front();
+  return instance.place.exists() && reader.lock_if_current(instance.place, LockTupleNoKeyExclusive)
+             ? std::optional(instance)
+             : std::nullopt;
+}
+
 }  // namespace
 
 void check_id_count(const Model& model, int64 count) {
@@ -102,6 +123,9 @@ std::optional<TimestampTz> Instance::last_sync(const core::Population& populatio
 
 // Row locks, since thousands of advisory locks would exhaust the lock table. Sorted, so that calls cannot deadlock.
 std::vector<Instance> lock_instances(Model& model, const stage::KeySet& ids) {
+  if (const std::optional<Instance> instance = ids.size() == 1 ? lock_if_stored(model, ids) : std::nullopt) {
+    return {*instance};
+  }
   if (model.lock_instances == nullptr) {
     model.lock_instances = std::make_unique<pg::KeptStatement>(
         cat("INSERT INTO ", table_sql(model), " (id, stored) SELECT pg_catalog.unnest($1), true ORDER BY 1 ",
@@ -113,14 +137,8 @@ std::vector<Instance> lock_instances(Model& model, const stage::KeySet& ids) {
 
 std::vector<Instance> read_instances(const Model& model, const stage::KeySet& ids, Snapshot snapshot) {
   const write::LocalTable table(checked_table(model));
-  const stage::Columns id{&model.instance_table.columns[instance_id]};
-  std::vector<uint32> originals;
-  const stage::KeySet keys = write::convert_keys(ids, model.id_columns(), id, originals);
-  std::vector<Instance> instances(ids.size());
-  write::RowReader(table, snapshot).scan(id, keys, [&](stage::Place place, Row row, uint32 key) {
-    read_row(place, row, instances[originals[key]]);
-  });
-  return instances;
+  write::RowReader reader(table, snapshot);
+  return read_with(reader, model, ids);
 }
 
 stage::KeySet read_stored_ids(const Model& model) {

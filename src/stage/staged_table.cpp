@@ -214,6 +214,10 @@ Verdict StagedTable::judge(uint32 entry, int64 below_order) {
   return verdict;
 }
 
+std::optional<HeapTupleData> StagedTable::only_winner() {
+  return winners_.size() == 1 ? std::optional(store_.get(winners_[0]->row)) : std::nullopt;
+}
+
 Verdict StagedTable::merge(uint32 entry, MergedRow& merged, int64 below_order) {
   const Verdict verdict = judge(entry, below_order);
   if (winners_.size() == 1) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -99,6 +100,8 @@ class StagedTable {
   [[nodiscard]] bool has_version(uint32 entry, const std::function<bool(const Supplier&)>& matches) const;
   // These count only the suppliers below `below_order`.
   Verdict judge(uint32 entry, int64 below_order = every_order);
+  // The row that the last judge() took all values from, if there is one. Valid until another is merged or added.
+  std::optional<HeapTupleData> only_winner();
   // Values may live in the current memory context, and are valid until another row is merged or added.
   Verdict merge(uint32 entry, MergedRow& merged, int64 below_order = every_order);
 

@@ -135,13 +135,22 @@ Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
   stage::MergedRow merged(staged.width());
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
+  // Most rows that have not changed are told by their bytes, without taking either apart.
+  const auto differs = [&](uint32 number) {
+    const stage::Place place = staged[number].place;
+    if (const std::optional<HeapTupleData> fetched = staged.only_winner();
+        fetched && reader.is_stored_as(place, *fetched)) {
+      return false;
+    }
+    staged.merge(number, merged, below_order);
+    return !merged.given.empty() && !same_values(target.local.layout(), merged.given, merged.row(), reader.read(place));
+  };
   for (uint32 number = 0; number < staged.size(); ++number) {
     pg::check_for_interrupts();
     pg::progress::count_row(target.table().oid);
     stage::Entry& entry = staged[number];
     const bool is_local = entry.place.exists();
-    const stage::Verdict verdict =
-        is_local ? staged.merge(number, merged, below_order) : staged.judge(number, below_order);
+    const stage::Verdict verdict = staged.judge(number, below_order);
     changes.fetched += static_cast<int>(verdict.fetched);
     entry.will_write = false;
     if (is_leaving(entry, verdict)) {
@@ -149,8 +158,7 @@ Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
     } else if (!is_local && verdict.supplied) {
       changes.inserts.push_back(number);
       entry.will_write = true;
-    } else if (is_local && !merged.given.empty() &&
-               !same_values(target.local.layout(), merged.given, merged.row(), reader.read(entry.place))) {
+    } else if (is_local && differs(number)) {
       changes.updates.push_back(number);
       entry.will_write = true;
     } else if (is_local && verdict.fetched) {

@@ -123,16 +123,35 @@ void KeyChecks::run() {
   const pg::HeldSnapshot current = pg::HeldSnapshot::of_statement();
   for (size_t number = 0; number < references.size(); ++number) {
     if (std::optional<Side>& side = needed_[number]; side && !side->keys.empty()) {
-      check_parents_exist(references[number], *side, current.get());
+      check_parents_exist(references[number],
+                          side->to_staged_key ? lock_staged_parents(references[number], *side) : side->keys,
+                          current.get());
     }
   }
 }
 
-void KeyChecks::check_parents_exist(const Reference& reference, Side& side, Snapshot snapshot) {
+// A parent that the call has matched is locked where it is. Returns the keys of the others.
+KeySet KeyChecks::lock_staged_parents(const Reference& reference, Side& side) {
+  KeySet others(reference.child.columns);
+  RowReader locker(targets_[reference.parent.target].local, targets_.snapshot);
+  for (uint32 number = 0; number < side.keys.size(); ++number) {
+    pg::check_for_interrupts();
+    const stage::Entry* const parent = staged_parent(reference, side, side.keys[number]);
+    if (parent == nullptr || !parent->place.exists() || !locker.lock_if_current(parent->place, LockTupleKeyShare)) {
+      others.insert(side.keys[number]);
+    }
+  }
+  return others;
+}
+
+void KeyChecks::check_parents_exist(const Reference& reference, const KeySet& needed, Snapshot snapshot) {
+  if (needed.empty()) {
+    return;
+  }
   const auto check = [&](const LocalTable& parent, const stage::Columns& columns) {
     std::vector<uint32> originals;
-    const KeySet keys = convert_keys(side.keys, reference.child.columns, columns, originals);
-    std::vector<bool> found(side.keys.size());
+    const KeySet keys = convert_keys(needed, reference.child.columns, columns, originals);
+    std::vector<bool> found(needed.size());
     RowReader locker(parent, snapshot);
     RowReader(parent, snapshot).scan(columns, keys, [&](Place place, Row, uint32 key) {
       locker.lock(place, LockTupleKeyShare);
@@ -150,7 +169,7 @@ void KeyChecks::check_parents_exist(const Reference& reference, Side& side, Snap
     });
     const core::Table& child = targets_[reference.child.target].table();
     throw violation(reference, child, cat("a row for table ", child.label))
-        .with_detail(cat("Key ", stage::describe_key(reference.child.columns, side.keys[missing]),
+        .with_detail(cat("Key ", stage::describe_key(reference.child.columns, needed[missing]),
                          " is not present in table ", parent.table().label, "."))
         .with_hint("Either the source lacks that row, or no population fetches it. lu.discover adds missing links.");
   };

@@ -29,7 +29,8 @@ class KeyChecks {
   Side& needed(size_t reference);
   Side& removed(size_t reference);
   stage::Entry* staged_parent(const Reference& reference, Side& side, stage::Key key);
-  void check_parents_exist(const Reference& reference, Side& side, Snapshot snapshot);
+  stage::KeySet lock_staged_parents(const Reference& reference, Side& side);
+  void check_parents_exist(const Reference& reference, const stage::KeySet& needed, Snapshot snapshot);
   void check_no_children(const Reference& reference, const stage::KeySet& removed, Snapshot snapshot);
 
   Targets& targets_;

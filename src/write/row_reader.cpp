@@ -119,6 +119,20 @@ Row RowReader::read(Place place) {
   throw Conflict{table_.table().label};
 }
 
+bool RowReader::is_stored_as(Place place, const HeapTupleData& tuple) {
+  const LocalTable::Leaf& leaf = table_.leaves()[place.leaf];
+  TupleTableSlot* const slot = slot_for(place.leaf);
+  if (leaf.from_leaf != nullptr || !TTS_IS_BUFFERTUPLE(slot) ||
+      !pg::call(table_tuple_fetch_row_version, leaf.relation, &place.tid, snapshot_, slot)) {
+    return false;
+  }
+  const HeapTupleData& stored = *reinterpret_cast<HeapTupleTableSlot*>(slot)->tuple;
+  // What follows the fixed header is the bitmap of NULLs, if there are any, and the values.
+  return stored.t_len == tuple.t_len && HeapTupleHasNulls(&stored) == HeapTupleHasNulls(&tuple) &&
+         HeapTupleHeaderGetNatts(stored.t_data) == HeapTupleHeaderGetNatts(tuple.t_data) &&
+         memcmp(stored.t_data->t_bits, tuple.t_data->t_bits, tuple.t_len - SizeofHeapTupleHeader) == 0;
+}
+
 bool RowReader::was_written_by_this_transaction(Place place) {
   return pg::call([&]() noexcept {
     bool is_null = false;
@@ -143,7 +157,7 @@ bool RowReader::was_changed_by_another_transaction(Place place) {
 }
 
 void RowReader::lock(Place place, LockTupleMode mode) {
-  if (try_lock(place, mode) != TM_Ok) {
+  if (!lock_if_current(place, mode)) {
     throw Conflict{table_.table().label};
   }
 }

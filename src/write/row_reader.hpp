@@ -38,6 +38,8 @@ class RowReader {
 
   std::optional<stage::Row> try_read(stage::Place place);
   stage::Row read(stage::Place place);
+  // Whether the row is stored as these very bytes. If not, its values may still be the same.
+  bool is_stored_as(stage::Place place, const HeapTupleData& tuple);
   // Of the row that was read last.
   bool was_written_by_this_transaction(stage::Place place);
   // Of a row that was committed or is this transaction's: whether another has deleted it or changed its key.
@@ -45,6 +47,8 @@ class RowReader {
 
   // Throws Conflict if the row is not as the snapshot sees it.
   void lock(stage::Place place, LockTupleMode mode);
+  // Returns false instead.
+  bool lock_if_current(stage::Place place, LockTupleMode mode) { return try_lock(place, mode) == TM_Ok; }
 
   // Visits the rows whose `columns` equal one of `keys`, from number `from` on. Where an index makes that no slower, it
   // stops after `piece` keys. Returns the number at which to go on. The visitor may add to `keys`.
