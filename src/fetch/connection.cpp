@@ -21,6 +21,7 @@ using core::in_quotes;
 using Kind = Expect::Kind;
 
 constexpr int oldest_source_version = 120000;
+constexpr int first_version_with_transaction_timeout = 170000;
 constexpr size_t max_kept_connections = 16;
 constexpr size_t max_prepared_statements = 2048;
 constexpr size_t max_prepared_bytes = size_t{8} << 20U;
@@ -162,6 +163,13 @@ void Connection::begin(int lock_timeout_ms, bool allow_row_security) {
   }
   if (!has_room_to_prepare()) {
     forget_prepared();
+  }
+}
+
+void Connection::lift_timeouts() {
+  pipeline_.run("SET LOCAL statement_timeout = 0");
+  if (PQserverVersion(pipeline_.get()) >= first_version_with_transaction_timeout) {
+    pipeline_.run("SET LOCAL transaction_timeout = 0");
   }
 }
 

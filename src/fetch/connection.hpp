@@ -22,6 +22,8 @@ class Connection {
   // Queues the start of a read-only, repeatable-read transaction, which takes no snapshot yet. It has this process's
   // time zone and date order, so that a filter or a key means the same on both sides.
   void begin(int lock_timeout_ms, bool allow_row_security);
+  // Queues what frees the transaction from the timeouts of the source's role and database.
+  void lift_timeouts();
   // Queues a statement that sets it for the transaction, and takes the snapshot.
   void set_search_path(const std::string& search_path);
   // Queues a query. A reusable one is planned once for all parameters, and any other for the given ones.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "fetch/link_values.hpp"
 #include "mask/masker.hpp"
 #include "pg/scopes.hpp"
 
@@ -89,7 +90,8 @@ Word load(const char* data) {
 
 }  // namespace
 
-Projection::Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns)
+Projection::Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns,
+                       const stage::Columns& linked)
     : table(&target) {
   const auto source_sql = [&](const core::Column* column) { return core::sql_name(target.name, column->name); };
   const auto masks = mask::masks_by_column(target);
@@ -101,6 +103,10 @@ Projection::Projection(SourceKind kind, const Shape& shape, const core::Table& t
                      cat("column ", core::in_quotes(column->name), " of table ", target.label),
                      masks.at(target.find(column->name) - target.columns.data())});
     result_types.push_back(items.back().wire_type);
+    if (kind == SourceKind::postgres && may_alter_values(items.back(), source_type) &&
+        std::ranges::count(linked, column) > 0) {
+      link_checks.push_back(items.size() - 1);
+    }
     // concat() calls the type's output function, which a cast to text may not. IS NULL would look inside a composite.
     const std::string name = source_sql(column);
     list.push_back(as_text ? cat("CASE WHEN pg_catalog.num_nulls(", name,
@@ -155,8 +161,10 @@ Decoder::~Decoder() {
 void Decoder::prepare(const Projection::Item& item, Input& input) {
   const core::Column& column = *item.column;
   input.position = column.position;
-  if (item.wire_type == column.type && (column.type == INT4OID || column.type == INT8OID)) {
-    input.form = column.type == INT4OID ? Input::Form::int32 : Input::Form::int64;
+  const bool is_int32 = column.type == INT4OID || column.type == DATEOID;
+  const bool is_int64 = column.type == INT8OID || column.type == TIMESTAMPOID || column.type == TIMESTAMPTZOID;
+  if (item.wire_type == column.type && column.typmod < 0 && (is_int32 || is_int64)) {
+    input.form = is_int32 ? Input::Form::int32 : Input::Form::int64;
     return;
   }
   const bool needs_cast = !item.as_text && item.wire_type != column.base_type;
@@ -233,6 +241,12 @@ stage::Row Decoder::decode(Fields fields) {
   for (const size_t i : masked_) {
     context.set(projection_.items[i].context);
     decode_masked(inputs_[i], fields[i]);
+  }
+  for (const size_t i : projection_.link_checks) {
+    context.set(projection_.items[i].context);
+    if (!nulls_[inputs_[i].position]) {
+      check_link_value(projection_.items[i], fields[i], values_[inputs_[i].position]);
+    }
   }
   return {values_.data(), nulls_.get()};
 }

@@ -24,10 +24,13 @@ struct Projection {
     std::shared_ptr<const mask::Mask> mask;  // null for most columns
   };
 
-  Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns);
+  // `linked` are the columns, of any table, that links go by.
+  Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns,
+             const stage::Columns& linked = {});
 
   std::vector<Item> items;
   stage::Columns large_object_checks;  // a boolean follows the items for each: its value names a large object
+  std::vector<size_t> link_checks;     // the items whose values check_link_value() has to see
   std::string select_list;
   std::vector<core::Oid> result_types;
   const core::Table* table;

@@ -208,10 +208,13 @@ void name_types(Connection& connection, std::vector<Shape>& shapes) {
 }  // namespace
 
 std::vector<Shape> describe_remotely(const Source& source, std::span<const Origin* const> origins,
-                                     const std::string& search_path) {
+                                     const std::string& search_path, bool lifts_timeouts) {
   const Lease connection(source);
   Pipeline& pipeline = connection->pipeline();
   connection->begin(pg::settings::source_lock_timeout_ms, false);
+  if (lifts_timeouts) {
+    connection->lift_timeouts();
+  }
   queue_table_facts(*connection, origins);
   connection->set_search_path(search_path);
   queue_descriptions(pipeline, origins);

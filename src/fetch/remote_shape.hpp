@@ -11,6 +11,6 @@ namespace lu::fetch {
 
 // In one round trip, or two if a column's type is not built in.
 std::vector<Shape> describe_remotely(const Source& source, std::span<const Origin* const> origins,
-                                     const std::string& search_path);
+                                     const std::string& search_path, bool lifts_timeouts);
 
 }  // namespace lu::fetch

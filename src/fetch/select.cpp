@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "fetch/link_values.hpp"
 
 namespace lu::fetch {
 namespace {
@@ -52,13 +53,6 @@ std::string for_each_link_column(const Selection& selection, std::string_view se
   return core::join(selection.link, separator, [&](const core::Column* column) { return part(column, ++number); });
 }
 
-// Where the clocks change, a time that gains or loses its zone does not convert back to what it was.
-bool converts_by_time_zone(const Selection& selection, const core::Column* column) {
-  const Oid source_type = source_column(selection, column).type;
-  return (source_type == TIMESTAMPTZOID && column->base_type == TIMESTAMPOID) ||
-         (source_type == TIMESTAMPOID && column->base_type == TIMESTAMPTZOID);
-}
-
 // Compares in the local type. The bounds are for an index.
 std::string converts_to_key(const Selection& selection, const core::Column* column, const std::string& key) {
   const std::string value = column_sql(selection, column);
@@ -77,7 +71,7 @@ std::string exists_in(const Selection& selection, const std::string& keys, bool 
   const std::string matches = for_each_link_column(selection, " AND ", [&](const core::Column* column, size_t n) {
     const SourceColumn& source = source_column(selection, column);
     const std::string key = cat(R"("lu keys".k)", n);
-    if (cast_keys && converts_by_time_zone(selection, column)) {
+    if (cast_keys && converts_by_time_zone(source.type, *column)) {
       return converts_to_key(selection, column, key);
     }
     return cat(column_sql(selection, column), " ", source.equals_sql, " ", key,
@@ -231,9 +225,9 @@ std::vector<std::string> key_parameters(const Selection& selection, const stage:
 }
 
 std::string given_keys_condition(const Selection& selection) {
-  if (takes_key_array(selection) && !converts_by_time_zone(selection, selection.link[0])) {
-    return equals_any(selection, selection.link[0],
-                      cat("$1::", source_column(selection, selection.link[0]).type_sql, "[]"));
+  const SourceColumn& first = source_column(selection, selection.link[0]);
+  if (takes_key_array(selection) && !converts_by_time_zone(first.type, *selection.link[0])) {
+    return equals_any(selection, selection.link[0], cat("$1::", first.type_sql, "[]"));
   }
   const std::string arrays = for_each_link_column(
       selection, ", ", [](auto, size_t n) { return cat("pg_catalog.unnest($", n, "::pg_catalog.text[])"); });

@@ -40,10 +40,11 @@ std::string key_of(const Origin& origin, const std::string& search_path) {
 }
 
 // Nothing remembered is used here, so after a dead connection has been replaced, an error is the real one.
-std::vector<Shape> ask(const Source& source, std::span<const Origin* const> origins, const std::string& search_path) {
+std::vector<Shape> ask(const Source& source, std::span<const Origin* const> origins, const std::string& search_path,
+                       bool lifts_timeouts) {
   for (bool is_last_try = false;; is_last_try = true) {
     try {
-      return describe_remotely(source, origins, search_path);
+      return describe_remotely(source, origins, search_path, lifts_timeouts);
     } catch (StaleSource& stale) {
       if (is_last_try) {
         throw std::move(stale.cause);
@@ -52,7 +53,8 @@ std::vector<Shape> ask(const Source& source, std::span<const Origin* const> orig
   }
 }
 
-Shapes describe_postgres(const Source& source, std::span<const Origin> origins, const std::string& search_path) {
+Shapes describe_postgres(const Source& source, std::span<const Origin> origins, const std::string& search_path,
+                         bool lifts_timeouts) {
   auto& known = remembered_for(source).shapes;
   Shapes shapes;
   shapes.reserve(origins.size());
@@ -70,7 +72,7 @@ Shapes describe_postgres(const Source& source, std::span<const Origin> origins, 
     return shapes;
   }
   Shapes answers;
-  for (Shape& shape : ask(source, missing, search_path)) {
+  for (Shape& shape : ask(source, missing, search_path, lifts_timeouts)) {
     answers.push_back(std::make_shared<const Shape>(std::move(shape)));
   }
   for (size_t i = 0; i < origins.size(); ++i) {
@@ -87,9 +89,10 @@ Shapes describe_postgres(const Source& source, std::span<const Origin> origins, 
 
 }  // namespace
 
-Shapes describe(const Source& source, std::span<const Origin> origins, const std::string& search_path) {
+Shapes describe(const Source& source, std::span<const Origin> origins, const std::string& search_path,
+                bool lifts_timeouts) {
   if (source.kind == SourceKind::postgres) {
-    return describe_postgres(source, origins, search_path);
+    return describe_postgres(source, origins, search_path, lifts_timeouts);
   }
   Shapes shapes;
   for (const Origin& origin : origins) {

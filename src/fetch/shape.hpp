@@ -55,7 +55,7 @@ struct Shape {
 // One shape per origin, in a fixed number of round trips, without reading a row. Queries are resolved with
 // `search_path`. A PostgreSQL source's shapes are remembered, so asking again costs no round trip.
 std::vector<std::shared_ptr<const Shape>> describe(const Source& source, std::span<const Origin> origins,
-                                                   const std::string& search_path);
+                                                   const std::string& search_path, bool lifts_timeouts = false);
 
 void forget_shapes();
 

@@ -19,7 +19,6 @@ using Kind = Expect::Kind;
 
 // For tables that an importing transaction cannot lock with NOWAIT.
 constexpr int importer_lock_timeout_ms = 20;
-constexpr int first_version_with_transaction_timeout = 170000;
 
 // The search path is the source's or the user's, so even operators are qualified.
 const std::string added_column_sql = R"(
@@ -106,10 +105,7 @@ void Transaction::queue_start() {
   connection_->begin(imports_ ? importer_lock_timeout_ms : pg::settings::source_lock_timeout_ms,
                      access_.allow_row_security);
   if (access_.lifts_timeouts) {
-    pipeline.run("SET LOCAL statement_timeout = 0");
-    if (PQserverVersion(pipeline.get()) >= first_version_with_transaction_timeout) {
-      pipeline.run("SET LOCAL transaction_timeout = 0");
-    }
+    connection_->lift_timeouts();
   }
   if (!access_.locked_tables.empty()) {
     const std::string sql =
@@ -174,8 +170,10 @@ void Transaction::read(std::span<const Statement* const> statements, RowSink& si
   }
   size_t left = statements.size();
   for (const Statement* const statement : statements) {
-    // Rows are then decoded while the source still works, and little is left to do when it has finished.
-    if (left < statements.size() && (std::has_single_bit(left) || statement->is_timed)) {
+    // Rows are then decoded while the source still works, and little is left to do when it has finished. Each answer
+    // costs the source a send, so they come with 1, 4, 16 and so on statements to go.
+    const bool is_power_of_four = std::has_single_bit(left) && std::countr_zero(left) % 2 == 0;
+    if (left < statements.size() && (is_power_of_four || statement->is_timed)) {
       connection_->pipeline().ask_for_answers();
     }
     --left;

@@ -68,7 +68,7 @@ class ReadPlanner {
         origins_.push_back(origin_of(plan_.tables[table], source_schema_));
       }
     }
-    const auto shapes = fetch::describe(plan_.source, origins_, no_search_path);
+    const auto shapes = fetch::describe(plan_.source, origins_, no_search_path, plan_.access.lifts_timeouts);
     refuse_missing_tables(shapes);
     for (size_t i = 0; i < numbers_.size(); ++i) {
       select_columns(numbers_[i], shapes[i], origins_[i].context);
@@ -105,7 +105,7 @@ class ReadPlanner {
     for (size_t i = 0; spellings.size() > 1 && i < spellings.size(); ++i) {
       origins.push_back(origin_of(plan_.tables.front(), spellings[i]));
     }
-    const auto shapes = fetch::describe(plan_.source, origins, no_search_path);
+    const auto shapes = fetch::describe(plan_.source, origins, no_search_path, plan_.access.lifts_timeouts);
     const auto found = std::ranges::find(shapes, true, &fetch::Shape::exists);
     source_schema_ = found == shapes.end() ? *request_.source_schema : spellings[found - shapes.begin()];
   }

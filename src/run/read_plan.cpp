@@ -60,9 +60,29 @@ std::string column_list(const stage::Columns& columns) {
   return core::join(columns, ", ", [](const core::Column* column) { return core::in_quotes(column->name); });
 }
 
+// A link compares by its own columns' collation, and would miss the rows that only the key's finds equal.
+void check_collations(const Link& link, const std::string& label) {
+  for (size_t i = 0; link.follows_key && i < link.columns.size(); ++i) {
+    const Oid collation = link.parent_columns[i]->collation;
+    if (collation != InvalidOid && collation != link.columns[i]->collation &&
+        !pg::call(get_collation_isdeterministic, collation)) {
+      throw core::Error(core::sqlstate::datatype_mismatch,
+                        cat(label, " is linked by column ", core::in_quotes(link.columns[i]->name),
+                            ", which lacks the nondeterministic collation of the column that it references"))
+          .with_hint(cat("Give it collation ", core::in_quotes(pg::call(get_collation_name, collation)),
+                         ", here and on the source, or with COLLATE in a query."));
+    }
+  }
+}
+
 class Planner {
  public:
-  Planner(const Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {}
+  Planner(const Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {
+    for (const Link& link : model.links) {
+      linked_.insert(linked_.end(), link.columns.begin(), link.columns.end());
+      linked_.insert(linked_.end(), link.parent_columns.begin(), link.parent_columns.end());
+    }
+  }
 
   void run() {
     plan_.by_key_steps.resize(model_.tables.size());
@@ -122,12 +142,14 @@ class Planner {
     const core::Population& population = *link.population;
     const core::Table& table = model_.tables[link.table];
     check_shape(model_.unit, population, table, *shape);
+    check_collations(link, supplier.label);
     const std::string source = source_name(model_.unit, population);
     fetch::Selection selection{find_source(source).kind, shape, nullptr, link.columns, {}, supplier.label};
     auto& [origin, projection] = origins_[{link.table, source, shape->from_sql}];
     if (projection == nullptr) {
       origin = static_cast<int>(origins_.size());
-      projection = std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape));
+      projection =
+          std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape), linked_);
     }
     if (!reads_all(*projection, link.columns)) {
       throw core::Error(core::sqlstate::invalid_definition, cat(supplier.label, " is linked by a skipped column"))
@@ -151,11 +173,9 @@ class Planner {
 
   // A generated column is computed here, so it is read only if rows are matched or linked by it.
   [[nodiscard]] bool is_key_or_link(size_t table, const core::Column& column) const {
-    const auto has_column = [&](const stage::Columns& columns) { return std::ranges::count(columns, &column) > 0; };
     return std::ranges::any_of(model_.tables[table].keys,
                                [&](auto& key) { return std::ranges::count(key, column.name) > 0; }) ||
-           std::ranges::any_of(model_.links,
-                               [&](auto& link) { return has_column(link.columns) || has_column(link.parent_columns); });
+           std::ranges::count(linked_, &column) > 0;
   }
 
   [[nodiscard]] stage::Columns columns_to_read(const Link& link, const fetch::Shape& shape) const {
@@ -339,6 +359,7 @@ class Planner {
 
   const Model& model_;
   ReadPlan& plan_;
+  stage::Columns linked_;                        // both ends of every link
   std::vector<std::vector<size_t>> steps_into_;  // by table: its populations
   std::map<std::tuple<size_t, std::string, std::string>, std::pair<int, std::shared_ptr<const fetch::Projection>>>
       origins_;

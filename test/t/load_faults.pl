@@ -225,8 +225,13 @@ subtest 'the source\'s timeouts and later changes do not reach a load' => sub {
     $source->safe_psql('postgres', q{ALTER ROLE hurried SET transaction_timeout = '1s'})
       if $on_source->value('SHOW server_version_num') >= 170000;
     $on_target->value(q{ALTER USER MAPPING FOR CURRENT_USER SERVER prod OPTIONS (ADD user 'hurried')});
+    my $overdue = "count(*) = 1 FROM $SOURCE_SESSIONS AND query_start < now() - interval '1.5 s' AND wait_event";
+    my $migration = LuSession->new($source);
+    $migration->value('BEGIN; LOCK customer');
     $session->start(load(1));
-    await($source, "count(*) = 1 FROM $SOURCE_SESSIONS AND wait_event_type = 'Lock' AND query_start < now() - interval '1.5 s'");
+    await($source, "$overdue = 'relation'");
+    $migration->quit;
+    await($source, "$overdue = 'advisory'");
     change_source($source);
     $unblock->();
     is($session->finish, '', 'it works');

@@ -76,6 +76,11 @@ subtest 'a nondeterministic collation' => sub {
         $session->value('DELETE FROM tag');
     }
     ok($session->value("SELECT count(*) FROM $WORKERS AND datname = 'postgres'"), 'workers took part');
+    if ($session->value('SHOW server_version_num') < 180000) {    # which refuses such a key itself
+        $session->value('ALTER TABLE post ALTER login TYPE text COLLATE "C"');
+        like($session->error(q{SELECT lu.sync('member', 'ada')}), qr/42804.*column "login", which lacks the nondeterministic/,
+            'a link that would miss other spellings is refused');
+    }
     $session->quit;
 };
 

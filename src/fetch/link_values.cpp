@@ -1,0 +1,59 @@
+#include "fetch/link_values.hpp"
+
+#include "core/text.hpp"
+#include "pg/values.hpp"
+
+extern "C" {
+#include "lib/stringinfo.h"
+#include "parser/parse_coerce.h"
+#include "utils/typcache.h"
+}
+
+namespace lu::fetch {
+namespace {
+
+bool equals_field(const char* text, Oid type, const Field& field) noexcept {
+  Oid function = InvalidOid;
+  Oid parameter = InvalidOid;
+  getTypeInputInfo(type, &function, &parameter);
+  const Datum sent = OidInputFunctionCall(function, const_cast<char*>(text), parameter, -1);
+  getTypeBinaryInputInfo(type, &function, &parameter);
+  StringInfoData buffer{const_cast<char*>(field.data), field.length, field.length + 1, 0};
+  const Datum original = OidReceiveFunctionCall(function, &buffer, parameter, -1);
+  TypeCacheEntry* const cache = lookup_type_cache(type, TYPECACHE_EQ_OPR_FINFO);
+  return cache->eq_opr == InvalidOid ||
+         DatumGetBool(FunctionCall2Coll(&cache->eq_opr_finfo, cache->typcollation, sent, original));
+}
+
+}  // namespace
+
+bool converts_by_time_zone(Oid source_type, const core::Column& column) {
+  return (source_type == TIMESTAMPTZOID && column.base_type == TIMESTAMPOID) ||
+         (source_type == TIMESTAMPOID && column.base_type == TIMESTAMPTZOID);
+}
+
+bool may_alter_values(const Projection::Item& item, Oid source_type) {
+  const core::Column& column = *item.column;
+  if (pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING || converts_by_time_zone(source_type, column) ||
+      (stage::is_integer(source_type) && stage::is_integer(column.base_type))) {
+    return false;
+  }
+  if (item.as_text) {
+    return source_type == TEXTOID || source_type == VARCHAROID;
+  }
+  int32 typmod = column.typmod;
+  return pg::call(getBaseTypeAndTypmod, column.type, &typmod) != source_type || typmod >= 0;
+}
+
+void check_link_value(const Projection::Item& item, const Field& field, Datum value) {
+  const std::string text = pg::Value(item.column->base_type, value).text();
+  if (item.as_text ? text != std::string_view(field.data, field.length)
+                   : !pg::call(equals_field, text.c_str(), item.wire_type, field)) {
+    throw core::Error(core::sqlstate::datatype_mismatch,
+                      core::cat(item.context, " is in a link, and does not hold the source's value as it is"))
+        .with_detail(core::cat("Here it becomes ", text, ", which would not find the linked rows on the source."))
+        .with_hint("Give the column the source's type, or cast it on both ends of the link with a query.");
+  }
+}
+
+}  // namespace lu::fetch

@@ -1,0 +1,18 @@
+// A link asks the source for rows by the local form of a value, so that form must still equal the source's.
+#pragma once
+
+#include "fetch/decoder.hpp"
+
+namespace lu::fetch {
+
+// Where the clocks change, a time that gains or loses its zone does not convert back to what it was. Statements allow
+// for that.
+bool converts_by_time_zone(Oid source_type, const core::Column& column);
+
+// Whether the local column could round or respell a value of the source's.
+bool may_alter_values(const Projection::Item& item, Oid source_type);
+
+// Throws if `value`, which was decoded from `field`, would not find the source's row again.
+void check_link_value(const Projection::Item& item, const Field& field, Datum value);
+
+}  // namespace lu::fetch
