@@ -420,6 +420,7 @@ def watch_each_mode(customers: int) -> dict[str, tuple[float, float, float]]:
     results = {}
     for mode, preparation in preparations.items():
         Session(loading.TARGET).run(preparation)
+        Session(loading.TARGET).run("CHECKPOINT")  # or only the larger load would meet one, and write whole pages
         results[mode] = loading.watch_load(mode)
         if mode == "append":
             Session(loading.TARGET).run("""
@@ -432,13 +433,46 @@ def watch_each_mode(customers: int) -> dict[str, tuple[float, float, float]]:
 
 def load_scale() -> None:
     sizes = source_customers(), 10 * source_customers()
-    print(f"A load of {sizes[1]} customers against {sizes[0]}, for each when_not_empty, 1 round")
-    small, large = map(watch_each_mode, sizes)
+    print(f"A load of {sizes[1]} customers against {sizes[0]}, for each when_not_empty; the smaller before and after")
+    loading.crm_source(sizes[1])
+    before, large, after = map(watch_each_mode, (*sizes, sizes[0]))
     for mode, (seconds, *_) in large.items():
-        figures = f"{seconds:.1f} s against {small[mode][0]:.1f} s: {seconds / small[mode][0]:.1f} times as long"
-        report(f"'{mode}'", figures, "at most 13", seconds / small[mode][0] <= 13)
-        backend, worker = (max(small[mode][i], large[mode][i]) for i in (1, 2))
+        small = (before[mode][0] + after[mode][0]) / 2
+        figures = f"{seconds:.1f} s against {before[mode][0]:.1f} and {after[mode][0]:.1f} s: {seconds / small:.1f} times"
+        report(f"'{mode}'", figures, "at most 13", seconds / small <= 13)
+        backend, worker = (max(run[mode][i] for run in (before, large, after)) for i in (1, 2))
         report("", f"peak {backend:.0f} MB, of a worker {worker:.0f} MB", "under 256 MB", max(backend, worker) < 256)
+
+
+def slowest_cancel(session: Session, statement: str, tries: int) -> float:
+    """Cancels a statement at even steps through its run, and returns the most milliseconds that it took to end."""
+    canceller = Session("postgres")
+    seconds = session.time(f"BEGIN; {statement}; ROLLBACK") / 1000
+    delays = []
+    with ThreadPoolExecutor() as pool:
+        for step in range(tries):
+            call = pool.submit(session.run, f"BEGIN; {statement}; SELECT pg_sleep(3600)")
+            time.sleep(seconds * (step + 0.5) / tries)
+            started = time.perf_counter()
+            canceller.run(f"SELECT pg_cancel_backend({session.pid})")
+            if "canceling statement" not in str(error := call.exception()):
+                raise Failure(f"expected a cancel: {error}")
+            delays.append(1000 * (time.perf_counter() - started))
+            session.run("ROLLBACK")
+    return max(delays)
+
+
+def cancel() -> None:
+    customers, tries = scaled(10_000), 12
+    print(f"A sync of {customers} customers and a load, each cancelled at {tries} points of its run")
+    loading.empty_target()
+    loading.prepare_lu(loading.crm_source(source_customers()))
+    for label, session, statement in (
+        ("sync", new_lu().session, f"SELECT lu.sync('customer', ARRAY(SELECT generate_series(1, {customers})))"),
+        ("load", Session(loading.TARGET), "SELECT lu.load('prod', 'crm')"),
+    ):
+        slowest = slowest_cancel(session, statement, tries)
+        report(label, f"the slowest ended after {slowest:.0f} ms", "under 1000 ms", slowest < 1000)
 
 
 def run_job(session: Session, arguments: str) -> tuple[float, int]:
@@ -507,7 +541,7 @@ def jobs() -> None:
     report("listing ids", f"peak {few:.1f} MB for 250,000, {many:.1f} MB for a million", "under +2 MB", many < few + 2)
 
 
-USUAL = (single, distant, batch, scale, memory, parallel, get, wide, load, jobs, tasks, masking)
+USUAL = (single, distant, batch, scale, memory, parallel, get, wide, load, cancel, jobs, tasks, masking)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 
