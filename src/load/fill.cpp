@@ -200,19 +200,28 @@ class Filler : private pool::Receiver {
       filled_[table].sequences = open(table).finish();
       progress.inlet.reset();
       progress.memory.reset();
-      to_complete_.push_back(table);
+      to_analyze_.push_back(table);
     }
   }
 
-  // The workers read on meanwhile.
+  // The workers read on meanwhile, and get their next slices between two steps. ANALYZE goes first, since it can use
+  // only one core, while an index build can also use those that the readers leave at the end.
   bool use_idle_time() override {
-    if (to_complete_.empty()) {
+    if (to_analyze_.empty() && to_index_.empty()) {
       return false;
     }
-    const size_t table = to_complete_.front();
-    to_complete_.pop_front();
+    const size_t table = to_analyze_.empty() ? to_index_.front().first : to_analyze_.front();
     pg::progress::enter(pg::progress::Phase::indexing, plan_.tables[table].oid);
-    complete_table(plan_.tables[table], plan_.steps[table]);
+    if (to_analyze_.empty()) {
+      build_index(plan_.tables[table], to_index_.front().second);
+      to_index_.pop_front();
+    } else {
+      analyze_table(plan_.tables[table], plan_.steps[table]);
+      to_analyze_.pop_front();
+      for (const Oid index : indexes_to_build(plan_.tables[table], plan_.steps[table])) {
+        to_index_.emplace_back(table, index);
+      }
+    }
     pg::progress::enter(pg::progress::Phase::copying);
     filled_[table].elapsed = std::chrono::ceil<std::chrono::microseconds>(Clock::now() - progress_[table].start);
     return true;
@@ -226,7 +235,8 @@ class Filler : private pool::Receiver {
   std::vector<Progress> progress_;  // by table
   std::vector<Filled> filled_ = std::vector<Filled>(plan_.tables.size());
   std::vector<size_t> table_of_task_;
-  std::deque<size_t> to_complete_;
+  std::deque<size_t> to_analyze_;
+  std::deque<std::pair<size_t, Oid>> to_index_;  // a table and one of its indexes
 };
 
 }  // namespace

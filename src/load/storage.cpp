@@ -32,7 +32,7 @@ void renew_file(Oid leaf) noexcept {
     pg::compat::set_new_file(values);
     table_close(values, NoLock);
   }
-  pg::compat::rebuild_indexes(leaf, REINDEX_REL_PROCESS_TOAST);
+  pg::compat::rebuild_indexes(leaf);
   pgstat_count_truncate(relation);
   table_close(relation, NoLock);
 }
@@ -107,6 +107,16 @@ void clear(const Plan& plan, size_t number, KeyLedger& keys, void (*how)(const P
   how(plan, number, keys);
 }
 
+void complete(const core::Table& table, const std::function<void()>& work) {
+  const std::string line = cat("loading table ", table.label);
+  const pg::ErrorContext context(line);
+  const pg::Memory memory;
+  const pg::UseMemory use(memory);
+  pg::call([]() noexcept { CommandCounterIncrement(); });
+  work();
+  pg::call([]() noexcept { CommandCounterIncrement(); });
+}
+
 }  // namespace
 
 // The files come first, or they would take with them what the triggers of a delete write.
@@ -128,20 +138,30 @@ void clear_tables(const Plan& plan, KeyLedger& keys) {
   }
 }
 
-void complete_table(const core::Table& table, const Step& step) {
-  const std::string line = cat("loading table ", table.label);
-  const pg::ErrorContext context(line);
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
-  pg::call([]() noexcept { CommandCounterIncrement(); });
-  for (size_t leaf = 0; step.method == Method::bulk && leaf < table.leaves.size(); ++leaf) {
-    // Without the flag, duplicates would enter a unique index.
-    pg::call(pg::compat::rebuild_indexes, table.leaves[leaf], REINDEX_REL_CHECK_CONSTRAINTS);
-  }
+void analyze_table(const core::Table& table, const Step& step) {
   if (step.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
-    const pg::progress::Undisturbed progress;
-    pg::query(cat("ANALYZE ", core::sql_name(table.schema, table.name)));
+    complete(table, [&] {
+      const pg::progress::Undisturbed progress;
+      pg::query(cat("ANALYZE ", core::sql_name(table.schema, table.name)));
+    });
   }
+}
+
+std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step) {
+  std::vector<Oid> indexes;
+  if (step.method == Method::bulk) {
+    const write::LocalTable local(table);
+    for (const write::LocalTable::Leaf& leaf : local.leaves()) {
+      for (Relation index : leaf.indexes) {
+        indexes.push_back(RelationGetRelid(index));
+      }
+    }
+  }
+  return indexes;
+}
+
+void build_index(const core::Table& table, Oid index) {
+  complete(table, [&] { pg::call(pg::compat::rebuild_index, index); });
 }
 
 }  // namespace lu::load

@@ -9,7 +9,9 @@ namespace lu::load {
 // Gives the tables of Method::bulk new files, and deletes the rows of the others that are replaced.
 void clear_tables(const Plan& plan, KeyLedger& keys);
 
-// Builds the indexes that Method::bulk has left out, and analyzes a table whose rows are all new. It must not be open.
-void complete_table(const core::Table& table, const Step& step);
+// What is left to do for a table that has all its rows, in any order.
+void analyze_table(const core::Table& table, const Step& step);
+std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step);
+void build_index(const core::Table& table, Oid index);
 
 }  // namespace lu::load

@@ -198,12 +198,22 @@ inline void set_new_file(Relation table) {
 #endif
 }
 
-inline void rebuild_indexes(Oid table, int flags) {
+inline void rebuild_indexes(Oid table) {
   ReindexParams parameters{};
 #if PG_VERSION_NUM >= 170000
-  reindex_relation(nullptr, table, flags, &parameters);
+  reindex_relation(nullptr, table, REINDEX_REL_PROCESS_TOAST, &parameters);
 #else
-  reindex_relation(table, flags, &parameters);
+  reindex_relation(table, REINDEX_REL_PROCESS_TOAST, &parameters);
+#endif
+}
+
+// It checks the index's unique or exclusion constraint.
+inline void rebuild_index(Oid index) {
+  ReindexParams parameters{};
+#if PG_VERSION_NUM >= 170000
+  reindex_index(nullptr, index, false, get_rel_persistence(index), &parameters);
+#else
+  reindex_index(index, false, get_rel_persistence(index), &parameters);
 #endif
 }
 
