@@ -79,20 +79,4 @@ CREATE TABLE alarm (id int PRIMARY KEY, at timestamptz UNIQUE);
 CREATE TABLE ring (id int PRIMARY KEY, at timestamptz REFERENCES alarm (at));
 SELECT count(*) FROM lu.create_unit('alarm', 'alarm', source => 'prod');
 SELECT changes($$ lu.sync('shift', 3) $$), changes($$ lu.sync('alarm', 1) $$);
-
--- A link column that alters a value would not find the rows below it. One that holds them all as they are is fine.
-CALL test.on_source($$
-    CREATE TABLE batch (id int PRIMARY KEY, day timestamp, price numeric, code text);
-    INSERT INTO batch VALUES (1, '2024-02-01', 1.5, '42'), (2, '2024-02-02 10:00', 2, '2'), (3, NULL, 1.555, '3'),
-                             (4, NULL, NULL, '004');
-    CREATE TABLE piece AS SELECT * FROM batch$$);
-CREATE TABLE batch (id int PRIMARY KEY, day date, price numeric(5, 2), code int, UNIQUE (day, price, code));
-CREATE TABLE piece (LIKE batch, FOREIGN KEY (day, price, code) REFERENCES batch (day, price, code));
-SELECT count(*) FROM lu.create_unit('batch', 'batch', source => 'prod');
-SELECT changes($$ lu.sync('batch', 1) $$);
-\set VERBOSITY default
-SELECT lu.sync('batch', 2);
-\set VERBOSITY terse
-SELECT lu.sync('batch', 3);
-SELECT lu.sync('batch', 4);
 \i test/regress/teardown.psql

@@ -24,7 +24,7 @@ struct Projection {
     std::shared_ptr<const mask::Mask> mask;  // null for most columns
   };
 
-  // `linked` are the columns, of any table, that links go by.
+  // By the values of `linked` a source is asked for rows.
   Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns,
              const stage::Columns& linked = {});
 

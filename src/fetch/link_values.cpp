@@ -1,11 +1,11 @@
 #include "fetch/link_values.hpp"
 
 #include "core/text.hpp"
-#include "pg/values.hpp"
 
 extern "C" {
 #include "lib/stringinfo.h"
 #include "parser/parse_coerce.h"
+#include "utils/fmgrprotos.h"
 #include "utils/typcache.h"
 }
 
@@ -32,21 +32,41 @@ bool converts_by_time_zone(Oid source_type, const core::Column& column) {
          (source_type == TIMESTAMPOID && column.base_type == TIMESTAMPTZOID);
 }
 
+// Without the padding that the local type has added.
+std::string key_text(const stage::KeyType& type, Datum value, Oid source_type) {
+  if (type.type() == NUMERICOID && stage::is_integer(source_type)) {
+    value = pg::call([&]() noexcept { return DirectFunctionCall1(numeric_trim_scale, value); });
+  }
+  std::string text = type.text(value);
+  if (type.type() == BPCHAROID) {
+    text.erase(text.find_last_not_of(' ') + 1);
+  }
+  return text;
+}
+
+int32 base_typmod(const core::Column& column) {
+  int32 typmod = column.typmod;
+  pg::call(getBaseTypeAndTypmod, column.type, &typmod);
+  return typmod;
+}
+
 bool may_alter_values(const Projection::Item& item, Oid source_type) {
   const core::Column& column = *item.column;
-  if (pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING || converts_by_time_zone(source_type, column) ||
+  const bool keeps_any_text = column.base_type == BPCHAROID
+                                  ? source_type == BPCHAROID
+                                  : pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
+  if (keeps_any_text || converts_by_time_zone(source_type, column) ||
       (stage::is_integer(source_type) && stage::is_integer(column.base_type))) {
     return false;
   }
   if (item.as_text) {
     return source_type == TEXTOID || source_type == VARCHAROID;
   }
-  int32 typmod = column.typmod;
-  return pg::call(getBaseTypeAndTypmod, column.type, &typmod) != source_type || typmod >= 0;
+  return column.base_type != source_type || base_typmod(column) >= 0;
 }
 
 void check_link_value(const Projection::Item& item, const Field& field, Datum value) {
-  const std::string text = pg::Value(item.column->base_type, value).text();
+  const std::string text = key_text(stage::KeyType(*item.column), value, item.wire_type);
   if (item.as_text ? text != std::string_view(field.data, field.length)
                    : !pg::call(equals_field, text.c_str(), item.wire_type, field)) {
     throw core::Error(core::sqlstate::datatype_mismatch,

@@ -56,8 +56,9 @@ std::string for_each_link_column(const Selection& selection, std::string_view se
 // Compares in the local type. The bounds are for an index.
 std::string converts_to_key(const Selection& selection, const core::Column* column, const std::string& key) {
   const std::string value = column_sql(selection, column);
-  const char* const local_type =
-      column->base_type == TIMESTAMPOID ? "::pg_catalog.timestamp" : "::pg_catalog.timestamptz";
+  const int32 precision = base_typmod(*column);
+  const std::string local_type = cat("::pg_catalog.", column->base_type == TIMESTAMPOID ? "timestamp" : "timestamptz",
+                                     precision < 0 ? "" : cat("(", precision, ")"));
   const auto bound = [&](std::string_view comparison, std::string_view sign) {
     return cat(" AND ", value, " OPERATOR(pg_catalog.", comparison, ") (", key,
                "::", source_column(selection, column).type_sql, " OPERATOR(pg_catalog.", sign,
@@ -111,14 +112,16 @@ bool is_plain(const stage::KeyType& type, Datum value) {
          });
 }
 
-std::string array_literal(const stage::KeySet& keys, std::span<const uint32> numbers, size_t column) {
+std::string array_literal(const Selection& selection, const stage::KeySet& keys, std::span<const uint32> numbers,
+                          size_t column) {
+  const Oid source_type = source_column(selection, selection.link[column]).type;
   const stage::KeyType& type = keys.types()[column];
   const bool needs_no_quotes = stage::is_integer(type.type());
   return cat("{",
              core::join(numbers, ",",
                         [&](uint32 number) {
                           pg::check_for_interrupts();
-                          std::string text = type.text(keys[number][column]);
+                          std::string text = key_text(type, keys[number][column], source_type);
                           if (needs_no_quotes) {
                             return text;
                           }
@@ -136,7 +139,7 @@ std::string constant_lists_condition(const Selection& selection, const stage::Ke
                                      std::span<const uint32> numbers) {
   return for_each_link_column(selection, " AND ", [&](const core::Column* column, size_t n) {
     return equals_any(selection, column,
-                      cat(core::sql_literal(array_literal(keys, numbers, n - 1)),
+                      cat(core::sql_literal(array_literal(selection, keys, numbers, n - 1)),
                           "::", source_column(selection, column).type_sql, "[]"));
   });
 }
@@ -148,9 +151,10 @@ std::string constant_keys_condition(const Selection& selection, const stage::Key
                         [&](uint32 number) {
                           return for_each_link_column(selection, " AND ", [&](const core::Column* column, size_t n) {
                             const SourceColumn& source = source_column(selection, column);
-                            return cat(column_sql(selection, column), " ", source.equals_sql, " ",
-                                       core::sql_literal(keys.types()[n - 1].text(keys[number][n - 1])),
-                                       "::", source.type_sql);
+                            return cat(
+                                column_sql(selection, column), " ", source.equals_sql, " ",
+                                core::sql_literal(key_text(keys.types()[n - 1], keys[number][n - 1], source.type)),
+                                "::", source.type_sql);
                           });
                         }),
              ")");
@@ -219,7 +223,7 @@ std::vector<std::string> key_parameters(const Selection& selection, const stage:
   const std::vector<uint32> wanted = matchable(selection, keys, numbers);
   std::vector<std::string> parameters;
   for (size_t column = 0; column < selection.link.size(); ++column) {
-    parameters.push_back(array_literal(keys, wanted, column));
+    parameters.push_back(array_literal(selection, keys, wanted, column));
   }
   return parameters;
 }

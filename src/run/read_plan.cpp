@@ -148,8 +148,8 @@ class Planner {
     auto& [origin, projection] = origins_[{link.table, source, shape->from_sql}];
     if (projection == nullptr) {
       origin = static_cast<int>(origins_.size());
-      projection =
-          std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape), linked_);
+      projection = std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape),
+                                                       columns_that_find_rows(link.table, *shape));
     }
     if (!reads_all(*projection, link.columns)) {
       throw core::Error(core::sqlstate::invalid_definition, cat(supplier.label, " is linked by a skipped column"))
@@ -185,6 +185,31 @@ class Planner {
       if (shape.find(column.name) != nullptr && (link.population->local || !is_skipped(table, column)) &&
           (!column.generated || is_key_or_link(table, column))) {
         columns.push_back(&column);
+      }
+    }
+    return columns;
+  }
+
+  // The table's ends of the links that ask a source. Not where a value only gains the type that the other end has on
+  // both sides, since that is then what finds the rows.
+  [[nodiscard]] stage::Columns columns_that_find_rows(size_t table, const fetch::Shape& shape) const {
+    const auto source_type = [](const fetch::Shape& in, const core::Column* column) {
+      return in.find(column->name) == nullptr ? InvalidOid : in.find(column->name)->type;
+    };
+    stage::Columns columns;
+    for (size_t number = 0; number < model_.links.size(); ++number) {
+      const Link& link = model_.links[number];
+      if (link.population->local || !link.population->enabled || plan_.shapes[number] == nullptr) {
+        continue;
+      }
+      if (link.table == table) {
+        columns.insert(columns.end(), link.columns.begin(), link.columns.end());
+      }
+      for (size_t i = 0; link.parent == table && i < link.columns.size(); ++i) {
+        const Oid far_type = source_type(*plan_.shapes[number], link.columns[i]);
+        if (far_type != link.columns[i]->base_type || far_type == source_type(shape, link.parent_columns[i])) {
+          columns.push_back(link.parent_columns[i]);
+        }
       }
     }
     return columns;

@@ -123,9 +123,10 @@ void KeyChecks::run() {
   const pg::HeldSnapshot current = pg::HeldSnapshot::of_statement();
   for (size_t number = 0; number < references.size(); ++number) {
     if (std::optional<Side>& side = needed_[number]; side && !side->keys.empty()) {
-      check_parents_exist(references[number],
-                          side->to_staged_key ? lock_staged_parents(references[number], *side) : side->keys,
-                          current.get());
+      if (side->to_staged_key) {
+        side->keys = lock_staged_parents(references[number], *side);
+      }
+      check_parents_exist(references[number], side->keys, current.get());
     }
   }
 }
