@@ -438,7 +438,7 @@ def load_scale() -> None:
     before, large, after = map(watch_each_mode, (*sizes, sizes[0]))
     for mode, (seconds, *_) in large.items():
         small = (before[mode][0] + after[mode][0]) / 2
-        figures = f"{seconds:.1f} s against {before[mode][0]:.1f} and {after[mode][0]:.1f} s: {seconds / small:.1f} times"
+        figures = f"{seconds:.1f} s against {small:.1f} s: {seconds / small:.1f} times as long"
         report(f"'{mode}'", figures, "at most 13", seconds / small <= 13)
         backend, worker = (max(run[mode][i] for run in (before, large, after)) for i in (1, 2))
         report("", f"peak {backend:.0f} MB, of a worker {worker:.0f} MB", "under 256 MB", max(backend, worker) < 256)
