@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "run/flight.hpp"
+#include "run/link_checks.hpp"
 #include "run/origins.hpp"
 
 namespace lu::run {
@@ -58,21 +59,6 @@ bool reads_all(const fetch::Projection& projection, const stage::Columns& column
 
 std::string column_list(const stage::Columns& columns) {
   return core::join(columns, ", ", [](const core::Column* column) { return core::in_quotes(column->name); });
-}
-
-// A link compares by its own columns' collation, and would miss the rows that only the key's finds equal.
-void check_collations(const Link& link, const std::string& label) {
-  for (size_t i = 0; link.follows_key && i < link.columns.size(); ++i) {
-    const Oid collation = link.parent_columns[i]->collation;
-    if (collation != InvalidOid && collation != link.columns[i]->collation &&
-        !pg::call(get_collation_isdeterministic, collation)) {
-      throw core::Error(core::sqlstate::datatype_mismatch,
-                        cat(label, " is linked by column ", core::in_quotes(link.columns[i]->name),
-                            ", which lacks the nondeterministic collation of the column that it references"))
-          .with_hint(cat("Give it collation ", core::in_quotes(pg::call(get_collation_name, collation)),
-                         ", here and on the source, or with COLLATE in a query."));
-    }
-  }
 }
 
 class Planner {
@@ -149,7 +135,7 @@ class Planner {
     if (projection == nullptr) {
       origin = static_cast<int>(origins_.size());
       projection = std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape),
-                                                       columns_that_find_rows(link.table, *shape));
+                                                       columns_that_find_rows(model_, plan_, link.table, *shape));
     }
     if (!reads_all(*projection, link.columns)) {
       throw core::Error(core::sqlstate::invalid_definition, cat(supplier.label, " is linked by a skipped column"))
@@ -185,31 +171,6 @@ class Planner {
       if (shape.find(column.name) != nullptr && (link.population->local || !is_skipped(table, column)) &&
           (!column.generated || is_key_or_link(table, column))) {
         columns.push_back(&column);
-      }
-    }
-    return columns;
-  }
-
-  // The table's ends of the links that ask a source. Not where a value only gains the type that the other end has on
-  // both sides, since that is then what finds the rows.
-  [[nodiscard]] stage::Columns columns_that_find_rows(size_t table, const fetch::Shape& shape) const {
-    const auto source_type = [](const fetch::Shape& in, const core::Column* column) {
-      return in.find(column->name) == nullptr ? InvalidOid : in.find(column->name)->type;
-    };
-    stage::Columns columns;
-    for (size_t number = 0; number < model_.links.size(); ++number) {
-      const Link& link = model_.links[number];
-      if (link.population->local || !link.population->enabled || plan_.shapes[number] == nullptr) {
-        continue;
-      }
-      if (link.table == table) {
-        columns.insert(columns.end(), link.columns.begin(), link.columns.end());
-      }
-      for (size_t i = 0; link.parent == table && i < link.columns.size(); ++i) {
-        const Oid far_type = source_type(*plan_.shapes[number], link.columns[i]);
-        if (far_type != link.columns[i]->base_type || far_type == source_type(shape, link.parent_columns[i])) {
-          columns.push_back(link.parent_columns[i]);
-        }
       }
     }
     return columns;
