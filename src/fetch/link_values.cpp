@@ -44,12 +44,6 @@ std::string key_text(const stage::KeyType& type, Datum value, Oid source_type) {
   return text;
 }
 
-int32 base_typmod(const core::Column& column) {
-  int32 typmod = column.typmod;
-  pg::call(getBaseTypeAndTypmod, column.type, &typmod);
-  return typmod;
-}
-
 bool may_alter_values(const Projection::Item& item, Oid source_type) {
   const core::Column& column = *item.column;
   const bool keeps_any_text = column.base_type == BPCHAROID
@@ -62,7 +56,7 @@ bool may_alter_values(const Projection::Item& item, Oid source_type) {
   if (item.as_text) {
     return source_type == TEXTOID || source_type == VARCHAROID;
   }
-  return column.base_type != source_type || base_typmod(column) >= 0;
+  return column.base_type != source_type || stage::base_typmod(column) >= 0;
 }
 
 void check_link_value(const Projection::Item& item, const Field& field, Datum value) {

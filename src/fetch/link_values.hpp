@@ -12,9 +12,6 @@ bool converts_by_time_zone(Oid source_type, const core::Column& column);
 // The text by which a source's column is asked for a local value.
 std::string key_text(const stage::KeyType& type, Datum value, Oid source_type);
 
-// A column's typmod, or that of its domain.
-int32 base_typmod(const core::Column& column);
-
 // Whether the local column could round or respell a value of the source's.
 bool may_alter_values(const Projection::Item& item, Oid source_type);
 

@@ -56,7 +56,7 @@ std::string for_each_link_column(const Selection& selection, std::string_view se
 // Compares in the local type. The bounds are for an index.
 std::string converts_to_key(const Selection& selection, const core::Column* column, const std::string& key) {
   const std::string value = column_sql(selection, column);
-  const int32 precision = base_typmod(*column);
+  const int32 precision = stage::base_typmod(*column);
   const std::string local_type = cat("::pg_catalog.", column->base_type == TIMESTAMPOID ? "timestamp" : "timestamptz",
                                      precision < 0 ? "" : cat("(", precision, ")"));
   const auto bound = [&](std::string_view comparison, std::string_view sign) {

@@ -99,22 +99,21 @@ void delete_rows(const Plan& plan, size_t number, KeyLedger& keys) {
   write::fire_after_triggers();
 }
 
-void clear(const Plan& plan, size_t number, KeyLedger& keys, void (*how)(const Plan&, size_t, KeyLedger&)) {
-  const std::string line = cat("emptying table ", plan.tables[number].label);
+// With memory of its own, and with the table named in any error.
+void work_on(const core::Table& table, std::string_view doing, const std::function<void()>& work) {
+  const std::string line = cat(doing, " table ", table.label);
   const pg::ErrorContext context(line);
   const pg::Memory memory;
   const pg::UseMemory use(memory);
-  how(plan, number, keys);
+  work();
 }
 
 void complete(const core::Table& table, const std::function<void()>& work) {
-  const std::string line = cat("loading table ", table.label);
-  const pg::ErrorContext context(line);
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
-  pg::call([]() noexcept { CommandCounterIncrement(); });
-  work();
-  pg::call([]() noexcept { CommandCounterIncrement(); });
+  work_on(table, "loading", [&] {
+    pg::call([]() noexcept { CommandCounterIncrement(); });
+    work();
+    pg::call([]() noexcept { CommandCounterIncrement(); });
+  });
 }
 
 }  // namespace
@@ -123,7 +122,7 @@ void complete(const core::Table& table, const std::function<void()>& work) {
 void clear_tables(const Plan& plan, KeyLedger& keys) {
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.steps[table].method == Method::bulk) {
-      clear(plan, table, keys, truncate);
+      work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys); });
     }
   }
   if (plan.logs_truncate) {
@@ -132,7 +131,7 @@ void clear_tables(const Plan& plan, KeyLedger& keys) {
   for (size_t group = plan.groups.size(); group-- > 0;) {
     for (const size_t table : plan.groups[group].tables) {
       if (plan.steps[table].method == Method::insert && plan.steps[table].replaces_rows) {
-        clear(plan, table, keys, delete_rows);
+        work_on(plan.tables[table], "emptying", [&] { delete_rows(plan, table, keys); });
       }
     }
   }

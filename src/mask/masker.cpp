@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "pg/scopes.hpp"
 #include "pg/user_sql.hpp"
+#include "stage/key_type.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -44,8 +45,7 @@ int character_length(const char* text) { return pg_encoding_mblen(GetDatabaseEnc
 }  // namespace
 
 size_t length_limit(const core::Column& column) {
-  int32 typmod = column.typmod;
-  pg::call(getBaseTypeAndTypmod, column.type, &typmod);
+  const int32 typmod = stage::base_typmod(column);
   const bool has_limit = (column.base_type == VARCHAROID || column.base_type == BPCHAROID) && typmod >= VARHDRSZ;
   return has_limit ? typmod - VARHDRSZ : SIZE_MAX;
 }

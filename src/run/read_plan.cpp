@@ -63,12 +63,7 @@ std::string column_list(const stage::Columns& columns) {
 
 class Planner {
  public:
-  Planner(const Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {
-    for (const Link& link : model.links) {
-      linked_.insert(linked_.end(), link.columns.begin(), link.columns.end());
-      linked_.insert(linked_.end(), link.parent_columns.begin(), link.parent_columns.end());
-    }
-  }
+  Planner(const Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {}
 
   void run() {
     plan_.by_key_steps.resize(model_.tables.size());
@@ -159,9 +154,11 @@ class Planner {
 
   // A generated column is computed here, so it is read only if rows are matched or linked by it.
   [[nodiscard]] bool is_key_or_link(size_t table, const core::Column& column) const {
+    const auto has_column = [&](const stage::Columns& columns) { return std::ranges::count(columns, &column) > 0; };
     return std::ranges::any_of(model_.tables[table].keys,
                                [&](auto& key) { return std::ranges::count(key, column.name) > 0; }) ||
-           std::ranges::count(linked_, &column) > 0;
+           std::ranges::any_of(model_.links,
+                               [&](auto& link) { return has_column(link.columns) || has_column(link.parent_columns); });
   }
 
   [[nodiscard]] stage::Columns columns_to_read(const Link& link, const fetch::Shape& shape) const {
@@ -345,7 +342,6 @@ class Planner {
 
   const Model& model_;
   ReadPlan& plan_;
-  stage::Columns linked_;                        // both ends of every link
   std::vector<std::vector<size_t>> steps_into_;  // by table: its populations
   std::map<std::tuple<size_t, std::string, std::string>, std::pair<int, std::shared_ptr<const fetch::Projection>>>
       origins_;

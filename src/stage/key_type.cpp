@@ -70,6 +70,12 @@ Columns find_columns(const core::Table& table, const core::Names& names) {
   return columns;
 }
 
+int32 base_typmod(const core::Column& column) {
+  int32 typmod = column.typmod;
+  pg::call(getBaseTypeAndTypmod, column.type, &typmod);
+  return typmod;
+}
+
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
 bool fits_integer(int64 value, Oid type) {

@@ -53,6 +53,9 @@ class KeyType {
   TypeCacheEntry* cache_;
 };
 
+// A column's typmod, or that of its domain.
+int32 base_typmod(const core::Column& column);
+
 bool is_integer(Oid type);
 bool fits_integer(int64 value, Oid type);
 

@@ -220,9 +220,8 @@ std::optional<HeapTupleData> StagedTable::only_winner() {
 
 Verdict StagedTable::merge(uint32 entry, MergedRow& merged, int64 below_order) {
   const Verdict verdict = judge(entry, below_order);
-  if (winners_.size() == 1) {
-    HeapTupleData tuple = store_.get(winners_[0]->row);
-    heap_deform_tuple(&tuple, layout_, merged.values.data(), merged.nulls.get());
+  if (std::optional<HeapTupleData> tuple = only_winner()) {
+    heap_deform_tuple(&*tuple, layout_, merged.values.data(), merged.nulls.get());
     merged.given = suppliers_[winners_[0]->supplier].positions;
     return verdict;
   }

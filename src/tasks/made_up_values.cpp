@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "stage/key_type.hpp"
 #include "tasks/recipe.hpp"
 
 extern "C" {
@@ -15,12 +16,6 @@ namespace lu::tasks {
 namespace {
 
 using core::cat;
-
-int32 base_typmod(const core::Column& column) {
-  int32 typmod = column.typmod;
-  pg::call(getBaseTypeAndTypmod, column.type, &typmod);
-  return typmod;
-}
 
 std::string random_characters(plan::Dice& dice, size_t length, std::string_view choices = "0123456789abcdef") {
   std::string text;
@@ -81,7 +76,7 @@ std::optional<std::string> made_up_by_category(const ColumnRecipe& recipe, plan:
     case TYPCATEGORY_NETWORK:
       return cat("2001:db8::", random_characters(dice, 4), ":", std::to_string(dice.below(10000)));
     case TYPCATEGORY_BITSTRING:
-      return random_characters(dice, std::max(base_typmod(column), 1), "01");
+      return random_characters(dice, std::max(stage::base_typmod(column), 1), "01");
     default:
       return std::nullopt;
   }
@@ -90,7 +85,7 @@ std::optional<std::string> made_up_by_category(const ColumnRecipe& recipe, plan:
 }  // namespace
 
 int64 whole_digits_limit(const core::Column& column) {
-  const int32 typmod = base_typmod(column) - VARHDRSZ;
+  const int32 typmod = stage::base_typmod(column) - VARHDRSZ;
   const int scale = ((typmod & 0x7ff) ^ 1024) - 1024;  // NOLINT(hicpp-signed-bitwise): as numeric.c packs it
   int64 limit = 1;
   for (int digits = typmod < 0 ? 18 : std::min((typmod >> 16) - scale, 18); digits > 0; --digits) {
