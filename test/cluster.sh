@@ -96,7 +96,8 @@ preload_into_server() {
   server=$(private_dir --bindir)/postgres
   mv "$server" "$server.real"
   # pg_ctl restarts the program that the server names as its own, so that has to be this script.
-  printf '#!/usr/bin/env bash\nLD_PRELOAD="%s" exec -a "%s" "%s" "$@"\n' "$1" "$server" "$server.real" >"$server"
+  # shellcheck disable=SC2016 # the script expands it
+  printf '#!/usr/bin/env bash\nLD_PRELOAD="%s $LD_PRELOAD" exec -a "%s" "%s" "$@"\n' "$1" "$server" "$server.real" >"$server"
   chmod +x "$server"
 }
 

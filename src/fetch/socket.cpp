@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/text.hpp"
+#include "fetch/addresses.hpp"
 #include "fetch/errors.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
@@ -30,23 +31,6 @@ constexpr int default_connect_timeout_s = 10;
 // libpq can leave the end of a decrypted record unread, and the socket then has nothing to wake us for.
 constexpr long encrypted_recheck_ms = 50;
 
-PGconn* start_connecting(const Source& source) {
-  // Where a keyword repeats, libpq takes the last. These keepalives notice a vanished source in a minute.
-  std::vector<const char*> keywords = {"keepalives_idle", "keepalives_interval", "keepalives_count"};
-  std::vector<const char*> values = {"30", "10", "3"};
-  for (const auto& [keyword, value] : source.options) {
-    keywords.push_back(keyword.c_str());
-    values.push_back(value.c_str());
-  }
-  keywords.insert(keywords.end(), {"fallback_application_name", "client_encoding", nullptr});
-  values.insert(values.end(), {"lu_population", GetDatabaseEncodingName(), nullptr});
-  PGconn* const connection = PQconnectStartParams(keywords.data(), values.data(), 0);
-  if (connection == nullptr) {
-    throw std::bad_alloc();
-  }
-  return connection;
-}
-
 // libpq leaves this option to those who connect asynchronously. Zero or less means no limit.
 int connect_timeout_s(const Source& source) {
   const std::string text(source.option("connect_timeout"));
@@ -57,6 +41,50 @@ int connect_timeout_s(const Source& source) {
         .with_hint("Give a whole number of seconds.");
   }
   return seconds;
+}
+
+// Where a keyword repeats, libpq takes the last value that is not empty.
+PGconn* start_with(const Source& source, std::initializer_list<std::pair<const char*, const char*>> overrides) {
+  // These keepalives notice a vanished source in a minute.
+  std::vector<const char*> keywords = {"keepalives_idle", "keepalives_interval", "keepalives_count"};
+  std::vector<const char*> values = {"30", "10", "3"};
+  for (const auto& [keyword, value] : source.options) {
+    keywords.push_back(keyword.c_str());
+    values.push_back(value.c_str());
+  }
+  for (const auto& [keyword, value] : overrides) {
+    keywords.push_back(keyword);
+    values.push_back(value);
+  }
+  keywords.insert(keywords.end(), {"fallback_application_name", "client_encoding", nullptr});
+  values.insert(values.end(), {"lu_population", GetDatabaseEncodingName(), nullptr});
+  PGconn* const connection = PQconnectStartParams(keywords.data(), values.data(), 0);
+  if (connection == nullptr) {
+    throw std::bad_alloc();
+  }
+  return connection;
+}
+
+// They may come from a service file or the environment. libpq reads those, and stops at the invalid option.
+Addresses given_addresses(const Source& source) {
+  const std::unique_ptr<PGconn, void (*)(PGconn*)> stopped(start_with(source, {{"sslmode", "invalid"}}), PQfinish);
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfo(stopped.get()), PQconninfoFree);
+  if (options == nullptr) {
+    throw std::bad_alloc();
+  }
+  const auto value_of = [&](std::string_view keyword) {
+    const PQconninfoOption* option = options.get();
+    while (option->keyword != keyword) {
+      ++option;
+    }
+    return option->val == nullptr ? "" : option->val;
+  };
+  return {.host = value_of("host"), .hostaddr = value_of("hostaddr"), .port = value_of("port")};
+}
+
+PGconn* start_connecting(const Source& source) {
+  const auto [host, hostaddr, port] = look_up_hosts(source.name, given_addresses(source), connect_timeout_s(source));
+  return start_with(source, {{"host", host.c_str()}, {"hostaddr", hostaddr.c_str()}, {"port", port.c_str()}});
 }
 
 }  // namespace

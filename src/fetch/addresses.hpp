@@ -1,0 +1,21 @@
+// Host names are looked up here, because no cancel can end libpq's own lookup.
+#pragma once
+
+#include <string>
+
+#include "fetch/source.hpp"
+
+namespace lu::fetch {
+
+// libpq's options of these names, each a list with commas.
+struct Addresses {
+  std::string host;
+  std::string hostaddr;
+  std::string port;
+};
+
+// Gives an entry for each address of each name, waiting up to `timeout_s` for a name if that is above zero. Throws
+// Unreachable if no host can be tried.
+Addresses look_up_hosts(const std::string& server, const Addresses& given, int timeout_s);
+
+}  // namespace lu::fetch

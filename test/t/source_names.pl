@@ -1,0 +1,77 @@
+# Host names, with a name service that is slow or knows nothing.
+use strict;
+use warnings;
+
+use LuSession;
+use LuTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes 'usleep';
+
+my $folder = PostgreSQL::Test::Utils::tempdir();
+system_or_bail(program_or_skip('gcc'), qw(-shared -fPIC -D_GNU_SOURCE test/t/lib/name_service.c -ldl -o), "$folder/names.so");
+my $source = start_node('source', conf => "listen_addresses = '127.0.0.1'");
+my $port = $source->port;
+append_to_file("$folder/services", "[slow]\nhost=silent.test\n[good]\nhost=source.test\nport=$port\n");
+my $target = do {
+    local @ENV{qw(LD_PRELOAD PGSERVICEFILE)} = ("$folder/names.so", "$folder/services");
+    start_node('target');
+};
+$_->safe_psql('postgres', 'CREATE TABLE item (id int PRIMARY KEY)') for $source, $target;
+$source->safe_psql('postgres', 'INSERT INTO item VALUES (1)');
+$target->safe_psql('postgres', 'CREATE EXTENSION lu_population; CREATE EXTENSION postgres_fdw');
+add_server($target, 'prod', $source);
+my $session = LuSession->new($target);
+$session->value(q{SELECT lu.create_unit('item', 'item', 'prod')});
+
+my $servers = 0;
+
+# Returns a statement that syncs from a new server with these options.
+sub sync_from {
+    my ($options) = @_;
+    my $server = 'named' . ++$servers;
+    $target->safe_psql('postgres', qq{
+        CREATE SERVER $server FOREIGN DATA WRAPPER postgres_fdw OPTIONS (dbname 'postgres', $options);
+        CREATE USER MAPPING FOR CURRENT_USER SERVER $server});
+    return "SELECT lu.alter_unit('item', source => '$server') \\; SELECT 'fetched ' || fetched FROM lu.sync('item', 1)";
+}
+
+sub connects { return like($session->value(sync_from($_[0])), qr/fetched 1/, $_[1]) }
+
+connects("host 'source.test', port '$port'", 'each address of a name is tried');
+connects("host 'unknown.test,source.test', port '1,$port'", 'an unknown name is skipped, with its port');
+connects("host 'unknown.test,@{[ $source->host ]}', port '$port'", 'a socket may follow a name');
+connects("host 'silent.test', hostaddr '127.0.0.1', port '$port'", 'a name with an address is not looked up');
+connects("host 'silent.test,source.test', port '$port', connect_timeout '1'", 'a name with no answer is given up');
+connects("service 'good'", 'a service may name the host');
+like($session->error(sync_from("host 'unknown.test'")), qr/08001: .*Could not look up "unknown.test"/s, 'an unknown name');
+like($session->error(sync_from("host 'source.test', port '1,2'")), qr/08001: .*2 port numbers to 1 hosts/s, 'unequal lists');
+
+# Stops a lookup that never ends, and returns the process that was in it.
+sub stop_lookup {
+    my ($options, $stop) = @_;
+    my $log_start = -s $target->logfile;
+    $session->start(sync_from("$options, connect_timeout '0'"));
+    $target->wait_for_log(qr/looks up silent/, $log_start);
+    $target->safe_psql('postgres', "SELECT $stop(" . $session->pid . ')');
+    return slurp_file($target->logfile, $log_start) =~ /process (\d+) looks up silent/ && $1;
+}
+
+for my $options ("host 'silent.test'", "service 'slow'") {
+    my $process = stop_lookup($options, 'pg_cancel_backend');
+    like($session->finish, qr/57014/, "a cancel ends the lookup for $options");
+    ok(!kill(0, $process), 'and its process');
+}
+connects("host 'source.test', port '$port'", 'the next sync works');
+
+# Whoever adopts the process may be slow to collect it.
+sub is_running { return (eval { slurp_file("/proc/$_[0]/status") } // '') =~ /^State:\s+[^Z\s]/m }
+
+my $orphan = stop_lookup("host 'silent.test'", 'pg_terminate_backend');
+like($session->last_words, qr/57P01/, 'so does the end of the session');
+for (my $tries = 10 * $PostgreSQL::Test::Utils::timeout_default; is_running($orphan) && $tries > 0; --$tries) {
+    usleep(100_000);
+}
+ok(!is_running($orphan), 'which leaves no process');
+
+done_testing();
