@@ -7,6 +7,8 @@
 #include "core/text.hpp"
 #include "fetch/errors.hpp"
 #include "fetch/local_query.hpp"
+#include "fetch/parallel_query.hpp"
+#include "pg/hang_up.hpp"
 #include "pg/scopes.hpp"
 
 extern "C" {
@@ -76,7 +78,7 @@ class LocalRead {
       if (!std::ranges::equal(columns_, statement_.result_types, {}, &SourceColumn::type)) {
         throw StaleSource{placed(other_result_types())};
       }
-      query.run(sink_);
+      run(query, statement_.sql, sink_);
     });
   }
 
@@ -114,6 +116,14 @@ class LocalRead {
     use(query);
   }
 
+  // A cancel cannot end a wrapper's blocking call, but it can end another process that is in one.
+  void run(LocalQuery& query, const std::string& sql, RowSink& sink) const {
+    const bool could_block = source_.kind == SourceKind::foreign && !pg::hangs_up_when_terminated();
+    if (!could_block || !run_in_parallel_worker(sql, sink)) {
+      query.run(sink);
+    }
+  }
+
   [[nodiscard]] core::Error placed(core::Error error) const {
     add_context(error, source_.name, statement_.context);
     return error;
@@ -122,7 +132,8 @@ class LocalRead {
   template <typename Sink>
   [[nodiscard]] Sink select(const std::string& list) const {
     Sink sink;
-    with_query(cat("SELECT ", list, " FROM (", statement_.sql, "\n) s"), [&](LocalQuery& query) { query.run(sink); });
+    const std::string sql = cat("SELECT ", list, " FROM (", statement_.sql, "\n) s");
+    with_query(sql, [&](LocalQuery& query) { run(query, sql, sink); });
     return sink;
   }
 

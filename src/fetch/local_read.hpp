@@ -1,4 +1,4 @@
-// Runs a statement of a foreign or local source in this process.
+// Runs a statement of a foreign or local source in this transaction.
 #pragma once
 
 #include "fetch/sink.hpp"

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "pool/channel.hpp"
 #include "pool/worker_process.hpp"
 
 extern "C" {
@@ -79,7 +78,7 @@ void rest(std::chrono::milliseconds time) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point end = Clock::now() + time;
   do {
-    pool::wait_for_latch(std::max(0L, std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()).count()));
+    pg::wait_for_latch(std::max(0L, std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()).count()));
     if (MyBgworkerEntry != nullptr) {
       pool::do_idle_duties();
     }

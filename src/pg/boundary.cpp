@@ -4,7 +4,9 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "storage/latch.h"
 #include "utils/resowner.h"
+#include "utils/wait_event.h"
 }
 
 namespace lu::pg {
@@ -113,12 +115,20 @@ core::Error CaughtError::to_error() const {
   return error;
 }
 
+void wait_for_latch(long timeout_ms) {
+  check_for_interrupts();
+  const int events = WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (timeout_ms < 0 ? 0 : WL_TIMEOUT);
+  call(WaitLatch, MyLatch, events, timeout_ms, PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  check_for_interrupts();
+}
+
 Datum entry(Datum (*function)(FunctionCallInfo), FunctionCallInfo fcinfo) {
   return enter([=] { return function(fcinfo); });
 }
 
-void entry(void (*function)()) {
-  enter([=] {
+void entry(const std::function<void()>& function) {
+  enter([&] {
     function();
     return Datum{0};
   });

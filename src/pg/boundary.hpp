@@ -79,9 +79,12 @@ inline void check_for_interrupts() {
   }
 }
 
+// Sleeps until a queue or a signal sets the latch, or a timeout that is not negative has passed.
+void wait_for_latch(long timeout_ms);
+
 // Runs C++ for the server, and turns whatever it throws into an ereport(ERROR).
 Datum entry(Datum (*function)(FunctionCallInfo), FunctionCallInfo fcinfo);
-void entry(void (*function)());
+void entry(const std::function<void()>& function);
 
 enum class Outcome : bool { roll_back, keep };
 

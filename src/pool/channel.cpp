@@ -4,9 +4,7 @@
 
 extern "C" {
 #include "storage/dsm.h"
-#include "storage/latch.h"
 #include "storage/shm_mq.h"
-#include "utils/wait_event.h"
 }
 
 namespace lu::pool {
@@ -104,14 +102,6 @@ std::optional<std::string_view> Channel::try_receive() {
     return std::nullopt;
   }
   return std::string_view(static_cast<const char*>(data), size);
-}
-
-void wait_for_latch(long timeout_ms) {
-  pg::check_for_interrupts();
-  const int events = WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (timeout_ms < 0 ? 0 : WL_TIMEOUT);
-  pg::call(WaitLatch, MyLatch, events, timeout_ms, PG_WAIT_EXTENSION);
-  ResetLatch(MyLatch);
-  pg::check_for_interrupts();
 }
 
 }  // namespace lu::pool

@@ -49,7 +49,4 @@ class Channel {
   bool closed_ = false;
 };
 
-// Sleeps until a queue or a signal sets the latch, or a timeout that is not negative has passed.
-void wait_for_latch(long timeout_ms = -1);
-
 }  // namespace lu::pool

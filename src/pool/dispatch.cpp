@@ -25,7 +25,7 @@ void Dispatch::run() {
       start_in_workers();
       read_own();
     } else if (!use_idle_time()) {
-      wait_for_latch(pg::progress::before_sleep(-1));
+      pg::wait_for_latch(pg::progress::before_sleep(-1));
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "fetch/errors.hpp"
 #include "fetch/local_read.hpp"
+#include "fetch/packed_rows.hpp"
 #include "pg/scopes.hpp"
 
 extern "C" {
@@ -16,7 +17,6 @@ extern "C" {
 namespace lu::pool {
 namespace {
 
-constexpr size_t batch_bytes = size_t{64} << 10U;
 // The lock may be the backend's, or be queued behind it, and no deadlock check sees that the backend waits for us.
 constexpr const char* local_lock_timeout = "20ms";
 
@@ -127,8 +127,8 @@ void JobRunner::receive(size_t /*statement*/, fetch::Fields row) {
     batch_(former_ == nullptr ? Reply::rows : Reply::tuples);
   }
   ++rows_;
-  batch_.put_row(former_ == nullptr ? row : former_->form(row));
-  if (batch_.bytes.size() >= batch_bytes || rows_ % bulk_->chunk_rows == 0) {
+  fetch::pack_row(batch_.bytes, former_ == nullptr ? row : former_->form(row));
+  if (batch_.bytes.size() >= fetch::packed_batch_bytes || rows_ % bulk_->chunk_rows == 0) {
     send_rows();
   }
 }

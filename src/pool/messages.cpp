@@ -45,16 +45,6 @@ void MessageWriter::put(const Job& job) { visit_job(job, *this); }
 
 void MessageWriter::put(const core::Error& error) { visit_error(error, *this); }
 
-void MessageWriter::put_row(fetch::Fields row) {
-  put(static_cast<std::uint16_t>(row.size()));
-  for (const fetch::Field& field : row) {
-    put(field.length);
-    if (field.length >= 0) {
-      bytes.append(field.data, field.length).push_back('\0');
-    }
-  }
-}
-
 const char* MessageReader::take(size_t size) {
   if (size > rest_.size()) {
     throw core::Error(core::sqlstate::internal, "a message between a backend and its fetch worker ends early");
@@ -82,13 +72,5 @@ void MessageReader::get(core::Column& column) { visit_column(column, *this); }
 void MessageReader::get(Job& job) { visit_job(job, *this); }
 
 void MessageReader::get(core::Error& error) { visit_error(error, *this); }
-
-void MessageReader::get_row(std::vector<fetch::Field>& row) {
-  row.resize(next<std::uint16_t>());
-  for (fetch::Field& field : row) {
-    get(field.length);
-    field.data = field.length < 0 ? nullptr : take(static_cast<size_t>(field.length) + 1);
-  }
-}
 
 }  // namespace lu::pool

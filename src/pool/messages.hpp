@@ -55,7 +55,6 @@ class MessageWriter {
     (put(values), ...);
     return *this;
   }
-  void put_row(fetch::Fields row);
 
   std::string bytes;
 
@@ -93,9 +92,7 @@ class MessageReader {
     get(value);
     return value;
   }
-  // The fields point into the message.
-  void get_row(std::vector<fetch::Field>& row);
-  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
   const char* take(size_t size);

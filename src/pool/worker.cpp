@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "fetch/errors.hpp"
+#include "fetch/packed_rows.hpp"
 #include "pg/scopes.hpp"
 #include "pg/settings.hpp"
 #include "pool/worker_process.hpp"
@@ -112,14 +113,14 @@ Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
       has_worked_ = true;
       return Progress::some;
     case Reply::rows:
-      for (; !reply.at_end(); ++rows_) {
-        reply.get_row(fields_);
+      for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
+        fetch::unpack_row(rest, fields_);
         receiver.receive(task_, fields_);
       }
       return Progress::some;
     case Reply::tuples:
-      for (; !reply.at_end(); ++rows_) {
-        reply.get_row(fields_);
+      for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
+        fetch::unpack_row(rest, fields_);
         receiver.receive_tuple(task_, {fields_[0].data, static_cast<size_t>(fields_[0].length)});
       }
       return Progress::some;

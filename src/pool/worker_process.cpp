@@ -1,11 +1,8 @@
 #include "pool/worker_process.hpp"
 
-#include <fcntl.h>
-#include <sys/socket.h>
-
-#include <bitset>
 #include <chrono>
 
+#include "pg/hang_up.hpp"
 #include "pool/channel.hpp"
 #include "pool/job_runner.hpp"
 
@@ -13,7 +10,6 @@ extern "C" {
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/sinval.h"
-#include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
 #include "utils/guc.h"
 }
@@ -23,28 +19,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int max_descriptors = 1024;
-std::bitset<max_descriptors> inherited_descriptors;
-
-// A wrapper that blocks in a client library never looks for interrupts. Shutting its socket ends the call, and tells
-// its source. Every socket that a worker opens leads to a source.
-void on_terminate(int signal) {
-  const int saved_errno = errno;
-  die(signal);
-  for (int descriptor = 0; descriptor < max_descriptors; ++descriptor) {
-    if (!inherited_descriptors[descriptor]) {
-      shutdown(descriptor, SHUT_RDWR);
-    }
-  }
-  errno = saved_errno;
-}
-
 void start_up() {
-  for (int descriptor = 0; descriptor < max_descriptors; ++descriptor) {
-    inherited_descriptors[descriptor] = fcntl(descriptor, F_GETFD) != -1;
-  }
+  pg::hang_up_when_terminated();
   pg::call([]() noexcept {
-    pqsignal(SIGTERM, on_terminate);
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
     BackgroundWorkerUnblockSignals();
   });
@@ -70,7 +47,7 @@ std::optional<std::string_view> await_request(Channel& channel, std::optional<Cl
     if (deadline && left_ms <= 0) {
       return std::nullopt;
     }
-    wait_for_latch(left_ms);
+    pg::wait_for_latch(left_ms);
   }
 }
 

@@ -1,10 +1,11 @@
-# Foreign tables are read in a worker, unless only the caller can see or lock what they need.
+# Foreign tables are read in a worker: one of the pool, or else a parallel worker, which sees and locks as the caller does.
 use strict;
 use warnings;
 
 use LuGates;
 use LuSession;
 use LuTest;
+use POSIX 'mkfifo';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -42,7 +43,7 @@ is(worker_count($target), 1, 'by a worker, even at 1');
 
 $session->value('BEGIN; DELETE FROM event');
 use_file('first');
-is(synced($exact), '2024-01-01 18:00:00|t', 'the caller reads the same, whatever its client\'s encoding');
+is(synced($exact), '2024-01-01 18:00:00|t', 'a parallel worker reads the same, whatever the client\'s encoding');
 use_file('second');
 is(synced('body'), 'second', 'an uncommitted change to the foreign table counts');
 $session->value('ROLLBACK');
@@ -55,7 +56,8 @@ my $locker = LuSession->new($target);
 $session->value('BEGIN; SELECT FROM remote.event');
 $locker->start('BEGIN; DROP FOREIGN TABLE remote.event; ROLLBACK');
 await_waiting($target, 1);
-is(synced('reader = pg_backend_pid()'), 't', 'a worker that would wait for the caller hands the task back');
+is(synced("body, reader IN (SELECT pid FROM $WORKERS UNION SELECT pg_backend_pid())"),
+    'north|f', 'a worker that would wait for the caller leaves the task to a parallel worker');
 $session->value('COMMIT');
 $locker->finish;
 $locker->quit;
@@ -64,6 +66,44 @@ use_query('e.body', 'remote.event, extra e');
 $session->value(q{BEGIN; INSERT INTO extra VALUES ('uncommitted')});
 is(synced('body'), 'uncommitted', 'a query that also reads a local table sees the caller\'s writes');
 $session->value('ROLLBACK');
+
+$session->value(q{INSERT INTO extra SELECT repeat('x', 1000) FROM generate_series(1, 3000); SET work_mem = '64kB'});
+$session->value(qq{
+    CREATE TABLE line (id bigint PRIMARY KEY, event_id int REFERENCES event, body text);
+    SELECT lu.add_population('event', 'line', 'line', parent => 'event',
+        query => 'SELECT row_number() OVER () AS id, v.id AS event_id, e.body FROM remote.event v, extra e')});
+use_query('body', 'remote.event');
+is(synced('(SELECT sum(length(body)) FROM line)'), 3_000_000, 'more rows than fit in memory come from a parallel worker');
+$session->value(q{SELECT lu.drop_population('event', 'line'); DROP TABLE line; TRUNCATE extra; INSERT INTO extra VALUES ('kept')});
+
+use_query('e.body', 'remote.event, extra e');
+$session->value('SET max_parallel_workers = 0');
+is(synced('body, reader = pg_backend_pid()'), 'kept|t', 'with no slot for that, the caller reads');
+$session->value('RESET max_parallel_workers');
+$session->value(q{
+    CREATE TEMP TABLE mine AS SELECT 'temporary' AS body;
+    CREATE FUNCTION mine() RETURNS text LANGUAGE sql AS 'TABLE pg_temp.mine'});
+use_query('mine()', 'remote.event, extra');
+is(synced('body, reader = pg_backend_pid()'), 'temporary|t', 'and so it does what no other process can');
+
+# Nobody ever opens the other end, so the wrapper blocks.
+mkfifo("$folder/pipe.csv", 0600) or die "mkfifo: $!";
+use_file('pipe');
+for my $tables ('remote.event', 'remote.event, extra') {
+    use_query('NULL', $tables);
+    my $reading = q{pg_stat_activity WHERE backend_type LIKE '% worker' AND state = 'active'};
+    $session->start($sync);
+    await($target, "count(*) = 1 FROM $reading");
+    $target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $session->pid . ')');
+    like($session->finish, qr/57014/, "a cancel ends a read of $tables that waits for a pipe");
+    ok(await($target, "count(*) = 0 FROM $reading"), 'and its worker');
+}
+
+use_query('e.body', 'remote.event, extra e');
+use_file('bad');
+my $log_start = -s $target->logfile;
+$session->value("DO \$\$BEGIN PERFORM lu.sync('event', 1); EXCEPTION WHEN invalid_datetime_format THEN END\$\$");
+unlike(slurp_file($target->logfile, $log_start), qr/never/, 'a parallel worker passes its error on, and logs no value');
 
 use_query('body', 'remote.event');
 use_file('bad');

@@ -32,18 +32,38 @@ sub syncs {
 
 syncs('b', 'MariaDB is read');
 
-my $commands = "LOCK TABLES shop.item WRITE; SELECT 'locked';\n";
-my $locker = IPC::Run::start([ @client, '--unbuffered' ], '<', \$commands, '>', \my $said);
-$locker->pump until ($said // '') =~ /locked/;
-my $waiting = q{FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'};
-$session->start($sync);
-await_mariadb("SELECT count(*) = 1 $waiting");
-$target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $session->pid . ')');
-like($session->finish, qr/57014/, 'a cancel does not wait for the wrapper');
-ok(await($target, "count(*) = 0 FROM $WORKERS"), 'the blocked worker exits');
-ok(await_mariadb("SELECT count(*) = 0 $waiting"), 'and its query stops');
-$locker->finish;
-syncs('c', 'the next sync works');
+# The statement `$stop` must end a sync that waits for a lock on the source, after `$before` has run in its transaction.
+sub stops_blocked_sync {
+    my ($case, $before, $stop) = @_;
+    my $commands = "LOCK TABLES shop.item WRITE; SELECT 'locked';\n";
+    my $locker = IPC::Run::start([ @client, '--unbuffered' ], '<', \$commands, '>', \my $said);
+    $locker->pump until ($said // '') =~ /locked/;
+    my $waiting = q{FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'};
+    $session->value("BEGIN; $before");
+    $session->start($sync);
+    await_mariadb("SELECT count(*) = 1 $waiting");
+    $target->safe_psql('postgres', "SELECT $stop(" . $session->pid . ')');
+    if ($stop eq 'pg_cancel_backend') {
+        like($session->finish, qr/57014/, "$case: a cancel does not wait for the wrapper");
+        $session->value('ROLLBACK');
+    }
+    else {
+        like($session->last_words, qr/57P01/, "$case: nor does the end of the session");
+        $session = LuSession->new($target);
+    }
+    ok(await($target, "count(*) = 0 FROM pg_stat_activity WHERE backend_type LIKE '% worker' AND state <> 'idle'"),
+        'the blocked worker exits');
+    ok(await_mariadb("SELECT count(*) = 0 $waiting"), 'and its query stops');
+    $locker->finish;
+    return syncs($case, 'the next sync works');
+}
+
+my $ddl = 'ALTER FOREIGN TABLE remote.item ADD unused int; ALTER FOREIGN TABLE remote.item DROP unused';
+stops_blocked_sync('in the pool', '', 'pg_cancel_backend');
+stops_blocked_sync('after DDL', $ddl, $_) for 'pg_cancel_backend', 'pg_terminate_backend';
+stops_blocked_sync('with a local table', <<~'SQL', 'pg_cancel_backend');
+    SELECT lu.alter_population('item', 'item', query => 'SELECT r.* FROM remote.item r LEFT JOIN item USING (id)')
+    SQL
 
 kill_mariadb();
 start_mariadb();
