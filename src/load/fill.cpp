@@ -205,7 +205,7 @@ class Filler : private pool::Receiver {
   }
 
   // The workers read on meanwhile, and get their next slices between two steps. ANALYZE goes first, since it can use
-  // only one core, while an index build can also use those that the readers leave at the end.
+  // only one core, while some index builds can also use those that the readers leave at the end.
   bool use_idle_time() override {
     if (to_analyze_.empty() && to_index_.empty()) {
       return false;
@@ -213,7 +213,7 @@ class Filler : private pool::Receiver {
     const size_t table = to_analyze_.empty() ? to_index_.front().first : to_analyze_.front();
     pg::progress::enter(pg::progress::Phase::indexing, plan_.tables[table].oid);
     if (to_analyze_.empty()) {
-      build_index(plan_.tables[table], to_index_.front().second);
+      build_index(plan_.tables[table], to_index_.front().second, index_builder_);
       to_index_.pop_front();
     } else {
       analyze_table(plan_.tables[table], plan_.steps[table]);
@@ -237,6 +237,7 @@ class Filler : private pool::Receiver {
   std::vector<size_t> table_of_task_;
   std::deque<size_t> to_analyze_;
   std::deque<std::pair<size_t, Oid>> to_index_;  // a table and one of its indexes
+  IndexBuilder index_builder_;
 };
 
 }  // namespace

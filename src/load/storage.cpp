@@ -159,8 +159,8 @@ std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step) {
   return indexes;
 }
 
-void build_index(const core::Table& table, Oid index) {
-  complete(table, [&] { pg::call(pg::compat::rebuild_index, index); });
+void build_index(const core::Table& table, Oid index, IndexBuilder& builder) {
+  complete(table, [&] { builder.build(index); });
 }
 
 }  // namespace lu::load

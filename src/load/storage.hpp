@@ -1,6 +1,7 @@
 // What a load does to a table before and after its rows.
 #pragma once
 
+#include "load/index_build.hpp"
 #include "load/key_ledger.hpp"
 #include "load/plan.hpp"
 
@@ -12,6 +13,6 @@ void clear_tables(const Plan& plan, KeyLedger& keys);
 // What is left to do for a table that has all its rows, in any order.
 void analyze_table(const core::Table& table, const Step& step);
 std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step);
-void build_index(const core::Table& table, Oid index);
+void build_index(const core::Table& table, Oid index, IndexBuilder& builder);
 
 }  // namespace lu::load

@@ -1,11 +1,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
 #include "plan/integer_set.hpp"
 #include "plan/lineage.hpp"
+#include "plan/radix_sort.hpp"
 #include "plan/slices.hpp"
 #include "plan/waves.hpp"
 
@@ -14,6 +16,22 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
+
+TEST(RadixSort, AgreesWithAStableSortWhateverTheRangeOfTheKeys) {
+  std::vector<KeyedValue> spare;
+  for (unsigned shift = 0; shift < 64; ++shift) {
+    std::vector<KeyedValue> items;
+    for (std::uint64_t number = 0; number < 3000; ++number) {
+      items.push_back({static_cast<std::int64_t>(number % 2500 * 0x9E3779B97F4A7C15U) >> shift, number});
+    }
+    items.push_back({INT64_MAX >> shift, 0});
+    items.push_back({INT64_MIN >> shift, 0});
+    std::vector<KeyedValue> expected = items;
+    std::ranges::stable_sort(expected, {}, &KeyedValue::key);
+    sort_by_key(items, spare);
+    EXPECT_TRUE(items == expected) << "keys of " << 64 - shift << " bits";
+  }
+}
 
 TEST(LoadWaves, SiblingsShareAWaveAfterTheirParent) {
   EXPECT_THAT(load_groups({{2}, {2}, {}}),
