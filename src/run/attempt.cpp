@@ -6,6 +6,7 @@
 #include "core/names.hpp"
 #include "core/text.hpp"
 #include "pg/progress.hpp"
+#include "run/keyless_turns.hpp"
 #include "run/read_again.hpp"
 #include "run/safeguards.hpp"
 #include "run/walk.hpp"
@@ -224,6 +225,7 @@ class Attempt {
   // Returns false if rows were in the way, and have to be read again first.
   bool write(std::vector<write::Changes>& changes) {
     refuse_collisions(model_, plan_, targets_, closure_, ids_, changes, options_.adopt);
+    take_turn_at_keyless_rows(plan_, targets_, closure_, changes);
     const Trace::Clock::time_point start = Trace::Clock::now();
     const write::Applied applied = workspace_.write(changes);
     if (options_.trace != nullptr) {

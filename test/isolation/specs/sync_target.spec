@@ -84,6 +84,24 @@ step c_partition {
 }
 step c_add_visits { DO $$ BEGIN PERFORM lu.add_population('customer', 'visit', 'app.visit', 'app.customer', ARRAY['customer_id'], ARRAY['id']); END $$; }
 step c_attach { ALTER TABLE app.visit ATTACH PARTITION app.visit_2 FOR VALUES IN (2); }
+step c_add_keyless {
+    CREATE TABLE app.label (product_id int, label text);
+    CREATE TABLE app.transfer (payer int, payee int);
+    CREATE TABLE src.label AS SELECT 1 AS product_id, 'twice' AS label UNION ALL VALUES (1, 'twice'), (2, 'once');
+    CREATE TABLE src.transfer AS SELECT 1 AS payer, 3 AS payee;
+}
+step c_add_labels {
+    DO $$ BEGIN
+        PERFORM lu.add_population('customer', 'label', 'app.label', 'app.product', ARRAY['product_id'], ARRAY['id'], owned => false);
+    END $$;
+}
+step c_add_transfers {
+    DO $$ BEGIN
+        PERFORM lu.add_population('customer', role, 'app.transfer', 'app.customer', ARRAY[role], ARRAY['id'])
+        FROM unnest(ARRAY['payer', 'payee']) AS role;
+    END $$;
+}
+step c_read_keyless { SELECT (SELECT count(*) FROM app.label) AS labels, (SELECT count(*) FROM app.transfer) AS transfers; }
 step c_close_gate {
     CREATE FUNCTION app.wait() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM app.gate(); RETURN NEW; END';
     CREATE TRIGGER wait BEFORE UPDATE ON app.orders FOR EACH ROW EXECUTE FUNCTION app.wait();
@@ -100,6 +118,11 @@ permutation a_begin a_sync_1 b_sync_1 a_rollback c_read
 permutation a_begin a_sync_1 b_sync_3 b_sync_2 a_commit c_read
 permutation a_begin a_sync_1 b_sync_2 a_rollback c_read
 permutation b_sync_1 c_change_source b_sync_1 a_begin a_sync_1 b_sync_2 a_commit
+
+# So they do where the row has no key, be it referenced or owned by both.
+permutation a_sync_1 c_add_keyless c_add_labels a_begin a_sync_1 b_sync_3 b_sync_2 a_commit c_read_keyless
+permutation c_add_keyless c_add_transfers a_begin a_sync_1 b_sync_3 a_commit c_read_keyless
+permutation c_add_keyless c_add_transfers a_begin a_sync_1 b_sync_3 a_rollback c_read_keyless
 
 # Overlapping lists in opposite order, both held up at the id in the middle.
 permutation c_begin c_sync_2 a_sync_1_2_3 b_sync_3_2_1(a_sync_1_2_3) c_commit c_read
