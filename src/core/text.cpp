@@ -24,4 +24,13 @@ std::string sql_literal(std::string_view text) {
   return cat(has_backslash ? "E'" : "'", doubling(text, "'\\"), '\'');
 }
 
+std::string array_element(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char character : text) {
+    quoted += character == '"' || character == '\\' ? "\\" : "";
+    quoted += character;
+  }
+  return quoted + '"';
+}
+
 }  // namespace lu::core

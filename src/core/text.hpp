@@ -46,5 +46,7 @@ inline std::string in_quotes(std::string_view name) { return cat('"', name, '"')
 std::string sql_name(std::string_view name);
 std::string sql_name(std::string_view schema, std::string_view name);
 std::string sql_literal(std::string_view text);
+// A string as an element in the text of an array.
+std::string array_element(std::string_view text);
 
 }  // namespace lu::core

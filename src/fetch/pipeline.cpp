@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/text.hpp"
 #include "fetch/errors.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
@@ -227,16 +228,7 @@ void Pipeline::await_suspension() noexcept {
 }
 
 std::string array_literal(std::span<const std::string_view> items) {
-  std::string text = "{";
-  for (const std::string_view item : items) {
-    text += text.size() == 1 ? "\"" : ",\"";
-    for (const char character : item) {
-      text += character == '"' || character == '\\' ? "\\" : "";
-      text += character;
-    }
-    text += '"';
-  }
-  return text + '}';
+  return core::cat('{', core::join(items, ",", core::array_element), '}');
 }
 
 }  // namespace lu::fetch

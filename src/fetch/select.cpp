@@ -121,15 +121,8 @@ std::string array_literal(const Selection& selection, const stage::KeySet& keys,
              core::join(numbers, ",",
                         [&](uint32 number) {
                           pg::check_for_interrupts();
-                          std::string text = key_text(type, keys[number][column], source_type);
-                          if (needs_no_quotes) {
-                            return text;
-                          }
-                          std::string quoted = "\"";
-                          for (const char character : text) {
-                            quoted += character == '"' || character == '\\' ? cat('\\', character) : cat(character);
-                          }
-                          return quoted + '"';
+                          const std::string text = key_text(type, keys[number][column], source_type);
+                          return needs_no_quotes ? text : core::array_element(text);
                         }),
              "}");
 }
