@@ -10,8 +10,8 @@
 #include <csignal>
 #include <functional>
 
+#include "core/table.hpp"
 #include "core/text.hpp"
-#include "fetch/errors.hpp"
 #include "pg/boundary.hpp"
 
 extern "C" {
@@ -150,7 +150,7 @@ core::Names entries(std::string_view list) {
 
 }  // namespace
 
-Addresses look_up_hosts(const std::string& server, const Addresses& given, int timeout_s) {
+Addresses look_up_hosts(const Addresses& given, int timeout_s, std::string& failures) {
   const core::Names hosts = entries(given.host);
   const core::Names addresses = given.hostaddr.empty() ? core::Names(hosts.size()) : entries(given.hostaddr);
   const core::Names ports = entries(given.port);
@@ -158,7 +158,6 @@ Addresses look_up_hosts(const std::string& server, const Addresses& given, int t
     return given;  // either there is no name, or libpq says what is wrong
   }
   std::vector<Addresses> found;
-  core::Names failures;
   for (size_t i = 0; i < hosts.size(); ++i) {
     const std::string& port = ports[i % ports.size()];
     if (!addresses[i].empty() || !is_name(hosts[i])) {
@@ -171,11 +170,8 @@ Addresses look_up_hosts(const std::string& server, const Addresses& given, int t
     }
     if (answer.count == 0) {
       found.push_back({hosts[i], hosts[i], port});  // which is no address, so libpq goes on to the next
-      failures.push_back(cat("Could not look up ", core::in_quotes(hosts[i]), ": ", gai_strerror(answer.error), '.'));
+      failures += cat("Could not look up ", core::in_quotes(hosts[i]), ": ", gai_strerror(answer.error), ".\n");
     }
-  }
-  if (failures.size() == found.size()) {
-    throw cannot_connect(server, core::join(failures, "\n"));
   }
   const auto list = [&](std::string Addresses::*field) { return core::join(found, ",", std::mem_fn(field)); };
   return {list(&Addresses::host), list(&Addresses::hostaddr), list(&Addresses::port)};

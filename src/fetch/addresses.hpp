@@ -3,8 +3,6 @@
 
 #include <string>
 
-#include "fetch/source.hpp"
-
 namespace lu::fetch {
 
 // libpq's options of these names, each a list with commas.
@@ -14,8 +12,8 @@ struct Addresses {
   std::string port;
 };
 
-// Gives an entry for each address of each name, waiting up to `timeout_s` for a name if that is above zero. Throws
-// Unreachable if no host can be tried.
-Addresses look_up_hosts(const std::string& server, const Addresses& given, int timeout_s);
+// Gives an entry for each address of each name, waiting up to `timeout_s` for a name if that is above zero. A name
+// that has none gets an entry that libpq skips, and a line in `failures`.
+Addresses look_up_hosts(const Addresses& given, int timeout_s, std::string& failures);
 
 }  // namespace lu::fetch

@@ -82,8 +82,8 @@ Addresses given_addresses(const Source& source) {
   return {.host = value_of("host"), .hostaddr = value_of("hostaddr"), .port = value_of("port")};
 }
 
-PGconn* start_connecting(const Source& source) {
-  const auto [host, hostaddr, port] = look_up_hosts(source.name, given_addresses(source), connect_timeout_s(source));
+PGconn* start_connecting(const Source& source, std::string& failures) {
+  const auto [host, hostaddr, port] = look_up_hosts(given_addresses(source), connect_timeout_s(source), failures);
   return start_with(source, {{"host", host.c_str()}, {"hostaddr", hostaddr.c_str()}, {"port", port.c_str()}});
 }
 
@@ -99,7 +99,7 @@ Socket::FileSlot::FileSlot() {
 Socket::FileSlot::~FileSlot() { ReleaseExternalFD(); }
 
 Socket::Socket(const Source& source)
-    : connection_(start_connecting(source), PQfinish), events_(nullptr, FreeWaitEventSet) {
+    : connection_(start_connecting(source, failed_lookups_), PQfinish), events_(nullptr, FreeWaitEventSet) {
   PQsetNoticeReceiver(
       get(), [](void*, const PGresult*) {}, nullptr);
   await_connection(source);
@@ -126,7 +126,7 @@ void Socket::await_connection(const Source& source) const {
   PostgresPollingStatusType status = PGRES_POLLING_WRITING;
   while (status != PGRES_POLLING_OK) {
     if (status == PGRES_POLLING_FAILED || PQstatus(get()) == CONNECTION_BAD) {
-      throw cannot_connect(source.name, PQerrorMessage(get()));
+      throw cannot_connect(source.name, failed_lookups_ + PQerrorMessage(get()));
     }
     if (timeout_s > 0 && Clock::now() >= deadline) {
       throw cannot_connect(source.name, cat("There was no answer within connect_timeout (", timeout_s, " s)."));

@@ -36,6 +36,7 @@ class Socket {
   void await_connection(const Source& source) const;
 
   FileSlot slot_;
+  std::string failed_lookups_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
   std::unique_ptr<WaitEventSet, void (*)(WaitEventSet*)> events_;  // kept, since making one takes five system calls
   int socket_position_ = 0;

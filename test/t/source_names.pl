@@ -44,7 +44,9 @@ connects("host 'unknown.test,@{[ $source->host ]}', port '$port'", 'a socket may
 connects("host 'silent.test', hostaddr '127.0.0.1', port '$port'", 'a name with an address is not looked up');
 connects("host 'silent.test,source.test', port '$port', connect_timeout '1'", 'a name with no answer is given up');
 connects("service 'good'", 'a service may name the host');
-like($session->error(sync_from("host 'unknown.test'")), qr/08001: .*Could not look up "unknown.test"/s, 'an unknown name');
+like($session->error(sync_from("host '$_', port '$port', target_session_attrs 'standby'")),
+    qr/08001: .*Could not look up "unknown.test"/s, "an unknown name in $_ is reported")
+  for 'unknown.test', 'unknown.test,source.test';
 like($session->error(sync_from("host 'source.test', port '1,2'")), qr/08001: .*2 port numbers to 1 hosts/s, 'unequal lists');
 
 # Stops a lookup that never ends, and returns the process that was in it.
