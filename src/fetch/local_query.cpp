@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "pg/compat.hpp"
 #include "pg/scopes.hpp"
 #include "pg/spi.hpp"
 
 extern "C" {
+#include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc_d.h"
 #include "executor/spi.h"
+#include "foreign/fdwapi.h"
 #include "mb/pg_wchar.h"
 #include "optimizer/optimizer.h"
 #include "utils/plancache.h"
@@ -94,6 +98,14 @@ class Encoder {
   pg::Memory memory_;
 };
 
+bool calls_mutable_user_function(Node* node, void* /*context*/) noexcept {
+  const auto is_one = [](Oid function, void*) {
+    return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+  };
+  return node != nullptr && (check_functions_in_node(node, is_one, nullptr) ||
+                             pg::compat::walk_tree(node, calls_mutable_user_function, nullptr));
+}
+
 Portal open_cursor(SPIPlanPtr plan) {
   const auto snapshot = pg::HeldSnapshot::of_statement();
   const ReadOnly read_only;
@@ -148,12 +160,27 @@ bool LocalQuery::reads_only_foreign_tables() const {
   return true;
 }
 
+bool LocalQuery::reads_other_wrappers() const {
+  return std::ranges::any_of(named_tables(), [](Oid table) {
+    return pg::call(get_rel_relkind, table) == RELKIND_FOREIGN_TABLE &&
+           !leads_to_postgres(pg::call(GetForeignServerIdByRelId, table));
+  });
+}
+
+bool LocalQuery::may_read_through_functions() const {
+  return pg::call(calls_mutable_user_function, reinterpret_cast<Node*>(parsed_->query_list), nullptr);
+}
+
 std::optional<std::vector<Oid>> LocalQuery::tables() const {
   // The items are the user's functions. The built-in ones that run a query, such as ts_stat, are volatile.
   if (parsed_->invalItems != NIL ||
       pg::call(contain_volatile_functions, reinterpret_cast<Node*>(parsed_->query_list))) {
     return std::nullopt;
   }
+  return named_tables();
+}
+
+std::vector<Oid> LocalQuery::named_tables() const {
   std::vector<Oid> tables;
   for (int i = 0; i < list_length(parsed_->relationOids); ++i) {
     const Oid named = list_nth_oid(parsed_->relationOids, i);  // or any constant of type oid

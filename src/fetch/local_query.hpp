@@ -25,6 +25,10 @@ class LocalQuery {
   // With their names and base types only.
   [[nodiscard]] std::vector<SourceColumn> columns() const;
   [[nodiscard]] bool reads_only_foreign_tables() const;
+  // Whether it names a foreign table of any wrapper but postgres_fdw.
+  [[nodiscard]] bool reads_other_wrappers() const;
+  // Whether it calls a function of the user's that is not IMMUTABLE.
+  [[nodiscard]] bool may_read_through_functions() const;
   // With their partitions and inheritance children, sorted. Nothing if it calls a function that could read others.
   [[nodiscard]] std::optional<std::vector<Oid>> tables() const;
 
@@ -33,6 +37,8 @@ class LocalQuery {
   void run(RowSink& sink);
 
  private:
+  [[nodiscard]] std::vector<Oid> named_tables() const;
+
   MemoryContext caller_memory_;
   _SPI_plan* plan_ = nullptr;
   CachedPlanSource* parsed_ = nullptr;

@@ -118,8 +118,11 @@ class LocalRead {
 
   // A cancel cannot end a wrapper's blocking call, but it can end another process that is in one.
   void run(LocalQuery& query, const std::string& sql, RowSink& sink) const {
-    const bool could_block = source_.kind == SourceKind::foreign && !pg::hangs_up_when_terminated();
-    if (!could_block || !run_in_parallel_worker(sql, sink)) {
+    const bool could_block =
+        !pg::hangs_up_when_terminated() && (source_.kind == SourceKind::foreign || query.reads_other_wrappers());
+    // A function could catch the error that a temporary table is in a parallel worker, and return something else.
+    const bool goes_away = could_block && !(has_temporary_schema() && query.may_read_through_functions());
+    if (!goes_away || !run_in_parallel_worker(sql, sink)) {
       query.run(sink);
     }
   }
@@ -195,9 +198,18 @@ void read_locally(const Source& source, const Access& access, const Statement& s
   source.kind == SourceKind::foreign ? read.read_wrapper() : read.read();
 }
 
-bool reads_only_foreign_tables(const Source& source, const Access& access, const Statement& statement) {
+bool has_temporary_schema() {
+  Oid tables = InvalidOid;
+  Oid values = InvalidOid;
+  GetTempNamespaceState(&tables, &values);
+  return tables != InvalidOid;
+}
+
+bool reads_alike_anywhere(const Source& source, const Access& access, const Statement& statement,
+                          bool has_private_rows) {
   const pg::RunAs owner(source.role, search_path_of(access));
-  return LocalQuery(statement.sql).reads_only_foreign_tables();
+  const LocalQuery query(statement.sql);
+  return query.reads_only_foreign_tables() && !(has_private_rows && query.may_read_through_functions());
 }
 
 }  // namespace lu::fetch

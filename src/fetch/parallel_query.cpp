@@ -1,5 +1,8 @@
 #include "fetch/parallel_query.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "fetch/local_query.hpp"
 #include "fetch/packed_rows.hpp"
 #include "pg/hang_up.hpp"
@@ -23,7 +26,8 @@ namespace {
 constexpr uint64 sql_key = 1;
 constexpr uint64 queue_key = 2;
 constexpr size_t queue_bytes = 4 * packed_batch_bytes;
-constexpr std::string_view not_in_parallel = "25000";
+// How the server refuses what only the backend can do: a temporary table or a subtransaction, currval(), a new xid.
+constexpr std::array<std::string_view, 3> refusals = {"25000", core::sqlstate::wrong_state, core::sqlstate::internal};
 
 // Keeps packed rows until the worker has gone, since a sink may write.
 class Batches {
@@ -153,7 +157,7 @@ bool run_in_parallel_worker(const std::string& sql, RowSink& sink) {
       return pg::Outcome::keep;
     });
   } catch (const pg::CaughtError& caught) {
-    if (caught.sqlstate() != not_in_parallel) {
+    if (std::ranges::count(refusals, caught.sqlstate()) == 0) {
       throw;
     }
   }
@@ -176,6 +180,7 @@ void serve_parallel_query(dsm_segment* segment, shm_toc* contents) {
     return shm_mq_attach(queue, segment, nullptr);
   }));
   LocalQuery(static_cast<const char*>(pg::call(shm_toc_lookup, contents, sql_key, false))).run(sender);
+  pg::check_for_interrupts();  // a wrapper may have taken a hang-up for the end of the rows
   sender.send();
 }
 

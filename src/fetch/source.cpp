@@ -38,12 +38,8 @@ std::string_view c_symbol(Oid function) {
   });
 }
 
-bool reaches_postgres(const ForeignDataWrapper& wrapper) {
-  if (OidIsValid(wrapper.fdwhandler)) {
-    return c_symbol(wrapper.fdwhandler) == "postgres_fdw_handler";
-  }
-  const std::string_view validator = c_symbol(wrapper.fdwvalidator);
-  return validator == "dblink_fdw_validator" || validator == "postgres_fdw_validator";
+const ForeignDataWrapper& wrapper_of(Oid server) {
+  return *pg::call(GetForeignDataWrapper, pg::call(GetForeignServer, server)->fdwid);
 }
 
 // The options that postgres_fdw lets a server or a mapping set.
@@ -133,8 +129,7 @@ Source find_source(std::string_view server) {
   source.server = found->serverid;
   check_usage(source);
 
-  const ForeignDataWrapper* const wrapper = pg::call(GetForeignDataWrapper, found->fdwid);
-  source.kind = reaches_postgres(*wrapper) ? SourceKind::postgres : SourceKind::foreign;
+  source.kind = leads_to_postgres(source.server) ? SourceKind::postgres : SourceKind::foreign;
   if (source.kind == SourceKind::postgres) {
     const UserMapping& mapping = find_mapping(source);
     add_libpq_options(source, found->options);
@@ -153,8 +148,17 @@ Source local_source() {
   return source;
 }
 
+bool leads_to_postgres(Oid server) {
+  const ForeignDataWrapper& wrapper = wrapper_of(server);
+  if (OidIsValid(wrapper.fdwhandler)) {
+    return c_symbol(wrapper.fdwhandler) == "postgres_fdw_handler";
+  }
+  const std::string_view validator = c_symbol(wrapper.fdwvalidator);
+  return validator == "dblink_fdw_validator" || validator == "postgres_fdw_validator";
+}
+
 bool may_end_reads_silently(const Source& source) {
-  const Oid handler = pg::call(GetForeignDataWrapper, pg::call(GetForeignServer, source.server)->fdwid)->fdwhandler;
+  const Oid handler = wrapper_of(source.server).fdwhandler;
   return OidIsValid(handler) && c_symbol(handler) == "mysql_fdw_handler";
 }
 

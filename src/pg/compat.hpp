@@ -52,6 +52,17 @@ inline bool walk_raw_tree(Node* node, bool (*walker)(Node*, void*), void* contex
 #endif
 }
 
+// Visits the children of a query or an expression.
+inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  const auto visit = walker;
+#else
+  const auto visit = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker));
+#endif
+  return IsA(node, Query) ? query_tree_walker(reinterpret_cast<Query*>(node), visit, context, 0)
+                          : expression_tree_walker(node, visit, context);
+}
+
 // Replaces the table's virtual generated columns, which no row holds, with their expressions.
 inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation table) {
 #if PG_VERSION_NUM >= 180000

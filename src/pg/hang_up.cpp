@@ -31,13 +31,16 @@ void hang_up_at(int signal) {
 
 // Shutting a socket ends the call that waits for it, and tells its source. The wrapper may yet open another, so this
 // repeats until the process has gone.
-void hang_up(int /*signal*/) {
+void hang_up(int signal) {
   const int saved_errno = errno;
   die(SIGTERM);
   for (int descriptor = 0; descriptor < max_descriptors; ++descriptor) {
     if (!inherited_descriptors[descriptor]) {
       shutdown(descriptor, SHUT_RDWR);
     }
+  }
+  if (signal == SIGALRM) {
+    kill(-MyProcPid, SIGTERM);  // the programs that it has started, whose end an abort waits for
   }
   hang_up_at(SIGALRM);
   constexpr itimerval soon{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_usec = 100'000}};

@@ -78,6 +78,7 @@ Job Dispatch::job_for(size_t task) {
           .access = open.access,
           .snapshot = open.snapshot,
           .settings = is_postgres ? calendar_settings() : result_settings(),
+          .has_private_rows = may_have_private_rows(),
           .statement = tasks_[task].statement,
           .bulk = tasks_[task].bulk};
 }

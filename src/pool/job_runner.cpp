@@ -97,7 +97,7 @@ void JobRunner::read_foreign(const Job& job) {
   pg::LocalSettings settings;
   settings.set("lock_timeout", local_lock_timeout);
   pg::call([]() noexcept { PushActiveSnapshot(GetTransactionSnapshot()); });
-  if (!fetch::reads_only_foreign_tables(job.source, job.access, job.statement)) {
+  if (!fetch::reads_alike_anywhere(job.source, job.access, job.statement, job.has_private_rows)) {
     throw core::Error(core::sqlstate::not_supported, "only the backend sees what it has written to its own tables");
   }
   wrapper_called_ = true;

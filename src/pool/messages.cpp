@@ -10,7 +10,7 @@ void visit_job(auto& job, auto& visit) {
          lifts_timeouts] = job.access;
   auto& [by_copy, chunk_rows, read_ahead_bytes, form] = job.bulk;
   auto& [sql, parameters, result_types, reusable, is_last, context, is_timed] = job.statement;
-  visit(job.source_number, job.snapshot, job.settings);
+  visit(job.source_number, job.snapshot, job.settings, job.has_private_rows);
   visit(kind, name, server, role, options, password_required);
   visit(locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents);
   visit(search_path, allow_row_security, lifts_timeouts);

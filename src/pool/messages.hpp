@@ -41,6 +41,7 @@ struct Job {
   fetch::Access access;
   std::string snapshot;  // of a PostgreSQL source
   Settings settings;     // the backend's
+  bool has_private_rows = false;
   fetch::Statement statement;
   Bulk bulk;
 };

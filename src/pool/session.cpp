@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "fetch/local_read.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
 
@@ -19,6 +20,9 @@ namespace {
 // The last transaction that had written something when a catalog changed. The change may have been another session's.
 FullTransactionId changed_in;
 bool changes_are_unread = false;
+bool rows_are_unread = false;
+
+bool has_written() { return GetTopTransactionIdIfAny() != InvalidTransactionId; }
 
 void note_change(Datum /*argument*/, int /*cache*/, uint32 /*hash*/) { changed_in = GetTopFullTransactionIdIfAny(); }
 
@@ -50,6 +54,14 @@ bool may_hold_catalog_changes() {
 UnreadCatalogChanges::UnreadCatalogChanges() : outer_(std::exchange(changes_are_unread, !may_hold_catalog_changes())) {}
 
 UnreadCatalogChanges::~UnreadCatalogChanges() { changes_are_unread = outer_; }
+
+bool may_have_private_rows() {
+  return (has_written() && !rows_are_unread) || IsolationUsesXactSnapshot() || fetch::has_temporary_schema();
+}
+
+UnreadRows::UnreadRows() : outer_(std::exchange(rows_are_unread, !has_written())) {}
+
+UnreadRows::~UnreadRows() { rows_are_unread = outer_; }
 
 Settings result_settings() {
   std::vector<const char*> names = {"array_nulls",

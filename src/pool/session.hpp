@@ -23,6 +23,21 @@ class UnreadCatalogChanges {
   bool outer_;
 };
 
+// Whether a query could read other rows in this session than in a worker.
+bool may_have_private_rows();
+
+// While it lives, the rows that this transaction writes do not count: a sync writes its tables after it has fetched.
+class UnreadRows {
+ public:
+  UnreadRows();
+  ~UnreadRows();
+  UnreadRows(const UnreadRows&) = delete;
+  UnreadRows& operator=(const UnreadRows&) = delete;
+
+ private:
+  bool outer_;
+};
+
 // The settings that can change what a query returns.
 Settings result_settings();
 // Those of them that a PostgreSQL source is given.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/progress.hpp"
+#include "pool/session.hpp"
 #include "run/closure.hpp"
 #include "run/retry.hpp"
 #include "run/timeout.hpp"
@@ -79,6 +80,7 @@ std::vector<TableResult> sync(Model& model, const stage::KeySet& ids, const Sync
   if (ids.empty()) {
     return nothing_done(model);
   }
+  const pool::UnreadRows instance_rows;
   std::vector<TableResult> results;
   within_timeout(model.unit, [&] {
     if (!options.dry_run) {

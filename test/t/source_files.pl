@@ -65,7 +65,12 @@ $locker->quit;
 use_query('e.body', 'remote.event, extra e');
 $session->value(q{BEGIN; INSERT INTO extra VALUES ('uncommitted')});
 is(synced('body'), 'uncommitted', 'a query that also reads a local table sees the caller\'s writes');
+$session->value(q{ROLLBACK; CREATE FUNCTION extra() RETURNS text STABLE LANGUAGE plpgsql AS 'BEGIN RETURN body FROM extra; END'});
+use_query('(SELECT extra())', 'remote.event');
+$session->value(q{BEGIN; INSERT INTO extra VALUES ('uncommitted')});
+is(synced('body'), 'uncommitted', 'and so does a function that it calls');
 $session->value('ROLLBACK');
+is(synced("reader IN (SELECT pid FROM $WORKERS)"), 't', 'which the pool runs when the caller has written nothing');
 
 $session->value(q{INSERT INTO extra SELECT repeat('x', 1000) FROM generate_series(1, 3000); SET work_mem = '64kB'});
 $session->value(qq{
@@ -80,24 +85,36 @@ use_query('e.body', 'remote.event, extra e');
 $session->value('SET max_parallel_workers = 0');
 is(synced('body, reader = pg_backend_pid()'), 'kept|t', 'with no slot for that, the caller reads');
 $session->value('RESET max_parallel_workers');
-$session->value(q{
-    CREATE TEMP TABLE mine AS SELECT 'temporary' AS body;
-    CREATE FUNCTION mine() RETURNS text LANGUAGE sql AS 'TABLE pg_temp.mine'});
-use_query('mine()', 'remote.event, extra');
-is(synced('body, reader = pg_backend_pid()'), 'temporary|t', 'and so it does what no other process can');
+$session->value(q{CREATE SEQUENCE counter; SELECT nextval('counter')});
+use_query(q{currval('public.counter')::text}, 'remote.event, extra');
+is(synced('body, reader = pg_backend_pid()'), '1|t', 'and so it does what no other process can');
 
-# Nobody ever opens the other end, so the wrapper blocks.
-mkfifo("$folder/pipe.csv", 0600) or die "mkfifo: $!";
-use_file('pipe');
-for my $tables ('remote.event', 'remote.event, extra') {
-    use_query('NULL', $tables);
+sub cancels {
+    my ($name) = @_;
     my $reading = q{pg_stat_activity WHERE backend_type LIKE '% worker' AND state = 'active'};
     $session->start($sync);
     await($target, "count(*) = 1 FROM $reading");
     $target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $session->pid . ')');
-    like($session->finish, qr/57014/, "a cancel ends a read of $tables that waits for a pipe");
-    ok(await($target, "count(*) = 0 FROM $reading"), 'and its worker');
+    like($session->finish, qr/57014/, "a cancel ends $name");
+    return ok(await($target, "count(*) = 0 FROM $reading"), 'and its worker');
 }
+
+# Nobody ever opens the other end, so the wrapper blocks.
+mkfifo("$folder/pipe.csv", 0600) or die "mkfifo: $!";
+use_file('pipe');
+$session->value(qq{
+    CREATE FOREIGN TABLE remote.piped (id int, at timestamptz) SERVER files OPTIONS (program 'cat $folder/pipe.csv')});
+for my $tables ('remote.event', 'remote.event, extra', 'remote.piped', 'remote.piped, extra') {
+    use_query('NULL', $tables);
+    cancels("a read of $tables");
+}
+use_query('extra()', 'remote.event');
+cancels('a read with a function');
+$session->value(q{SELECT lu.alter_population('event', 'event', local => true)});
+cancels('a local query that names a foreign table');
+use_file('first');
+is(synced('body'), 'kept', 'which otherwise gives its rows');
+$session->value(q{SELECT lu.alter_population('event', 'event', local => false)});
 
 use_query('e.body', 'remote.event, extra e');
 use_file('bad');
@@ -110,6 +127,13 @@ use_file('bad');
 like($session->error($sync), qr/22007: .*"never".*line 1.*server "files".*population "event"/s, 'a wrapper\'s error');
 use_file('second');
 is(synced('body'), 'second', 'and the sync after it');
+
+$session->value(q{
+    CREATE TEMP TABLE mine AS SELECT 'temporary' AS body;
+    CREATE FUNCTION mine() RETURNS text LANGUAGE plpgsql
+        AS 'BEGIN RETURN body FROM pg_temp.mine; EXCEPTION WHEN OTHERS THEN RETURN SQLERRM; END'});
+use_query('mine()', 'remote.event');
+is(synced('body'), 'temporary', 'a function finds the caller\'s temporary table');
 
 like(
     $session->error(q{
