@@ -1,42 +1,84 @@
 #include "run/keyless_turns.hpp"
 
-#include <bitset>
+#include <algorithm>
+#include <deque>
+#include <set>
 
 #include "pg/spi.hpp"
 
 extern "C" {
+#include "access/xact.h"
 #include "storage/lock.h"
 }
 
 namespace lu::run {
 namespace {
 
-// A lock for each row would exhaust the lock table, so rows share them by their hash.
-constexpr size_t locks_per_table = 128;
-constexpr uint16 keyless_lock_class = 0x6C6B;  // of advisory locks, which SQL cannot take
+// Classes of advisory locks that SQL cannot take.
+enum class LockClass : uint16 { table = 0x6C6B, row };
 
-using LockSet = std::bitset<locks_per_table>;
+// A way into the table.
+struct Entrance {
+  Entrance(const ReadPlan& plan, size_t step, const write::LocalTable& table)
+      : supplier(plan.suppliers[step]),
+        key(plan.steps[step].link.columns),
+        filter(table, plan.steps[step].link.population->filter) {}
 
-LockSet locks_for(write::Target& target, const std::vector<uint32>& inserts) {
-  LockSet locks;
+  // A row that an owned link has brought to this call has its parent here, so it takes another link to share it.
+  bool could_bring_to_others(const stage::StagedTable& staged, uint32 entry, stage::Row row) {
+    const bool has_brought = staged.has_version(entry, [&](const stage::Supplier& by) { return &by == &supplier; });
+    return has_brought ? !supplier.owned : key.read(row) != nullptr && filter.passes(row);
+  }
+
+  const stage::Supplier& supplier;
+  stage::KeyReader key;
+  write::RowFilter filter;
+};
+
+// The hashes of the new rows that another call could insert too. It stops when there are too many to lock.
+std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::Target& target,
+                                const std::vector<uint32>& inserts) {
+  std::deque<Entrance> entrances;
+  for (const size_t step : steps) {
+    entrances.emplace_back(plan, step, target.local);
+  }
+  std::set<uint32> hashes;
   stage::MergedRow merged(target.staged.width());
-  for (size_t i = 0; i < inserts.size() && !locks.all(); ++i) {
+  pg::Memory row_memory;
+  const pg::UseMemory use(row_memory);
+  for (size_t i = 0; i < inserts.size() && std::ssize(hashes) <= max_locks_per_xact; ++i) {
     pg::check_for_interrupts();
-    if (!target.staged[inserts[i]].has_key) {
-      target.staged.merge(inserts[i], merged);
-      locks.set(write::hash_values(target.local.layout(), merged.given, merged.row()) % locks_per_table);
+    row_memory.reset();
+    target.staged.merge(inserts[i], merged);
+    const auto shares = [&](Entrance& way) {
+      return way.could_bring_to_others(target.staged, inserts[i], merged.row());
+    };
+    if (!target.staged[inserts[i]].has_key && std::ranges::any_of(entrances, shares)) {
+      hashes.insert(write::hash_values(target.local.layout(), merged.given, merged.row()));
     }
   }
-  return locks;
+  return hashes;
 }
 
-void take(const core::Table& table, const LockSet& locks) {
-  for (uint32 number = 0; number < locks_per_table; ++number) {
-    if (locks[number]) {
-      LOCKTAG tag;
-      SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, table.oid, number, keyless_lock_class);
-      pg::call(LockAcquire, &tag, LOCKMODE{ExclusiveLock}, false, false);
-    }
+// A transaction that has used up its share of the lock table locks whole tables instead.
+void lock_keyless_rows(Oid table, const std::set<uint32>& hashes) {
+  static FullTransactionId counted_in;
+  static int64 row_locks = 0;
+  const FullTransactionId now = pg::call([]() noexcept { return GetTopFullTransactionId(); });
+  row_locks = (FullTransactionIdEquals(now, counted_in) ? row_locks : 0) + std::ssize(hashes);
+  counted_in = now;
+  const auto take = [&](LockClass kind, uint32 hash, LOCKMODE mode) {
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, table, hash, static_cast<uint16>(kind));
+    pg::call(LockAcquire, &tag, mode, false, false);
+  };
+  if (row_locks > max_locks_per_xact) {
+    take(LockClass::table, 0, ExclusiveLock);
+    return;
+  }
+  take(LockClass::table, 0, ShareLock);
+  for (const uint32 hash : hashes) {
+    take(LockClass::row, hash, ExclusiveLock);
   }
 }
 
@@ -55,15 +97,23 @@ void take_turn_at_keyless_rows(const ReadPlan& plan, write::Targets& targets, co
                                const std::vector<write::Changes>& changes) {
   for (size_t table = 0; table < targets.size(); ++table) {
     write::Target& target = targets[table];
-    const bool could_meet = target.rows_may_be_shared && target.staged.has_keyless_rows();
-    const LockSet locks = could_meet ? locks_for(target, changes[table].inserts) : LockSet();
-    if (locks.none()) {
+    if (!target.rows_may_be_shared || !target.staged.has_keyless_rows()) {
       continue;
     }
-    take(target.table(), locks);
+    std::vector<size_t> steps;
     for (size_t step = 0; step < plan.duties.size(); ++step) {
-      if (const Link& link = plan.steps[step].link; link.table == table && closure.keys_of(step) != nullptr) {
-        expect_no_newer_rows(target, link.columns, *closure.keys_of(step), targets.snapshot);
+      if (plan.steps[step].link.table == table && plan.suppliers[step].adds_rows()) {
+        steps.push_back(step);
+      }
+    }
+    const std::set<uint32> hashes = shareable_rows(plan, steps, target, changes[table].inserts);
+    if (hashes.empty()) {
+      continue;
+    }
+    lock_keyless_rows(target.table().oid, hashes);
+    for (const size_t step : steps) {
+      if (const stage::KeySet* const keys = closure.keys_of(step)) {
+        expect_no_newer_rows(target, plan.steps[step].link.columns, *keys, targets.snapshot);
       }
     }
   }

@@ -86,9 +86,9 @@ step c_add_visits { DO $$ BEGIN PERFORM lu.add_population('customer', 'visit', '
 step c_attach { ALTER TABLE app.visit ATTACH PARTITION app.visit_2 FOR VALUES IN (2); }
 step c_add_keyless {
     CREATE TABLE app.label (product_id int, label text);
-    CREATE TABLE app.transfer (payer int, payee int);
+    CREATE TABLE app.transfer (payer int, payee int, amount int);
     CREATE TABLE src.label AS SELECT 1 AS product_id, 'twice' AS label UNION ALL VALUES (1, 'twice'), (2, 'once');
-    CREATE TABLE src.transfer AS SELECT 1 AS payer, 3 AS payee;
+    CREATE TABLE src.transfer AS SELECT 1 AS payer, 3 AS payee, 0 AS amount;
 }
 step c_add_labels {
     DO $$ BEGIN
@@ -100,6 +100,11 @@ step c_add_transfers {
         PERFORM lu.add_population('customer', role, 'app.transfer', 'app.customer', ARRAY[role], ARRAY['id'])
         FROM unnest(ARRAY['payer', 'payee']) AS role;
     END $$;
+}
+step c_many_labels { INSERT INTO src.label SELECT 1, n FROM generate_series(1, 20000) AS n; }
+step c_own_transfers {
+    TRUNCATE src.transfer;
+    INSERT INTO src.transfer SELECT id, CASE WHEN n % 2 = 0 THEN id END, n FROM src.customer, generate_series(1, 500) AS n;
 }
 step c_read_keyless { SELECT (SELECT count(*) FROM app.label) AS labels, (SELECT count(*) FROM app.transfer) AS transfers; }
 step c_close_gate {
@@ -123,6 +128,9 @@ permutation b_sync_1 c_change_source b_sync_1 a_begin a_sync_1 b_sync_2 a_commit
 permutation a_sync_1 c_add_keyless c_add_labels a_begin a_sync_1 b_sync_3 b_sync_2 a_commit c_read_keyless
 permutation c_add_keyless c_add_transfers a_begin a_sync_1 b_sync_3 a_commit c_read_keyless
 permutation c_add_keyless c_add_transfers a_begin a_sync_1 b_sync_3 a_rollback c_read_keyless
+# More such rows than there are locks, and many that no other instance could bring.
+permutation a_sync_1 c_add_keyless c_add_labels c_many_labels a_begin a_sync_1 b_sync_2 a_commit c_read_keyless
+permutation c_add_keyless c_add_transfers c_own_transfers a_begin a_sync_1 b_sync_3 a_commit c_read_keyless
 
 # Overlapping lists in opposite order, both held up at the id in the middle.
 permutation c_begin c_sync_2 a_sync_1_2_3 b_sync_3_2_1(a_sync_1_2_3) c_commit c_read
