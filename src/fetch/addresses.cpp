@@ -150,7 +150,7 @@ core::Names entries(std::string_view list) {
 
 }  // namespace
 
-Addresses look_up_hosts(const Addresses& given, int timeout_s, std::string& failures) {
+std::optional<Addresses> look_up_hosts(const Addresses& given, int timeout_s, std::string& failures) {
   const core::Names hosts = entries(given.host);
   const core::Names addresses = given.hostaddr.empty() ? core::Names(hosts.size()) : entries(given.hostaddr);
   const core::Names ports = entries(given.port);
@@ -158,6 +158,7 @@ Addresses look_up_hosts(const Addresses& given, int timeout_s, std::string& fail
     return given;  // either there is no name, or libpq says what is wrong
   }
   std::vector<Addresses> found;
+  size_t unknown = 0;
   for (size_t i = 0; i < hosts.size(); ++i) {
     const std::string& port = ports[i % ports.size()];
     if (!addresses[i].empty() || !is_name(hosts[i])) {
@@ -169,12 +170,16 @@ Addresses look_up_hosts(const Addresses& given, int timeout_s, std::string& fail
       found.push_back({hosts[i], answer.addresses[n].data(), port});
     }
     if (answer.count == 0) {
+      ++unknown;
       found.push_back({hosts[i], hosts[i], port});  // which is no address, so libpq goes on to the next
       failures += cat("Could not look up ", core::in_quotes(hosts[i]), ": ", gai_strerror(answer.error), ".\n");
     }
   }
+  if (found.size() == unknown) {
+    return std::nullopt;
+  }
   const auto list = [&](std::string Addresses::*field) { return core::join(found, ",", std::mem_fn(field)); };
-  return {list(&Addresses::host), list(&Addresses::hostaddr), list(&Addresses::port)};
+  return Addresses{list(&Addresses::host), list(&Addresses::hostaddr), list(&Addresses::port)};
 }
 
 }  // namespace lu::fetch

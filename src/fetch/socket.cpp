@@ -83,7 +83,11 @@ Addresses given_addresses(const Source& source) {
 }
 
 PGconn* start_connecting(const Source& source, std::string& failures) {
-  const auto [host, hostaddr, port] = look_up_hosts(given_addresses(source), connect_timeout_s(source), failures);
+  const std::optional<Addresses> found = look_up_hosts(given_addresses(source), connect_timeout_s(source), failures);
+  if (!found) {
+    throw cannot_connect(source.name, failures);
+  }
+  const auto& [host, hostaddr, port] = *found;
   return start_with(source, {{"host", host.c_str()}, {"hostaddr", hostaddr.c_str()}, {"port", port.c_str()}});
 }
 
@@ -129,7 +133,8 @@ void Socket::await_connection(const Source& source) const {
       throw cannot_connect(source.name, failed_lookups_ + PQerrorMessage(get()));
     }
     if (timeout_s > 0 && Clock::now() >= deadline) {
-      throw cannot_connect(source.name, cat("There was no answer within connect_timeout (", timeout_s, " s)."));
+      throw cannot_connect(source.name,
+                           cat(failed_lookups_, "There was no answer within connect_timeout (", timeout_s, " s)."));
     }
     constexpr long deadline_check_ms = 100;
     const int wanted = status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE;
