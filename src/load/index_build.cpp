@@ -52,11 +52,11 @@ class SortedScan {
     routine.index_build_range_scan = [](Relation, Relation index, IndexInfo* info, bool, bool, bool, BlockNumber,
                                         BlockNumber, IndexBuildCallback callback, void* state, TableScanDesc) {
       double rows = 0;
-      pg::entry([&] { rows = current_->run({index, info, callback, state}); });
+      pg::entry([&] { rows = current->run({index, info, callback, state}); });
       return rows;
     };
     table_->rd_tableam = &routine;
-    current_ = this;
+    current = this;
   }
   ~SortedScan() { table_->rd_tableam = heap_; }
   SortedScan(const SortedScan&) = delete;
@@ -136,7 +136,7 @@ class SortedScan {
     entries_.clear();
   }
 
-  static inline SortedScan* current_ = nullptr;
+  static inline SortedScan* current = nullptr;
   Relation table_;
   const TableAmRoutine* heap_;
   size_t capacity_;
