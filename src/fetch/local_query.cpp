@@ -160,10 +160,11 @@ bool LocalQuery::reads_only_foreign_tables() const {
   return true;
 }
 
-bool LocalQuery::reads_other_wrappers() const {
-  return std::ranges::any_of(named_tables(), [](Oid table) {
-    return pg::call(get_rel_relkind, table) == RELKIND_FOREIGN_TABLE &&
-           !leads_to_postgres(pg::call(GetForeignServerIdByRelId, table));
+bool LocalQuery::reads_through_other_wrappers() const {
+  std::vector<Oid> foreign = named_tables();
+  std::erase_if(foreign, [](Oid table) { return pg::call(get_rel_relkind, table) != RELKIND_FOREIGN_TABLE; });
+  return !foreign.empty() && std::ranges::none_of(foreign, [](Oid table) {
+    return leads_to_postgres(pg::call(GetForeignServerIdByRelId, table));
   });
 }
 

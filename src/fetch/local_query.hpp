@@ -25,8 +25,8 @@ class LocalQuery {
   // With their names and base types only.
   [[nodiscard]] std::vector<SourceColumn> columns() const;
   [[nodiscard]] bool reads_only_foreign_tables() const;
-  // Whether it names a foreign table of any wrapper but postgres_fdw.
-  [[nodiscard]] bool reads_other_wrappers() const;
+  // Whether it names foreign tables, and none of postgres_fdw, whose remote transaction is this session's.
+  [[nodiscard]] bool reads_through_other_wrappers() const;
   // Whether it calls a function of the user's that is not IMMUTABLE.
   [[nodiscard]] bool may_read_through_functions() const;
   // With their partitions and inheritance children, sorted. Nothing if it calls a function that could read others.

@@ -8,6 +8,7 @@
 #include "fetch/errors.hpp"
 #include "fetch/local_query.hpp"
 #include "fetch/parallel_query.hpp"
+#include "pg/compat.hpp"
 #include "pg/hang_up.hpp"
 #include "pg/scopes.hpp"
 
@@ -118,11 +119,12 @@ class LocalRead {
 
   // A cancel cannot end a wrapper's blocking call, but it can end another process that is in one.
   void run(LocalQuery& query, const std::string& sql, RowSink& sink) const {
-    const bool could_block =
-        !pg::hangs_up_when_terminated() && (source_.kind == SourceKind::foreign || query.reads_other_wrappers());
+    const bool could_block = !pg::hangs_up_when_terminated() &&
+                             (source_.kind == SourceKind::foreign || query.reads_through_other_wrappers());
     // A function could catch the error that a temporary table is in a parallel worker, and return something else.
-    const bool goes_away = could_block && !(has_temporary_schema() && query.may_read_through_functions());
-    if (!goes_away || !run_in_parallel_worker(sql, sink)) {
+    const bool could_go_wrong = could_block && pg::compat::parallel_workers_catch_errors && has_temporary_schema() &&
+                                query.may_read_through_functions();
+    if (!could_block || could_go_wrong || !run_in_parallel_worker(sql, sink)) {
       query.run(sink);
     }
   }

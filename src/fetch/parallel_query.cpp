@@ -26,8 +26,17 @@ namespace {
 constexpr uint64 sql_key = 1;
 constexpr uint64 queue_key = 2;
 constexpr size_t queue_bytes = 4 * packed_batch_bytes;
-// How the server refuses what only the backend can do: a temporary table or a subtransaction, currval(), a new xid.
-constexpr std::array<std::string_view, 3> refusals = {"25000", core::sqlstate::wrong_state, core::sqlstate::internal};
+
+// Whether the query needs the backend's own session, or the worker could not be started.
+bool is_for_backend(const pg::CaughtError& error) {
+  // Their errors have general codes.
+  constexpr std::array<std::string_view, 4> refusers = {"currval_oid", "lastval", "AssignTransactionId",
+                                                        "WaitForParallelWorkersToFinish"};
+  const std::string_view function = error.data->funcname == nullptr ? "" : error.data->funcname;
+  return error.sqlstate() == "25000" ||      // a temporary table, a subtransaction or a setting
+         function.starts_with("dblink_") ||  // a connection of the session's
+         std::ranges::count(refusers, function) > 0;
+}
 
 // Keeps packed rows until the worker has gone, since a sink may write.
 class Batches {
@@ -157,7 +166,7 @@ bool run_in_parallel_worker(const std::string& sql, RowSink& sink) {
       return pg::Outcome::keep;
     });
   } catch (const pg::CaughtError& caught) {
-    if (std::ranges::count(refusals, caught.sqlstate()) == 0) {
+    if (!is_for_backend(caught)) {
       throw;
     }
   }

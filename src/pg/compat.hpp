@@ -52,6 +52,9 @@ inline bool walk_raw_tree(Node* node, bool (*walker)(Node*, void*), void* contex
 #endif
 }
 
+// That takes a subtransaction.
+inline constexpr bool parallel_workers_catch_errors = PG_VERSION_NUM >= 170000;
+
 // Visits the children of a query or an expression.
 inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
 #if PG_VERSION_NUM >= 160000

@@ -89,6 +89,22 @@ $session->value(q{CREATE SEQUENCE counter; SELECT nextval('counter')});
 use_query(q{currval('public.counter')::text}, 'remote.event, extra');
 is(synced('body, reader = pg_backend_pid()'), '1|t', 'and so it does what no other process can');
 
+$session->value(q{
+    CREATE EXTENSION dblink;
+    SELECT dblink_connect('mine', format('host=%s port=%s dbname=postgres', current_setting('unix_socket_directories'), current_setting('port')))});
+use_query(q{(SELECT word FROM dblink('mine', 'SELECT ''linked''') AS d (word text))}, 'remote.event, extra');
+is(synced('body'), 'linked', 'such as using its named connection');
+
+use_query('body', 'remote.event');
+$session->value(q{
+    CREATE TABLE digest (event_id int PRIMARY KEY REFERENCES event, body text, reader int);
+    SELECT lu.add_population('event', 'digest', 'digest', parent => 'event', local => true,
+        query => 'SELECT id AS event_id, e.body, pg_backend_pid() AS reader FROM event e JOIN remote.event USING (id)')});
+use_file('second');
+is($session->value("$sync; SELECT body, reader = pg_backend_pid() FROM digest"),
+    'second|f', 'a parallel worker shows a local query the rows of lower orders');
+$session->value(q{SELECT lu.drop_population('event', 'digest'); DROP TABLE digest});
+
 sub cancels {
     my ($name) = @_;
     my $reading = q{pg_stat_activity WHERE backend_type LIKE '% worker' AND state = 'active'};
