@@ -10,6 +10,7 @@
 extern "C" {
 #include "access/transam.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc_d.h"
@@ -125,6 +126,13 @@ SPITupleTable* fetch_batch(Portal cursor, size_t rows) {
 }
 
 }  // namespace
+
+bool has_temporary_schema() {
+  Oid tables = InvalidOid;
+  Oid values = InvalidOid;
+  GetTempNamespaceState(&tables, &values);
+  return tables != InvalidOid;
+}
 
 LocalQuery::LocalQuery(const std::string& sql) : caller_memory_(CurrentMemoryContext) {
   pg::call([]() noexcept { SPI_connect(); });

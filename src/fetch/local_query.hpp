@@ -14,6 +14,9 @@ struct CachedPlanSource;
 
 namespace lu::fetch {
 
+// Whether this session has ever made a temporary table.
+bool has_temporary_schema();
+
 class LocalQuery {
  public:
   // Parses it and locks its tables, without calling a wrapper.

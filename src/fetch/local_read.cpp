@@ -8,7 +8,6 @@
 #include "fetch/errors.hpp"
 #include "fetch/local_query.hpp"
 #include "fetch/parallel_query.hpp"
-#include "pg/compat.hpp"
 #include "pg/hang_up.hpp"
 #include "pg/scopes.hpp"
 
@@ -121,10 +120,7 @@ class LocalRead {
   void run(LocalQuery& query, const std::string& sql, RowSink& sink) const {
     const bool could_block = !pg::hangs_up_when_terminated() &&
                              (source_.kind == SourceKind::foreign || query.reads_through_other_wrappers());
-    // A function could catch the error that a temporary table is in a parallel worker, and return something else.
-    const bool could_go_wrong = could_block && pg::compat::parallel_workers_catch_errors && has_temporary_schema() &&
-                                query.may_read_through_functions();
-    if (!could_block || could_go_wrong || !run_in_parallel_worker(sql, sink)) {
+    if (!could_block || !run_in_parallel_worker(sql, query.may_read_through_functions(), sink)) {
       query.run(sink);
     }
   }
@@ -198,13 +194,6 @@ class LocalRead {
 void read_locally(const Source& source, const Access& access, const Statement& statement, RowSink& sink) {
   LocalRead read(source, access, statement, sink);
   source.kind == SourceKind::foreign ? read.read_wrapper() : read.read();
-}
-
-bool has_temporary_schema() {
-  Oid tables = InvalidOid;
-  Oid values = InvalidOid;
-  GetTempNamespaceState(&tables, &values);
-  return tables != InvalidOid;
 }
 
 bool reads_alike_anywhere(const Source& source, const Access& access, const Statement& statement,

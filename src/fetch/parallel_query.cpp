@@ -5,6 +5,7 @@
 
 #include "fetch/local_query.hpp"
 #include "fetch/packed_rows.hpp"
+#include "pg/compat.hpp"
 #include "pg/hang_up.hpp"
 #include "pg/progress.hpp"
 #include "pg/scopes.hpp"
@@ -27,15 +28,18 @@ constexpr uint64 sql_key = 1;
 constexpr uint64 queue_key = 2;
 constexpr size_t queue_bytes = 4 * packed_batch_bytes;
 
-// Whether the query needs the backend's own session, or the worker could not be started.
-bool is_for_backend(const pg::CaughtError& error) {
-  // Their errors have general codes.
+// Whether the query may need the backend's own session, or the worker could not be started.
+bool is_for_backend(const pg::CaughtError& error, bool calls_functions) {
+  const std::string state = error.sqlstate();
+  if (calls_functions) {  // which can fail in any way for want of that, as dblink does
+    return !state.starts_with("57") && !state.starts_with("HV");  // all but a cancel and a wrapper's error
+  }
+  constexpr std::string_view refused_in_parallel = "25000";
+  // These have general codes.
   constexpr std::array<std::string_view, 4> refusers = {"currval_oid", "lastval", "AssignTransactionId",
                                                         "WaitForParallelWorkersToFinish"};
-  const std::string_view function = error.data->funcname == nullptr ? "" : error.data->funcname;
-  return error.sqlstate() == "25000" ||      // a temporary table, a subtransaction or a setting
-         function.starts_with("dblink_") ||  // a connection of the session's
-         std::ranges::count(refusers, function) > 0;
+  return state == refused_in_parallel ||
+         (error.data->funcname != nullptr && std::ranges::count(refusers, error.data->funcname) > 0);
 }
 
 // Keeps packed rows until the worker has gone, since a sink may write.
@@ -157,7 +161,11 @@ class BatchSender : public RowSink {
 
 }  // namespace
 
-bool run_in_parallel_worker(const std::string& sql, RowSink& sink) {
+bool run_in_parallel_worker(const std::string& sql, bool calls_functions, RowSink& sink) {
+  // A function could catch the error that a temporary table is there, and return something else.
+  if (calls_functions && pg::compat::parallel_workers_catch_errors && has_temporary_schema()) {
+    return false;
+  }
   Batches batches;
   bool has_run = false;
   try {
@@ -166,7 +174,7 @@ bool run_in_parallel_worker(const std::string& sql, RowSink& sink) {
       return pg::Outcome::keep;
     });
   } catch (const pg::CaughtError& caught) {
-    if (!is_for_backend(caught)) {
+    if (!is_for_backend(caught, calls_functions)) {
       throw;
     }
   }

@@ -12,8 +12,8 @@ struct shm_toc;
 namespace lu::fetch {
 
 // As the current role, with the current settings. False, with no row passed on, if no slot is free or the query needs
-// what only this process has, such as a temporary table.
-bool run_in_parallel_worker(const std::string& sql, RowSink& sink);
+// what only this process has, such as a temporary table. `calls_functions` is LocalQuery::may_read_through_functions().
+bool run_in_parallel_worker(const std::string& sql, bool calls_functions, RowSink& sink);
 
 // The worker's side.
 void serve_parallel_query(dsm_segment* segment, shm_toc* contents);

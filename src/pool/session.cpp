@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "fetch/local_read.hpp"
+#include "fetch/local_query.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
 
