@@ -147,6 +147,8 @@ LocalQuery::~LocalQuery() {
   pg::release([]() noexcept { SPI_finish(); });
 }
 
+const char* LocalQuery::sql() const { return parsed_->query_string; }
+
 std::vector<SourceColumn> LocalQuery::columns() const {
   std::vector<SourceColumn> columns(parsed_->resultDesc->natts);
   for (int i = 0; SourceColumn & column : columns) {

@@ -25,6 +25,7 @@ class LocalQuery {
   LocalQuery(const LocalQuery&) = delete;
   LocalQuery& operator=(const LocalQuery&) = delete;
 
+  [[nodiscard]] const char* sql() const;
   // With their names and base types only.
   [[nodiscard]] std::vector<SourceColumn> columns() const;
   [[nodiscard]] bool reads_only_foreign_tables() const;

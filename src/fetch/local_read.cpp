@@ -78,7 +78,7 @@ class LocalRead {
       if (!std::ranges::equal(columns_, statement_.result_types, {}, &SourceColumn::type)) {
         throw StaleSource{placed(other_result_types())};
       }
-      run(query, statement_.sql, sink_);
+      run(query, sink_);
     });
   }
 
@@ -117,10 +117,10 @@ class LocalRead {
   }
 
   // A cancel cannot end a wrapper's blocking call, but it can end another process that is in one.
-  void run(LocalQuery& query, const std::string& sql, RowSink& sink) const {
+  void run(LocalQuery& query, RowSink& sink) const {
     const bool could_block = !pg::hangs_up_when_terminated() &&
                              (source_.kind == SourceKind::foreign || query.reads_through_other_wrappers());
-    if (!could_block || !run_in_parallel_worker(sql, query.may_read_through_functions(), sink)) {
+    if (!could_block || !run_in_parallel_worker(query, sink)) {
       query.run(sink);
     }
   }
@@ -133,8 +133,7 @@ class LocalRead {
   template <typename Sink>
   [[nodiscard]] Sink select(const std::string& list) const {
     Sink sink;
-    const std::string sql = cat("SELECT ", list, " FROM (", statement_.sql, "\n) s");
-    with_query(sql, [&](LocalQuery& query) { run(query, sql, sink); });
+    with_query(cat("SELECT ", list, " FROM (", statement_.sql, "\n) s"), [&](LocalQuery& query) { run(query, sink); });
     return sink;
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "fetch/local_query.hpp"
 #include "fetch/packed_rows.hpp"
 #include "pg/compat.hpp"
 #include "pg/hang_up.hpp"
@@ -161,7 +160,8 @@ class BatchSender : public RowSink {
 
 }  // namespace
 
-bool run_in_parallel_worker(const std::string& sql, bool calls_functions, RowSink& sink) {
+bool run_in_parallel_worker(const LocalQuery& query, RowSink& sink) {
+  const bool calls_functions = query.may_read_through_functions();
   // A function could catch the error that a temporary table is there, and return something else.
   if (calls_functions && pg::compat::parallel_workers_catch_errors && has_temporary_schema()) {
     return false;
@@ -170,7 +170,7 @@ bool run_in_parallel_worker(const std::string& sql, bool calls_functions, RowSin
   bool has_run = false;
   try {
     pg::subtransaction([&] {
-      has_run = collect(sql, batches);
+      has_run = collect(query.sql(), batches);
       return pg::Outcome::keep;
     });
   } catch (const pg::CaughtError& caught) {

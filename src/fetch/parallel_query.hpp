@@ -2,9 +2,7 @@
 // and sees what it has written. But it serves one query only, and nothing can be written while it runs.
 #pragma once
 
-#include <string>
-
-#include "fetch/sink.hpp"
+#include "fetch/local_query.hpp"
 
 struct dsm_segment;
 struct shm_toc;
@@ -12,8 +10,8 @@ struct shm_toc;
 namespace lu::fetch {
 
 // As the current role, with the current settings. False, with no row passed on, if no slot is free or the query needs
-// what only this process has, such as a temporary table. `calls_functions` is LocalQuery::may_read_through_functions().
-bool run_in_parallel_worker(const std::string& sql, bool calls_functions, RowSink& sink);
+// what only this process has, such as a temporary table.
+bool run_in_parallel_worker(const LocalQuery& query, RowSink& sink);
 
 // The worker's side.
 void serve_parallel_query(dsm_segment* segment, shm_toc* contents);

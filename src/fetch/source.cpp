@@ -38,6 +38,14 @@ std::string_view c_symbol(Oid function) {
   });
 }
 
+bool reaches_postgres(const ForeignDataWrapper& wrapper) {
+  if (OidIsValid(wrapper.fdwhandler)) {
+    return c_symbol(wrapper.fdwhandler) == "postgres_fdw_handler";
+  }
+  const std::string_view validator = c_symbol(wrapper.fdwvalidator);
+  return validator == "dblink_fdw_validator" || validator == "postgres_fdw_validator";
+}
+
 const ForeignDataWrapper& wrapper_of(Oid server) {
   return *pg::call(GetForeignDataWrapper, pg::call(GetForeignServer, server)->fdwid);
 }
@@ -129,7 +137,8 @@ Source find_source(std::string_view server) {
   source.server = found->serverid;
   check_usage(source);
 
-  source.kind = leads_to_postgres(source.server) ? SourceKind::postgres : SourceKind::foreign;
+  const ForeignDataWrapper* const wrapper = pg::call(GetForeignDataWrapper, found->fdwid);
+  source.kind = reaches_postgres(*wrapper) ? SourceKind::postgres : SourceKind::foreign;
   if (source.kind == SourceKind::postgres) {
     const UserMapping& mapping = find_mapping(source);
     add_libpq_options(source, found->options);
@@ -148,14 +157,7 @@ Source local_source() {
   return source;
 }
 
-bool leads_to_postgres(Oid server) {
-  const ForeignDataWrapper& wrapper = wrapper_of(server);
-  if (OidIsValid(wrapper.fdwhandler)) {
-    return c_symbol(wrapper.fdwhandler) == "postgres_fdw_handler";
-  }
-  const std::string_view validator = c_symbol(wrapper.fdwvalidator);
-  return validator == "dblink_fdw_validator" || validator == "postgres_fdw_validator";
-}
+bool leads_to_postgres(Oid server) { return reaches_postgres(wrapper_of(server)); }
 
 bool may_end_reads_silently(const Source& source) {
   const Oid handler = wrapper_of(source.server).fdwhandler;

@@ -44,27 +44,26 @@ inline bool is_enforced([[maybe_unused]] const FormData_pg_constraint& constrain
 #endif
 }
 
-inline bool walk_raw_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
+inline auto as_tree_walker(bool (*walker)(Node*, void*)) {
 #if PG_VERSION_NUM >= 160000
-  return raw_expression_tree_walker(node, walker, context);
+  return walker;
 #else
-  return raw_expression_tree_walker(node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)), context);
+  return reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker));
 #endif
 }
 
-// That takes a subtransaction.
-inline constexpr bool parallel_workers_catch_errors = PG_VERSION_NUM >= 170000;
+inline bool walk_raw_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
+  return raw_expression_tree_walker(node, as_tree_walker(walker), context);
+}
 
 // Visits the children of a query or an expression.
 inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
-#if PG_VERSION_NUM >= 160000
-  const auto visit = walker;
-#else
-  const auto visit = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker));
-#endif
-  return IsA(node, Query) ? query_tree_walker(reinterpret_cast<Query*>(node), visit, context, 0)
-                          : expression_tree_walker(node, visit, context);
+  return IsA(node, Query) ? query_tree_walker(reinterpret_cast<Query*>(node), as_tree_walker(walker), context, 0)
+                          : expression_tree_walker(node, as_tree_walker(walker), context);
 }
+
+// Catching an error takes a subtransaction, which an older parallel worker cannot start.
+inline constexpr bool parallel_workers_catch_errors = PG_VERSION_NUM >= 170000;
 
 // Replaces the table's virtual generated columns, which no row holds, with their expressions.
 inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation table) {

@@ -48,12 +48,15 @@ std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> st
   const pg::UseMemory use(row_memory);
   for (size_t i = 0; i < inserts.size() && std::ssize(hashes) <= max_locks_per_xact; ++i) {
     pg::check_for_interrupts();
+    if (target.staged[inserts[i]].has_key) {
+      continue;
+    }
     row_memory.reset();
     target.staged.merge(inserts[i], merged);
     const auto shares = [&](Entrance& way) {
       return way.could_bring_to_others(target.staged, inserts[i], merged.row());
     };
-    if (!target.staged[inserts[i]].has_key && std::ranges::any_of(entrances, shares)) {
+    if (std::ranges::any_of(entrances, shares)) {
       hashes.insert(write::hash_values(target.local.layout(), merged.given, merged.row()));
     }
   }
