@@ -1,4 +1,3 @@
-#include "fetch/parallel_query.hpp"
 #include "jobs/supervisor.hpp"
 #include "jobs/worker.hpp"
 #include "pg/boundary.hpp"
@@ -19,9 +18,6 @@ PGDLLEXPORT void _PG_init() {
 }
 
 PGDLLEXPORT void lu_worker_main(Datum /*channel*/) { lu::pg::entry(lu::pool::serve_backend); }
-PGDLLEXPORT void lu_parallel_main(dsm_segment* segment, shm_toc* contents) {
-  lu::pg::entry([=] { lu::fetch::serve_parallel_query(segment, contents); });
-}
 PGDLLEXPORT void lu_job_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::work_on_job); }
 PGDLLEXPORT void lu_supervisor_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::supervise_database); }
 PGDLLEXPORT void lu_launcher_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::visit_databases); }

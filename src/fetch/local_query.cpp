@@ -10,12 +10,10 @@
 extern "C" {
 #include "access/transam.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc_d.h"
 #include "executor/spi.h"
-#include "foreign/fdwapi.h"
 #include "mb/pg_wchar.h"
 #include "optimizer/optimizer.h"
 #include "utils/plancache.h"
@@ -127,13 +125,6 @@ SPITupleTable* fetch_batch(Portal cursor, size_t rows) {
 
 }  // namespace
 
-bool has_temporary_schema() {
-  Oid tables = InvalidOid;
-  Oid values = InvalidOid;
-  GetTempNamespaceState(&tables, &values);
-  return tables != InvalidOid;
-}
-
 LocalQuery::LocalQuery(const std::string& sql) : caller_memory_(CurrentMemoryContext) {
   pg::call([]() noexcept { SPI_connect(); });
   plan_ = pg::call(SPI_prepare_cursor, sql.c_str(), 0, nullptr, CURSOR_OPT_NO_SCROLL);
@@ -146,8 +137,6 @@ LocalQuery::LocalQuery(const std::string& sql) : caller_memory_(CurrentMemoryCon
 LocalQuery::~LocalQuery() {
   pg::release([]() noexcept { SPI_finish(); });
 }
-
-const char* LocalQuery::sql() const { return parsed_->query_string; }
 
 std::vector<SourceColumn> LocalQuery::columns() const {
   std::vector<SourceColumn> columns(parsed_->resultDesc->natts);
@@ -170,14 +159,6 @@ bool LocalQuery::reads_only_foreign_tables() const {
   return true;
 }
 
-bool LocalQuery::reads_through_other_wrappers() const {
-  std::vector<Oid> foreign = named_tables();
-  std::erase_if(foreign, [](Oid table) { return pg::call(get_rel_relkind, table) != RELKIND_FOREIGN_TABLE; });
-  return !foreign.empty() && std::ranges::none_of(foreign, [](Oid table) {
-    return leads_to_postgres(pg::call(GetForeignServerIdByRelId, table));
-  });
-}
-
 bool LocalQuery::may_read_through_functions() const {
   return pg::call(calls_mutable_user_function, reinterpret_cast<Node*>(parsed_->query_list), nullptr);
 }
@@ -188,10 +169,6 @@ std::optional<std::vector<Oid>> LocalQuery::tables() const {
       pg::call(contain_volatile_functions, reinterpret_cast<Node*>(parsed_->query_list))) {
     return std::nullopt;
   }
-  return named_tables();
-}
-
-std::vector<Oid> LocalQuery::named_tables() const {
   std::vector<Oid> tables;
   for (int i = 0; i < list_length(parsed_->relationOids); ++i) {
     const Oid named = list_nth_oid(parsed_->relationOids, i);  // or any constant of type oid

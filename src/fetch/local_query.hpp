@@ -14,9 +14,6 @@ struct CachedPlanSource;
 
 namespace lu::fetch {
 
-// Whether this session has ever made a temporary table.
-bool has_temporary_schema();
-
 class LocalQuery {
  public:
   // Parses it and locks its tables, without calling a wrapper.
@@ -25,12 +22,9 @@ class LocalQuery {
   LocalQuery(const LocalQuery&) = delete;
   LocalQuery& operator=(const LocalQuery&) = delete;
 
-  [[nodiscard]] const char* sql() const;
   // With their names and base types only.
   [[nodiscard]] std::vector<SourceColumn> columns() const;
   [[nodiscard]] bool reads_only_foreign_tables() const;
-  // Whether it names foreign tables, and none of postgres_fdw, whose remote transaction is this session's.
-  [[nodiscard]] bool reads_through_other_wrappers() const;
   // Whether it calls a function of the user's that is not IMMUTABLE.
   [[nodiscard]] bool may_read_through_functions() const;
   // With their partitions and inheritance children, sorted. Nothing if it calls a function that could read others.
@@ -41,8 +35,6 @@ class LocalQuery {
   void run(RowSink& sink);
 
  private:
-  [[nodiscard]] std::vector<Oid> named_tables() const;
-
   MemoryContext caller_memory_;
   _SPI_plan* plan_ = nullptr;
   CachedPlanSource* parsed_ = nullptr;

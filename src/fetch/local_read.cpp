@@ -7,7 +7,6 @@
 #include "core/text.hpp"
 #include "fetch/errors.hpp"
 #include "fetch/local_query.hpp"
-#include "fetch/parallel_query.hpp"
 #include "pg/hang_up.hpp"
 #include "pg/scopes.hpp"
 
@@ -78,17 +77,13 @@ class LocalRead {
       if (!std::ranges::equal(columns_, statement_.result_types, {}, &SourceColumn::type)) {
         throw StaleSource{placed(other_result_types())};
       }
-      run(query, sink_);
+      query.run(sink_);
     });
   }
 
-  // Only a subtransaction lets us look at a wrapper's error.
   void read_wrapper() {
     try {
-      pg::subtransaction([&] {
-        may_end_reads_silently(source_) ? read_and_count() : read();
-        return pg::Outcome::keep;
-      });
+      pg::subtransaction_with_hang_up([&] { may_end_reads_silently(source_) ? read_and_count() : read(); });
     } catch (const pg::CaughtError& caught) {
       core::Error error = caught.to_error();
       if (means_unreachable(error)) {
@@ -116,15 +111,6 @@ class LocalRead {
     use(query);
   }
 
-  // A cancel cannot end a wrapper's blocking call, but it can end another process that is in one.
-  void run(LocalQuery& query, RowSink& sink) const {
-    const bool could_block = !pg::hangs_up_when_terminated() &&
-                             (source_.kind == SourceKind::foreign || query.reads_through_other_wrappers());
-    if (!could_block || !run_in_parallel_worker(query, sink)) {
-      query.run(sink);
-    }
-  }
-
   [[nodiscard]] core::Error placed(core::Error error) const {
     add_context(error, source_.name, statement_.context);
     return error;
@@ -133,7 +119,7 @@ class LocalRead {
   template <typename Sink>
   [[nodiscard]] Sink select(const std::string& list) const {
     Sink sink;
-    with_query(cat("SELECT ", list, " FROM (", statement_.sql, "\n) s"), [&](LocalQuery& query) { run(query, sink); });
+    with_query(cat("SELECT ", list, " FROM (", statement_.sql, "\n) s"), [&](LocalQuery& query) { query.run(sink); });
     return sink;
   }
 
@@ -162,7 +148,7 @@ class LocalRead {
   [[nodiscard]] std::optional<std::string> find_unreadable_column() const {
     std::optional<std::string> suspect;
     try {
-      pg::subtransaction([&] {
+      pg::subtransaction_with_hang_up([&] {
         const uint64 rows = count();
         for (const SourceColumn& column : columns_) {
           suspect = column.name;
@@ -171,7 +157,6 @@ class LocalRead {
           }
           suspect.reset();
         }
-        return pg::Outcome::keep;
       });
     } catch (const pg::CaughtError& caught) {
       if (!is_bad_value(caught.to_error())) {
@@ -192,7 +177,7 @@ class LocalRead {
 
 void read_locally(const Source& source, const Access& access, const Statement& statement, RowSink& sink) {
   LocalRead read(source, access, statement, sink);
-  source.kind == SourceKind::foreign ? read.read_wrapper() : read.read();
+  source.kind == SourceKind::foreign ? read.read_wrapper() : pg::subtransaction_with_hang_up([&] { read.read(); });
 }
 
 bool reads_alike_anywhere(const Source& source, const Access& access, const Statement& statement,

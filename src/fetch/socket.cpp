@@ -11,6 +11,7 @@
 #include "fetch/errors.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
+#include "pg/hang_up.hpp"
 #include "pg/progress.hpp"
 
 extern "C" {
@@ -102,11 +103,14 @@ Socket::FileSlot::FileSlot() {
 
 Socket::FileSlot::~FileSlot() { ReleaseExternalFD(); }
 
-Socket::Socket(const Source& source)
-    : connection_(start_connecting(source, failed_lookups_), PQfinish), events_(nullptr, FreeWaitEventSet) {
-  PQsetNoticeReceiver(
-      get(), [](void*, const PGresult*) {}, nullptr);
-  await_connection(source);
+Socket::Socket(const Source& source) : connection_(nullptr, PQfinish), events_(nullptr, FreeWaitEventSet) {
+  // libpq blocks while it asks a Kerberos or LDAP server.
+  pg::with_hang_up([&] {
+    connection_.reset(start_connecting(source, failed_lookups_));
+    PQsetNoticeReceiver(
+        get(), [](void*, const PGresult*) {}, nullptr);
+    await_connection(source);
+  });
   if (PQsetnonblocking(get(), 1) != 0 || PQenterPipelineMode(get()) == 0) {
     throw cannot_connect(source.name, PQerrorMessage(get()));
   }

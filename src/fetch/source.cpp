@@ -157,8 +157,6 @@ Source local_source() {
   return source;
 }
 
-bool leads_to_postgres(Oid server) { return reaches_postgres(wrapper_of(server)); }
-
 bool may_end_reads_silently(const Source& source) {
   const Oid handler = wrapper_of(source.server).fdwhandler;
   return OidIsValid(handler) && c_symbol(handler) == "mysql_fdw_handler";

@@ -33,8 +33,6 @@ struct Source {
 Source find_source(std::string_view server);
 Source local_source();
 
-bool leads_to_postgres(core::Oid server);
-
 // mysql_fdw takes a row that it cannot fetch, such as one with a BLOB of more than 8 kB, for the end of the result.
 bool may_end_reads_silently(const Source& source);
 

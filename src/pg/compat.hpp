@@ -62,8 +62,13 @@ inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
                           : expression_tree_walker(node, as_tree_walker(walker), context);
 }
 
-// Catching an error takes a subtransaction, which an older parallel worker cannot start.
-inline constexpr bool parallel_workers_catch_errors = PG_VERSION_NUM >= 170000;
+inline bool has_transaction_timed_out() {
+#if PG_VERSION_NUM >= 170000
+  return TransactionTimeoutPending != 0;
+#else
+  return false;
+#endif
+}
 
 // Replaces the table's virtual generated columns, which no row holds, with their expressions.
 inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation table) {

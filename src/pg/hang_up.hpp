@@ -1,10 +1,18 @@
-// Lets a worker be terminated while a wrapper blocks in its client library, which never looks for interrupts.
+// A library that blocks never looks for interrupts. Where a cancel or the end of the process has had to wait for a
+// moment, these make its call fail: through its socket, by a signal, or by ending its program.
 #pragma once
+
+#include <functional>
 
 namespace lu::pg {
 
-// Only for a process in which every socket that is opened from now on leads to a source.
+// The cancel is raised in place of whatever `body` makes of the failed call. `body` must not call a wrapper.
+void with_hang_up(const std::function<void()>& body);
+
+// The same for wrappers, in a subtransaction whose rollback may block too. A server error leaves as a CaughtError.
+void subtransaction_with_hang_up(const std::function<void()>& body);
+
+// Wherever this process then is, its exit included. It must have set its signal handlers.
 void hang_up_when_terminated();
-bool hangs_up_when_terminated();
 
 }  // namespace lu::pg

@@ -41,7 +41,7 @@ bool Dispatch::suits_worker(size_t task) {
       return (reader == Reader::worker || (parallel_ > 1 && tasks_.size() > 1)) && !open.refuses_workers &&
              open.connected().can_share();
     case SourceKind::foreign:
-      return !may_hold_catalog_changes();  // even alone, because a cancel cannot end a wrapper's blocking call
+      return !may_hold_catalog_changes();  // even alone, because a cancel then waits for no library
     default:
       return false;
   }

@@ -4,8 +4,8 @@
 
 #include "fetch/errors.hpp"
 #include "fetch/local_read.hpp"
-#include "fetch/packed_rows.hpp"
 #include "pg/scopes.hpp"
+#include "pool/packed_rows.hpp"
 
 extern "C" {
 #include "access/xact.h"
@@ -127,8 +127,8 @@ void JobRunner::receive(size_t /*statement*/, fetch::Fields row) {
     batch_(former_ == nullptr ? Reply::rows : Reply::tuples);
   }
   ++rows_;
-  fetch::pack_row(batch_.bytes, former_ == nullptr ? row : former_->form(row));
-  if (batch_.bytes.size() >= fetch::packed_batch_bytes || rows_ % bulk_->chunk_rows == 0) {
+  pack_row(batch_.bytes, former_ == nullptr ? row : former_->form(row));
+  if (batch_.bytes.size() >= packed_batch_bytes || rows_ % bulk_->chunk_rows == 0) {
     send_rows();
   }
 }

@@ -3,12 +3,12 @@
 #include <array>
 #include <utility>
 
-#include "fetch/local_query.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -23,6 +23,13 @@ bool changes_are_unread = false;
 bool rows_are_unread = false;
 
 bool has_written() { return GetTopTransactionIdIfAny() != InvalidTransactionId; }
+
+bool has_temporary_schema() {
+  Oid tables = InvalidOid;
+  Oid values = InvalidOid;
+  GetTempNamespaceState(&tables, &values);
+  return tables != InvalidOid;
+}
 
 void note_change(Datum /*argument*/, int /*cache*/, uint32 /*hash*/) { changed_in = GetTopFullTransactionIdIfAny(); }
 
@@ -56,7 +63,7 @@ UnreadCatalogChanges::UnreadCatalogChanges() : outer_(std::exchange(changes_are_
 UnreadCatalogChanges::~UnreadCatalogChanges() { changes_are_unread = outer_; }
 
 bool may_have_private_rows() {
-  return (has_written() && !rows_are_unread) || IsolationUsesXactSnapshot() || fetch::has_temporary_schema();
+  return (has_written() && !rows_are_unread) || IsolationUsesXactSnapshot() || has_temporary_schema();
 }
 
 UnreadRows::UnreadRows() : outer_(std::exchange(rows_are_unread, !has_written())) {}

@@ -2,9 +2,9 @@
 
 #include "core/text.hpp"
 #include "fetch/errors.hpp"
-#include "fetch/packed_rows.hpp"
 #include "pg/scopes.hpp"
 #include "pg/settings.hpp"
+#include "pool/packed_rows.hpp"
 #include "pool/worker_process.hpp"
 
 extern "C" {
@@ -114,13 +114,13 @@ Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
       return Progress::some;
     case Reply::rows:
       for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
-        fetch::unpack_row(rest, fields_);
+        unpack_row(rest, fields_);
         receiver.receive(task_, fields_);
       }
       return Progress::some;
     case Reply::tuples:
       for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
-        fetch::unpack_row(rest, fields_);
+        unpack_row(rest, fields_);
         receiver.receive_tuple(task_, {fields_[0].data, static_cast<size_t>(fields_[0].length)});
       }
       return Progress::some;

@@ -10,6 +10,7 @@ extern "C" {
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/sinval.h"
+#include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
 #include "utils/guc.h"
 }
@@ -20,11 +21,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 void start_up() {
-  pg::hang_up_when_terminated();
   pg::call([]() noexcept {
+    pqsignal(SIGTERM, die);
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
-    BackgroundWorkerUnblockSignals();
   });
+  pg::hang_up_when_terminated();
+  pg::call([]() noexcept { BackgroundWorkerUnblockSignals(); });
 }
 
 void log_in() {

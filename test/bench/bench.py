@@ -444,10 +444,9 @@ def load_scale() -> None:
         report("", f"peak {backend:.0f} MB, of a worker {worker:.0f} MB", "under 256 MB", max(backend, worker) < 256)
 
 
-def slowest_cancel(session: Session, statement: str, tries: int) -> float:
-    """Cancels a statement at even steps through its run, and returns the most milliseconds that it took to end."""
+def slowest_cancel(session: Session, statement: str, seconds: float, tries: int) -> float:
+    """Cancels a statement at even steps through `seconds`, and returns the most milliseconds that it took to end."""
     canceller = Session("postgres")
-    seconds = session.time(f"BEGIN; {statement}; ROLLBACK") / 1000
     delays = []
     with ThreadPoolExecutor() as pool:
         for step in range(tries):
@@ -462,6 +461,10 @@ def slowest_cancel(session: Session, statement: str, tries: int) -> float:
     return max(delays)
 
 
+def report_cancel(label: str, slowest: float) -> None:
+    report(label, f"the slowest ended after {slowest:.0f} ms", "under 1000 ms", slowest < 1000)
+
+
 def cancel() -> None:
     customers, tries = scaled(10_000), 12
     print(f"A sync of {customers} customers and a load, each cancelled at {tries} points of its run")
@@ -471,8 +474,18 @@ def cancel() -> None:
         ("sync", new_lu().session, f"SELECT lu.sync('customer', ARRAY(SELECT generate_series(1, {customers})))"),
         ("load", Session(loading.TARGET), "SELECT lu.load('prod', 'crm')"),
     ):
-        slowest = slowest_cancel(session, statement, tries)
-        report(label, f"the slowest ended after {slowest:.0f} ms", "under 1000 ms", slowest < 1000)
+        seconds = session.time(f"BEGIN; {statement}; ROLLBACK") / 1000
+        report_cancel(label, slowest_cancel(session, statement, seconds, tries))
+    session = new_lu().session
+    session.run("""
+        CREATE EXTENSION file_fdw;
+        CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+        CREATE SCHEMA stuck;
+        CREATE FOREIGN TABLE stuck.item (id int) SERVER files OPTIONS (program 'trap "" INT TERM; sleep 60');
+        CREATE TABLE item (id int PRIMARY KEY);
+        SELECT lu.create_unit('item', 'item', 'files', discover => false);
+        SELECT lu.alter_population('item', 'item', local => true, query => 'TABLE stuck.item')""")
+    report_cancel("a blocked wrapper", slowest_cancel(session, "SELECT lu.sync('item', 1)", 1, 3))
 
 
 def run_job(session: Session, arguments: str) -> tuple[float, int]:

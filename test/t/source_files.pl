@@ -1,11 +1,10 @@
-# Foreign tables are read in a worker: one of the pool, or else a parallel worker, which sees and locks as the caller does.
+# Foreign tables are read in a worker, or by the caller where a worker would not see the same.
 use strict;
 use warnings;
 
 use LuGates;
 use LuSession;
 use LuTest;
-use POSIX 'mkfifo';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -43,7 +42,7 @@ is(worker_count($target), 1, 'by a worker, even at 1');
 
 $session->value('BEGIN; DELETE FROM event');
 use_file('first');
-is(synced($exact), '2024-01-01 18:00:00|t', 'a parallel worker reads the same, whatever the client\'s encoding');
+is(synced($exact), '2024-01-01 18:00:00|t', 'the caller reads the same, whatever the client\'s encoding');
 use_file('second');
 is(synced('body'), 'second', 'an uncommitted change to the foreign table counts');
 $session->value('ROLLBACK');
@@ -56,8 +55,7 @@ my $locker = LuSession->new($target);
 $session->value('BEGIN; SELECT FROM remote.event');
 $locker->start('BEGIN; DROP FOREIGN TABLE remote.event; ROLLBACK');
 await_waiting($target, 1);
-is(synced("body, reader IN (SELECT pid FROM $WORKERS UNION SELECT pg_backend_pid())"),
-    'north|f', 'a worker that would wait for the caller leaves the task to a parallel worker');
+is(synced('body, reader = pg_backend_pid()'), 'north|t', 'a worker that would wait for the caller hands the task back');
 $session->value('COMMIT');
 $locker->finish;
 $locker->quit;
@@ -78,65 +76,33 @@ $session->value(qq{
     SELECT lu.add_population('event', 'line', 'line', parent => 'event',
         query => 'SELECT row_number() OVER () AS id, v.id AS event_id, e.body FROM remote.event v, extra e')});
 use_query('body', 'remote.event');
-is(synced('(SELECT sum(length(body)) FROM line)'), 3_000_000, 'more rows than fit in memory come from a parallel worker');
+is(synced('(SELECT sum(length(body)) FROM line)'), 3_000_000, 'the caller reads more rows than fit in memory');
 $session->value(q{SELECT lu.drop_population('event', 'line'); DROP TABLE line; TRUNCATE extra; INSERT INTO extra VALUES ('kept')});
 
-use_query('e.body', 'remote.event, extra e');
-$session->value('SET max_parallel_workers = 0');
-is(synced('body, reader = pg_backend_pid()'), 'kept|t', 'with no slot for that, the caller reads');
-$session->value('RESET max_parallel_workers');
 $session->value(q{CREATE SEQUENCE counter; SELECT nextval('counter')});
 use_query(q{currval('public.counter')::text}, 'remote.event, extra');
-is(synced('body, reader = pg_backend_pid()'), '1|t', 'and so it does what no other process can');
+is(synced('body, reader = pg_backend_pid()'), '1|t', 'a query finds the state of the caller\'s session');
 
 $session->value(q{
     CREATE EXTENSION dblink;
     SELECT dblink_connect('mine', format('host=%s port=%s dbname=postgres', current_setting('unix_socket_directories'), current_setting('port')))});
 use_query(q{(SELECT word FROM dblink('mine', 'SELECT ''linked''') AS d (word text))}, 'remote.event, extra');
-is(synced('body'), 'linked', 'such as using its named connection');
+is(synced('body'), 'linked', 'such as its named connection');
 
 use_query('body', 'remote.event');
 $session->value(q{
-    CREATE TABLE digest (event_id int PRIMARY KEY REFERENCES event, body text, reader int);
+    CREATE TABLE digest (event_id int PRIMARY KEY REFERENCES event, body text);
     SELECT lu.add_population('event', 'digest', 'digest', parent => 'event', local => true,
-        query => 'SELECT id AS event_id, e.body, pg_backend_pid() AS reader FROM event e JOIN remote.event USING (id)')});
+        query => 'SELECT id AS event_id, e.body FROM event e JOIN remote.event USING (id)')});
 use_file('second');
-is($session->value("$sync; SELECT body, reader = pg_backend_pid() FROM digest"),
-    'second|f', 'a parallel worker shows a local query the rows of lower orders');
+is($session->value("$sync; SELECT body FROM digest"), 'second', 'a local query joins a foreign table to the rows of lower orders');
 $session->value(q{SELECT lu.drop_population('event', 'digest'); DROP TABLE digest});
-
-sub cancels {
-    my ($name) = @_;
-    my $reading = q{pg_stat_activity WHERE backend_type LIKE '% worker' AND state = 'active'};
-    $session->start($sync);
-    await($target, "count(*) = 1 FROM $reading");
-    $target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $session->pid . ')');
-    like($session->finish, qr/57014/, "a cancel ends $name");
-    return ok(await($target, "count(*) = 0 FROM $reading"), 'and its worker');
-}
-
-# Nobody ever opens the other end, so the wrapper blocks.
-mkfifo("$folder/pipe.csv", 0600) or die "mkfifo: $!";
-use_file('pipe');
-$session->value(qq{
-    CREATE FOREIGN TABLE remote.piped (id int, at timestamptz) SERVER files OPTIONS (program 'cat $folder/pipe.csv')});
-for my $tables ('remote.event', 'remote.event, extra', 'remote.piped', 'remote.piped, extra') {
-    use_query('NULL', $tables);
-    cancels("a read of $tables");
-}
-use_query('extra()', 'remote.event');
-cancels('a read with a function');
-$session->value(q{SELECT lu.alter_population('event', 'event', local => true)});
-cancels('a local query that names a foreign table');
-use_file('first');
-is(synced('body'), 'kept', 'which otherwise gives its rows');
-$session->value(q{SELECT lu.alter_population('event', 'event', local => false)});
 
 use_query('e.body', 'remote.event, extra e');
 use_file('bad');
 my $log_start = -s $target->logfile;
 $session->value("DO \$\$BEGIN PERFORM lu.sync('event', 1); EXCEPTION WHEN invalid_datetime_format THEN END\$\$");
-unlike(slurp_file($target->logfile, $log_start), qr/never/, 'a parallel worker passes its error on, and logs no value');
+unlike(slurp_file($target->logfile, $log_start), qr/never/, 'an error that is caught logs no value');
 
 use_query('body', 'remote.event');
 use_file('bad');

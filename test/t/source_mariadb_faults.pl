@@ -7,6 +7,7 @@ use LuGates;
 use LuMariaDB;
 use LuSession;
 use LuTest;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my @client = mariadb_or_skip();
@@ -34,7 +35,7 @@ syncs('b', 'MariaDB is read');
 
 # The statement `$stop` must end a sync that waits for a lock on the source, after `$before` has run in its transaction.
 sub stops_blocked_sync {
-    my ($case, $before, $stop) = @_;
+    my ($case, $before, $stop, $after) = @_;
     my $commands = "LOCK TABLES shop.item WRITE; SELECT 'locked';\n";
     my $locker = IPC::Run::start([ @client, '--unbuffered' ], '<', \$commands, '>', \my $said);
     $locker->pump until ($said // '') =~ /locked/;
@@ -45,14 +46,14 @@ sub stops_blocked_sync {
     $target->safe_psql('postgres', "SELECT $stop(" . $session->pid . ')');
     if ($stop eq 'pg_cancel_backend') {
         like($session->finish, qr/57014/, "$case: a cancel does not wait for the wrapper");
-        $session->value('ROLLBACK');
+        $session->value($after // 'ROLLBACK');
     }
     else {
         like($session->last_words, qr/57P01/, "$case: nor does the end of the session");
         $session = LuSession->new($target);
     }
     ok(await($target, "count(*) = 0 FROM pg_stat_activity WHERE backend_type LIKE '% worker' AND state <> 'idle'"),
-        'the blocked worker exits');
+        'no worker is left at work');
     ok(await_mariadb("SELECT count(*) = 0 $waiting"), 'and its query stops');
     $locker->finish;
     return syncs($case, 'the next sync works');
@@ -64,6 +65,39 @@ stops_blocked_sync('after DDL', $ddl, $_) for 'pg_cancel_backend', 'pg_terminate
 stops_blocked_sync('with a local table', <<~'SQL', 'pg_cancel_backend');
     SELECT lu.alter_population('item', 'item', query => 'SELECT r.* FROM remote.item r LEFT JOIN item USING (id)')
     SQL
+
+# The session's other connections, each with something that a new one would lack.
+my $other = start_node('other');
+$other->safe_psql('postgres', 'CREATE TABLE note (id int)');
+$target->safe_psql('postgres', 'CREATE EXTENSION postgres_fdw; CREATE EXTENSION dblink');
+add_server($target, 'other', $other);
+mariadb('CREATE VIEW shop.who AS SELECT connection_id() AS id');
+$session->value(q{
+    CREATE SERVER maria2 FOREIGN DATA WRAPPER mysql_fdw OPTIONS (host 'localhost');
+    CREATE USER MAPPING FOR CURRENT_USER SERVER maria2 OPTIONS (username 'test', password 'unchecked');
+    CREATE FOREIGN TABLE who (id int) SERVER maria2 OPTIONS (dbname 'shop');
+    CREATE FOREIGN TABLE note (id int) SERVER other;
+    SELECT dblink_connect('mine', 'other');
+    CREATE TEMP TABLE mine AS SELECT FROM remote.item;
+    SELECT lu.alter_population('item', 'item', local => true,
+        query => 'SELECT * FROM remote.item, pg_temp.mine WHERE (SELECT count(*) FROM note) >= 0')});
+my $others = q{TABLE who; SELECT * FROM dblink('mine', 'SELECT pg_backend_pid()') AS d (pid int)};
+my $connections = $session->value($others);
+stops_blocked_sync('with a temporary table', 'INSERT INTO note VALUES (1); SAVEPOINT before',
+    'pg_cancel_backend', 'ROLLBACK TO before; COMMIT');
+is($session->value($others), $connections, 'the session keeps its other connections');
+is($other->safe_psql('postgres', 'TABLE note'), 1, 'and its remote transaction');
+
+# postgres_fdw waits on the latch, but its rollback blocks while it asks the source to cancel.
+my $frozen = $other->safe_psql('postgres', q{SELECT pid FROM pg_stat_activity WHERE application_name = 'postgres_fdw'});
+my ($postmaster) = slurp_file($other->data_dir . '/postmaster.pid') =~ /(\d+)/;
+$session->value('BEGIN; SELECT FROM note');
+kill 'STOP', $postmaster, $frozen;
+my $error = eval { $session->error("SET LOCAL statement_timeout = '300ms'; $sync") };
+kill 'CONT', $postmaster, $frozen;
+like($error, qr/57014: .*statement timeout/, 'a timeout does not wait for the rollback of a wrapper whose source hangs');
+$session->value(q{ROLLBACK; SELECT lu.alter_population('item', 'item', local => false, query => 'TABLE remote.item')});
+syncs('c', 'the next sync works');
 
 kill_mariadb();
 start_mariadb();

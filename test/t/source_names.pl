@@ -6,7 +6,6 @@ use LuSession;
 use LuTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes 'usleep';
 
 my $folder = PostgreSQL::Test::Utils::tempdir();
 system_or_bail(program_or_skip('gcc'), qw(-shared -fPIC -D_GNU_SOURCE test/t/lib/name_service.c -ldl -o), "$folder/names.so");
@@ -66,14 +65,8 @@ for my $options ("host 'silent.test'", "service 'slow'") {
 }
 connects("host 'source.test', port '$port'", 'the next sync works');
 
-# Whoever adopts the process may be slow to collect it.
-sub is_running { return (eval { slurp_file("/proc/$_[0]/status") } // '') =~ /^State:\s+[^Z\s]/m }
-
 my $orphan = stop_lookup("host 'silent.test'", 'pg_terminate_backend');
 like($session->last_words, qr/57P01/, 'so does the end of the session');
-for (my $tries = 10 * $PostgreSQL::Test::Utils::timeout_default; is_running($orphan) && $tries > 0; --$tries) {
-    usleep(100_000);
-}
-ok(!is_running($orphan), 'which leaves no process');
+ok(await_exit($orphan), 'which leaves no process');
 
 done_testing();

@@ -16,8 +16,9 @@ use List::Util 'first';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes 'usleep';
 
-our @EXPORT = qw(start_node start_pair add_server program_or_skip extension_or_skip data_or_skip);
+our @EXPORT = qw(start_node start_pair add_server await_exit program_or_skip extension_or_skip data_or_skip);
 
 # Options: conf (lines for postgresql.conf) and init (arguments of PostgreSQL::Test::Cluster::init).
 sub start_node {
@@ -47,6 +48,16 @@ sub add_server {
             OPTIONS (host '$options{host}', port '$options{port}', dbname '$options{dbname}');
         CREATE USER MAPPING FOR CURRENT_USER SERVER $name});
     return;
+}
+
+# Whether the process ends. Whoever adopts an orphan may be slow to collect it.
+sub await_exit {
+    my ($process) = @_;
+    for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default) {
+        return 1 if (eval { slurp_file("/proc/$process/status") } // '') !~ /^State:\s+[^Z\s]/m;
+        usleep(100_000);
+    }
+    return 0;
 }
 
 # The next three skip the whole test when something is missing, so call them before the first assertion.

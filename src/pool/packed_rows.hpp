@@ -1,4 +1,4 @@
-// Rows as bytes, on their way between two processes of this server.
+// Rows as bytes, on their way from a worker to its backend.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +9,14 @@
 
 #include "fetch/statement.hpp"
 
-namespace lu::fetch {
+namespace lu::pool {
 
 inline constexpr size_t packed_batch_bytes = size_t{64} << 10U;
 
-inline void pack_row(std::string& bytes, Fields row) {
+inline void pack_row(std::string& bytes, fetch::Fields row) {
   const auto put = [&](auto number) { bytes.append(reinterpret_cast<const char*>(&number), sizeof number); };
   put(static_cast<std::uint16_t>(row.size()));
-  for (const Field& field : row) {
+  for (const fetch::Field& field : row) {
     put(field.length);
     if (field.length >= 0) {
       bytes.append(field.data, field.length).push_back('\0');
@@ -25,7 +25,7 @@ inline void pack_row(std::string& bytes, Fields row) {
 }
 
 // Takes the first row off `bytes`. Its fields point into them.
-inline void unpack_row(std::string_view& bytes, std::vector<Field>& row) {
+inline void unpack_row(std::string_view& bytes, std::vector<fetch::Field>& row) {
   const auto take = [&](size_t size) {
     const char* const start = bytes.data();
     bytes = bytes.substr(size);
@@ -34,10 +34,10 @@ inline void unpack_row(std::string_view& bytes, std::vector<Field>& row) {
   std::uint16_t width = 0;
   std::memcpy(&width, take(sizeof width), sizeof width);
   row.resize(width);
-  for (Field& field : row) {
+  for (fetch::Field& field : row) {
     std::memcpy(&field.length, take(sizeof field.length), sizeof field.length);
     field.data = field.length < 0 ? nullptr : take(static_cast<size_t>(field.length) + 1);
   }
 }
 
-}  // namespace lu::fetch
+}  // namespace lu::pool
