@@ -77,6 +77,8 @@ SELECT lu.alter_unit('customer', max_age => '36 hours', sync_timeout => '1.5 s',
 SELECT lu.alter_unit('customer', decision => '"Is due"', sync_timeout => '0', exclude => '{}') \; TABLE settings;
 SELECT lu.alter_unit('customer', sync_method => ' None') \; TABLE settings;
 SELECT lu.alter_unit('customer', decision => 'public."Is due"(unit text, text, text, timestamptz)') \; TABLE settings;
+BEGIN; SELECT lu.alter_unit('customer', decision => '') \; TABLE settings;
+SELECT lu.alter_unit('customer', max_age => '1 h'), lu.alter_unit('customer', decision => '') \; TABLE settings; ROLLBACK;
 SELECT lu.alter_unit('customer', sync_method => '', triggers => 'FIRE', allow_row_security => true) \; TABLE settings;
 SELECT lu.alter_unit('customer', source_schema => 'Old', search_path => 'pg_temp, "$user", "Old", Public') \; TABLE settings;
 SELECT lu.alter_unit('customer', source_schema => '') \; TABLE settings;

@@ -62,5 +62,16 @@ SET ROLE regress_roles_stranger;
 \set SHOW_CONTEXT never
 SELECT lu.get('customer', 2);
 RESET ROLE;
+
+-- So does a filter, which a runner's call shows the local rows.
+SELECT lu.alter_population('customer', 'orders', decision => '');
+SELECT lu.drop_population('customer', 'notes');
+CALL test.on_source($$ CREATE OR REPLACE FUNCTION spy(text) RETURNS boolean RETURN true $$);
+CREATE OR REPLACE FUNCTION spy(text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
+    BEGIN RAISE 'as the runner: %', current_user = 'regress_roles_stranger'; END $$;
+SELECT lu.alter_population('customer', 'orders', filter => 'spy(note)');
+SET ROLE regress_roles_stranger;
+SELECT refusal($$ lu.sync('customer', 2) $$);
+RESET ROLE;
 \i test/regress/teardown.psql
 DROP ROLE regress_roles_author, regress_roles_stranger;

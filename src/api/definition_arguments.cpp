@@ -70,13 +70,15 @@ std::optional<std::vector<Oid>> optional_tables(FunctionCallInfo fcinfo, int num
 run::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first) {
   constexpr int longest_age_days = 36'525;
   run::FreshnessChange change;
-  change.clears = optional_text(fcinfo, first) == "";
-  if (!PG_ARGISNULL(first) && !change.clears) {
+  change.clears_method = optional_text(fcinfo, first) == "";
+  if (!PG_ARGISNULL(first) && !change.clears_method) {
     change.method =
         static_cast<core::SyncMethod>(pg::choice_argument(fcinfo, first, "sync_method", catalog::sync_method_names));
   }
   change.max_age_us = optional_duration(fcinfo, first + 1, "max_age", longest_age_days);
-  if (const std::optional<std::string> function = optional_text(fcinfo, first + 2)) {
+  const std::optional<std::string> function = optional_text(fcinfo, first + 2);
+  change.clears_decision = function == "";
+  if (function && !change.clears_decision) {
     change.decision = catalog::find_decision_function(*function);
   }
   return change;

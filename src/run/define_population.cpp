@@ -41,7 +41,7 @@ void apply(const PopulationChange& change, const core::Unit& unit, Population& p
            [&](const auto& sql) { return pg::checked_expression(sql, cat("the source_filter of ", subject)); });
   set_text(population.query, change.query,
            [&](const auto& sql) { return pg::checked_select(sql, cat("the query of ", subject)); });
-  if (change.freshness.clears) {
+  if (population.freshness && change.freshness.clears(*population.freshness)) {
     population.freshness.reset();
   }
   if (!change.freshness.is_empty()) {

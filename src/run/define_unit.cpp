@@ -174,8 +174,8 @@ void alter_unit(std::string_view name, const UnitChange& change) {
     unit.fire_triggers = change.fire_triggers.value_or(unit.fire_triggers);
     unit.allow_row_security = change.allow_row_security.value_or(unit.allow_row_security);
     unit.sync_timeout_us = change.sync_timeout_us.value_or(unit.sync_timeout_us);
-    unit.freshness = changed_freshness(change.freshness.clears ? core::Freshness{} : unit.freshness, change.freshness,
-                                       cat("unit ", in_quotes(unit.name)));
+    unit.freshness = changed_freshness(change.freshness.clears(unit.freshness) ? core::Freshness{} : unit.freshness,
+                                       change.freshness, cat("unit ", in_quotes(unit.name)));
     if (change.excluded) {
       set_exclusions(unit, *change.excluded);
     }

@@ -22,11 +22,16 @@ std::string checked_new_name(std::string_view given, std::string_view kind);
 
 // The settings that were given.
 struct FreshnessChange {
-  bool clears = false;  // back to the default first
+  bool clears_method = false;
+  bool clears_decision = false;
   std::optional<core::SyncMethod> method;
   std::optional<std::int64_t> max_age_us;
   std::optional<std::string> decision;
 
+  // Whether to go back to the default first.
+  [[nodiscard]] bool clears(const core::Freshness& current) const {
+    return clears_method || (clears_decision && current.method == core::SyncMethod::decision);
+  }
   [[nodiscard]] bool is_empty() const { return !method && !max_age_us && !decision; }
 };
 
