@@ -42,7 +42,7 @@ CALL test.on_source('ALTER TABLE orders RENAME id TO number');
 SELECT refusal($$ lu.sync('customer', 1) $$);
 CALL test.on_source('ALTER TABLE orders RENAME number TO id; ALTER TABLE line RENAME n TO number');
 SELECT changes($$ lu.sync('customer', 1) $$);
-SELECT state($$ lu.sync('customer', 3) $$);
+SELECT refusal($$ lu.sync('customer', 3) $$);
 CALL test.on_source('ALTER TABLE line RENAME number TO n');
 BEGIN; ALTER TABLE customer RENAME id TO number; SELECT refusal($$ lu.sync('customer', 1) $$); ROLLBACK;
 

@@ -8,7 +8,7 @@ namespace lu::run {
 
 struct Ancestry::Branch {
   Branch(const Link& link, const write::LocalTable& table)
-      : keys(link.columns), own(link.columns), filter(table, link.population->filter) {}
+      : keys(link.columns), own(link.columns), filter(table, *link.population) {}
 
   stage::KeySet keys;
   std::vector<Node> nodes;  // by key

@@ -305,7 +305,7 @@ void Closure::read_stored(size_t step) {
     keys.insert(frontier(step).keys[number]);
   }
   write::Target& target = targets_[link.table];
-  write::RowFilter filter(target.local, link.population->filter);
+  write::RowFilter filter(target.local, *link.population);
   std::vector<bool> found(keys.size());
   write::RowReader(target.local, targets_.snapshot)
       .scan(link.columns, keys, [&](stage::Place place, Row row, uint32 key) {

@@ -105,7 +105,7 @@ class Document {
     Branch(const Link& link, const write::LocalTable& table)
         : keys(link.columns),
           from_parent(link.parent == none ? link.columns : link.parent_columns, link.columns),
-          filter(table, link.population->filter) {}
+          filter(table, *link.population) {}
 
     void add(stage::Key key, uint32 parent) {
       if (key != nullptr && keys.insert(key).second) {

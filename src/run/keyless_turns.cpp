@@ -22,7 +22,7 @@ struct Entrance {
   Entrance(const ReadPlan& plan, size_t step, const write::LocalTable& table)
       : supplier(plan.suppliers[step]),
         key(plan.steps[step].link.columns),
-        filter(table, plan.steps[step].link.population->filter) {}
+        filter(table, *plan.steps[step].link.population) {}
 
   // A row that an owned link has brought to this call has its parent here, so it takes another link to share it.
   bool could_bring_to_others(const stage::StagedTable& staged, uint32 entry, stage::Row row) {

@@ -1,11 +1,14 @@
 #include "run/retry.hpp"
 
+#include <algorithm>
+
 #include "core/text.hpp"
 #include "fetch/shape.hpp"
 #include "write/row_reader.hpp"
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/namespace.h"
 }
 
 namespace lu::run {
@@ -15,6 +18,19 @@ namespace {
 constexpr int most_conflicts = 100;
 constexpr int most_stale_sources = 3;
 constexpr int most_deadlocks = 3;
+
+// Columns match by name, so a rename on one side shows only when a new row needs the column.
+void explain_missing_value(const Model& model, ErrorData& error) {
+  if (error.sqlerrcode != ERRCODE_NOT_NULL_VIOLATION || error.table_name == nullptr || error.schema_name == nullptr) {
+    return;
+  }
+  const Oid table = pg::call(get_relname_relid, error.table_name, pg::call(get_namespace_oid, error.schema_name, true));
+  if (error.hint == nullptr && std::ranges::binary_search(model.watched, table)) {
+    error.hint = pg::call(MemoryContextStrdup, TopTransactionContext,
+                          "The source has a NULL there, or no column of this name. Rename the column or let it be "
+                          "NULL, or supply a value with a query or lu.skip_column.");
+  }
+}
 
 }  // namespace
 
@@ -43,6 +59,7 @@ void with_retries(const Model& model, const std::function<void()>& attempt) {
             .with_hint("Run the transaction again.");
       }
     } catch (const pg::CaughtError& error) {
+      explain_missing_value(model, *error.data);
       if (error.sqlstate() != core::sqlstate::deadlock || ++deadlocks == most_deadlocks) {
         throw;
       }

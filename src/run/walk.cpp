@@ -13,7 +13,7 @@ struct Walk::Branch {
   Branch(const Link& link, const write::LocalTable& table)
       : keys(link.columns),
         from_parent(link.parent == none ? link.columns : link.parent_columns, link.columns),
-        filter(table, link.population->filter) {}
+        filter(table, *link.population) {}
 
   stage::KeySet keys;
   uint32 walked = 0;

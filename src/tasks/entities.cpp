@@ -15,14 +15,14 @@ namespace {
 // A way from the rows of one table to those of another: a link, or a foreign key.
 struct Way {
   Way(size_t from_table, const stage::Columns& from_columns, size_t to_table, const stage::Columns& to_columns,
-      const write::LocalTable& table, const std::string& condition)
+      const write::LocalTable& table, const core::Population& population)
       : from(from_table),
         to(to_table),
         source_columns(from_columns),
         columns(to_columns),
         reader(from_columns, to_columns),
         keys(to_columns),
-        filter(table, condition) {}
+        filter(table, population) {}
 
   size_t from;
   size_t to;
@@ -91,7 +91,7 @@ class EntityReader {
       if (link.population->adds_rows()) {
         ways_
             .emplace_back(link.parent, link.parent == run::none ? link.columns : link.parent_columns, link.table,
-                          link.columns, tables_[link.table], link.population->filter)
+                          link.columns, tables_[link.table], *link.population)
             .owns = link.population->owned;
       }
     }
@@ -109,7 +109,9 @@ class EntityReader {
       return;
     }
     const std::vector<size_t>& owning = model_.owning_links[child.target];
-    ways_.emplace_back(child.target, child.columns, parent.target, parent.columns, tables_[parent.target], "")
+    ways_
+        .emplace_back(child.target, child.columns, parent.target, parent.columns, tables_[parent.target],
+                      core::Population())
         .leads_back = owning.size() == 1 && model_.links[owning.front()].columns == child.columns &&
                       model_.links[owning.front()].parent_columns == parent.columns;
   }

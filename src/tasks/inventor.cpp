@@ -120,7 +120,7 @@ void Inventor::add_children(size_t number) {
   const core::Table& table = model_.tables[link.table];
   const Recipe::Count count = recipe_.counts[number];
   const Given demands = demands_of(table, link.population->filter);
-  write::RowFilter filter(targets_[link.table].local, link.population->filter);
+  write::RowFilter filter(targets_[link.table].local, *link.population);
   for (size_t parent = 0, end = rows_.size(); parent < end; ++parent) {
     const auto key =
         rows_[parent].table == link.parent ? key_of(rows_[parent], link.population->parent_columns) : std::nullopt;

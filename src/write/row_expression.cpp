@@ -40,14 +40,17 @@ NullableDatum RowExpression::evaluate(stage::Row row) {
   });
 }
 
-RowFilter::RowFilter(const LocalTable& table, const std::string& condition) {
-  if (!condition.empty()) {
+RowFilter::RowFilter(const LocalTable& table, const core::Population& population) {
+  if (!population.filter.empty()) {
+    const std::string line =
+        core::cat("the filter of population ", core::in_quotes(population.name), ", on the local table");
+    const pg::ErrorContext context(line);
     // The source reads the same condition, and only this style would read an interval otherwise.
     pg::LocalSettings settings;
     if (IntervalStyle == INTSTYLE_SQL_STANDARD) {
       settings.set("intervalstyle", "postgres");
     }
-    condition_.emplace(pg::compile_row_expression(table.table().oid, condition, BOOLOID, -1), table.layout());
+    condition_.emplace(pg::compile_row_expression(table.table().oid, population.filter, BOOLOID, -1), table.layout());
   }
 }
 

@@ -36,7 +36,7 @@ class RowExpression {
 // A population's `filter`. An empty one passes every row.
 class RowFilter {
  public:
-  RowFilter(const LocalTable& table, const std::string& condition);
+  RowFilter(const LocalTable& table, const core::Population& population);
 
   bool passes(stage::Row row);
 
