@@ -101,4 +101,12 @@ CALL test.on_source($$ CREATE VIEW many AS SELECT generate_series(1, 1000001) AS
 CREATE TABLE many (id int PRIMARY KEY);
 SELECT count(*) FROM lu.create_unit('many', 'many', source => 'prod');
 SELECT state($$ lu.source_ids('many') $$);
+-- The limits on a definition.
+SELECT refusal($$ lu.define_unit('large', 'many', 'id', 'prod', ARRAY(
+    SELECT lu.population('p' || i, 'many', exec_order => i) FROM generate_series(1, 10001) AS i)) $$);
+SELECT refusal($$ lu.create_unit(repeat('x', 256), 'many', 'prod') $$);
+SELECT format('CREATE TABLE broad (%s int)', string_agg('c' || i, ' int, ')) AS broad FROM generate_series(1, 33) AS i \gset
+CALL test.on_both(:'broad');
+SELECT refusal($$ lu.add_population('many', 'broad', 'broad', 'many', parent_columns => array_fill('id'::text, '{33}'),
+                                    columns => ARRAY(SELECT 'c' || i FROM generate_series(1, 33) AS i)) $$);
 \i test/regress/teardown.psql

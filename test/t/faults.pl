@@ -271,26 +271,34 @@ subtest 'a kept connection that died unnoticed' => sub {
     use_host($source->host);
 };
 
-subtest 'a source that hangs' => sub {
-    my $session = session_at(1);
-    my $before = stored_state($target);
-    my $pid = $source->safe_psql('postgres', "SELECT pid FROM $SOURCE_SESSIONS");
-    kill('STOP', $pid) == 1 or die "cannot stop $pid";
-    $interruptions{cancel}->($session, waits_for('Extension'));
-    is(stored_state($target), $before, 'the target is unchanged');
-    is($session->error($SYNC), '', 'the next sync does not use that connection');
-    kill 'CONT', $pid;
-    recovers($session);
-};
+for my $parallel (1, 3) {
+    subtest "a source that hangs, at $parallel" => sub {
+        my $session = session_at($parallel);
+        $session->value("SET lu.worker_idle_timeout = '1h'; $SYNC");
+        change_source($source);
+        my $before = stored_state($target);
+        my @pids = split /\n/, $source->safe_psql('postgres', "SELECT pid FROM $SOURCE_SESSIONS ORDER BY backend_start");
+        shift @pids if $parallel > 1;    # the caller's own, so that only workers wait
+        @pids && kill('STOP', @pids) == @pids or die "cannot stop @pids";
+        $interruptions{cancel}->($session, $parallel > 1 ? \&workers_wait : waits_for('Extension'));
+        ok(await_quiet($source, $target), 'nothing is left running');
+        is(stored_state($target), $before, 'the target is unchanged');
+        is($session->error($SYNC), '', 'the next sync does not use those connections');
+        kill 'CONT', @pids;
+        recovers($session);
+    };
+}
 
 subtest 'the timeouts' => sub {
     my $session = session_at(1);
+    my $before = stored_state($target);
     my $unblock = holding($source, 'BEGIN; LOCK note');
     like($session->error("SET lu.source_lock_timeout = '10ms'; $SYNC"), qr/55P03.*server "prod"/s, 'of a lock on the source');
     $unblock->();
     use_host($silent_host);
     $target->safe_psql('postgres', q{ALTER SERVER prod OPTIONS (SET connect_timeout '1')});
     like($session->error($SYNC), qr/08001: could not connect to server "prod".*connect_timeout/s, 'of connecting');
+    is(stored_state($target), $before, 'the target is unchanged');
     $target->safe_psql('postgres', q{ALTER SERVER prod OPTIONS (DROP connect_timeout)});
     use_host($source->host);
     recovers($session);

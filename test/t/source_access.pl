@@ -79,6 +79,46 @@ map_app("user 'reader', password '$password'", 'linked');
 $app->value(q{SELECT lu.alter_unit('item', source => 'linked')});
 is(seen_as(), 'reader lu_population', 'a dblink_fdw server works, under any name');
 
+# Workers log in as the session's user, here a superuser, and are sent the password.
+$admin->value(q{
+    CREATE EXTENSION file_fdw;
+    CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+    CREATE FOREIGN TABLE numbers (id int) SERVER files OPTIONS (program 'echo 1');
+    CREATE FOREIGN TABLE secrets (id int) SERVER files OPTIONS (program 'echo 1');
+    GRANT USAGE ON FOREIGN SERVER files TO app;
+    GRANT SELECT ON numbers TO app});
+$app->value(q{
+    CREATE TABLE found (id int PRIMARY KEY, seen_as text, reader int);
+    CREATE FUNCTION rise() RETURNS text LANGUAGE plpgsql AS 'BEGIN RESET ROLE; RETURN current_user; END';
+    SELECT lu.create_unit('found', 'found', 'files', source_table => 'numbers')});
+
+sub find_with {
+    return "SELECT lu.alter_population('found', 'found', source_table => '',
+                query => 'SELECT id, $_[0] AS seen_as, pg_backend_pid() AS reader FROM $_[1]');
+            SELECT FROM lu.sync('found', 1)";
+}
+$app->value(find_with('current_user::text', 'numbers'));
+is($admin->value("SELECT seen_as FROM found WHERE reader IN (SELECT pid FROM $WORKERS)"), 'app', 'a worker runs a query as the unit\'s owner');
+like($app->error(find_with('NULL', 'secrets')), qr/42501: permission denied for foreign table secrets/, 'with its rights');
+like($app->error(find_with('rise()', 'numbers')), qr/42501: cannot set parameter "role"/, 'and no way to others');
+
+$source->safe_psql('postgres', q{
+    CREATE TABLE part AS SELECT 1 AS item_id;
+    CREATE TABLE piece AS TABLE part;
+    CREATE FUNCTION pass() RETURNS boolean SET lock_timeout = 0 RETURN pg_advisory_xact_lock_shared(1) IS NOT NULL});
+$app->value("CREATE TABLE $_ (item_id int REFERENCES item); SELECT lu.add_population('item', '$_', '$_', 'item',
+             source_filter => 'pass()')") for qw(part piece);
+my $keeper = close_gates($source, 1);
+$app->start("SET lu.max_parallel_sync_same_order = 2; $sync");
+await_waiting($source, 2);
+my @views = split /\n/, $admin->value(q{
+    SELECT oid::regclass FROM pg_class WHERE relnamespace = 'lu'::regnamespace AND relkind IN ('r', 'v') ORDER BY 1});
+my $shown = $admin->value(join ';', map { "TABLE $_" } @views, 'pg_stat_activity');
+like($shown, qr/population "piece".*lu_population worker/, 'a superuser sees the workers of a sync');
+unlike($shown . $source->safe_psql('postgres', 'TABLE pg_stat_activity'), qr/$password/, 'and no password in any view');
+$keeper->quit;
+is($app->finish, '', 'the sync ends well');
+
 $source->stop;
 like($app->error($sync), qr/08001: could not connect to server "linked".*HINT/s, 'a source that is down');
 unlike(slurp_file($target->logfile), qr/$password/, 'no password is logged');

@@ -47,11 +47,15 @@ sub run_clients {
 }
 
 # A sync starts again after a deadlock, so only the statistics would show one. Clients report theirs as they exit.
-run_clients('single', q{FROM lu.sync('customer', :a, adopt => true)});
-$target->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'})
-    or die 'the clients did not exit';
-is($target->safe_psql('postgres', 'SELECT sum(deadlocks) FROM pg_stat_database'), 0, 'single syncs never deadlock');
+sub deadlocks {
+    $target->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'})
+        or die 'the clients did not exit';
+    return $target->safe_psql('postgres', 'SELECT sum(deadlocks) FROM pg_stat_database');
+}
 
+run_clients('single', q{FROM lu.sync('customer', :a, adopt => true)});
+is(deadlocks(), 0, 'single syncs never deadlock');
 run_clients('lists', q{FROM lu.sync('customer', ARRAY[:a, :b, :c])});
+is(deadlocks(), 0, 'nor do lists, in whatever order they name the ids');
 
 done_testing();
