@@ -13,6 +13,7 @@
 #include "core/table.hpp"
 #include "core/text.hpp"
 #include "pg/boundary.hpp"
+#include "pg/scopes.hpp"
 
 extern "C" {
 #include "storage/latch.h"
@@ -78,16 +79,12 @@ class Lookup {
     if (pipe(ends.data()) != 0) {
       throw no_resources(errno);
     }
-    sigset_t all;
-    sigset_t usual;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &usual);
+    const pg::BlockedSignals blocked;
     child_ = fork();
     if (child_ == 0) {
       answer_and_exit(name, ends[1]);
     }
     const int error = errno;
-    sigprocmask(SIG_SETMASK, &usual, nullptr);
     close(ends[1]);
     pipe_ = ends[0];
     if (child_ < 0) {

@@ -83,14 +83,16 @@ void add_context(core::Error& error, std::string_view server, std::string_view c
   add_line(error.context, context);
 }
 
+// mysql_fdw has one code for every failed query, so only the client library's words tell.
+bool means_wrapper_lost_connection(const core::Error& error) {
+  return error.sqlstate == "HV00L" && (error.message.find("Lost connection to") != std::string::npos ||
+                                       error.message.find("has gone away") != std::string::npos);
+}
+
 bool means_unreachable(const core::Error& error) {
-  // mysql_fdw has one code for every failed query, so only the client library's words tell a lost connection.
-  if (error.sqlstate == "HV00L") {
-    return error.message.find("Lost connection to") != std::string::npos ||
-           error.message.find("has gone away") != std::string::npos;
-  }
   // 57P is a shutdown, a terminated session or a dropped database.
-  return error.sqlstate.starts_with("08") || error.sqlstate.starts_with("57P") || error.sqlstate == "HV00N";
+  return error.sqlstate.starts_with("08") || error.sqlstate.starts_with("57P") || error.sqlstate == "HV00N" ||
+         means_wrapper_lost_connection(error);
 }
 
 bool means_changed_tables(const PGresult* result) {

@@ -27,6 +27,7 @@ core::Error remote_error(const pg_result* result);
 // Adds the CONTEXT lines that name the server and what was being read.
 void add_context(core::Error& error, std::string_view server, std::string_view context);
 
+bool means_wrapper_lost_connection(const core::Error& error);
 bool means_unreachable(const core::Error& error);
 // Whether a change to the source's tables, since they were described, could be the reason.
 bool means_changed_tables(const pg_result* result);

@@ -81,11 +81,15 @@ class LocalRead {
     });
   }
 
-  void read_wrapper() {
+  void read_wrapper(bool may_retry = true) {
     try {
       pg::subtransaction_with_hang_up([&] { may_end_reads_silently(source_) ? read_and_count() : read(); });
     } catch (const pg::CaughtError& caught) {
       core::Error error = caught.to_error();
+      // The wrapper may have kept a connection that had died, or that a cancel had shut. Now it knows.
+      if (may_retry && sink_.rows() == 0 && !sink_.has_failed() && means_wrapper_lost_connection(error)) {
+        return read_wrapper(false);
+      }
       if (means_unreachable(error)) {
         throw Unreachable(std::move(error));
       }

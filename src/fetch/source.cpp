@@ -50,14 +50,15 @@ const ForeignDataWrapper& wrapper_of(Oid server) {
   return *pg::call(GetForeignDataWrapper, pg::call(GetForeignServer, server)->fdwid);
 }
 
-// The options that postgres_fdw lets a server or a mapping set.
+// The options that postgres_fdw lets a server or a mapping set. PQconndefaults could wait for an LDAP server.
 core::Names list_libpq_options() {
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> defaults(PQconndefaults(), PQconninfoFree);
-  if (defaults == nullptr) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfoParse("", nullptr),
+                                                                             PQconninfoFree);
+  if (options == nullptr) {
     throw core::Error(core::sqlstate::unable_to_connect, "could not get libpq's connection options");
   }
   core::Names names;
-  for (const PQconninfoOption* option = defaults.get(); option->keyword != nullptr; ++option) {
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     const std::string_view name = option->keyword;
     const bool for_debugging = strchr(option->dispchar, 'D') != nullptr;
     if (!for_debugging && name != "client_encoding" && name != "fallback_application_name" &&

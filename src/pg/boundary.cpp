@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "pg/hang_up.hpp"
+
 extern "C" {
 #include "access/xact.h"
 #include "storage/latch.h"
@@ -142,6 +144,9 @@ void subtransaction(const std::function<Outcome()>& body) {
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
   };
+  const auto roll_back = [&](int cause) {
+    roll_back_with_hang_up(cause == ERRCODE_QUERY_CANCELED, [&] { finish(RollbackAndReleaseCurrentSubTransaction); });
+  };
   call([]() noexcept { BeginInternalSubTransaction(nullptr); });
   MemoryContextSwitchTo(context);
   try {
@@ -150,10 +155,13 @@ void subtransaction(const std::function<Outcome()>& body) {
     MemoryContextSwitchTo(TopTransactionContext);
     ErrorData* const data = call([]() noexcept { return CopyErrorData(); });
     FlushErrorState();
-    finish(RollbackAndReleaseCurrentSubTransaction);
+    roll_back(data->sqlerrcode);
     throw CaughtError{data};
+  } catch (const CaughtError& error) {
+    roll_back(error.data->sqlerrcode);
+    throw;
   } catch (...) {
-    finish(RollbackAndReleaseCurrentSubTransaction);
+    roll_back(ERRCODE_INTERNAL_ERROR);
     throw;
   }
 }

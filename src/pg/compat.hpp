@@ -3,7 +3,9 @@
 
 #include <libpq-fe.h>
 
+#include <csignal>
 #include <span>
+#include <utility>
 
 #include "pg/server.hpp"
 
@@ -60,6 +62,20 @@ inline bool walk_raw_tree(Node* node, bool (*walker)(Node*, void*), void* contex
 inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
   return IsA(node, Query) ? query_tree_walker(reinterpret_cast<Query*>(node), as_tree_walker(walker), context, 0)
                           : expression_tree_walker(node, as_tree_walker(walker), context);
+}
+
+// Returns the old handler. That of 17 must come from pqsignal: the installed one looks up whichever was set last, so
+// calling it would loop once another library had passed the signal on to ours.
+inline pqsigfunc replace_signal_handler(int signal, pqsigfunc handler) {
+#if PG_VERSION_NUM >= 180000
+  struct sigaction action {};
+  sigaction(signal, nullptr, &action);
+  const pqsigfunc old = std::exchange(action.sa_handler, handler);
+  sigaction(signal, &action, nullptr);
+  return old;
+#else
+  return pqsignal(signal, handler);
+#endif
 }
 
 inline bool has_transaction_timed_out() {

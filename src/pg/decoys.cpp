@@ -67,10 +67,11 @@ void place(Swap& swap) {
 }
 
 void put_back(const Swap& swap) {
-  if (swap.decoy != 0 && socket_at(swap.descriptor) == swap.decoy) {
-    if (!is_unread(swap.descriptor)) {
-      shutdown(swap.real, SHUT_RDWR);
-    }
+  const bool is_open = swap.decoy != 0 && socket_at(swap.descriptor) == swap.decoy;
+  if (!is_open || !is_unread(swap.descriptor)) {
+    shutdown(swap.real, SHUT_RDWR);
+  }
+  if (is_open) {
     dup2(swap.real, swap.descriptor);
     fcntl(swap.descriptor, F_SETFD, swap.flags);
   }

@@ -1,5 +1,7 @@
 #include "pg/hang_up.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <csignal>
 #include <ctime>
@@ -9,6 +11,7 @@
 #include "pg/compat.hpp"
 #include "pg/decoys.hpp"
 #include "pg/programs.hpp"
+#include "pg/scopes.hpp"
 
 extern "C" {
 #include "storage/ipc.h"
@@ -21,23 +24,29 @@ namespace {
 // No timer runs before a cancel, because each signal restarts a library's own timeout, or fails its call.
 constexpr int tick_signal = SIGVTALRM;  // which the server does not use
 constexpr long grace_ms = 250;
+constexpr long rollback_grace_ms = 500;  // it takes a healthy source several round trips
 constexpr long tick_ms = 10;
 constexpr int ticks_before_kill = 10;
 
+bool is_set_up = false;
+std::array<void (*)(int), NSIG> server_handlers;
 volatile sig_atomic_t watches = 0;
 volatile sig_atomic_t is_end_watched = 0;
 volatile sig_atomic_t is_cancelled = 0;  // until the watch ends: the server forgets a cancel before it rolls back
 volatile sig_atomic_t is_ending = 0;
 volatile sig_atomic_t has_started = 0;
-volatile sig_atomic_t ticks = 0;  // since the grace
-std::array<struct sigaction, NSIG> server_actions;
+volatile sig_atomic_t ticks = 0;
 
 #ifdef __linux__
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid  // NOLINT(readability-identifier-naming): older glibc lacks the name
+#endif
 timer_t tick_timer;
 
 void create_timer() {
   sigevent event{};
-  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_notify = SIGEV_THREAD_ID;  // a library may have started other threads
+  event.sigev_notify_thread_id = getpid();
   event.sigev_signo = tick_signal;
   if (timer_create(CLOCK_MONOTONIC, &event, &tick_timer) != 0) {
     throw std::system_error(errno, std::generic_category(), "could not create a timer");
@@ -72,8 +81,11 @@ void tick(int /*signal*/) {
   const int saved_errno = errno;
   remove_decoys();
   place_decoys();
-  if (ticks == 0 || ticks >= ticks_before_kill) {
-    signal_new_programs(ticks == 0 ? SIGTERM : SIGKILL);
+  if (ticks >= ticks_before_kill) {
+    signal_new_programs(SIGKILL);
+  } else if (ticks == 0) {
+    // A worker's whole group, since orphans are in it too. The server signals that of a backend.
+    is_ending != 0 && is_end_watched != 0 ? void(kill(-MyProcPid, SIGTERM)) : signal_new_programs(SIGTERM);
   }
   ticks = ticks + 1;
   SetLatch(MyLatch);  // a wait on the latch goes on watching the real socket
@@ -82,35 +94,27 @@ void tick(int /*signal*/) {
   errno = saved_errno;
 }
 
-void start_if_stopping() {
+void start_if_stopping(long delay_ms) {
   if (has_started == 0 && (is_cancelled != 0 || (is_ending != 0 && (watches > 0 || is_end_watched != 0)))) {
     has_started = 1;
-    ticks = 0;
     handle_ticks(SA_RESTART);  // so that the call goes on, to its decoy
-    set_timer(grace_ms);
+    set_timer(delay_ms);
   }
 }
 
-// Gives the other libraries their sockets back before they are called, and a new grace.
+// Gives the other libraries their sockets back before they are called.
 void start_over() {
-  if (has_started == 0) {
-    return;
-  }
-  sigset_t all;
-  sigset_t usual;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, &usual);
+  const BlockedSignals blocked;
   has_started = 0;
   set_timer(0);
   remove_decoys();
-  start_if_stopping();
-  sigprocmask(SIG_SETMASK, &usual, nullptr);
+  ticks = ticks > 0 && watches > 0 ? ticks_before_kill : 0;  // the grace is time enough for programs that were told
+  start_if_stopping(rollback_grace_ms);
 }
 
-void pass_on_and_watch(int signal, siginfo_t* info, void* context) {
+void pass_on_and_watch(int signal) {
   const int saved_errno = errno;
-  const struct sigaction& server = server_actions[signal];
-  (server.sa_flags & SA_SIGINFO) != 0 ? server.sa_sigaction(signal, info, context) : server.sa_handler(signal);
+  server_handlers[signal](signal);
   // A lock timeout looks like a cancel, but a function may well catch it and go on.
   if (watches > 0 && QueryCancelPending != 0 && !get_timeout_indicator(LOCK_TIMEOUT, false)) {
     is_cancelled = 1;
@@ -118,33 +122,29 @@ void pass_on_and_watch(int signal, siginfo_t* info, void* context) {
   if (ProcDiePending != 0 || compat::has_transaction_timed_out() || proc_exit_inprogress) {
     is_ending = 1;
   }
-  start_if_stopping();
+  start_if_stopping(grace_ms);
   errno = saved_errno;
 }
 
-// For good: another library may by now pass its own signals on to ours.
-void intercept_signals() {
-  static bool is_done = false;
-  if (is_done) {
+// For good: another library may come to pass its own signals on to ours.
+void set_up() {
+  if (is_set_up) {
     return;
   }
   create_timer();
+  const BlockedSignals blocked;
   for (const int signal : {SIGINT, SIGTERM, SIGALRM}) {
-    sigaction(signal, nullptr, &server_actions[signal]);
-    struct sigaction action = server_actions[signal];
-    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
-      action.sa_sigaction = pass_on_and_watch;
-      action.sa_flags |= SA_SIGINFO;
-      sigaddset(&action.sa_mask, tick_signal);
-      sigaction(signal, &action, nullptr);
+    struct sigaction old {};
+    sigaction(signal, nullptr, &old);
+    if ((old.sa_flags & SA_SIGINFO) == 0 && old.sa_handler != SIG_DFL && old.sa_handler != SIG_IGN) {
+      server_handlers[signal] = compat::replace_signal_handler(signal, pass_on_and_watch);
     }
   }
-  is_done = true;
+  is_set_up = true;
 }
 
 struct Watch {
   Watch() {
-    intercept_signals();
     if (watches == 0) {
       note_old_programs();
     }
@@ -155,23 +155,38 @@ struct Watch {
     if (watches == 0) {
       is_cancelled = 0;
     }
-    start_over();
+    if (has_started != 0) {
+      start_over();
+    }
   }
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 };
 
+void raise_any_cancel() {
+  check_for_interrupts();
+  if (is_cancelled != 0) {
+    throw core::Error(core::sqlstate::query_canceled, "canceling statement, although a function caught the cancel");
+  }
+}
+
 }  // namespace
 
 void with_hang_up(const std::function<void()>& body) {
+  set_up();
   const Watch watch;
   check_for_interrupts();
   try {
     body();
   } catch (const PendingError&) {
     throw;
+  } catch (const CaughtError& error) {
+    if (error.data->sqlerrcode != ERRCODE_QUERY_CANCELED) {
+      raise_any_cancel();
+    }
+    throw;
   } catch (...) {
-    check_for_interrupts();
+    raise_any_cancel();
     throw;
   }
   check_for_interrupts();
@@ -180,24 +195,25 @@ void with_hang_up(const std::function<void()>& body) {
 void subtransaction_with_hang_up(const std::function<void()>& body) {
   with_hang_up([&] {
     subtransaction([&] {
-      try {
-        body();
-        check_for_interrupts();
-        if (is_cancelled != 0) {  // a wrapper may have taken a failed call for the end of its rows
-          throw core::Error(core::sqlstate::query_canceled,
-                            "canceling statement, although a function caught the cancel");
-        }
-      } catch (...) {
-        start_over();
-        throw;
-      }
+      body();
+      raise_any_cancel();  // a wrapper may have taken a failed call for the end of its rows
       return Outcome::keep;
     });
   });
 }
 
+void roll_back_with_hang_up(bool is_after_cancel, const std::function<void()>& roll_back) {
+  if (!is_set_up || (!is_after_cancel && has_started == 0)) {
+    return roll_back();
+  }
+  const Watch watch;
+  is_cancelled = 1;
+  start_over();
+  roll_back();
+}
+
 void hang_up_when_terminated() {
-  intercept_signals();
+  set_up();
   is_end_watched = 1;
 }
 

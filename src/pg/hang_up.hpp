@@ -9,8 +9,11 @@ namespace lu::pg {
 // The cancel is raised in place of whatever `body` makes of the failed call. `body` must not call a wrapper.
 void with_hang_up(const std::function<void()>& body);
 
-// The same for wrappers, in a subtransaction whose rollback may block too. A server error leaves as a CaughtError.
+// The same for wrappers, in a subtransaction, whose rollback may block too. A server error leaves as a CaughtError.
 void subtransaction_with_hang_up(const std::function<void()>& body);
+
+// For every subtransaction: a wrapper that has been read from rolls back on its source.
+void roll_back_with_hang_up(bool is_after_cancel, const std::function<void()>& roll_back);
 
 // Wherever this process then is, its exit included. It must have set its signal handlers.
 void hang_up_when_terminated();

@@ -1,6 +1,7 @@
 // Server state that is changed for the length of a C++ scope.
 #pragma once
 
+#include <csignal>
 #include <string>
 
 #include "pg/boundary.hpp"
@@ -79,6 +80,21 @@ class PortableValues {
   int float_digits_;
   int xml_option_;
   bool array_nulls_;
+};
+
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &usual_);
+  }
+  ~BlockedSignals() { sigprocmask(SIG_SETMASK, &usual_, nullptr); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+
+ private:
+  sigset_t usual_{};
 };
 
 }  // namespace lu::pg

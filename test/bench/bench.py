@@ -1,6 +1,7 @@
 """The benchmark's sections. run.sh starts the servers and calls this; docs/benchmark.md explains the method."""
 
 import functools
+import socket
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -477,6 +478,9 @@ def cancel() -> None:
         seconds = session.time(f"BEGIN; {statement}; ROLLBACK") / 1000
         report_cancel(label, slowest_cancel(session, statement, seconds, tries))
     session = new_lu().session
+    with socket.create_server((LOOPBACK, 0)) as silent:
+        session.run(f"ALTER SERVER prod OPTIONS (SET port '{silent.getsockname()[1]}')")
+        report_cancel("while connecting", slowest_cancel(session, "SELECT lu.sync('customer', 1)", 1, 3))
     session.run("""
         CREATE EXTENSION file_fdw;
         CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;

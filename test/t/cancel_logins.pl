@@ -15,9 +15,10 @@ plan(skip_all => 'PostgreSQL is built without Kerberos or LDAP') if grep { $conf
 my $silent = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => SOMAXCONN) or die "listen: $!";
 my $address = '127.0.0.1:' . $silent->sockport;
 my $folder = PostgreSQL::Test::Utils::tempdir();
-# libpq gives each entry 2 seconds, so these are more than the test would wait for.
-append_to_file("$folder/services",
-    "[listed]\n" . "ldap://$address/dc=test?description?one?(cn=shop)\n" x $PostgreSQL::Test::Utils::timeout_default);
+# Each server gets a second or more, so these are more than the test would wait for.
+my $servers = $PostgreSQL::Test::Utils::timeout_default;
+my $kdcs = join "\n", ("kdc = $address") x $servers;
+append_to_file("$folder/services", "[listed]\n" . "ldap://$address/dc=test?description?one?(cn=shop)\n" x $servers);
 append_to_file("$folder/krb5.conf", <<~"CONF");
     [libdefaults]
     default_realm = TEST
@@ -28,7 +29,7 @@ append_to_file("$folder/krb5.conf", <<~"CONF");
     udp_preference_limit = 1
     [realms]
     TEST = {
-    kdc = $address
+    $kdcs
     }
     CONF
 
@@ -84,8 +85,10 @@ sub is_closed {
 }
 
 for my $server (qw(kerberos ldap)) {
+    $target->safe_psql('postgres', 'DELETE FROM item');
     my $asker = stop_login($server, 'cancel');
     like($session->finish, qr/57014: .*user request/, "a cancel ends the wait for $server");
+    is($session->value('TABLE item'), '', 'with nothing written');
     ok(is_closed($asker), 'and its connection');
     $silent->accept while IO::Select->new($silent)->can_read(0);
     is($session->value($sync), 1, 'the next sync works');

@@ -22,6 +22,7 @@ my %programs = (
     lingering => "$deaf; echo 1; exec >/dev/null; $wait; true",
     faulty => "$deaf; echo 1; yes x | head -c 200000; $wait; true",
     endless => "$deaf; seq 20000; $wait; true",
+    orphaned => "$wait &",
     slow => 'sleep 0.6; echo 1',
     good => 'echo 1');
 $target->safe_psql('postgres', qq{
@@ -68,9 +69,16 @@ for my $case ([ 'in a worker', '' ], [ 'beside a temporary table', ', pg_temp.mi
         ok(await_exit($process), 'and the program');
     }
     ok(await($target, "count(*) = 0 FROM $WORKERS AND state <> 'idle'"), 'no worker is left at work');
+    is($session->value('TABLE item'), '', 'nothing is written');
     use_query("remote.good$beside", $is_local);
-    is($session->value($sync), 1, 'the next sync works');
+    is($session->value("$sync; TABLE item; DELETE FROM item"), "1\n1", 'the next sync works');
 }
+
+use_query('remote.orphaned');
+my $orphan = start_sync();
+stop('cancel');
+like($session->finish, qr/57014/, 'a cancel of a worker whose program has left a child behind');
+ok(await_exit($orphan), 'ends the child');
 
 $session->value(qq{
     CREATE FUNCTION tries(name text) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '10ms' AS \$\$

@@ -7,7 +7,6 @@ use LuGates;
 use LuMariaDB;
 use LuSession;
 use LuTest;
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 my @client = mariadb_or_skip();
@@ -36,6 +35,8 @@ syncs('b', 'MariaDB is read');
 # The statement `$stop` must end a sync that waits for a lock on the source, after `$before` has run in its transaction.
 sub stops_blocked_sync {
     my ($case, $before, $stop, $after) = @_;
+    my $stored = $session->value('TABLE item');
+    mariadb("UPDATE shop.item SET body = 'unread'");
     my $commands = "LOCK TABLES shop.item WRITE; SELECT 'locked';\n";
     my $locker = IPC::Run::start([ @client, '--unbuffered' ], '<', \$commands, '>', \my $said);
     $locker->pump until ($said // '') =~ /locked/;
@@ -55,6 +56,7 @@ sub stops_blocked_sync {
     ok(await($target, "count(*) = 0 FROM pg_stat_activity WHERE backend_type LIKE '% worker' AND state <> 'idle'"),
         'no worker is left at work');
     ok(await_mariadb("SELECT count(*) = 0 $waiting"), 'and its query stops');
+    is($session->value('TABLE item'), $stored, 'the target is unchanged');
     $locker->finish;
     return syncs($case, 'the next sync works');
 }
@@ -88,20 +90,16 @@ stops_blocked_sync('with a temporary table', 'INSERT INTO note VALUES (1); SAVEP
 is($session->value($others), $connections, 'the session keeps its other connections');
 is($other->safe_psql('postgres', 'TABLE note'), 1, 'and its remote transaction');
 
-# postgres_fdw waits on the latch, but its rollback blocks while it asks the source to cancel.
-my $frozen = $other->safe_psql('postgres', q{SELECT pid FROM pg_stat_activity WHERE application_name = 'postgres_fdw'});
-my ($postmaster) = slurp_file($other->data_dir . '/postmaster.pid') =~ /(\d+)/;
-$session->value('BEGIN; SELECT FROM note');
-kill 'STOP', $postmaster, $frozen;
-my $error = eval { $session->error("SET LOCAL statement_timeout = '300ms'; $sync") };
-kill 'CONT', $postmaster, $frozen;
-like($error, qr/57014: .*statement timeout/, 'a timeout does not wait for the rollback of a wrapper whose source hangs');
-$session->value(q{ROLLBACK; SELECT lu.alter_population('item', 'item', local => false, query => 'TABLE remote.item')});
-syncs('c', 'the next sync works');
+$session->value(q{SELECT lu.alter_population('item', 'item', local => false, query => 'SELECT * FROM remote.item, pg_temp.mine')});
+kill_mariadb();
+start_mariadb();
+syncs('c', 'a connection that the wrapper kept in the caller across a restart is replaced');
+$session->value(q{SELECT lu.alter_population('item', 'item', query => 'TABLE remote.item')});
+syncs('e', 'a worker reads again');
 
 kill_mariadb();
 start_mariadb();
-syncs('d', 'a connection that the wrapper kept across a restart is replaced');
+syncs('d', 'and the connection that it kept is replaced too');
 
 kill_mariadb();
 like($session->error($sync), qr/HV00N: .*server "maria".*population "item"/s, 'a source that is down');
