@@ -144,24 +144,27 @@ void subtransaction(const std::function<Outcome()>& body) {
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
   };
-  const auto roll_back = [&](int cause) {
-    roll_back_with_hang_up(cause == ERRCODE_QUERY_CANCELED, [&] { finish(RollbackAndReleaseCurrentSubTransaction); });
+  const auto roll_back = [&](bool is_for_cancel) {
+    roll_back_with_hang_up(is_for_cancel, [&] { finish(RollbackAndReleaseCurrentSubTransaction); });
   };
   call([]() noexcept { BeginInternalSubTransaction(nullptr); });
   MemoryContextSwitchTo(context);
   try {
-    finish(body() == Outcome::keep ? ReleaseCurrentSubTransaction : RollbackAndReleaseCurrentSubTransaction);
+    body() == Outcome::keep ? finish(ReleaseCurrentSubTransaction) : roll_back(false);
   } catch (const PendingError&) {
     MemoryContextSwitchTo(TopTransactionContext);
     ErrorData* const data = call([]() noexcept { return CopyErrorData(); });
     FlushErrorState();
-    roll_back(data->sqlerrcode);
+    roll_back(data->sqlerrcode == ERRCODE_QUERY_CANCELED);
     throw CaughtError{data};
   } catch (const CaughtError& error) {
-    roll_back(error.data->sqlerrcode);
+    roll_back(error.data->sqlerrcode == ERRCODE_QUERY_CANCELED);
+    throw;
+  } catch (const core::Error& error) {
+    roll_back(error.sqlstate == core::sqlstate::query_canceled);
     throw;
   } catch (...) {
-    roll_back(ERRCODE_INTERNAL_ERROR);
+    roll_back(false);
     throw;
   }
 }

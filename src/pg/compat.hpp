@@ -64,18 +64,22 @@ inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
                           : expression_tree_walker(node, as_tree_walker(walker), context);
 }
 
-// Returns the old handler. That of 17 must come from pqsignal: the installed one looks up whichever was set last, so
-// calling it would loop once another library had passed the signal on to ours.
+// Returns the old handler.
 inline pqsigfunc replace_signal_handler(int signal, pqsigfunc handler) {
-#if PG_VERSION_NUM >= 180000
   struct sigaction action {};
   sigaction(signal, nullptr, &action);
+#if PG_VERSION_NUM >= 170000 && PG_VERSION_NUM < 180000
+  // One handler serves all signals, and calls whichever was last given to pqsignal. Calling it would loop as soon as
+  // another module had used that to pass the signal on to ours.
+  struct sigaction shared {};
+  sigaction(SIGUSR1, nullptr, &shared);
+  if (action.sa_handler == shared.sa_handler) {
+    return pqsignal(signal, handler);
+  }
+#endif
   const pqsigfunc old = std::exchange(action.sa_handler, handler);
   sigaction(signal, &action, nullptr);
   return old;
-#else
-  return pqsignal(signal, handler);
-#endif
 }
 
 inline bool has_transaction_timed_out() {

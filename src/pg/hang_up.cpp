@@ -14,6 +14,7 @@
 #include "pg/scopes.hpp"
 
 extern "C" {
+#include "access/xact.h"
 #include "storage/ipc.h"
 #include "utils/timeout.h"
 }
@@ -36,6 +37,7 @@ volatile sig_atomic_t is_cancelled = 0;  // until the watch ends: the server for
 volatile sig_atomic_t is_ending = 0;
 volatile sig_atomic_t has_started = 0;
 volatile sig_atomic_t ticks = 0;
+volatile TimestampTz cancelled_statement = 0;  // its start. A source's error can have a cancel's SQLSTATE too.
 
 #ifdef __linux__
 #ifndef sigev_notify_thread_id
@@ -116,8 +118,9 @@ void pass_on_and_watch(int signal) {
   const int saved_errno = errno;
   server_handlers[signal](signal);
   // A lock timeout looks like a cancel, but a function may well catch it and go on.
-  if (watches > 0 && QueryCancelPending != 0 && !get_timeout_indicator(LOCK_TIMEOUT, false)) {
-    is_cancelled = 1;
+  if (QueryCancelPending != 0 && !get_timeout_indicator(LOCK_TIMEOUT, false)) {
+    cancelled_statement = GetCurrentStatementStartTimestamp();
+    is_cancelled = static_cast<int>(watches > 0);
   }
   if (ProcDiePending != 0 || compat::has_transaction_timed_out() || proc_exit_inprogress) {
     is_ending = 1;
@@ -202,12 +205,14 @@ void subtransaction_with_hang_up(const std::function<void()>& body) {
   });
 }
 
-void roll_back_with_hang_up(bool is_after_cancel, const std::function<void()>& roll_back) {
-  if (!is_set_up || (!is_after_cancel && has_started == 0)) {
+void roll_back_with_hang_up(bool is_for_cancel, const std::function<void()>& roll_back) {
+  if (!is_set_up) {
     return roll_back();
   }
   const Watch watch;
-  is_cancelled = 1;
+  if ((is_for_cancel || QueryCancelPending != 0) && cancelled_statement == GetCurrentStatementStartTimestamp()) {
+    is_cancelled = 1;
+  }
   start_over();
   roll_back();
 }

@@ -13,7 +13,7 @@ void with_hang_up(const std::function<void()>& body);
 void subtransaction_with_hang_up(const std::function<void()>& body);
 
 // For every subtransaction: a wrapper that has been read from rolls back on its source.
-void roll_back_with_hang_up(bool is_after_cancel, const std::function<void()>& roll_back);
+void roll_back_with_hang_up(bool is_for_cancel, const std::function<void()>& roll_back);
 
 // Wherever this process then is, its exit included. It must have set its signal handlers.
 void hang_up_when_terminated();

@@ -25,7 +25,8 @@ void explain_missing_value(const Model& model, ErrorData& error) {
     return;
   }
   const Oid table = pg::call(get_relname_relid, error.table_name, pg::call(get_namespace_oid, error.schema_name, true));
-  if (error.hint == nullptr && std::ranges::binary_search(model.watched, table)) {
+  const auto holds_row = [&](const core::Table& target) { return std::ranges::count(target.leaves, table) > 0; };
+  if (error.hint == nullptr && std::ranges::any_of(model.tables, holds_row)) {
     error.hint = pg::call(MemoryContextStrdup, TopTransactionContext,
                           "The source has a NULL there, or no column of this name. Rename the column or let it be "
                           "NULL, or supply a value with a query or lu.skip_column.");

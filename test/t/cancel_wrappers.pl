@@ -25,11 +25,15 @@ $target->safe_psql('postgres', qq{
     ALTER TABLE note ENABLE ALWAYS TRIGGER late;
     $SYNC});
 
-# The session gives up before postgres_fdw would, after 30 seconds.
-my $session = do {
+# Each statement is given up before postgres_fdw would do so, after 30 seconds.
+sub new_session {
     local $PostgreSQL::Test::Utils::timeout_default = 25;
-    LuSession->new($target);
-};
+    my $session = LuSession->new($target);
+    $session->limit_each_statement;
+    return $session;
+}
+
+my $session = new_session();
 my @frozen;
 END { kill 'CONT', @frozen }
 
@@ -39,12 +43,21 @@ sub freeze {
     return kill 'STOP', @frozen;
 }
 
-sub await_activity { return await($target, "$_[0] FROM pg_stat_activity WHERE pid = " . $session->pid) }
+my $reads_remarks = '(SELECT count(*) FROM remark) = 0';
+
+sub use_condition {
+    return $session->value("SELECT lu.alter_population('shop', 'local', query => 'SELECT id, customer_id FROM note WHERE $_[0]')");
+}
+
+sub let_go {
+    $_[0]->value('SELECT pg_advisory_unlock_all()');
+    return await($target, "wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = " . $session->pid);
+}
 
 # The sync waits at the gate while the other server freezes. Then `$go_on` gets the gate's keeper.
 sub cancels {
     my ($name, $condition, $go_on) = @_;
-    $session->value("SELECT lu.alter_population('shop', 'local', query => \$\$SELECT id, customer_id FROM note WHERE $condition\$\$)");
+    use_condition($condition);
     change_source($source);
     my $before = stored_state($target);
     my $keeper = close_gates($target, $GATE);
@@ -58,23 +71,35 @@ sub cancels {
     kill 'CONT', splice @frozen;
     $keeper->quit;
     ok(await($other, 'count(*) = 0 FROM pg_stat_activity WHERE state ~ \'transaction\''), 'no transaction is left');
+    use_condition($reads_remarks);
     $session->value($SYNC);
     return is(contents($target), contents($source), 'the next sync is exact');
 }
 
-my $reads_remarks = '(SELECT count(*) FROM remark) = 0';
 cancels('the rollback of a read that was complete', $reads_remarks);
 
 # The first part opens the remote transaction, and the last then waits in it.
 cancels('a query, and the request to stop it',
-    "CASE WHEN NOT $reads_remarks THEN false WHEN pass($GATE) THEN NOT EXISTS (TABLE remark) END",
-    sub { $_[0]->value('SELECT pg_advisory_unlock_all()'); await_activity(q{wait_event_type = 'Extension'}) });
+    "CASE WHEN NOT $reads_remarks THEN false WHEN pass($GATE) THEN NOT EXISTS (TABLE remark) END", \&let_go);
 
-my $folder = PostgreSQL::Test::Utils::tempdir();
-my ($headers) = run_command([ 'pg_config', '--includedir-server' ]);
-system_or_bail($compiler, qw(-shared -fPIC test/t/lib/signal_chain.c -o), "$folder/chain.so", "-I$headers");
-$session->value("LOAD '$folder/chain.so'");
-cancels('a rollback after another module has taken over the signal', $reads_remarks);
+# Here the last part fails instead.
+cancels('a rollback that had begun',
+    "CASE WHEN NOT $reads_remarks THEN false WHEN pass($GATE) THEN 1 / (id - id) = 0 END", \&let_go);
+
+sub load_chain {
+    my ($function) = @_;
+    my $module = PostgreSQL::Test::Utils::tempdir() . '/chain.so';
+    my ($headers) = run_command([ 'pg_config', '--includedir-server' ]);
+    system_or_bail($compiler, qw(-shared -fPIC test/t/lib/signal_chain.c -o), $module, "-I$headers", "-DTAKE=$function");
+    return $session->value("LOAD '$module'");
+}
+
+load_chain($target->pg_version < 18 ? 'pqsignal' : 'signal');    # from 18, the former does not return the old handler
+cancels('a rollback when another module has since taken over the signal', $reads_remarks);
+$session->quit;
+$session = new_session();
+load_chain('signal');
+cancels('a rollback when that module came first', $reads_remarks);
 $session->quit;
 
 done_testing();

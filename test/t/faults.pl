@@ -276,6 +276,7 @@ for my $parallel (1, 3) {
         my $session = session_at($parallel);
         $session->value("SET lu.worker_idle_timeout = '1h'; $SYNC");
         change_source($source);
+        await_quiet($source, $target);
         my $before = stored_state($target);
         my @pids = split /\n/, $source->safe_psql('postgres', "SELECT pid FROM $SOURCE_SESSIONS ORDER BY backend_start");
         shift @pids if $parallel > 1;    # the caller's own, so that only workers wait

@@ -8,7 +8,7 @@ use LuTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my ($source, $target) = start_pair();
+my ($source, $target) = start_pair(conf => "lu.worker_idle_timeout = '1h'");
 my $password = 'not-to-be-shown';
 $source->safe_psql('postgres', qq{
     CREATE TABLE item (id int PRIMARY KEY, seen_as text);

@@ -10,7 +10,7 @@ use Test::More;
 
 plan(skip_all => 'there is no /proc to read a process\'s memory from') unless -r '/proc/self/status';
 
-my ($source, $target) = start_pair(conf => 'shared_buffers = 8MB');
+my ($source, $target) = start_pair(conf => "shared_buffers = 8MB\nlu.worker_idle_timeout = '1h'");
 my $columns = join ', ', map { "c$_ text" } 1 .. 100;
 $_->safe_psql('postgres', qq{
     CREATE TABLE folder (id int PRIMARY KEY);

@@ -1,17 +1,19 @@
-// A module that takes over the signal of a cancel and passes it on, as PostGIS has done.
+// A module that takes over the signal of a cancel and passes it on. TAKE is the function that it does that with.
 #include "postgres.h"
 // The server wants the header above first.
 #include <signal.h>
 
 #include "fmgr.h"
 
+#ifndef TAKE
+#define TAKE signal
+#endif
+
 PG_MODULE_MAGIC;
 
-#if PG_VERSION_NUM < 180000  // from then on, pqsignal does not return the old handler
 static pqsigfunc old_handler;
 
-static void pass_on(int signal) { old_handler(signal); }
+static void pass_on(int number) { old_handler(number); }
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the name that the server looks for
-void _PG_init(void) { old_handler = pqsignal(SIGINT, pass_on); }
-#endif
+void _PG_init(void) { old_handler = TAKE(SIGINT, pass_on); }
