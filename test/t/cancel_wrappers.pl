@@ -89,8 +89,8 @@ cancels('a rollback that had begun',
 sub load_chain {
     my ($function) = @_;
     my $module = PostgreSQL::Test::Utils::tempdir() . '/chain.so';
-    my ($headers) = run_command([ 'pg_config', '--includedir-server' ]);
-    system_or_bail($compiler, qw(-shared -fPIC test/t/lib/signal_chain.c -o), $module, "-I$headers", "-DTAKE=$function");
+    my @includes = map { '-I' . (run_command([ 'pg_config', $_ ]))[0] } qw(--includedir-server --includedir);
+    system_or_bail($compiler, qw(-shared -fPIC test/t/lib/signal_chain.c -o), $module, @includes, "-DTAKE=$function");
     return $session->value("LOAD '$module'");
 }
 
