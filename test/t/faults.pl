@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 # No wait ends by itself, so a test that passes has ended it.
-my ($source, $target) = start_pair(conf => 'lu.source_lock_timeout = 0');
+my ($source, $target) = start_pair(conf => "lu.source_lock_timeout = 0\nmax_prepared_transactions = 1");
 create_shop($source, $target);
 define_shop($target, 'prod');
 my ($WRITE_GATE, $AFTER_GATE, $LOCAL_GATE) = (4, 5, 6);
@@ -170,14 +170,15 @@ sub in_mid_stream {
     my ($parallel, $inject, $expected) = @_;
     my $session = session_at($parallel);
     my $before = stored_state($target);
-    my $keeper = close_gates($source, $INVOICE_GATE);
+    # A session's lock would go early in a shutdown, and let the read finish.
+    $source->safe_psql('postgres', "BEGIN; SELECT pg_advisory_xact_lock($INVOICE_GATE); PREPARE TRANSACTION 'gate'");
     $session->start($SYNC);
     await_waiting($source, 1);
     $inject->();
     like($session->finish, $expected, 'the sync fails');
     ok(await_quiet($source, $target), 'nothing is left running');
     is(stored_state($target), $before, 'the target is unchanged');
-    $keeper->quit;
+    $source->safe_psql('postgres', q{ROLLBACK PREPARED 'gate'});
     return recovers($session);
 }
 
