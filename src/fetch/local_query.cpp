@@ -1,7 +1,6 @@
 #include "fetch/local_query.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "pg/compat.hpp"
 #include "pg/scopes.hpp"
@@ -29,15 +28,8 @@ constexpr size_t max_batch_rows = 1024;
 constexpr size_t batch_bytes = size_t{1} << 20U;
 
 // SPI's own read-only mode does not reach into the functions that a query calls.
-class ReadOnly {
- public:
-  ReadOnly() : was_read_only_(std::exchange(XactReadOnly, true)) {}
-  ~ReadOnly() { XactReadOnly = was_read_only_; }
-  ReadOnly(const ReadOnly&) = delete;
-  ReadOnly& operator=(const ReadOnly&) = delete;
-
- private:
-  bool was_read_only_;
+struct ReadOnly : pg::LocalFlag {
+  ReadOnly() : LocalFlag(XactReadOnly, true) {}
 };
 
 // Send functions convert text to the client's encoding, and file_fdw assumes it for a file that names none.

@@ -46,10 +46,6 @@ bool reaches_postgres(const ForeignDataWrapper& wrapper) {
   return validator == "dblink_fdw_validator" || validator == "postgres_fdw_validator";
 }
 
-const ForeignDataWrapper& wrapper_of(Oid server) {
-  return *pg::call(GetForeignDataWrapper, pg::call(GetForeignServer, server)->fdwid);
-}
-
 // The options that postgres_fdw lets a server or a mapping set. PQconndefaults could wait for an LDAP server.
 core::Names list_libpq_options() {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfoParse("", nullptr),
@@ -159,7 +155,7 @@ Source local_source() {
 }
 
 bool may_end_reads_silently(const Source& source) {
-  const Oid handler = wrapper_of(source.server).fdwhandler;
+  const Oid handler = pg::call(GetForeignDataWrapper, pg::call(GetForeignServer, source.server)->fdwid)->fdwhandler;
   return OidIsValid(handler) && c_symbol(handler) == "mysql_fdw_handler";
 }
 

@@ -165,9 +165,7 @@ long before_sleep(long timeout_ms) {
   return timeout_ms < 0 ? due_ms : std::min(timeout_ms, due_ms);
 }
 
-Undisturbed::Undisturbed() : tracks_activities_(std::exchange(pgstat_track_activities, false)) {}
-
-Undisturbed::~Undisturbed() { pgstat_track_activities = tracks_activities_; }
+Undisturbed::Undisturbed() : LocalFlag(pgstat_track_activities, false) {}
 
 std::vector<Running> running_calls() {
   const bool sees_all = call(has_privs_of_role, GetUserId(), Oid{ROLE_PG_READ_ALL_STATS});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pg/boundary.hpp"
+#include "pg/scopes.hpp"
 
 namespace lu::pg::progress {
 
@@ -74,15 +75,8 @@ inline void count_row(Oid table) {
 long before_sleep(long timeout_ms);
 
 // The server wipes a backend's report when a command such as ANALYZE starts its own. This has it start none.
-class Undisturbed {
- public:
+struct Undisturbed : LocalFlag {
   Undisturbed();
-  ~Undisturbed();
-  Undisturbed(const Undisturbed&) = delete;
-  Undisturbed& operator=(const Undisturbed&) = delete;
-
- private:
-  bool tracks_activities_;
 };
 
 struct Running {

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <string>
+#include <utility>
 
 #include "pg/boundary.hpp"
 
@@ -80,6 +81,18 @@ class PortableValues {
   int float_digits_;
   int xml_option_;
   bool array_nulls_;
+};
+
+class LocalFlag {
+ public:
+  LocalFlag(bool& flag, bool value) : flag_(flag), outer_(std::exchange(flag, value)) {}
+  ~LocalFlag() { flag_ = outer_; }
+  LocalFlag(const LocalFlag&) = delete;
+  LocalFlag& operator=(const LocalFlag&) = delete;
+
+ private:
+  bool& flag_;
+  bool outer_;
 };
 
 class BlockedSignals {

@@ -1,7 +1,6 @@
 #include "pool/session.hpp"
 
 #include <array>
-#include <utility>
 
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
@@ -58,17 +57,13 @@ bool may_hold_catalog_changes() {
          FullTransactionIdEquals(changed_in, GetTopFullTransactionIdIfAny());
 }
 
-UnreadCatalogChanges::UnreadCatalogChanges() : outer_(std::exchange(changes_are_unread, !may_hold_catalog_changes())) {}
-
-UnreadCatalogChanges::~UnreadCatalogChanges() { changes_are_unread = outer_; }
+UnreadCatalogChanges::UnreadCatalogChanges() : LocalFlag(changes_are_unread, !may_hold_catalog_changes()) {}
 
 bool may_have_private_rows() {
   return (has_written() && !rows_are_unread) || IsolationUsesXactSnapshot() || has_temporary_schema();
 }
 
-UnreadRows::UnreadRows() : outer_(std::exchange(rows_are_unread, !has_written())) {}
-
-UnreadRows::~UnreadRows() { rows_are_unread = outer_; }
+UnreadRows::UnreadRows() : LocalFlag(rows_are_unread, !has_written()) {}
 
 Settings result_settings() {
   std::vector<const char*> names = {"array_nulls",

@@ -1,6 +1,7 @@
 // What a worker lacks of the caller's session.
 #pragma once
 
+#include "pg/scopes.hpp"
 #include "pool/messages.hpp"
 
 namespace lu::pool {
@@ -12,30 +13,16 @@ void watch_catalog_changes();
 bool may_hold_catalog_changes();
 
 // While it lives, the changes that this transaction makes do not count: they are to tables that no worker reads.
-class UnreadCatalogChanges {
- public:
+struct UnreadCatalogChanges : pg::LocalFlag {
   UnreadCatalogChanges();
-  ~UnreadCatalogChanges();
-  UnreadCatalogChanges(const UnreadCatalogChanges&) = delete;
-  UnreadCatalogChanges& operator=(const UnreadCatalogChanges&) = delete;
-
- private:
-  bool outer_;
 };
 
 // Whether a query could read other rows in this session than in a worker.
 bool may_have_private_rows();
 
 // While it lives, the rows that this transaction writes do not count: a sync writes its tables after it has fetched.
-class UnreadRows {
- public:
+struct UnreadRows : pg::LocalFlag {
   UnreadRows();
-  ~UnreadRows();
-  UnreadRows(const UnreadRows&) = delete;
-  UnreadRows& operator=(const UnreadRows&) = delete;
-
- private:
-  bool outer_;
 };
 
 // The settings that can change what a query returns.
