@@ -11,7 +11,7 @@ use Test::More;
 
 my $target = start_node('target', conf => "lu.worker_idle_timeout = '1h'");
 my $folder = PostgreSQL::Test::Utils::tempdir();
-mkfifo("$folder/pipe", 0600) or die "mkfifo: $!";    # nobody ever opens the other end
+mkfifo("$folder/pipe", 0600) or die "mkfifo: $!";    # nobody ever writes to it
 
 # Each says that it has started, by the number of the process that then waits.
 my $wait = "sh -c 'echo waits as \$\$ >&2; exec cat $folder/pipe'";
@@ -48,6 +48,15 @@ sub use_query {
 
 sub stop { return $target->safe_psql('postgres', "SELECT pg_$_[0]_backend(" . $session->pid . ')') }
 
+# Opening the pipe waits for its reader.
+sub await_reader {
+    local $SIG{ALRM} = sub { die 'nobody opened the pipe' };
+    alarm $PostgreSQL::Test::Utils::timeout_default;
+    open my $writer, '>', "$folder/pipe" or die "open: $!";
+    alarm 0;
+    return $writer;
+}
+
 # Returns the process that waits.
 sub start_sync {
     my $log_start = -s $target->logfile;
@@ -61,6 +70,13 @@ for my $case ([ 'in a worker', '' ], [ 'beside a temporary table', ', pg_temp.mi
     use_query("remote.item$beside", $is_local);
     like($session->error("SET statement_timeout = '300ms'; $sync"), qr/57014: .*statement timeout/, "a timeout ends a read of a pipe $place");
     $session->value('RESET statement_timeout');
+    await($target, "count(*) = 0 FROM $WORKERS AND state <> 'idle'");
+    $session->start($sync);
+    my $writer = await_reader();
+    stop('cancel');
+    like($session->finish, qr/57014: .*user request/, 'and so does a cancel, once the wrapper has opened it');
+    ok(await($target, "count(*) = 0 FROM $WORKERS AND state <> 'idle'"), 'with its worker');
+    close $writer;
     for my $program (qw(plain deaf lingering faulty)) {
         use_query("remote.$program$beside", $is_local);
         my $process = start_sync();
