@@ -29,6 +29,16 @@ $(error PostgreSQL's development files are missing: install postgresql-server-de
 endif
 include $(PGXS)
 
+# PGXS comes with Debian's client package, so finding it says nothing about the headers.
+ifneq ($(MAKECMDGOALS),clean)
+ifeq ($(wildcard $(shell $(PG_CONFIG) --includedir-server)/postgres.h),)
+$(error PostgreSQL's server headers are missing: install postgresql-server-dev-$(MAJORVERSION), or set PG_CONFIG)
+endif
+ifeq ($(wildcard $(includedir)/libpq-fe.h),)
+$(error libpq's headers are missing: install libpq-dev, or set PG_CONFIG)
+endif
+endif
+
 # A build in another folder takes the sources from the checkout, and none of its objects.
 srcdir := $(srcdir)
 VPATH =

@@ -33,9 +33,11 @@ find_postgresql_version() {
   fi
 }
 
+# Debian puts these in four packages, and a machine may have any of them without the others.
 has_postgresql() {
   [[ $PG_CONFIG != pg_config ]] ||
-    [[ -f $(pg_config --pgxs 2>/dev/null) && -x $(pg_config --bindir)/postgres ]]
+    [[ -f $(pg_config --pgxs 2>/dev/null) && -x $(pg_config --bindir)/postgres &&
+    -f $(pg_config --includedir-server)/postgres.h && -f $(pg_config --includedir)/libpq-fe.h ]]
 }
 
 install_missing() {
@@ -66,7 +68,7 @@ command -v apt-get >/dev/null || exit 0
 
 if ! has_postgresql || [[ $1 == ci || ($1 == demo-cluster && $PG_CONFIG == pg_config) ]]; then
   find_postgresql_version
-  packages+=("postgresql-$major" "postgresql-server-dev-$major")
+  packages+=("postgresql-$major" "postgresql-server-dev-$major" libpq-dev)
   if [[ $1 == ci ]]; then packages+=("postgresql-$major-"{mysql-fdw,plproxy,cron}); fi
   if [[ $1 == demo-cluster ]]; then packages+=("postgresql-$major-plproxy"); fi
 fi
