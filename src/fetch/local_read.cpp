@@ -7,7 +7,6 @@
 #include "core/text.hpp"
 #include "fetch/errors.hpp"
 #include "fetch/local_query.hpp"
-#include "pg/hang_up.hpp"
 #include "pg/scopes.hpp"
 
 extern "C" {
@@ -66,6 +65,21 @@ std::string search_path_of(const Access& access) { return access.search_path.val
 
 bool is_bad_value(const core::Error& error) { return error.sqlstate.starts_with("22"); }
 
+// A wrapper that is blocked in a call does not look for interrupts. A cancel that came meanwhile goes before whatever
+// the wrapper made of that call, which may be an error that a caller tolerates, or an early end of its rows.
+void read_in_subtransaction(const std::function<void()>& read) {
+  try {
+    pg::subtransaction([&] {
+      read();
+      pg::check_for_interrupts();
+      return pg::Outcome::keep;
+    });
+  } catch (const pg::CaughtError&) {
+    pg::check_for_interrupts();
+    throw;
+  }
+}
+
 class LocalRead {
  public:
   LocalRead(const Source& source, const Access& access, const Statement& statement, RowSink& sink)
@@ -83,10 +97,10 @@ class LocalRead {
 
   void read_wrapper(bool may_retry = true) {
     try {
-      pg::subtransaction_with_hang_up([&] { may_end_reads_silently(source_) ? read_and_count() : read(); });
+      read_in_subtransaction([&] { may_end_reads_silently(source_) ? read_and_count() : read(); });
     } catch (const pg::CaughtError& caught) {
       core::Error error = caught.to_error();
-      // The wrapper may have kept a connection that had died, or that a cancel had shut. Now it knows.
+      // The wrapper may have kept a connection that had died. Now it knows.
       if (may_retry && sink_.rows() == 0 && !sink_.has_failed() && means_wrapper_lost_connection(error)) {
         return read_wrapper(false);
       }
@@ -152,7 +166,7 @@ class LocalRead {
   [[nodiscard]] std::optional<std::string> find_unreadable_column() const {
     std::optional<std::string> suspect;
     try {
-      pg::subtransaction_with_hang_up([&] {
+      read_in_subtransaction([&] {
         const uint64 rows = count();
         for (const SourceColumn& column : columns_) {
           suspect = column.name;
@@ -181,7 +195,7 @@ class LocalRead {
 
 void read_locally(const Source& source, const Access& access, const Statement& statement, RowSink& sink) {
   LocalRead read(source, access, statement, sink);
-  source.kind == SourceKind::foreign ? read.read_wrapper() : pg::subtransaction_with_hang_up([&] { read.read(); });
+  source.kind == SourceKind::foreign ? read.read_wrapper() : read_in_subtransaction([&] { read.read(); });
 }
 
 bool reads_alike_anywhere(const Source& source, const Access& access, const Statement& statement,

@@ -7,11 +7,9 @@
 #include <vector>
 
 #include "core/text.hpp"
-#include "fetch/addresses.hpp"
 #include "fetch/errors.hpp"
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
-#include "pg/hang_up.hpp"
 #include "pg/progress.hpp"
 
 extern "C" {
@@ -45,17 +43,13 @@ int connect_timeout_s(const Source& source) {
 }
 
 // Where a keyword repeats, libpq takes the last value that is not empty.
-PGconn* start_with(const Source& source, std::initializer_list<std::pair<const char*, const char*>> overrides) {
+PGconn* start_connecting(const Source& source) {
   // These keepalives notice a vanished source in a minute.
   std::vector<const char*> keywords = {"keepalives_idle", "keepalives_interval", "keepalives_count"};
   std::vector<const char*> values = {"30", "10", "3"};
   for (const auto& [keyword, value] : source.options) {
     keywords.push_back(keyword.c_str());
     values.push_back(value.c_str());
-  }
-  for (const auto& [keyword, value] : overrides) {
-    keywords.push_back(keyword);
-    values.push_back(value);
   }
   keywords.insert(keywords.end(), {"fallback_application_name", "client_encoding", nullptr});
   values.insert(values.end(), {"lu_population", GetDatabaseEncodingName(), nullptr});
@@ -64,32 +58,6 @@ PGconn* start_with(const Source& source, std::initializer_list<std::pair<const c
     throw std::bad_alloc();
   }
   return connection;
-}
-
-// They may come from a service file or the environment. libpq reads those, and stops at the invalid option.
-Addresses given_addresses(const Source& source) {
-  const std::unique_ptr<PGconn, void (*)(PGconn*)> stopped(start_with(source, {{"sslmode", "invalid"}}), PQfinish);
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfo(stopped.get()), PQconninfoFree);
-  if (options == nullptr) {
-    throw std::bad_alloc();
-  }
-  const auto value_of = [&](std::string_view keyword) {
-    const PQconninfoOption* option = options.get();
-    while (option->keyword != keyword) {
-      ++option;
-    }
-    return option->val == nullptr ? "" : option->val;
-  };
-  return {.host = value_of("host"), .hostaddr = value_of("hostaddr"), .port = value_of("port")};
-}
-
-PGconn* start_connecting(const Source& source, std::string& failures) {
-  const std::optional<Addresses> found = look_up_hosts(given_addresses(source), connect_timeout_s(source), failures);
-  if (!found) {
-    throw cannot_connect(source.name, failures);
-  }
-  const auto& [host, hostaddr, port] = *found;
-  return start_with(source, {{"host", host.c_str()}, {"hostaddr", hostaddr.c_str()}, {"port", port.c_str()}});
 }
 
 }  // namespace
@@ -104,13 +72,10 @@ Socket::FileSlot::FileSlot() {
 Socket::FileSlot::~FileSlot() { ReleaseExternalFD(); }
 
 Socket::Socket(const Source& source) : connection_(nullptr, PQfinish), events_(nullptr, FreeWaitEventSet) {
-  // libpq blocks while it asks a Kerberos or LDAP server.
-  pg::with_hang_up([&] {
-    connection_.reset(start_connecting(source, failed_lookups_));
-    PQsetNoticeReceiver(
-        get(), [](void*, const PGresult*) {}, nullptr);
-    await_connection(source);
-  });
+  connection_.reset(start_connecting(source));
+  PQsetNoticeReceiver(
+      get(), [](void*, const PGresult*) {}, nullptr);
+  await_connection(source);
   if (PQsetnonblocking(get(), 1) != 0 || PQenterPipelineMode(get()) == 0) {
     throw cannot_connect(source.name, PQerrorMessage(get()));
   }
@@ -133,19 +98,19 @@ void Socket::await_connection(const Source& source) const {
   const auto deadline = Clock::now() + std::chrono::seconds(timeout_s);
   PostgresPollingStatusType status = PGRES_POLLING_WRITING;
   while (status != PGRES_POLLING_OK) {
+    // A cancel that came while libpq was blocked goes before libpq's failure, which a caller may tolerate.
+    pg::check_for_interrupts();
     if (status == PGRES_POLLING_FAILED || PQstatus(get()) == CONNECTION_BAD) {
-      throw cannot_connect(source.name, failed_lookups_ + PQerrorMessage(get()));
+      throw cannot_connect(source.name, PQerrorMessage(get()));
     }
     if (timeout_s > 0 && Clock::now() >= deadline) {
-      throw cannot_connect(source.name,
-                           cat(failed_lookups_, "There was no answer within connect_timeout (", timeout_s, " s)."));
+      throw cannot_connect(source.name, cat("There was no answer within connect_timeout (", timeout_s, " s)."));
     }
     constexpr long deadline_check_ms = 100;
     const int wanted = status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE;
     const int happened = pg::call(WaitLatchOrSocket, MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | WL_TIMEOUT | wanted,
                                   PQsocket(get()), deadline_check_ms, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
-    pg::check_for_interrupts();
     if ((happened & wanted) != 0) {
       status = PQconnectPoll(get());
     }

@@ -1,4 +1,5 @@
-// A libpq connection that never blocks: every wait is on the latch, so a cancel ends it.
+// A libpq connection whose every wait for the source is on the latch, so that a cancel ends the wait. As in
+// postgres_fdw, libpq itself blocks while it looks up a host name or asks a Kerberos or LDAP server.
 #pragma once
 
 #include <libpq-fe.h>
@@ -36,7 +37,6 @@ class Socket {
   void await_connection(const Source& source) const;
 
   FileSlot slot_;
-  std::string failed_lookups_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
   std::unique_ptr<WaitEventSet, void (*)(WaitEventSet*)> events_;  // kept, since making one takes five system calls
   int socket_position_ = 0;

@@ -2,8 +2,6 @@
 
 #include <new>
 
-#include "pg/hang_up.hpp"
-
 extern "C" {
 #include "access/xact.h"
 #include "storage/latch.h"
@@ -144,27 +142,19 @@ void subtransaction(const std::function<Outcome()>& body) {
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
   };
-  const auto roll_back = [&](bool is_for_cancel) {
-    roll_back_with_hang_up(is_for_cancel, [&] { finish(RollbackAndReleaseCurrentSubTransaction); });
-  };
+  const auto roll_back = [&] { finish(RollbackAndReleaseCurrentSubTransaction); };
   call([]() noexcept { BeginInternalSubTransaction(nullptr); });
   MemoryContextSwitchTo(context);
   try {
-    body() == Outcome::keep ? finish(ReleaseCurrentSubTransaction) : roll_back(false);
+    body() == Outcome::keep ? finish(ReleaseCurrentSubTransaction) : roll_back();
   } catch (const PendingError&) {
     MemoryContextSwitchTo(TopTransactionContext);
     ErrorData* const data = call([]() noexcept { return CopyErrorData(); });
     FlushErrorState();
-    roll_back(data->sqlerrcode == ERRCODE_QUERY_CANCELED);
+    roll_back();
     throw CaughtError{data};
-  } catch (const CaughtError& error) {
-    roll_back(error.data->sqlerrcode == ERRCODE_QUERY_CANCELED);
-    throw;
-  } catch (const core::Error& error) {
-    roll_back(error.sqlstate == core::sqlstate::query_canceled);
-    throw;
   } catch (...) {
-    roll_back(false);
+    roll_back();
     throw;
   }
 }

@@ -3,7 +3,6 @@
 
 #include <libpq-fe.h>
 
-#include <csignal>
 #include <span>
 #include <utility>
 
@@ -62,32 +61,6 @@ inline bool walk_raw_tree(Node* node, bool (*walker)(Node*, void*), void* contex
 inline bool walk_tree(Node* node, bool (*walker)(Node*, void*), void* context) {
   return IsA(node, Query) ? query_tree_walker(reinterpret_cast<Query*>(node), as_tree_walker(walker), context, 0)
                           : expression_tree_walker(node, as_tree_walker(walker), context);
-}
-
-// Returns the old handler.
-inline pqsigfunc replace_signal_handler(int signal, pqsigfunc handler) {
-  struct sigaction action {};
-  sigaction(signal, nullptr, &action);
-#if PG_VERSION_NUM >= 170000 && PG_VERSION_NUM < 180000
-  // One handler serves all signals, and calls whichever was last given to pqsignal. Calling it would loop as soon as
-  // another module had used that to pass the signal on to ours.
-  struct sigaction shared {};
-  sigaction(SIGUSR1, nullptr, &shared);
-  if (action.sa_handler == shared.sa_handler) {
-    return pqsignal(signal, handler);
-  }
-#endif
-  const pqsigfunc old = std::exchange(action.sa_handler, handler);
-  sigaction(signal, &action, nullptr);
-  return old;
-}
-
-inline bool has_transaction_timed_out() {
-#if PG_VERSION_NUM >= 170000
-  return TransactionTimeoutPending != 0;
-#else
-  return false;
-#endif
 }
 
 // Replaces the table's virtual generated columns, which no row holds, with their expressions.

@@ -1,7 +1,6 @@
 // Server state that is changed for the length of a C++ scope.
 #pragma once
 
-#include <csignal>
 #include <string>
 #include <utility>
 
@@ -93,21 +92,6 @@ class LocalFlag {
  private:
   bool& flag_;
   bool outer_;
-};
-
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &usual_);
-  }
-  ~BlockedSignals() { sigprocmask(SIG_SETMASK, &usual_, nullptr); }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-
- private:
-  sigset_t usual_{};
 };
 
 }  // namespace lu::pg

@@ -68,7 +68,8 @@ std::unique_ptr<Worker> Worker::launch() {
   return worker;
 }
 
-// One that waits for a request sees its queue close, and leaves without a line in the log.
+// Nobody waits for the worker: one that is blocked in a library's call exits when that call returns.
+// A worker that waits for a request sees its queue close, and leaves without a line in the log.
 void Worker::stop_if_busy(dsm_segment* /*segment*/, Datum self) noexcept {
   const Worker& worker = *reinterpret_cast<const Worker*>(DatumGetPointer(self));
   if (worker.state_ == State::asked || worker.state_ == State::working) {

@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "pg/hang_up.hpp"
 #include "pool/channel.hpp"
 #include "pool/job_runner.hpp"
 
@@ -24,9 +23,8 @@ void start_up() {
   pg::call([]() noexcept {
     pqsignal(SIGTERM, die);
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
+    BackgroundWorkerUnblockSignals();
   });
-  pg::hang_up_when_terminated();
-  pg::call([]() noexcept { BackgroundWorkerUnblockSignals(); });
 }
 
 void log_in() {
