@@ -3,7 +3,6 @@
 
 extern "C" {
 #include "common/hashfn.h"
-#include "utils/typcache.h"
 }
 
 namespace lu::api {
@@ -13,7 +12,7 @@ using pg::Value;
 
 // The type's own hash gives equal ids one value, as it does for hash partitions. An enum's is of an OID, which a
 // restore changes.
-uint32 routing_hash(const stage::KeyType& type, Datum id, const std::string& text) {
+uint32 routing_hash(const rows::KeyType& type, Datum id, const std::string& text) {
   return pg::call([&]() noexcept {
     TypeCacheEntry* const entry = lookup_type_cache(type.type(), TYPECACHE_HASH_PROC_FINFO);
     return entry->hash_proc == InvalidOid || type_is_enum(type.type())
@@ -24,8 +23,8 @@ uint32 routing_hash(const stage::KeyType& type, Datum id, const std::string& tex
 
 Datum hash_ids(FunctionCallInfo fcinfo) {
   const OpenUnit unit(fcinfo, Purpose::read, "lu.hash_ids()");
-  const stage::KeySet ids = ids_argument(fcinfo, 1, "ids", unit.model());
-  const stage::KeyType& type = ids.types().front();
+  const rows::KeySet ids = ids_argument(fcinfo, 1, "ids", unit.model());
+  const rows::KeyType& type = ids.types().front();
   std::vector<pg::Row> rows;
   rows.reserve(ids.size());
   for (uint32 id = 0; id < ids.size(); ++id) {

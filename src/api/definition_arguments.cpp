@@ -2,16 +2,8 @@
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "core/text.hpp"
-
-extern "C" {
-#include "utils/timestamp.h"
-}
 
 namespace lu::api {
-
-using core::cat;
-using core::Error;
 
 std::string required_text(FunctionCallInfo fcinfo, int number, std::string_view name) {
   return pg::required_argument(fcinfo, number, name).text();
@@ -28,29 +20,29 @@ std::optional<bool> optional_boolean(FunctionCallInfo fcinfo, int number) {
 }
 
 std::optional<std::int64_t> optional_duration(FunctionCallInfo fcinfo, int number, std::string_view name,
-                                              int most_days) {
+                                              int max_days) {
   if (PG_ARGISNULL(number)) {
     return std::nullopt;
   }
   const Interval& interval = *PG_GETARG_INTERVAL_P(number);
   const int128 days = int128{interval.month} * DAYS_PER_MONTH + interval.day;
   const int128 microseconds = days * USECS_PER_DAY + interval.time;
-  if (microseconds < 0 || microseconds > int128{most_days} * USECS_PER_DAY) {
-    throw Error(core::sqlstate::invalid_parameter,
-                cat("invalid value ", core::in_quotes(pg::argument(fcinfo, number).text()), " for ", name))
-        .with_hint(cat("Give an interval from 0 to ", most_days, " days."));
+  if (microseconds < 0 || microseconds > int128{max_days} * USECS_PER_DAY) {
+    throw Error(sqlstate::invalid_parameter,
+                cat("invalid value ", in_quotes(pg::argument(fcinfo, number).text()), " for ", name))
+        .with_hint(cat("Give an interval from 0 to ", max_days, " days."));
   }
   return static_cast<std::int64_t>(microseconds);
 }
 
 Oid table_from(const pg::Value& value, std::string_view role) {
   if (value.is_null()) {
-    throw Error(core::sqlstate::null_not_allowed, cat(role, " table must not be NULL")).with_hint("Name a table.");
+    throw Error(sqlstate::null_not_allowed, cat(role, " table must not be NULL")).with_hint("Name a table.");
   }
   const bool is_oid = value.type() == REGCLASSOID || value.type() == OIDOID;
   const Oid table = is_oid ? value.oid() : catalog::find_table(value.text());
   if (!catalog::table_exists(table)) {
-    throw Error(core::sqlstate::undefined_table, cat(role, " table ", core::in_quotes(value.text()), " does not exist"))
+    throw Error(sqlstate::undefined_table, cat(role, " table ", in_quotes(value.text()), " does not exist"))
         .with_hint(catalog::missing_tables_hint);
   }
   return table;
@@ -67,13 +59,13 @@ std::optional<std::vector<Oid>> optional_tables(FunctionCallInfo fcinfo, int num
   return tables;
 }
 
-run::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first) {
+define::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first) {
   constexpr int longest_age_days = 36'525;
-  run::FreshnessChange change;
+  define::FreshnessChange change;
   change.clears_method = optional_text(fcinfo, first) == "";
   if (!PG_ARGISNULL(first) && !change.clears_method) {
     change.method =
-        static_cast<core::SyncMethod>(pg::choice_argument(fcinfo, first, "sync_method", catalog::sync_method_names));
+        static_cast<SyncMethod>(pg::choice_argument(fcinfo, first, "sync_method", catalog::sync_method_names));
   }
   change.max_age_us = optional_duration(fcinfo, first + 1, "max_age", longest_age_days);
   const std::optional<std::string> function = optional_text(fcinfo, first + 2);

@@ -1,15 +1,8 @@
-#include <algorithm>
 
 #include "api/definition_arguments.hpp"
 #include "catalog/names.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
-#include "run/declare_unit.hpp"
-#include "run/export_unit.hpp"
-
-extern "C" {
-#include "executor/executor.h"
-}
+#include "define/declare_unit.hpp"
+#include "define/export_unit.hpp"
 
 namespace lu::api {
 namespace {
@@ -21,7 +14,7 @@ class PopulationSpec {
  public:
   explicit PopulationSpec(const Value& value) {
     if (value.is_null()) {
-      throw core::Error(core::sqlstate::null_not_allowed, "a population is NULL").with_hint("Use lu.population().");
+      throw Error(sqlstate::null_not_allowed, "a population is NULL").with_hint("Use lu.population().");
     }
     tuple_ = pg::call([&]() noexcept { return DatumGetHeapTupleHeader(value.datum()); });
   }
@@ -38,9 +31,9 @@ class PopulationSpec {
             field("columns", TEXTARRAYOID).texts(), field("parent_columns", TEXTARRAYOID).texts()};
   }
 
-  [[nodiscard]] run::DeclaredPopulation population() const {
+  [[nodiscard]] define::DeclaredPopulation population() const {
     const plan::Link linked = link();
-    const auto given = [](const core::Names& names) { return names.empty() ? std::nullopt : std::optional(names); };
+    const auto given = [](const Names& names) { return names.empty() ? std::nullopt : std::optional(names); };
     const auto text = [&](const char* name) {
       return field(name).is_null() ? std::nullopt : std::optional(field(name).text());
     };
@@ -63,22 +56,21 @@ class PopulationSpec {
   }
 
  private:
-  [[nodiscard]] core::Mode mode() const {
-    const core::Names modes(catalog::mode_names.begin(), catalog::mode_names.end());
-    const std::optional<std::string> name = core::match_name(modes, field("mode").text());
+  [[nodiscard]] Mode mode() const {
+    const Names modes(catalog::mode_names.begin(), catalog::mode_names.end());
+    const std::optional<std::string> name = match_name(modes, field("mode").text());
     if (!name) {
-      throw core::Error(core::sqlstate::invalid_parameter,
-                        core::cat("invalid value ", core::in_quotes(field("mode").text()), " for mode"))
-          .with_hint(core::cat("Choose one of ", core::join(modes), "."));
+      throw Error(sqlstate::invalid_parameter, cat("invalid value ", in_quotes(field("mode").text()), " for mode"))
+          .with_hint(cat("Choose one of ", join(modes), "."));
     }
-    return static_cast<core::Mode>(std::ranges::find(modes, *name) - modes.begin());
+    return static_cast<Mode>(std::ranges::find(modes, *name) - modes.begin());
   }
 
   HeapTupleHeader tuple_ = nullptr;
 };
 
 Datum define_unit(FunctionCallInfo fcinfo) {
-  run::Declaration declaration;
+  define::Declaration declaration;
   declaration.unit.name = unit_argument(fcinfo);
   declaration.unit.root = table_from(pg::argument(fcinfo, 1), "root");
   declaration.unit.id_column = required_text(fcinfo, 2, "id_column");
@@ -96,15 +88,15 @@ Datum define_unit(FunctionCallInfo fcinfo) {
   for (const Value& spec : pg::argument(fcinfo, 8).elements()) {
     const plan::Link& link = declaration.dropped_links.emplace_back(PopulationSpec(spec).link());
     if (link.parent == InvalidOid || link.columns.empty() || link.columns.size() != link.parent_columns.size()) {
-      throw core::Error(core::sqlstate::invalid_definition, "a dropped link is incomplete")
+      throw Error(sqlstate::invalid_definition, "a dropped link is incomplete")
           .with_hint("Give its parent, its columns, and one parent column for each.");
     }
   }
-  run::declare_unit(std::move(declaration));
+  define::declare_unit(std::move(declaration));
   PG_RETURN_VOID();
 }
 
-Datum export_unit(FunctionCallInfo fcinfo) { return Value::of(run::export_unit(unit_argument(fcinfo))).datum(); }
+Datum export_unit(FunctionCallInfo fcinfo) { return Value::of(define::export_unit(unit_argument(fcinfo))).datum(); }
 
 }  // namespace
 }  // namespace lu::api

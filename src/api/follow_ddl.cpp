@@ -1,18 +1,14 @@
-#include "run/follow_ddl.hpp"
+#include "define/follow_ddl.hpp"
 
 #include "catalog/definitions.hpp"
 #include "catalog/units.hpp"
-#include "pg/boundary.hpp"
-#include "pg/spi.hpp"
-#include "run/instance_table.hpp"
-#include "tasks/environments.hpp"
-#include "tasks/follow_ddl.hpp"
+#include "testdata/environments.hpp"
+#include "testdata/follow_ddl.hpp"
+#include "unit/instance_table.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
-#include "commands/trigger.h"
 #include "executor/spi.h"
-#include "utils/rel.h"
 }
 
 namespace lu::api {
@@ -20,14 +16,14 @@ namespace {
 
 void check_caller(bool is_trigger) {
   if (!is_trigger) {
-    throw core::Error(core::sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
+    throw Error(sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
   }
 }
 
 Datum follow_drops(FunctionCallInfo fcinfo) {
   check_caller(CALLED_AS_EVENT_TRIGGER(fcinfo));
-  run::follow_drops();
-  tasks::follow_drops();
+  define::follow_drops();
+  testdata::follow_drops();
   return 0;
 }
 
@@ -37,11 +33,11 @@ Datum follow_renames(FunctionCallInfo fcinfo) {
   if (IsA(statement, RenameStmt)) {
     const auto& rename = *reinterpret_cast<const RenameStmt*>(statement);
     if (rename.renameType == OBJECT_COLUMN) {
-      run::follow_column_rename(rename.subname, rename.newname);
-      tasks::follow_column_rename(rename.subname, rename.newname);
+      define::follow_column_rename(rename.subname, rename.newname);
+      testdata::follow_column_rename(rename.subname, rename.newname);
     } else if (rename.renameType == OBJECT_FOREIGN_SERVER) {
-      run::follow_server_rename(strVal(rename.object), rename.newname);
-      tasks::rename_environments_server(strVal(rename.object), rename.newname);
+      define::follow_server_rename(strVal(rename.object), rename.newname);
+      testdata::rename_environments_server(strVal(rename.object), rename.newname);
     }
   }
   return 0;
@@ -53,7 +49,7 @@ Datum follow_restore(FunctionCallInfo fcinfo) {
                RelationGetRelid(event->tg_relation) == catalog::definitions_table());
   TupleDesc columns = RelationGetDescr(event->tg_relation);
   bool is_null = false;
-  run::tie_to_extension(DatumGetObjectId(
+  unit::tie_to_extension(DatumGetObjectId(
       pg::call(SPI_getbinval, event->tg_trigtuple, columns, SPI_fnumber(columns, "instance_table"), &is_null)));
   return 0;
 }
@@ -66,7 +62,7 @@ Datum follow_upgrade(FunctionCallInfo fcinfo) {
       WHERE relnamespace = 'lu'::regnamespace AND relkind = 'r' AND obj_description(oid, 'pg_class') LIKE 'internal:%'
         AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid
                                                 AND refclassid = 'pg_extension'::regclass))")) {
-    run::tie_to_extension(row[0].oid());
+    unit::tie_to_extension(row[0].oid());
   }
   return 0;
 }

@@ -38,7 +38,7 @@ auto* renderer_argument(FunctionCallInfo fcinfo, int number) {
 
 Datum diagram(FunctionCallInfo fcinfo) {
   auto* const render = renderer_argument(fcinfo, 1);
-  const core::Unit unit = catalog::read_unit(unit_argument(fcinfo));
+  const Unit unit = catalog::read_unit(unit_argument(fcinfo));
   return Value::of(render(lu::plan::unit_diagram(unit, inspect::table_name))).datum();
 }
 
@@ -58,7 +58,7 @@ Datum why(FunctionCallInfo fcinfo) {
 }
 
 Datum explain_sync(FunctionCallInfo fcinfo) {
-  const run::SyncOptions options{on_missing_argument(fcinfo, 2), pg::required_argument(fcinfo, 3, "adopt").boolean()};
+  const sync::SyncOptions options{on_missing_argument(fcinfo, 2), pg::required_argument(fcinfo, 3, "adopt").boolean()};
   const OpenUnit unit(fcinfo, Purpose::write, "lu.explain_sync()");
   std::vector<pg::Row> rows;
   for (const inspect::ExplainedStep& step :

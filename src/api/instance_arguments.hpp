@@ -1,12 +1,9 @@
 // The arguments that the functions on instances have in common.
 #pragma once
 
-#include <memory>
-
-#include "pg/scopes.hpp"
-#include "run/attempt.hpp"
-#include "run/model.hpp"
-#include "stage/key_set.hpp"
+#include "rows/key_set.hpp"
+#include "sync/attempt.hpp"
+#include "unit/model.hpp"
 
 namespace lu::api {
 
@@ -17,18 +14,18 @@ class OpenUnit {
  public:
   OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function);
 
-  [[nodiscard]] run::Model& model() const { return *model_; }
+  [[nodiscard]] unit::Model& model() const { return *model_; }
 
  private:
   pg::Memory memory_;
   pg::UseMemory use_{memory_};
-  std::shared_ptr<run::Model> model_;
+  std::shared_ptr<unit::Model> model_;
   pg::RunAs owner_;
 };
 
-run::OnMissing on_missing_argument(FunctionCallInfo fcinfo, int number);
+sync::OnMissing on_missing_argument(FunctionCallInfo fcinfo, int number);
 
 // One id or an array of them, of any type that converts to the id's. A repeated id counts once.
-stage::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const run::Model& model);
+rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model);
 
 }  // namespace lu::api

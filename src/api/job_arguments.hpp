@@ -1,9 +1,7 @@
 // The arguments that the functions for starting a job have in common.
 #pragma once
 
-#include <string_view>
-
-#include "pg/values.hpp"
+#include "pg/base.hpp"
 
 namespace lu::api {
 

@@ -1,18 +1,14 @@
 #include "api/definition_arguments.hpp"
 #include "api/instance_arguments.hpp"
 #include "api/job_arguments.hpp"
-#include "core/text.hpp"
 #include "jobs/batch.hpp"
 #include "jobs/control.hpp"
 #include "jobs/ids.hpp"
 #include "jobs/status.hpp"
 
 extern "C" {
-#include "commands/trigger.h"
 #include "executor/spi.h"
 #include "tcop/utility.h"
-#include "utils/fmgroids.h"
-#include "utils/rel.h"
 }
 
 namespace lu::api {
@@ -36,26 +32,26 @@ std::optional<std::string> id_query_argument(FunctionCallInfo fcinfo, bool has_i
     return std::nullopt;
   }
   if (has_ids) {
-    throw core::Error(core::sqlstate::invalid_parameter, "a batch cannot take both ids and id_query")
+    throw Error(sqlstate::invalid_parameter, "a batch cannot take both ids and id_query")
         .with_hint("Give one of them, or neither for all stored instances.");
   }
   return query;
 }
 
 Datum start_batch(FunctionCallInfo fcinfo) {
-  run::SyncOptions options{on_missing_argument(fcinfo, 3), pg::required_argument(fcinfo, 4, "adopt").boolean()};
+  sync::SyncOptions options{on_missing_argument(fcinfo, 3), pg::required_argument(fcinfo, 4, "adopt").boolean()};
   jobs::Order order;
   order.kind = jobs::batch_kind;
-  order.workers = count_argument(fcinfo, 5, "workers", jobs::most_workers);
-  order.chunk_size = count_argument(fcinfo, 6, "chunk_size", jobs::most_chunk_items);
+  order.workers = count_argument(fcinfo, 5, "workers", jobs::max_workers);
+  order.chunk_size = count_argument(fcinfo, 6, "chunk_size", jobs::max_chunk_items);
   const bool has_ids = !is_no_ids(pg::argument(fcinfo, 1));
   const std::optional<std::string> query = id_query_argument(fcinfo, has_ids);
   options.only_stored = !has_ids && !query;
   const Oid caller = GetUserId();
-  core::Names ids;
+  Names ids;
   {
     const OpenUnit unit(fcinfo, Purpose::write, "lu.start_batch()");
-    const run::Model& model = unit.model();
+    const unit::Model& model = unit.model();
     order.subject = model.unit.name;
     order.arguments = jobs::batch_arguments(query ? jobs::checked_id_query(model, caller, *query) : "", options);
     if (has_ids) {
@@ -101,7 +97,7 @@ Datum items_of_job(FunctionCallInfo fcinfo) {
 Datum follow_job_restore(FunctionCallInfo fcinfo) {
   const auto* const event = reinterpret_cast<TriggerData*>(fcinfo->context);
   if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(event->tg_event)) {
-    throw core::Error(core::sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
+    throw Error(sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
   }
   bool is_null = false;
   jobs::tie_to_extension(
@@ -114,8 +110,8 @@ Datum follow_job_restore(FunctionCallInfo fcinfo) {
 int count_argument(FunctionCallInfo fcinfo, int number, std::string_view name, int most) {
   const int64 count = pg::required_argument(fcinfo, number, name).integer();
   if (count < 1 || count > most) {
-    throw core::Error(core::sqlstate::invalid_parameter, core::cat("invalid value ", count, " for ", name))
-        .with_hint(core::cat("Give 1 to ", most, "."));
+    throw Error(sqlstate::invalid_parameter, cat("invalid value ", count, " for ", name))
+        .with_hint(cat("Give 1 to ", most, "."));
   }
   return static_cast<int>(count);
 }

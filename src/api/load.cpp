@@ -6,21 +6,16 @@
 #include "api/job_arguments.hpp"
 #include "api/load_arguments.hpp"
 #include "catalog/names.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "jobs/table_load.hpp"
 #include "load/choose.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
-#include "utils/fmgroids.h"
-#include "utils/timestamp.h"
 }
 
 namespace lu::api {
 namespace {
 
-using core::cat;
 using pg::Value;
 
 enum Argument : int {
@@ -40,7 +35,7 @@ enum Argument : int {
 
 int64 in_range(const Value& value, std::string_view name, int64 least, int64 most) {
   if (value.integer() < least || value.integer() > most) {
-    throw core::Error(core::sqlstate::invalid_parameter, cat("invalid value ", value.integer(), " for ", name))
+    throw Error(sqlstate::invalid_parameter, cat("invalid value ", value.integer(), " for ", name))
         .with_hint(most == INT64_MAX ? cat("Give ", least, " or more.") : cat("Give ", least, " to ", most, "."));
   }
   return value.integer();
@@ -51,7 +46,7 @@ std::vector<Value> listed_values(const Value& given) {
   if (given.is_null() || pg::call(get_base_element_type, given.type()) != InvalidOid) {
     return given.elements();
   }
-  std::string text = core::trimmed(given.text());
+  std::string text = trimmed(given.text());
   if (!text.starts_with('{')) {
     return {given};
   }
@@ -81,11 +76,11 @@ void read_tuning(FunctionCallInfo fcinfo, load::Request& request) {
   const Value slices = pg::argument(fcinfo, slices_argument);
   request.workers = static_cast<int>(
       workers.is_null() ? std::clamp<int64>(std::thread::hardware_concurrency(), 1, max_worker_processes + 1)
-                        : in_range(workers, "workers", 0, load::most_workers));
+                        : in_range(workers, "workers", 0, load::max_workers));
   request.slices = slices.is_null() ? std::max(request.workers, 1)
-                                    : static_cast<int>(in_range(slices, "slices", 1, load::most_slices));
+                                    : static_cast<int>(in_range(slices, "slices", 1, load::max_slices));
   request.min_slice_rows = required(min_slice_rows_argument, "min_slice_rows", INT64_MAX);
-  request.chunk_rows = required(chunk_rows_argument, "chunk_rows", load::most_chunk_rows);
+  request.chunk_rows = required(chunk_rows_argument, "chunk_rows", load::max_chunk_rows);
   request.exact_counts = pg::required_argument(fcinfo, exact_counts_argument, "exact_counts").boolean();
 }
 
@@ -106,8 +101,8 @@ load::Request load_arguments(FunctionCallInfo fcinfo) {
   read_tuning(fcinfo, request);
   const std::optional<std::string> schema = optional_text(fcinfo, schema_argument);
   if (schema.has_value() != PG_ARGISNULL(tables_argument)) {
-    throw core::Error(core::sqlstate::invalid_parameter,
-                      schema ? "a load cannot take both schema and tables" : "a load needs schema or tables")
+    throw Error(sqlstate::invalid_parameter,
+                schema ? "a load cannot take both schema and tables" : "a load needs schema or tables")
         .with_hint("Give one of them, as in schema => 'public' or tables => '{public.country, public.city}'.");
   }
   request.schema = schema ? load::find_schema(*schema) : InvalidOid;
@@ -130,7 +125,7 @@ Datum load(FunctionCallInfo fcinfo) {
 Datum start_load(FunctionCallInfo fcinfo) {
   pg::call(PreventCommandDuringRecovery, "lu.start_load()");
   pg::call(PreventCommandIfReadOnly, "lu.start_load()");
-  const int writers = count_argument(fcinfo, writers_argument, "writers", jobs::most_workers);
+  const int writers = count_argument(fcinfo, writers_argument, "writers", jobs::max_workers);
   return Int64GetDatum(jobs::start_load(load_arguments(fcinfo), writers));
 }
 

@@ -1,10 +1,9 @@
 #include "jobs/supervisor.hpp"
 #include "jobs/worker.hpp"
-#include "pg/boundary.hpp"
 #include "pg/settings.hpp"
 #include "pool/session.hpp"
 #include "pool/worker_process.hpp"
-#include "tasks/task_job.hpp"
+#include "testdata/task_job.hpp"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -14,7 +13,7 @@ PGDLLEXPORT void _PG_init() {
   lu::pg::entry(lu::pg::settings::define);
   lu::pg::entry(lu::pool::watch_catalog_changes);
   lu::pg::entry(lu::jobs::resume_jobs_at_start);
-  lu::pg::entry([] { lu::jobs::add_kind(lu::tasks::task_kind, lu::tasks::make_task_job); });
+  lu::pg::entry([] { lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job); });
 }
 
 PGDLLEXPORT void lu_worker_main(Datum /*channel*/) { lu::pg::entry(lu::pool::serve_backend); }

@@ -1,6 +1,6 @@
 #include "api/definition_arguments.hpp"
-#include "run/define_population.hpp"
-#include "run/skip_column.hpp"
+#include "define/define_population.hpp"
+#include "define/skip_column.hpp"
 
 namespace lu::api {
 namespace {
@@ -9,23 +9,23 @@ using pg::Value;
 
 std::string population_argument(FunctionCallInfo fcinfo) { return required_text(fcinfo, 1, "population"); }
 
-std::optional<core::Names> optional_names(FunctionCallInfo fcinfo, int number) {
+std::optional<Names> optional_names(FunctionCallInfo fcinfo, int number) {
   return PG_ARGISNULL(number) ? std::nullopt : std::optional(pg::argument(fcinfo, number).texts());
 }
 
 // From owned to mode, which follow one another.
-run::PopulationChange settings_arguments(FunctionCallInfo fcinfo, int first, run::FreshnessChange freshness) {
-  run::PopulationChange change{.owned = optional_boolean(fcinfo, first),
-                               .source = optional_text(fcinfo, first + 1),
-                               .source_table = optional_text(fcinfo, first + 2),
-                               .filter = optional_text(fcinfo, first + 3),
-                               .source_filter = optional_text(fcinfo, first + 4),
-                               .query = optional_text(fcinfo, first + 5),
-                               .local = optional_boolean(fcinfo, first + 6),
-                               .mode = std::nullopt,
-                               .freshness = std::move(freshness)};
+define::PopulationChange settings_arguments(FunctionCallInfo fcinfo, int first, define::FreshnessChange freshness) {
+  define::PopulationChange change{.owned = optional_boolean(fcinfo, first),
+                                  .source = optional_text(fcinfo, first + 1),
+                                  .source_table = optional_text(fcinfo, first + 2),
+                                  .filter = optional_text(fcinfo, first + 3),
+                                  .source_filter = optional_text(fcinfo, first + 4),
+                                  .query = optional_text(fcinfo, first + 5),
+                                  .local = optional_boolean(fcinfo, first + 6),
+                                  .mode = std::nullopt,
+                                  .freshness = std::move(freshness)};
   if (!PG_ARGISNULL(first + 7)) {
-    change.mode = static_cast<core::Mode>(pg::choice_argument(fcinfo, first + 7, "mode", catalog::mode_names));
+    change.mode = static_cast<Mode>(pg::choice_argument(fcinfo, first + 7, "mode", catalog::mode_names));
   }
   return change;
 }
@@ -40,48 +40,49 @@ Datum return_moves(FunctionCallInfo fcinfo, const std::vector<plan::Move>& moves
 }
 
 Datum add_population(FunctionCallInfo fcinfo) {
-  run::add_population(unit_argument(fcinfo),
-                      {.name = population_argument(fcinfo),
-                       .target = table_from(pg::argument(fcinfo, 2), "target"),
-                       .link = {.parent = PG_ARGISNULL(3) ? InvalidOid : table_from(pg::argument(fcinfo, 3), "parent"),
-                                .columns = optional_names(fcinfo, 4),
-                                .parent_columns = optional_names(fcinfo, 5)},
-                       .settings = settings_arguments(fcinfo, 6, freshness_arguments(fcinfo, 15)),
-                       .order = PG_ARGISNULL(14) ? std::nullopt : std::optional(PG_GETARG_INT64(14))});
+  define::add_population(
+      unit_argument(fcinfo),
+      {.name = population_argument(fcinfo),
+       .target = table_from(pg::argument(fcinfo, 2), "target"),
+       .link = {.parent = PG_ARGISNULL(3) ? InvalidOid : table_from(pg::argument(fcinfo, 3), "parent"),
+                .columns = optional_names(fcinfo, 4),
+                .parent_columns = optional_names(fcinfo, 5)},
+       .settings = settings_arguments(fcinfo, 6, freshness_arguments(fcinfo, 15)),
+       .order = PG_ARGISNULL(14) ? std::nullopt : std::optional(PG_GETARG_INT64(14))});
   PG_RETURN_VOID();
 }
 
 Datum alter_population(FunctionCallInfo fcinfo) {
-  run::alter_population(unit_argument(fcinfo), population_argument(fcinfo),
-                        settings_arguments(fcinfo, 2, freshness_arguments(fcinfo, 10)));
+  define::alter_population(unit_argument(fcinfo), population_argument(fcinfo),
+                           settings_arguments(fcinfo, 2, freshness_arguments(fcinfo, 10)));
   PG_RETURN_VOID();
 }
 
 Datum drop_population(FunctionCallInfo fcinfo) {
-  run::drop_population(unit_argument(fcinfo), population_argument(fcinfo));
+  define::drop_population(unit_argument(fcinfo), population_argument(fcinfo));
   PG_RETURN_VOID();
 }
 
 Datum enable_population(FunctionCallInfo fcinfo) {
-  run::set_enabled(unit_argument(fcinfo), population_argument(fcinfo), true);
+  define::set_enabled(unit_argument(fcinfo), population_argument(fcinfo), true);
   PG_RETURN_VOID();
 }
 
 Datum disable_population(FunctionCallInfo fcinfo) {
-  run::set_enabled(unit_argument(fcinfo), population_argument(fcinfo), false);
+  define::set_enabled(unit_argument(fcinfo), population_argument(fcinfo), false);
   PG_RETURN_VOID();
 }
 
 Datum link_population(FunctionCallInfo fcinfo) {
-  const run::LinkRequest link{.parent = table_from(pg::argument(fcinfo, 2), "parent"),
-                              .columns = optional_names(fcinfo, 3),
-                              .parent_columns = optional_names(fcinfo, 4)};
-  return return_moves(fcinfo, run::link_population(unit_argument(fcinfo), population_argument(fcinfo), link));
+  const define::LinkRequest link{.parent = table_from(pg::argument(fcinfo, 2), "parent"),
+                                 .columns = optional_names(fcinfo, 3),
+                                 .parent_columns = optional_names(fcinfo, 4)};
+  return return_moves(fcinfo, define::link_population(unit_argument(fcinfo), population_argument(fcinfo), link));
 }
 
 Datum set_order(FunctionCallInfo fcinfo) {
   const int64 order = pg::required_argument(fcinfo, 2, "exec_order").integer();
-  return return_moves(fcinfo, run::set_order(unit_argument(fcinfo), population_argument(fcinfo), order));
+  return return_moves(fcinfo, define::set_order(unit_argument(fcinfo), population_argument(fcinfo), order));
 }
 
 Datum skip_column(FunctionCallInfo fcinfo) {
@@ -90,12 +91,12 @@ Datum skip_column(FunctionCallInfo fcinfo) {
   if (const std::optional<std::string> search_path = optional_text(fcinfo, 3)) {
     settings.set("search_path", *search_path);
   }
-  run::skip_column(table, required_text(fcinfo, 1, "column"), optional_text(fcinfo, 2));
+  define::skip_column(table, required_text(fcinfo, 1, "column"), optional_text(fcinfo, 2));
   PG_RETURN_VOID();
 }
 
 Datum unskip_column(FunctionCallInfo fcinfo) {
-  run::unskip_column(table_from(pg::argument(fcinfo, 0), "target"), required_text(fcinfo, 1, "column"));
+  define::unskip_column(table_from(pg::argument(fcinfo, 0), "target"), required_text(fcinfo, 1, "column"));
   PG_RETURN_VOID();
 }
 

@@ -1,25 +1,19 @@
-#include "run/sync.hpp"
+#include "sync/sync.hpp"
 
 #include "api/instance_arguments.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "pg/user_sql.hpp"
-#include "run/delete.hpp"
-#include "run/source_ids.hpp"
-
-extern "C" {
-#include "utils/acl.h"
-}
+#include "sync/delete.hpp"
+#include "sync/source_ids.hpp"
 
 namespace lu::api {
 namespace {
 
 using pg::Value;
 
-Datum return_results(FunctionCallInfo fcinfo, const std::vector<run::TableResult>& results) {
+Datum return_results(FunctionCallInfo fcinfo, const std::vector<unit::TableResult>& results) {
   std::vector<pg::Row> rows;
   rows.reserve(results.size());
-  for (const run::TableResult& result : results) {
+  for (const unit::TableResult& result : results) {
     rows.push_back({Value::of(result.table), Value::of(result.fetched), Value::of(result.inserted),
                     Value::of(result.updated), Value::of(result.deleted), Value::of(result.unchanged)});
   }
@@ -29,47 +23,47 @@ Datum return_results(FunctionCallInfo fcinfo, const std::vector<run::TableResult
 }  // namespace
 
 Datum sync(FunctionCallInfo fcinfo) {
-  const run::SyncOptions options{on_missing_argument(fcinfo, 2), pg::required_argument(fcinfo, 3, "adopt").boolean(),
-                                 pg::required_argument(fcinfo, 4, "dry_run").boolean()};
+  const sync::SyncOptions options{on_missing_argument(fcinfo, 2), pg::required_argument(fcinfo, 3, "adopt").boolean(),
+                                  pg::required_argument(fcinfo, 4, "dry_run").boolean()};
   const OpenUnit unit(fcinfo, Purpose::write, "lu.sync()");
-  return return_results(fcinfo, run::sync(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model()), options));
+  return return_results(fcinfo, sync::sync(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model()), options));
 }
 
 Datum refresh(FunctionCallInfo fcinfo) {
-  const run::SyncOptions options{.on_missing = on_missing_argument(fcinfo, 1),
-                                 .adopt = pg::required_argument(fcinfo, 2, "adopt").boolean(),
-                                 .dry_run = pg::required_argument(fcinfo, 3, "dry_run").boolean(),
-                                 .only_stored = true};
+  const sync::SyncOptions options{.on_missing = on_missing_argument(fcinfo, 1),
+                                  .adopt = pg::required_argument(fcinfo, 2, "adopt").boolean(),
+                                  .dry_run = pg::required_argument(fcinfo, 3, "dry_run").boolean(),
+                                  .only_stored = true};
   const OpenUnit unit(fcinfo, Purpose::write, "lu.refresh()");
-  return return_results(fcinfo, run::sync(unit.model(), run::read_stored_ids(unit.model()), options));
+  return return_results(fcinfo, sync::sync(unit.model(), unit::read_stored_ids(unit.model()), options));
 }
 
 Datum delete_instance(FunctionCallInfo fcinfo) {
   const OpenUnit unit(fcinfo, Purpose::write, "lu.delete_instance()");
-  return return_results(fcinfo, run::delete_instances(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model())));
+  return return_results(fcinfo, sync::delete_instances(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model())));
 }
 
 Datum source_ids(FunctionCallInfo fcinfo) {
   const Value max_count = pg::argument(fcinfo, 2);
   if (max_count.integer() < 0) {
-    throw core::Error(core::sqlstate::invalid_parameter, "max_count must not be negative")
+    throw Error(sqlstate::invalid_parameter, "max_count must not be negative")
         .with_hint("Leave it out to get every id.");
   }
-  const std::string given = core::trimmed(pg::argument(fcinfo, 1).text());
+  const std::string given = trimmed(pg::argument(fcinfo, 1).text());
   const std::string condition = given.empty() ? "" : pg::checked_expression(given, "condition");
   const Oid caller = GetUserId();
-  core::Names ids;
+  Names ids;
   {
     const OpenUnit unit(fcinfo, Purpose::read, "lu.source_ids()");
-    const core::Unit& definition = unit.model().unit;
+    const Unit& definition = unit.model().unit;
     // A condition is SQL that runs with the owner's rights on the source.
     if (!condition.empty() && !pg::call(has_privs_of_role, caller, definition.owner)) {
-      throw core::Error(core::sqlstate::insufficient_privilege,
-                        core::cat("must be owner of unit ", core::in_quotes(definition.name), " to give a condition"))
+      throw Error(sqlstate::insufficient_privilege,
+                  cat("must be owner of unit ", in_quotes(definition.name), " to give a condition"))
           .with_hint("Call it without a condition, or ask the unit's owner.");
     }
-    ids = run::source_ids(unit.model(), condition,
-                          max_count.is_null() ? std::nullopt : std::optional(max_count.integer()));
+    ids = sync::source_ids(unit.model(), condition,
+                           max_count.is_null() ? std::nullopt : std::optional(max_count.integer()));
   }
   return Value::of(ids).datum();
 }

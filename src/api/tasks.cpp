@@ -3,23 +3,19 @@
 #include "api/job_arguments.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "pg/user_sql.hpp"
-#include "run/instances.hpp"
-#include "tasks/entities.hpp"
-#include "tasks/environments.hpp"
-#include "tasks/placements.hpp"
-#include "tasks/reservations.hpp"
-#include "tasks/task.hpp"
-#include "tasks/task_job.hpp"
-#include "tasks/versions.hpp"
+#include "testdata/entities.hpp"
+#include "testdata/environments.hpp"
+#include "testdata/placements.hpp"
+#include "testdata/reservations.hpp"
+#include "testdata/task.hpp"
+#include "testdata/task_job.hpp"
+#include "testdata/versions.hpp"
+#include "unit/instances.hpp"
 
 extern "C" {
-#include "commands/trigger.h"
 #include "common/pg_prng.h"
 #include "executor/spi.h"
-#include "utils/rel.h"
 }
 
 namespace lu::api {
@@ -51,7 +47,7 @@ enum : int {
 
 Value positive_interval(const Value& given, std::string_view name) {
   if (!given.is_null() && !pg::query("SELECT $1 OPERATOR(pg_catalog.>) '0'", {given}).at(0).at(0).boolean()) {
-    throw core::Error(core::sqlstate::invalid_parameter, core::cat(name, " must be above zero"))
+    throw Error(sqlstate::invalid_parameter, cat(name, " must be above zero"))
         .with_hint("Give an interval such as '3 days'.");
   }
   return given;
@@ -81,18 +77,17 @@ plan::TaskShape task_shape(FunctionCallInfo fcinfo) {
 }
 
 // All but the ids, which need the unit.
-tasks::Request task_request(FunctionCallInfo fcinfo) {
+testdata::Request task_request(FunctionCallInfo fcinfo) {
   namespace at = task_argument;
   const auto argument = [&](int number) { return pg::argument(fcinfo, number); };
-  tasks::Request request;
+  testdata::Request request;
   request.shape = task_shape(fcinfo);
   plan::check_task(request.shape);
   request.caller = GetUserId();
   request.query = request.shape.query ? pg::checked_select(argument(at::query).text(), "query") : "";
   request.count = argument(at::count).integer();
   if (request.count < 0) {
-    throw core::Error(core::sqlstate::invalid_parameter, "count must not be negative")
-        .with_hint("Say how many entities you want.");
+    throw Error(sqlstate::invalid_parameter, "count must not be negative").with_hint("Say how many entities you want.");
   }
   request.condition =
       request.shape.condition ? pg::checked_expression(argument(at::condition).text(), "condition") : "";
@@ -106,23 +101,23 @@ tasks::Request task_request(FunctionCallInfo fcinfo) {
   return request;
 }
 
-void complete_request(FunctionCallInfo fcinfo, const run::Model& model, tasks::Request& request) {
-  run::check_id_count(model, request.count);
+void complete_request(FunctionCallInfo fcinfo, const unit::Model& model, testdata::Request& request) {
+  unit::check_id_count(model, request.count);
   if (request.shape.ids) {
-    request.ids = tasks::id_texts(ids_argument(fcinfo, task_argument::ids, "ids", model));
+    request.ids = testdata::id_texts(ids_argument(fcinfo, task_argument::ids, "ids", model));
   }
 }
 
 Value null_if_empty(const std::string& text) { return text.empty() ? Value::null(TEXTOID) : Value::of(text); }
 
-Value status_of(const tasks::Result& result) { return Value::of(result.is_done() ? "done" : "rejected"); }
+Value status_of(const testdata::Result& result) { return Value::of(result.is_done() ? "done" : "rejected"); }
 
 Datum run_task(FunctionCallInfo fcinfo) {
-  tasks::Request request = task_request(fcinfo);
+  testdata::Request request = task_request(fcinfo);
   const OpenUnit unit(fcinfo, Purpose::write, "lu.run_task()");
   complete_request(fcinfo, unit.model(), request);
   std::vector<pg::Row> rows;
-  for (const tasks::Result& result : tasks::run_task(unit.model(), request)) {
+  for (const testdata::Result& result : testdata::run_task(unit.model(), request)) {
     rows.push_back({Value::of(result.id), status_of(result), Value::of(result.repopulated),
                     null_if_empty(result.reason), null_if_empty(result.triggers)});
   }
@@ -130,28 +125,28 @@ Datum run_task(FunctionCallInfo fcinfo) {
 }
 
 Datum start_task(FunctionCallInfo fcinfo) {
-  tasks::Request request = task_request(fcinfo);
-  const int workers = count_argument(fcinfo, task_argument::workers, "workers", jobs::most_workers);
-  const int chunk_size = count_argument(fcinfo, task_argument::chunk_size, "chunk_size", jobs::most_chunk_items);
+  testdata::Request request = task_request(fcinfo);
+  const int workers = count_argument(fcinfo, task_argument::workers, "workers", jobs::max_workers);
+  const int chunk_size = count_argument(fcinfo, task_argument::chunk_size, "chunk_size", jobs::max_chunk_items);
   std::string name;
   {
     const OpenUnit unit(fcinfo, Purpose::write, "lu.start_task()");
     complete_request(fcinfo, unit.model(), request);
-    request.ids = tasks::prepare_task(unit.model(), request);
+    request.ids = testdata::prepare_task(unit.model(), request);
     name = unit.model().unit.name;
   }
-  return Int64GetDatum(tasks::start_task_job(name, request, workers, chunk_size));
+  return Int64GetDatum(testdata::start_task_job(name, request, workers, chunk_size));
 }
 
 Datum change_reservations(FunctionCallInfo fcinfo, const char* function, const Value& extension) {
-  tasks::Request request;
+  testdata::Request request;
   request.caller = GetUserId();
   request.environment = required_text(fcinfo, 2, "environment");
   request.expires_in = extension;
   const OpenUnit unit(fcinfo, Purpose::write, function);
-  request.ids = tasks::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
+  request.ids = testdata::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
   std::vector<pg::Row> rows;
-  for (const tasks::Result& result : tasks::change_reservations(unit.model(), request)) {
+  for (const testdata::Result& result : testdata::change_reservations(unit.model(), request)) {
     rows.push_back({Value::of(result.id), status_of(result), null_if_empty(result.reason)});
   }
   return pg::return_rows(fcinfo, rows);
@@ -167,41 +162,41 @@ Datum release_reservation(FunctionCallInfo fcinfo) {
 }
 
 Datum add_environment(FunctionCallInfo fcinfo) {
-  tasks::add_environment(required_text(fcinfo, 0, "unit"), required_text(fcinfo, 1, "environment"),
-                         required_text(fcinfo, 2, "server"));
+  testdata::add_environment(required_text(fcinfo, 0, "unit"), required_text(fcinfo, 1, "environment"),
+                            required_text(fcinfo, 2, "server"));
   return 0;
 }
 
 Datum drop_environment(FunctionCallInfo fcinfo) {
-  tasks::drop_environment(required_text(fcinfo, 0, "unit"), required_text(fcinfo, 1, "environment"));
+  testdata::drop_environment(required_text(fcinfo, 0, "unit"), required_text(fcinfo, 1, "environment"));
   return 0;
 }
 
 Datum drop_version(FunctionCallInfo fcinfo) {
-  const core::Unit unit = catalog::read_unit(required_text(fcinfo, 0, "unit"));
+  const Unit unit = catalog::read_unit(required_text(fcinfo, 0, "unit"));
   catalog::check_may_run(unit);
-  const tasks::State state = tasks::make_state(unit.name);
-  const tasks::Version version = tasks::Version::find(state, unit, required_text(fcinfo, 1, "version"));
+  const testdata::State state = testdata::make_state(unit.name);
+  const testdata::Version version = testdata::Version::find(state, unit, required_text(fcinfo, 1, "version"));
   version.check_may_change(GetUserId());
   version.drop();
   return 0;
 }
 
-Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const tasks::State&)) {
+Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const testdata::State&)) {
   const std::string unit = pg::argument(fcinfo, 0).text();
-  const auto state = catalog::visible_instance_table(unit) == InvalidOid ? std::nullopt : tasks::find_state(unit);
+  const auto state = catalog::visible_instance_table(unit) == InvalidOid ? std::nullopt : testdata::find_state(unit);
   return pg::return_rows(fcinfo, state ? list(*state) : std::vector<pg::Row>{});
 }
 
-Datum unit_reservations(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, tasks::list_reservations); }
-Datum unit_versions(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, tasks::list_versions); }
-Datum unit_tasks(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, tasks::list_tasks); }
+Datum unit_reservations(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_reservations); }
+Datum unit_versions(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_versions); }
+Datum unit_tasks(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_tasks); }
 
 Datum tie_task_tables(FunctionCallInfo fcinfo) {
   const auto* const event = reinterpret_cast<TriggerData*>(fcinfo->context);
   if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(event->tg_event) ||
       catalog::table_label(RelationGetRelid(event->tg_relation)) != "lu.task_tables") {
-    throw core::Error(core::sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
+    throw Error(sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
   }
   const auto table = [&](const char* column) {
     TupleDesc columns = RelationGetDescr(event->tg_relation);
@@ -210,7 +205,7 @@ Datum tie_task_tables(FunctionCallInfo fcinfo) {
         pg::call(SPI_getbinval, event->tg_trigtuple, columns, SPI_fnumber(columns, column), &is_null));
   };
   for (const char* const column : {"placements", "versions", "history"}) {
-    tasks::tie_to_instance_table(table(column), table("instance_table"));
+    testdata::tie_to_instance_table(table(column), table("instance_table"));
   }
   return 0;
 }

@@ -1,16 +1,13 @@
 #include "catalog/units.hpp"
 
-#include <array>
-
 #include "api/definition_arguments.hpp"
 #include "catalog/names.hpp"
-#include "core/text.hpp"
+#include "define/define_unit.hpp"
 #include "inspect/names.hpp"
 #include "pg/settings.hpp"
 #include "plan/order.hpp"
-#include "run/define_unit.hpp"
-#include "run/instance_table.hpp"
-#include "run/origins.hpp"
+#include "unit/instance_table.hpp"
+#include "unit/origins.hpp"
 
 extern "C" {
 #include "funcapi.h"
@@ -22,20 +19,20 @@ namespace {
 
 using pg::Value;
 
-Value link_text(const core::Population& population) {
+Value link_text(const Population& population) {
   const std::string condition = inspect::link_condition(plan::link_of(population));
   return condition.empty() ? Value::null(TEXTOID) : Value::of(condition);
 }
 
-Datum return_plan(FunctionCallInfo fcinfo, const core::Unit& unit) {
+Datum return_plan(FunctionCallInfo fcinfo, const Unit& unit) {
   std::vector<pg::Row> rows;
   for (const auto& [index, group] : plan::parallel_groups(unit, pg::settings::max_parallel_sync_same_order)) {
-    const core::Population& population = unit.populations[index];
+    const Population& population = unit.populations[index];
     rows.push_back({Value::of(population.order), population.enabled ? Value::of(group) : Value::null(INT4OID),
                     Value::of(population.name), Value::of(population.target),
                     population.is_root() ? Value::null(OIDOID) : Value::of(population.parent), link_text(population),
                     Value::of(population.owned),
-                    population.local ? Value::null(TEXTOID) : Value::of(run::source_name(unit, population)),
+                    population.local ? Value::null(TEXTOID) : Value::of(unit::source_name(unit, population)),
                     Value::of(population.enabled)});
   }
   return pg::return_rows(fcinfo, rows);
@@ -45,49 +42,49 @@ Oid role_argument(FunctionCallInfo fcinfo) { return catalog::find_role(required_
 
 Datum create_unit(FunctionCallInfo fcinfo) {
   return return_plan(
-      fcinfo, run::create_unit({.name = unit_argument(fcinfo),
-                                .root = table_from(pg::argument(fcinfo, 1), "root"),
-                                .source = required_text(fcinfo, 2, "source"),
-                                .id_column = optional_text(fcinfo, 3),
-                                .source_schema = optional_text(fcinfo, 4),
-                                .source_table = optional_text(fcinfo, 7),
-                                .discover = pg::required_argument(fcinfo, 5, "discover").boolean(),
-                                .excluded = optional_tables(fcinfo, 6, "excluded").value_or(std::vector<Oid>{})}));
+      fcinfo, define::create_unit({.name = unit_argument(fcinfo),
+                                   .root = table_from(pg::argument(fcinfo, 1), "root"),
+                                   .source = required_text(fcinfo, 2, "source"),
+                                   .id_column = optional_text(fcinfo, 3),
+                                   .source_schema = optional_text(fcinfo, 4),
+                                   .source_table = optional_text(fcinfo, 7),
+                                   .discover = pg::required_argument(fcinfo, 5, "discover").boolean(),
+                                   .excluded = optional_tables(fcinfo, 6, "excluded").value_or(std::vector<Oid>{})}));
 }
 
-Datum discover(FunctionCallInfo fcinfo) { return return_plan(fcinfo, run::discover_unit(unit_argument(fcinfo))); }
+Datum discover(FunctionCallInfo fcinfo) { return return_plan(fcinfo, define::discover_unit(unit_argument(fcinfo))); }
 
 Datum plan(FunctionCallInfo fcinfo) { return return_plan(fcinfo, catalog::read_unit(unit_argument(fcinfo))); }
 
 Datum alter_unit(FunctionCallInfo fcinfo) {
   constexpr int longest_timeout_days = 24;  // timers count milliseconds in an int
-  run::UnitChange change{.source = optional_text(fcinfo, 1),
-                         .source_schema = optional_text(fcinfo, 2),
-                         .excluded = optional_tables(fcinfo, 3, "excluded"),
-                         .search_path = optional_text(fcinfo, 4),
-                         .fire_triggers = std::nullopt,
-                         .allow_row_security = optional_boolean(fcinfo, 6),
-                         .freshness = freshness_arguments(fcinfo, 7),
-                         .sync_timeout_us = optional_duration(fcinfo, 10, "sync_timeout", longest_timeout_days)};
+  define::UnitChange change{.source = optional_text(fcinfo, 1),
+                            .source_schema = optional_text(fcinfo, 2),
+                            .excluded = optional_tables(fcinfo, 3, "excluded"),
+                            .search_path = optional_text(fcinfo, 4),
+                            .fire_triggers = std::nullopt,
+                            .allow_row_security = optional_boolean(fcinfo, 6),
+                            .freshness = freshness_arguments(fcinfo, 7),
+                            .sync_timeout_us = optional_duration(fcinfo, 10, "sync_timeout", longest_timeout_days)};
   if (!PG_ARGISNULL(5)) {
     change.fire_triggers = pg::choice_argument(fcinfo, 5, "triggers", {"suppress", "fire"}) == 1;
   }
-  run::alter_unit(unit_argument(fcinfo), change);
+  define::alter_unit(unit_argument(fcinfo), change);
   PG_RETURN_VOID();
 }
 
 Datum drop_unit(FunctionCallInfo fcinfo) {
-  run::drop_unit(unit_argument(fcinfo));
+  define::drop_unit(unit_argument(fcinfo));
   PG_RETURN_VOID();
 }
 
 Datum grant_unit(FunctionCallInfo fcinfo) {
-  run::set_may_run(unit_argument(fcinfo), role_argument(fcinfo), true);
+  define::set_may_run(unit_argument(fcinfo), role_argument(fcinfo), true);
   PG_RETURN_VOID();
 }
 
 Datum revoke_unit(FunctionCallInfo fcinfo) {
-  run::set_may_run(unit_argument(fcinfo), role_argument(fcinfo), false);
+  define::set_may_run(unit_argument(fcinfo), role_argument(fcinfo), false);
   PG_RETURN_VOID();
 }
 
@@ -96,7 +93,7 @@ Datum stored_instances(FunctionCallInfo fcinfo) {
   pg::return_rows(fcinfo, {});
   auto* const result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
   if (const Oid table = catalog::visible_instance_table(unit_argument(fcinfo))) {
-    run::scan_stored_instances(table, [&](const pg::Row& row) {
+    unit::scan_stored_instances(table, [&](const pg::Row& row) {
       std::array<Datum, 3> datums{};
       std::array<bool, 3> nulls{};
       std::ranges::transform(row, datums.begin(), &Value::datum);

@@ -1,22 +1,15 @@
 // Writing definitions.
 #include "catalog/definitions.hpp"
 
-#include <map>
-
 #include "catalog/units.hpp"
-#include "core/text.hpp"
-#include "pg/spi.hpp"
 
 extern "C" {
-#include "access/xact.h"
 #include "utils/inval.h"
 }
 
 namespace lu::catalog {
 namespace {
 
-using core::cat;
-using core::in_quotes;
 using pg::Value;
 
 Value text_or_null(std::string_view text) { return text.empty() ? Value::null(TEXTOID) : Value::of(text); }
@@ -36,7 +29,7 @@ constexpr const char* unit_values = R"(
     justify_hours($15 * interval '1 us'), $16, $17)";
 
 pg::Row unit_row(const Definition& definition) {
-  const core::Unit& unit = definition.unit;
+  const Unit& unit = definition.unit;
   return {Value::of(unit.name),
           Value::of(unit.instance_table),
           oid_array(unit.runners),
@@ -56,8 +49,8 @@ pg::Row unit_row(const Definition& definition) {
           Value::of(definition.last_population_id)};
 }
 
-pg::Row population_row(const std::string& unit, const core::Population& population) {
-  const core::Freshness freshness = population.freshness.value_or(core::Freshness{});
+pg::Row population_row(const std::string& unit, const Population& population) {
+  const Freshness freshness = population.freshness.value_or(Freshness{});
   return {Value::of(unit),
           Value::of(population.id),
           Value::of(population.name),
@@ -83,23 +76,23 @@ pg::Row population_row(const std::string& unit, const core::Population& populati
 }
 
 // The populations of `unit` that `other` does not have in the same form.
-std::vector<const core::Population*> differing(const core::Unit& unit, const core::Unit& other) {
-  std::map<int, const core::Population*> by_id;
-  for (const core::Population& population : other.populations) {
+std::vector<const Population*> differing(const Unit& unit, const Unit& other) {
+  std::map<int, const Population*> by_id;
+  for (const Population& population : other.populations) {
     by_id[population.id] = &population;
   }
-  std::vector<const core::Population*> result;
-  for (const core::Population& population : unit.populations) {
-    if (const core::Population* const same = by_id[population.id]; same == nullptr || *same != population) {
+  std::vector<const Population*> result;
+  for (const Population& population : unit.populations) {
+    if (const Population* const same = by_id[population.id]; same == nullptr || *same != population) {
       result.push_back(&population);
     }
   }
   return result;
 }
 
-void save_populations(const core::Unit& stored, const core::Unit& edited) {
+void save_populations(const Unit& stored, const Unit& edited) {
   std::vector<Datum> outdated;
-  for (const core::Population* population : differing(stored, edited)) {
+  for (const Population* population : differing(stored, edited)) {
     outdated.push_back(Int32GetDatum(population->id));
   }
   pg::query("DELETE FROM lu.population_definition WHERE unit = $1 AND id = ANY ($2)",
@@ -108,7 +101,7 @@ void save_populations(const core::Unit& stored, const core::Unit& edited) {
       INSERT INTO lu.population_definition
       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
               justify_hours($20 * interval '1 us'), $21, $22))");
-  for (const core::Population* population : differing(edited, stored)) {
+  for (const Population* population : differing(edited, stored)) {
     insert.run(population_row(edited.name, *population));
   }
 }
@@ -145,8 +138,8 @@ std::optional<Definition> lock_definition(const std::string& name) {
     return read_definition(name);
   }
   if (read_definition(name)) {
-    throw core::Error(core::sqlstate::serialization_failure,
-                      cat("unit ", in_quotes(name), " was created by a concurrent transaction"))
+    throw Error(sqlstate::serialization_failure,
+                cat("unit ", in_quotes(name), " was created by a concurrent transaction"))
         .with_hint("Retry the transaction.");
   }
   return std::nullopt;
@@ -157,8 +150,7 @@ void insert_definition(const Definition& definition) {
   const std::string sql =
       cat("INSERT INTO lu.unit_definition VALUES (", unit_values, ") ON CONFLICT DO NOTHING RETURNING true");
   if (pg::query(sql, unit_row(definition)).empty()) {
-    throw core::Error(core::sqlstate::duplicate_object,
-                      cat("unit ", in_quotes(definition.unit.name), " already exists"))
+    throw Error(sqlstate::duplicate_object, cat("unit ", in_quotes(definition.unit.name), " already exists"))
         .with_hint("Choose another name, or remove it with lu.drop_unit.");
   }
 }
@@ -186,7 +178,7 @@ void delete_definition(const std::string& name) {
   write("DELETE FROM lu.unit_definition WHERE name = $1", {Value::of(name)});
 }
 
-void save_skipped_column(const core::SkippedColumn& column) {
+void save_skipped_column(const SkippedColumn& column) {
   write(R"(
       INSERT INTO lu.skipped_column_definition VALUES ($1, $2, $3, $4)
       ON CONFLICT (target, column_name) DO UPDATE SET fill = $3, search_path = $4)",

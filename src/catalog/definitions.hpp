@@ -1,24 +1,18 @@
 // The rows behind a unit, for the code that edits it.
 #pragma once
 
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "pg/base.hpp"
 
-#include "core/unit.hpp"
-#include "pg/scopes.hpp"
 #include "plan/links.hpp"
 
 namespace lu::catalog {
 
-// The words for core::Mode and core::SyncMethod, by position.
+// The words for Mode and SyncMethod, by position.
 inline const std::vector<std::string_view> mode_names{"upsert", "insert", "update", "delete"};
 inline const std::vector<std::string_view> sync_method_names{"interval", "none", "decision"};
 
 struct Definition {
-  core::Unit unit;
+  Unit unit;
   int last_population_id = 0;
   std::set<plan::Link> discovered;  // canonical
 
@@ -44,8 +38,8 @@ std::optional<Definition> read_definition(const std::string& name);
 void forget_dropped_tables(Definition& definition);
 
 // Whether its root table and its instance table exist. If not, check_is_intact() says to drop it.
-bool is_intact(const core::Unit& unit);
-void check_is_intact(const core::Unit& unit);
+bool is_intact(const Unit& unit);
+void check_is_intact(const Unit& unit);
 
 // Locks a unit against other edits, and then reads it. Nothing if it has gone.
 std::optional<Definition> lock_definition(const std::string& name);
@@ -57,10 +51,10 @@ void save_definition(const Definition& stored, const Definition& edited);
 void delete_definition(const std::string& name);
 
 // The names, sorted, of the units that mention one of these tables, or this server.
-core::Names units_using_tables(const std::vector<core::Oid>& tables);
-core::Names units_using_server(const std::string& server);
+Names units_using_tables(const std::vector<Oid>& tables);
+Names units_using_server(const std::string& server);
 
-void save_skipped_column(const core::SkippedColumn& column);
-void delete_skipped_column(core::Oid table, const std::string& column);
+void save_skipped_column(const SkippedColumn& column);
+void delete_skipped_column(Oid table, const std::string& column);
 
 }  // namespace lu::catalog

@@ -1,42 +1,28 @@
 #include "catalog/names.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include "catalog/tables.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
-#include "pg/spi.hpp"
 #include "pg/user_sql.hpp"
 
 extern "C" {
 #include "catalog/catalog.h"
-#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace_d.h"
 #include "catalog/pg_proc.h"
 #include "foreign/foreign.h"
 #include "nodes/makefuncs.h"
-#include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/varlena.h"
 }
 
 namespace lu::catalog {
 namespace {
 
-using core::cat;
-using core::Error;
-using core::in_quotes;
-namespace sqlstate = core::sqlstate;
-
-std::optional<core::Names> split_identifiers(std::string text, char separator) {
+std::optional<Names> split_identifiers(std::string text, char separator) {
   List* parts = nullptr;
   if (!pg::call(SplitIdentifierString, text.data(), separator, &parts)) {
     return std::nullopt;
   }
-  core::Names names;
+  Names names;
   for (int i = 0; i < list_length(parts); ++i) {
     names.emplace_back(static_cast<const char*>(list_nth(parts, i)));
   }
@@ -45,7 +31,7 @@ std::optional<core::Names> split_identifiers(std::string text, char separator) {
 
 // The first spelling for which `lookup` finds an object.
 std::optional<std::string> known_spelling(std::string_view given, Oid (*lookup)(const char*, bool)) {
-  for (const std::string& spelling : core::spellings(given)) {
+  for (const std::string& spelling : spellings(given)) {
     if (pg::call(lookup, spelling.c_str(), true) != InvalidOid) {
       return spelling;
     }
@@ -53,14 +39,13 @@ std::optional<std::string> known_spelling(std::string_view given, Oid (*lookup)(
   return std::nullopt;
 }
 
-std::string search_path_of(core::Names schemas) {
+std::string search_path_of(Names schemas) {
   std::erase_if(schemas, [](const std::string& schema) { return schema.empty() || schema.starts_with("pg_temp"); });
   if (schemas.empty()) {
     schemas.emplace_back("pg_catalog");
   }
   schemas.emplace_back("pg_temp");
-  return core::join(schemas, ", ",
-                    [](const std::string& schema) { return pg::call(quote_identifier, schema.c_str()); });
+  return join(schemas, ", ", [](const std::string& schema) { return pg::call(quote_identifier, schema.c_str()); });
 }
 
 bool has_signature(Oid function, std::span<const Oid> argument_types, Oid result_type) {
@@ -75,14 +60,14 @@ bool has_signature(Oid function, std::span<const Oid> argument_types, Oid result
 
 std::vector<QualifiedName> table_spellings(std::string_view given) {
   std::vector<QualifiedName> names;
-  const std::optional<core::Names> parts = split_identifiers(std::string(given), '.');
+  const std::optional<Names> parts = split_identifiers(std::string(given), '.');
   if (parts && (parts->size() == 1 || parts->size() == 2)) {
     names.push_back({parts->size() == 2 ? parts->front() : "", parts->back()});
   }
   const size_t dot = given.find('.');
-  const QualifiedName verbatim = dot == std::string_view::npos ? QualifiedName{"", core::trimmed(given)}
-                                                               : QualifiedName{core::trimmed(given.substr(0, dot)),
-                                                                               core::trimmed(given.substr(dot + 1))};
+  const QualifiedName verbatim = dot == std::string_view::npos
+                                     ? QualifiedName{"", trimmed(given)}
+                                     : QualifiedName{trimmed(given.substr(0, dot)), trimmed(given.substr(dot + 1))};
   if (names.empty() || names.front() != verbatim) {
     names.push_back(verbatim);
   }
@@ -141,23 +126,23 @@ void check_is_not_distributed(Oid table) {
   }
 }
 
-core::Table lock_target(Oid table) {
+TableDef lock_target(Oid table) {
   pg::call(LockRelationOid, table, RowShareLock);
   check_is_target(table);
   return read_table(table);
 }
 
-const core::Column& find_column(const core::Table& table, std::string_view given, std::string_view user) {
-  core::Names names;
-  for (const core::Column& column : table.columns) {
+const Column& find_column(const TableDef& table, std::string_view given, std::string_view user) {
+  Names names;
+  for (const Column& column : table.columns) {
     names.push_back(column.name);
   }
-  if (const std::optional<std::string> name = core::match_name(names, given)) {
+  if (const std::optional<std::string> name = match_name(names, given)) {
     return *table.find(*name);
   }
   throw Error(sqlstate::undefined_column,
               cat("table ", table.label, " has no column ", in_quotes(given), user.empty() ? "" : " for ", user))
-      .with_hint(cat("Its columns are ", core::short_list(names), "."));
+      .with_hint(cat("Its columns are ", short_list(names), "."));
 }
 
 std::string server_name(std::string_view given) {
@@ -195,7 +180,7 @@ std::string find_decision_function(std::string_view given) {
 
 std::string current_search_path() {
   const List* const path = pg::call(fetch_search_path, false);
-  core::Names schemas;
+  Names schemas;
   for (int i = 0; i < list_length(path); ++i) {
     if (const char* const name = pg::call(get_namespace_name, list_nth_oid(path, i))) {
       schemas.emplace_back(name);
@@ -205,7 +190,7 @@ std::string current_search_path() {
 }
 
 std::string resolved_search_path(std::string_view given, Oid role) {
-  std::optional<core::Names> schemas = split_identifiers(std::string(given), ',');
+  std::optional<Names> schemas = split_identifiers(std::string(given), ',');
   if (!schemas) {
     throw Error(sqlstate::invalid_parameter, cat("invalid value ", in_quotes(given), " for search_path"))
         .with_hint("Write schema names with commas between them.");

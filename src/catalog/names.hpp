@@ -1,12 +1,7 @@
 // Local objects, by their names as people type them.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "core/table.hpp"
+#include "pg/base.hpp"
 
 namespace lu::catalog {
 
@@ -25,31 +20,31 @@ struct QualifiedName {
 std::vector<QualifiedName> table_spellings(std::string_view given);
 
 // Looks in the current search_path. Zero when there is none.
-core::Oid find_table(const QualifiedName& name);
-core::Oid find_table(std::string_view given);
+Oid find_table(const QualifiedName& name);
+Oid find_table(std::string_view given);
 
 // Refuses what no population can fill: anything but a plain or partitioned table that is not temporary or a partition.
-void check_is_target(core::Oid table);
+void check_is_target(Oid table);
 
 // Refuses a table whose rows Citus keeps in shards. We would write the empty table that stands for them.
-void check_is_not_distributed(core::Oid table);
+void check_is_not_distributed(Oid table);
 
 // Reads a table for an edit. Until the transaction ends, nobody can alter it or skip one of its columns.
-core::Table lock_target(core::Oid table);
+TableDef lock_target(Oid table);
 
 // `user` says in the error what needs the column.
-const core::Column& find_column(const core::Table& table, std::string_view given, std::string_view user);
+const Column& find_column(const TableDef& table, std::string_view given, std::string_view user);
 
 // The server's real name, or `given` if there is none.
 std::string server_name(std::string_view given);
 
-core::Oid find_role(std::string_view given);
+Oid find_role(std::string_view given);
 
 // The qualified, quoted name of a function that can decide whether a population is due.
 std::string find_decision_function(std::string_view given);
 
 // These give a search_path of real schema names, with pg_temp last.
 std::string current_search_path();
-std::string resolved_search_path(std::string_view given, core::Oid role);
+std::string resolved_search_path(std::string_view given, Oid role);
 
 }  // namespace lu::catalog

@@ -1,29 +1,11 @@
 #include "catalog/tables.hpp"
 
-#include <algorithm>
-#include <array>
-#include <optional>
-#include <set>
-#include <tuple>
-
-#include "pg/boundary.hpp"
-#include "pg/compat.hpp"
-
 extern "C" {
-#include "access/genam.h"
 #include "access/stratnum.h"
 #include "access/sysattr.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
-#include "catalog/pg_inherits.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
-#include "utils/fmgroids.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 }
 
 namespace lu::catalog {
@@ -47,8 +29,8 @@ std::string schema_of(Oid table) {
   return text_or_empty(pg::call([&]() noexcept { return get_namespace_name(get_rel_namespace(table)); }));
 }
 
-std::vector<core::Column> read_columns(TupleDesc descriptor) {
-  std::vector<core::Column> columns;
+std::vector<Column> read_columns(TupleDesc descriptor) {
+  std::vector<Column> columns;
   for (int position = 0; position < descriptor->natts; ++position) {
     const FormData_pg_attribute* const attribute = TupleDescAttr(descriptor, position);
     if (!attribute->attisdropped) {
@@ -65,7 +47,7 @@ std::vector<core::Column> read_columns(TupleDesc descriptor) {
 }
 
 enum class KeyRank : std::uint8_t { primary, not_null, nullable };
-using RankedKey = std::pair<KeyRank, core::Names>;
+using RankedKey = std::pair<KeyRank, Names>;
 
 std::optional<RankedKey> key_of(Relation index, TupleDesc columns) {
   const FormData_pg_index& form = *index->rd_index;
@@ -85,7 +67,7 @@ std::optional<RankedKey> key_of(Relation index, TupleDesc columns) {
   return key;
 }
 
-void read_keys(Relation relation, core::Table& table) {
+void read_keys(Relation relation, TableDef& table) {
   std::vector<RankedKey> keys;
   for (const Oid oid : oids_of(pg::call(RelationGetIndexList, relation))) {
     Relation index = pg::call(index_open, oid, AccessShareLock);
@@ -130,23 +112,23 @@ std::vector<Oid> ancestors_of(Oid table) {
 }
 
 // Nothing if one of its tables was dropped meanwhile.
-std::optional<core::ForeignKey> foreign_key_of(HeapTuple tuple) {
+std::optional<ForeignKey> foreign_key_of(HeapTuple tuple) {
   const auto& form = *reinterpret_cast<Form_pg_constraint>(GETSTRUCT(tuple));
   int count = 0;
   std::array<AttrNumber, INDEX_MAX_KEYS> child_columns{};
   std::array<AttrNumber, INDEX_MAX_KEYS> parent_columns{};
   pg::call(DeconstructFkConstraintRow, tuple, &count, child_columns.data(), parent_columns.data(), nullptr, nullptr,
            nullptr, nullptr, nullptr);
-  core::ForeignKey key{.name = NameStr(form.conname),
-                       .child = form.conrelid,
-                       .parent = form.confrelid,
-                       .child_columns = {},
-                       .parent_columns = {},
-                       .match_full = form.confmatchtype == FKCONSTR_MATCH_FULL,
-                       .validated = form.convalidated,
-                       .enforced = pg::compat::is_enforced(form),
-                       .clears_on_delete = form.confdeltype == FKCONSTR_ACTION_SETNULL ||
-                                           form.confdeltype == FKCONSTR_ACTION_SETDEFAULT};
+  ForeignKey key{.name = NameStr(form.conname),
+                 .child = form.conrelid,
+                 .parent = form.confrelid,
+                 .child_columns = {},
+                 .parent_columns = {},
+                 .match_full = form.confmatchtype == FKCONSTR_MATCH_FULL,
+                 .validated = form.convalidated,
+                 .enforced = pg::compat::is_enforced(form),
+                 .clears_on_delete =
+                     form.confdeltype == FKCONSTR_ACTION_SETNULL || form.confdeltype == FKCONSTR_ACTION_SETDEFAULT};
   for (int i = 0; i < count; ++i) {
     key.child_columns.push_back(text_or_empty(pg::call(get_attname, key.child, child_columns.at(i), true)));
     key.parent_columns.push_back(text_or_empty(pg::call(get_attname, key.parent, parent_columns.at(i), true)));
@@ -157,22 +139,22 @@ std::optional<core::ForeignKey> foreign_key_of(HeapTuple tuple) {
   return key;
 }
 
-void add_if_foreign_key(HeapTuple constraint, std::vector<core::ForeignKey>& keys) {
+void add_if_foreign_key(HeapTuple constraint, std::vector<ForeignKey>& keys) {
   const auto& form = *reinterpret_cast<Form_pg_constraint>(GETSTRUCT(constraint));
   if (form.contype == CONSTRAINT_FOREIGN && form.conparentid == InvalidOid) {
-    if (std::optional<core::ForeignKey> key = foreign_key_of(constraint)) {
+    if (std::optional<ForeignKey> key = foreign_key_of(constraint)) {
       keys.push_back(std::move(*key));
     }
   }
 }
 
-std::vector<core::ForeignKey> sorted_by_name(std::vector<core::ForeignKey> keys) {
-  std::ranges::sort(keys, {}, [](const core::ForeignKey& key) { return std::tie(key.name, key.child); });
+std::vector<ForeignKey> sorted_by_name(std::vector<ForeignKey> keys) {
+  std::ranges::sort(keys, {}, [](const ForeignKey& key) { return std::tie(key.name, key.child); });
   return keys;
 }
 
-std::vector<core::ForeignKey> all_foreign_keys() {
-  std::vector<core::ForeignKey> keys;
+std::vector<ForeignKey> all_foreign_keys() {
+  std::vector<ForeignKey> keys;
   Relation constraints = pg::call(table_open, ConstraintRelationId, AccessShareLock);
   SysScanDesc scan = pg::call(systable_beginscan, constraints, InvalidOid, false, nullptr, 0, nullptr);
   while (HeapTuple tuple = pg::call(systable_getnext, scan)) {
@@ -217,7 +199,7 @@ void add_family(plan::Schema& schema, Oid table) {
     return schema.tables[member] = {.schema = schema_of(member),
                                     .name = text_or_empty(pg::call(get_rel_name, member)),
                                     .partition_root = ancestors.empty() ? InvalidOid : ancestors.back(),
-                                    .heirs = heirs_of(member)};
+                                    .heirs = inheritance_children(member)};
   };
   std::vector<Oid> relatives = add(table).heirs;
   relatives.push_back(schema.tables[table].partition_root);
@@ -230,9 +212,9 @@ void add_family(plan::Schema& schema, Oid table) {
 
 }  // namespace
 
-core::Table read_table(Oid table) {
+TableDef read_table(Oid table) {
   Relation relation = pg::call(table_open, table, NoLock);
-  core::Table result;
+  TableDef result;
   result.oid = table;
   result.schema = schema_of(table);
   result.name = RelationGetRelationName(relation);
@@ -246,7 +228,7 @@ core::Table read_table(Oid table) {
   return result;
 }
 
-std::vector<core::ForeignKey> read_foreign_keys(std::span<const Oid> tables) {
+std::vector<ForeignKey> read_foreign_keys(std::span<const Oid> tables) {
   std::set<Oid> family(tables.begin(), tables.end());
   for (const Oid table : tables) {
     const std::vector<Oid> ancestors = ancestors_of(table);
@@ -256,7 +238,7 @@ std::vector<core::ForeignKey> read_foreign_keys(std::span<const Oid> tables) {
       family.insert(partitions.begin(), partitions.end());
     }
   }
-  std::vector<core::ForeignKey> keys;
+  std::vector<ForeignKey> keys;
   for (const Oid constraint : constraints_depending_on(family)) {
     if (HeapTuple tuple = pg::call(SearchSysCache1, CONSTROID, ObjectIdGetDatum(constraint))) {
       add_if_foreign_key(tuple, keys);
@@ -269,7 +251,7 @@ std::vector<core::ForeignKey> read_foreign_keys(std::span<const Oid> tables) {
 plan::Schema read_schema(std::span<const Oid> tables) {
   plan::Schema schema;
   schema.foreign_keys = all_foreign_keys();
-  for (const core::ForeignKey& key : schema.foreign_keys) {
+  for (const ForeignKey& key : schema.foreign_keys) {
     add_family(schema, key.child);
     add_family(schema, key.parent);
   }
@@ -279,7 +261,7 @@ plan::Schema read_schema(std::span<const Oid> tables) {
   return schema;
 }
 
-std::vector<Oid> heirs_of(Oid table) {
+std::vector<Oid> inheritance_children(Oid table) {
   if (kind_of(table) != RELKIND_RELATION) {
     return {};
   }
@@ -291,7 +273,7 @@ std::vector<Oid> heirs_of(Oid table) {
   return heirs;
 }
 
-std::vector<Oid> forebears_of(Oid table) {
+std::vector<Oid> ancestors_by_inheritance(Oid table) {
   std::vector<Oid> line{table};
   for (size_t i = 0; i < line.size(); ++i) {
     for (const Oid parent : oids_of(pg::call(inheritance_parents, line[i]))) {
@@ -303,8 +285,8 @@ std::vector<Oid> forebears_of(Oid table) {
   return {line.begin() + 1, line.end()};
 }
 
-core::Names columns_computed_from(Oid table, const std::string& column) {
-  core::Names names;
+Names columns_computed_from(Oid table, const std::string& column) {
+  Names names;
   Relation relation = pg::call(table_open, table, AccessShareLock);
   const int number = pg::call(get_attnum, table, column.c_str());
   for (int position = 0; position < RelationGetDescr(relation)->natts; ++position) {

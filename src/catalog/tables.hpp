@@ -1,38 +1,35 @@
 // Local tables and their keys, from the system catalogs.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
+#include "pg/base.hpp"
 
-#include "core/table.hpp"
 #include "plan/links.hpp"
 
 namespace lu::catalog {
 
 // The caller holds a lock on the table. Its partitions and indexes are locked with AccessShareLock.
-core::Table read_table(core::Oid table);
+TableDef read_table(Oid table);
 
 // The foreign keys that leave or point at any of these tables, or at a partition or a partitioned ancestor of one.
-std::vector<core::ForeignKey> read_foreign_keys(std::span<const core::Oid> tables);
+std::vector<ForeignKey> read_foreign_keys(std::span<const Oid> tables);
 
 // Every foreign key of the database, and the names and families of their tables and of `tables`. It takes no lock.
-plan::Schema read_schema(std::span<const core::Oid> tables);
+plan::Schema read_schema(std::span<const Oid> tables);
 
 // The table's inheritance children, at any depth, that a population could fill.
-std::vector<core::Oid> heirs_of(core::Oid table);
+std::vector<Oid> inheritance_children(Oid table);
 
 // The tables that it inherits from, at any depth, the nearest first.
-std::vector<core::Oid> forebears_of(core::Oid table);
+std::vector<Oid> ancestors_by_inheritance(Oid table);
 
 // The stored generated columns that are computed from this one.
-core::Names columns_computed_from(core::Oid table, const std::string& column);
+Names columns_computed_from(Oid table, const std::string& column);
 
-bool table_exists(core::Oid table);
+bool table_exists(Oid table);
 bool table_exists(const std::string& schema, const std::string& name);
-core::Oid table_owner(core::Oid table);  // zero if it does not exist
+Oid table_owner(Oid table);  // zero if it does not exist
 
 // Schema-qualified and quoted where needed, for messages.
-std::string table_label(core::Oid table);
+std::string table_label(Oid table);
 
 }  // namespace lu::catalog

@@ -1,29 +1,19 @@
 // Reading definitions.
 #include "catalog/units.hpp"
 
-#include <algorithm>
-
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
-#include "pg/spi.hpp"
 #include "plan/edits.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_class_d.h"
 #include "commands/extension.h"
-#include "utils/acl.h"
 }
 
 namespace lu::catalog {
 namespace {
 
-using core::cat;
-using core::Error;
-using core::in_quotes;
 using pg::Value;
 
 // Gives a row's values one after another.
@@ -45,9 +35,9 @@ class Columns {
     return static_cast<Enum>(std::ranges::find(words, next().text()) - words.begin());
   }
 
-  std::optional<core::Freshness> next_freshness() {
+  std::optional<Freshness> next_freshness() {
     const bool is_set = !row_.at(position_).is_null();
-    const core::Freshness freshness{next_word<core::SyncMethod>(sync_method_names), next().integer(), next().text()};
+    const Freshness freshness{next_word<SyncMethod>(sync_method_names), next().integer(), next().text()};
     return is_set ? std::optional(freshness) : std::nullopt;
   }
 
@@ -65,7 +55,7 @@ constexpr const char* select_unit = R"(
 Definition definition_from(const pg::Row& row) {
   Columns columns(row);
   Definition definition;
-  core::Unit& unit = definition.unit;
+  Unit& unit = definition.unit;
   unit.name = columns.next().text();
   unit.instance_table = columns.next().oid();
   unit.owner = table_owner(unit.instance_table);
@@ -78,7 +68,7 @@ Definition definition_from(const pg::Row& row) {
   unit.search_path = columns.next().text();
   unit.fire_triggers = columns.next().boolean();
   unit.allow_row_security = columns.next().boolean();
-  unit.freshness = columns.next_freshness().value_or(core::Freshness{});
+  unit.freshness = columns.next_freshness().value_or(Freshness{});
   unit.sync_timeout_us = columns.next().integer();
   unit.revision = columns.next().integer();
   definition.last_population_id = static_cast<int>(columns.next().integer());
@@ -91,9 +81,9 @@ constexpr const char* select_populations = R"(
            (extract(epoch FROM max_age) * 1000000)::bigint, decision, linked_revision
     FROM lu.population_definition WHERE unit = $1 ORDER BY id)";
 
-core::Population population_from(const pg::Row& row) {
+Population population_from(const pg::Row& row) {
   Columns columns(row);
-  core::Population population;
+  Population population;
   population.id = static_cast<int>(columns.next().integer());
   population.name = columns.next().text();
   population.target = columns.next().oid();
@@ -108,7 +98,7 @@ core::Population population_from(const pg::Row& row) {
   population.source_filter = columns.next().text();
   population.query = columns.next().text();
   population.local = columns.next().boolean();
-  population.mode = columns.next_word<core::Mode>(mode_names);
+  population.mode = columns.next_word<Mode>(mode_names);
   population.order = static_cast<int>(columns.next().integer());
   population.enabled = columns.next().boolean();
   population.freshness = columns.next_freshness();
@@ -124,8 +114,8 @@ std::vector<pg::Row> query_latest(const std::string& sql, const pg::Row& paramet
   return pg::query(sql, parameters, pg::HeldSnapshot::latest().get());
 }
 
-core::Names query_names(const std::string& sql, const pg::Row& parameters) {
-  core::Names names;
+Names query_names(const std::string& sql, const pg::Row& parameters) {
+  Names names;
   for (const pg::Row& row : query_latest(sql, parameters)) {
     names.push_back(row.front().text());
   }
@@ -139,14 +129,14 @@ Value oid_array(std::span<const Oid> oids) {
 
 bool acts_as(Oid role) { return pg::call(has_privs_of_role, GetUserId(), role); }
 
-bool may_run(const core::Unit& unit) { return acts_as(unit.owner) || std::ranges::any_of(unit.runners, acts_as); }
+bool may_run(const Unit& unit) { return acts_as(unit.owner) || std::ranges::any_of(unit.runners, acts_as); }
 
 // Whoever owns schema lu could put another schema in its place, with definitions of their own making.
 Oid extension_owner() {
   const Oid table = definitions_table();
   const Oid extension = pg::call(get_extension_oid, "lu_population", false);
   if (pg::call(getExtensionOfObject, RelationRelationId, table) != extension) {
-    throw Error(core::sqlstate::wrong_state, "schema lu does not hold the tables of extension lu_population")
+    throw Error(sqlstate::wrong_state, "schema lu does not hold the tables of extension lu_population")
         .with_hint("If the schema was renamed, give it its name back.");
   }
   return table_owner(table);
@@ -164,10 +154,10 @@ std::string unit_name(std::string_view given) {
   if (!query_names("SELECT name FROM lu.unit_definition WHERE name = $1", {Value::of(given)}).empty()) {
     return std::string(given);
   }
-  if (auto name = core::match_name(query_names("SELECT name FROM lu.unit_definition ORDER BY 1", {}), given)) {
+  if (auto name = match_name(query_names("SELECT name FROM lu.unit_definition ORDER BY 1", {}), given)) {
     return *name;
   }
-  throw Error(core::sqlstate::undefined_object, cat("unit ", in_quotes(given), " does not exist"))
+  throw Error(sqlstate::undefined_object, cat("unit ", in_quotes(given), " does not exist"))
       .with_hint("The view lu.units lists the units, and lu.create_unit makes one.");
 }
 
@@ -193,7 +183,7 @@ std::optional<Definition> read_definition(const std::string& name) {
 
 void forget_dropped_tables(Definition& definition) {
   std::set<Oid> dropped(definition.unit.excluded.begin(), definition.unit.excluded.end());
-  for (const core::Population& population : definition.unit.populations) {
+  for (const Population& population : definition.unit.populations) {
     dropped.insert(population.target);
   }
   for (const plan::Link& link : definition.discovered) {
@@ -203,16 +193,16 @@ void forget_dropped_tables(Definition& definition) {
   if (dropped.empty()) {
     return;
   }
-  const core::Unit before = definition.unit;
+  const Unit before = definition.unit;
   plan::remove_tables(definition.unit, dropped);
   plan::stamp_edit(before, definition.unit, definition.last_population_id);
 
   // The user did not drop these populations, so discovery may make them again.
   std::set<int> kept;
-  for (const core::Population& population : definition.unit.populations) {
+  for (const Population& population : definition.unit.populations) {
     kept.insert(population.id);
   }
-  for (const core::Population& population : before.populations) {
+  for (const Population& population : before.populations) {
     if (!kept.contains(population.id)) {
       definition.discovered.erase(plan::link_of(population).canonical());
     }
@@ -221,17 +211,17 @@ void forget_dropped_tables(Definition& definition) {
                 [&](const plan::Link& link) { return dropped.contains(link.target) || dropped.contains(link.parent); });
 }
 
-bool is_intact(const core::Unit& unit) { return table_exists(unit.root) && table_exists(unit.instance_table); }
+bool is_intact(const Unit& unit) { return table_exists(unit.root) && table_exists(unit.instance_table); }
 
-void check_is_intact(const core::Unit& unit) {
+void check_is_intact(const Unit& unit) {
   if (!is_intact(unit)) {
-    throw Error(core::sqlstate::wrong_state, cat("the ", table_exists(unit.root) ? "instance" : "root",
-                                                 " table of unit ", in_quotes(unit.name), " has been dropped"))
+    throw Error(sqlstate::wrong_state, cat("the ", table_exists(unit.root) ? "instance" : "root", " table of unit ",
+                                           in_quotes(unit.name), " has been dropped"))
         .with_hint("Remove the unit with lu.drop_unit, and create it again.");
   }
 }
 
-core::Unit read_unit(std::string_view name) {
+Unit read_unit(std::string_view name) {
   std::optional<Definition> definition = read_definition(std::string(name));
   while (!definition) {
     definition = read_definition(unit_name(name));
@@ -241,7 +231,7 @@ core::Unit read_unit(std::string_view name) {
   return std::move(definition->unit);
 }
 
-core::Names units_using_tables(const std::vector<Oid>& tables) {
+Names units_using_tables(const std::vector<Oid>& tables) {
   return query_names(R"(
       SELECT name FROM lu.unit_definition WHERE instance_table = ANY ($1) OR excluded::oid[] && $1
       UNION SELECT unit FROM lu.population_definition WHERE target = ANY ($1)
@@ -250,7 +240,7 @@ core::Names units_using_tables(const std::vector<Oid>& tables) {
                      {oid_array(tables)});
 }
 
-core::Names units_owning_rows_of(std::span<const Oid> tables) {
+Names units_owning_rows_of(std::span<const Oid> tables) {
   return query_names(R"(
       SELECT DISTINCT u.name
       FROM lu.population_definition p JOIN lu.unit_definition u ON u.name = p.unit
@@ -260,7 +250,7 @@ core::Names units_owning_rows_of(std::span<const Oid> tables) {
                      {oid_array(tables)});
 }
 
-core::Names units_using_server(const std::string& server) {
+Names units_using_server(const std::string& server) {
   return query_names(R"(
       SELECT name FROM lu.unit_definition WHERE source = $1
       UNION SELECT unit FROM lu.population_definition WHERE source = $1
@@ -268,15 +258,15 @@ core::Names units_using_server(const std::string& server) {
                      {Value::of(server)});
 }
 
-std::vector<core::SkippedColumn> read_skipped_columns(std::span<const Oid> tables) {
+std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables) {
   std::vector<Oid> heirs;
   std::vector<Oid> givers;
   for (const Oid table : tables) {
     givers.push_back(table);
-    std::ranges::copy(forebears_of(table), std::back_inserter(givers));
+    std::ranges::copy(ancestors_by_inheritance(table), std::back_inserter(givers));
     heirs.resize(givers.size(), table);
   }
-  std::vector<core::SkippedColumn> columns;
+  std::vector<SkippedColumn> columns;
   for (const pg::Row& row : query_latest(R"(
            SELECT DISTINCT ON (1, 2) heir, column_name, fill, search_path, heir <> giver
            FROM ROWS FROM (unnest($1), unnest($2)) WITH ORDINALITY AS line(heir, giver, place)
@@ -287,16 +277,16 @@ std::vector<core::SkippedColumn> read_skipped_columns(std::span<const Oid> table
   return columns;
 }
 
-void check_may_run(const core::Unit& unit) {
+void check_may_run(const Unit& unit) {
   if (!may_run(unit)) {
-    throw Error(core::sqlstate::insufficient_privilege, cat("permission denied for unit ", in_quotes(unit.name)))
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied for unit ", in_quotes(unit.name)))
         .with_hint("Its owner can let you run it with lu.grant_unit.");
   }
 }
 
-void check_may_change(const core::Unit& unit) {
+void check_may_change(const Unit& unit) {
   if (!acts_as(unit.owner)) {
-    throw Error(core::sqlstate::insufficient_privilege, cat("must be owner of unit ", in_quotes(unit.name)))
+    throw Error(sqlstate::insufficient_privilege, cat("must be owner of unit ", in_quotes(unit.name)))
         .with_hint("The view lu.units shows its owner.");
   }
 }
@@ -306,7 +296,7 @@ Oid visible_instance_table(const std::string& unit) {
   if (rows.empty()) {
     return InvalidOid;
   }
-  const core::Unit found = definition_from(rows.front()).unit;
+  const Unit found = definition_from(rows.front()).unit;
   return may_run(found) ? found.instance_table : InvalidOid;
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-namespace lu::core {
+namespace lu {
 
 namespace sqlstate {
 inline constexpr std::string_view success = "00000";
@@ -70,4 +70,4 @@ struct Error : std::exception {
   }
 };
 
-}  // namespace lu::core
+}  // namespace lu

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace lu::core {
+namespace lu {
 namespace {
 
 std::string lower_case(std::string text) {
@@ -66,4 +66,4 @@ std::string short_list(const Names& items) {
                               : cat(join(std::span(items).first(most)), " and ", items.size() - most, " more");
 }
 
-}  // namespace lu::core
+}  // namespace lu

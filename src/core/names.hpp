@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/table.hpp"
+#include "core/table_def.hpp"
 
-namespace lu::core {
+namespace lu {
 
 std::string trimmed(std::string_view text);
 
@@ -21,4 +21,4 @@ std::optional<std::string> match_name(const Names& names, std::string_view given
 // The first few items of a list for a message, and how many more there are.
 std::string short_list(const Names& items);
 
-}  // namespace lu::core
+}  // namespace lu

@@ -1,6 +1,6 @@
 #include "core/text.hpp"
 
-namespace lu::core {
+namespace lu {
 namespace {
 
 std::string doubling(std::string_view text, std::string_view special) {
@@ -33,4 +33,4 @@ std::string array_element(std::string_view text) {
   return quoted + '"';
 }
 
-}  // namespace lu::core
+}  // namespace lu

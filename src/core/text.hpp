@@ -4,7 +4,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace lu::core {
+namespace lu {
 
 // Joins strings and integers into one string.
 template <typename... Parts>
@@ -49,4 +49,4 @@ std::string sql_literal(std::string_view text);
 // A string as an element in the text of an array.
 std::string array_element(std::string_view text);
 
-}  // namespace lu::core
+}  // namespace lu

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/table.hpp"
+#include "core/table_def.hpp"
 
-namespace lu::core {
+namespace lu {
 
 enum class Mode : std::uint8_t { upsert, insert, update, remove };
 enum class SyncMethod : std::uint8_t { interval, none, decision };
@@ -78,4 +78,4 @@ struct SkippedColumn {
   bool is_inherited = false;
 };
 
-}  // namespace lu::core
+}  // namespace lu

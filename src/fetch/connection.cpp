@@ -1,11 +1,6 @@
 #include "fetch/connection.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
-#include "pg/boundary.hpp"
 #include "pg/settings.hpp"
 
 extern "C" {
@@ -16,8 +11,6 @@ extern "C" {
 namespace lu::fetch {
 namespace {
 
-using core::cat;
-using core::in_quotes;
 using Kind = Expect::Kind;
 
 constexpr int oldest_source_version = 120000;
@@ -90,7 +83,7 @@ Connection::Connection(const Source& source)
     : source_(source), pipeline_(source), session_lock_timeout_ms_(pg::settings::source_lock_timeout_ms) {
   check_password_use(source, pipeline_.get());
   if (PQserverVersion(pipeline_.get()) < oldest_source_version) {
-    throw core::Error(core::sqlstate::not_supported, cat("server ", in_quotes(source.name), " is too old"))
+    throw Error(sqlstate::not_supported, cat("server ", in_quotes(source.name), " is too old"))
         .with_hint("A source must run PostgreSQL 12 or later.");
   }
   probe();
@@ -132,7 +125,7 @@ void Connection::set_calendar(std::string_view scope) {
   date_order_ = DateOrder;
   const char* const order = date_order_ == DATEORDER_DMY ? "DMY" : date_order_ == DATEORDER_MDY ? "MDY" : "YMD";
   pipeline_.run(cat(scope, "datestyle = ISO, ", order).c_str());
-  pipeline_.run(cat(scope, "timezone = ", core::sql_literal(time_zone_)).c_str(), {},
+  pipeline_.run(cat(scope, "timezone = ", sql_literal(time_zone_)).c_str(), {},
                 {.context = "passing on this session's TimeZone, which must be one that the server knows"});
 }
 

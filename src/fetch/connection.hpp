@@ -1,11 +1,6 @@
 // A session on a PostgreSQL source, with the settings that reading needs. Sessions are kept between calls.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <unordered_map>
-#include <vector>
-
 #include "fetch/pipeline.hpp"
 
 namespace lu::fetch {

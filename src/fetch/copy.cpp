@@ -1,10 +1,5 @@
 #include "fetch/copy.hpp"
 
-#include <utility>
-
-#include "core/text.hpp"
-#include "pg/boundary.hpp"
-
 extern "C" {
 #include "port/pg_bswap.h"
 }
@@ -66,7 +61,7 @@ class RowParser {
   }
 
   [[noreturn]] void fail() const {
-    throw core::Error("08P01", "the source sent rows that are not in COPY's binary format")
+    throw Error("08P01", "the source sent rows that are not in COPY's binary format")
         .with_hint("Check that the server leads to PostgreSQL.")
         .with_context(statement_.context);
   }
@@ -130,9 +125,8 @@ std::uint64_t Pipeline::copy_out(const std::string& sql, std::string_view contex
 
 void copy_rows(Pipeline& pipeline, const Statement& statement, RowSink& sink) {
   RowParser parser(statement, sink);
-  parser.check_count(pipeline.copy_out(core::cat("COPY (", statement.sql, ") TO STDOUT (FORMAT binary)"),
-                                       statement.context, sink,
-                                       [&](std::span<char> message) { parser.parse(message); }));
+  parser.check_count(pipeline.copy_out(cat("COPY (", statement.sql, ") TO STDOUT (FORMAT binary)"), statement.context,
+                                       sink, [&](std::span<char> message) { parser.parse(message); }));
 }
 
 }  // namespace lu::fetch

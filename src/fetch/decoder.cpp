@@ -1,31 +1,19 @@
 #include "fetch/decoder.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "core/text.hpp"
 #include "fetch/link_values.hpp"
-#include "mask/masker.hpp"
-#include "pg/scopes.hpp"
+#include "transform/masker.hpp"
 
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "lib/stringinfo.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "port/pg_bswap.h"
-#include "utils/fmgroids.h"
-#include "utils/syscache.h"
 }
 
 namespace lu::fetch {
 namespace {
-
-using core::cat;
 
 // The binary form of these holds OIDs of the source's catalogs, or an encoding of its own.
 constexpr std::array text_only_types = {REGPROCOID,      REGPROCEDUREOID, REGOPEROID, REGOPERATOROID,
@@ -47,7 +35,7 @@ bool has_portable_binary(Oid type) noexcept {
 }
 
 // By assignment, as INSERT would: an explicit cast cuts off a string that is too long. Null if there is no such cast.
-Node* assignment_cast(Oid from, const core::Column& to) noexcept {
+Node* assignment_cast(Oid from, const Column& to) noexcept {
   CaseTestExpr* const value = makeNode(CaseTestExpr);
   value->typeId = from;
   value->typeMod = -1;
@@ -56,7 +44,7 @@ Node* assignment_cast(Oid from, const core::Column& to) noexcept {
                                COERCE_IMPLICIT_CAST, -1);
 }
 
-bool travels_in_binary(Oid source_type, const core::Column& column) {
+bool travels_in_binary(Oid source_type, const Column& column) {
   return pg::call([&]() noexcept {
     return has_portable_binary(source_type) &&
            (source_type == column.base_type || assignment_cast(source_type, column) != nullptr);
@@ -90,17 +78,17 @@ Word load(const char* data) {
 
 }  // namespace
 
-Projection::Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns,
-                       const stage::Columns& linked)
+Projection::Projection(SourceKind kind, const Shape& shape, const TableDef& target, const rows::Columns& columns,
+                       const rows::Columns& linked)
     : table(&target) {
-  const auto source_sql = [&](const core::Column* column) { return core::sql_name(target.name, column->name); };
-  const auto masks = mask::masks_by_column(target);
+  const auto source_sql = [&](const Column* column) { return sql_name(target.name, column->name); };
+  const auto masks = transform::masks_by_column(target);
   std::vector<std::string> list;
-  for (const core::Column* column : columns) {
+  for (const Column* column : columns) {
     const Oid source_type = shape.find(column->name)->type;
     const bool as_text = !travels_in_binary(source_type, *column);
     items.push_back({column, as_text ? TEXTOID : source_type, as_text,
-                     cat("column ", core::in_quotes(column->name), " of table ", target.label),
+                     cat("column ", in_quotes(column->name), " of table ", target.label),
                      masks.at(target.find(column->name) - target.columns.data())});
     result_types.push_back(items.back().wire_type);
     if (kind == SourceKind::postgres && may_alter_values(items.back(), source_type) &&
@@ -111,18 +99,18 @@ Projection::Projection(SourceKind kind, const Shape& shape, const core::Table& t
     const std::string name = source_sql(column);
     list.push_back(as_text ? cat("CASE WHEN pg_catalog.num_nulls(", name,
                                  ") OPERATOR(pg_catalog.=) 0 THEN pg_catalog.concat(", name, ") END AS ",
-                                 core::sql_name(column->name))
+                                 sql_name(column->name))
                            : name);
   }
-  for (const core::Column* column : columns) {
+  for (const Column* column : columns) {
     const std::vector<std::string> oids = oids_in(*shape.find(column->name), source_sql(column));
     if (kind == SourceKind::postgres && !oids.empty()) {
       large_object_checks.push_back(column);
-      list.push_back(core::join(oids, " OR ", is_large_object_sql));
+      list.push_back(join(oids, " OR ", is_large_object_sql));
       result_types.push_back(BOOLOID);
     }
   }
-  select_list = core::join(list);
+  select_list = join(list);
 }
 
 struct Decoder::Input {
@@ -134,7 +122,7 @@ struct Decoder::Input {
   Oid io_parameter = InvalidOid;
   int32 typmod = -1;
   ExprState* cast = nullptr;
-  std::unique_ptr<mask::Masker> masker;
+  std::unique_ptr<transform::Masker> masker;
 };
 
 Decoder::Decoder(const Projection& projection, int width)
@@ -146,7 +134,7 @@ Decoder::Decoder(const Projection& projection, int width)
   for (size_t i = 0; i < inputs_.size(); ++i) {
     prepare(projection.items[i], inputs_[i]);
     if (const Projection::Item& item = projection.items[i]; item.mask != nullptr) {
-      inputs_[i].masker = std::make_unique<mask::Masker>(*item.mask, *projection.table, *item.column);
+      inputs_[i].masker = std::make_unique<transform::Masker>(*item.mask, *projection.table, *item.column);
       masked_.push_back(i);
     }
   }
@@ -159,7 +147,7 @@ Decoder::~Decoder() {
 }
 
 void Decoder::prepare(const Projection::Item& item, Input& input) {
-  const core::Column& column = *item.column;
+  const Column& column = *item.column;
   input.position = column.position;
   const bool is_int32 = column.type == INT4OID || column.type == DATEOID;
   const bool is_int64 = column.type == INT8OID || column.type == TIMESTAMPOID || column.type == TIMESTAMPTZOID;
@@ -219,12 +207,12 @@ void Decoder::decode_masked(Input& input, const Field& field) {
   nulls_[input.position] = masked.isnull;
 }
 
-stage::Row Decoder::decode(Fields fields) {
+rows::Row Decoder::decode(Fields fields) {
   for (size_t i = 0; i < projection_.large_object_checks.size(); ++i) {
     if (fields[inputs_.size() + i].data[0] != 0) {
-      throw core::Error(core::sqlstate::not_supported,
-                        cat("column ", core::in_quotes(projection_.large_object_checks[i]->name), " of table ",
-                            projection_.table->label, " names a large object, which is not copied"))
+      throw Error(sqlstate::not_supported,
+                  cat("column ", in_quotes(projection_.large_object_checks[i]->name), " of table ",
+                      projection_.table->label, " names a large object, which is not copied"))
           .with_hint("Leave the column out with lu.skip_column, or read lo_get() into a bytea column with a query.");
     }
   }

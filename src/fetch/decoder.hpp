@@ -1,14 +1,10 @@
 // How a source's columns travel, and how they become values of the local columns.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "fetch/shape.hpp"
 #include "fetch/statement.hpp"
-#include "mask/masks.hpp"
-#include "stage/key_type.hpp"
+#include "rows/key_type.hpp"
+#include "transform/masks.hpp"
 
 struct ExprContext;
 
@@ -17,23 +13,23 @@ namespace lu::fetch {
 // The columns to read from one table or query. It looks their masks up itself, so that no reader can forget them.
 struct Projection {
   struct Item {
-    const core::Column* column;
-    core::Oid wire_type;  // the source's own type, or text
+    const Column* column;
+    Oid wire_type;  // the source's own type, or text
     bool as_text;
     std::string context;
-    std::shared_ptr<const mask::Mask> mask;  // null for most columns
+    std::shared_ptr<const transform::Mask> mask;  // null for most columns
   };
 
   // By the values of `linked` a source is asked for rows.
-  Projection(SourceKind kind, const Shape& shape, const core::Table& target, const stage::Columns& columns,
-             const stage::Columns& linked = {});
+  Projection(SourceKind kind, const Shape& shape, const TableDef& target, const rows::Columns& columns,
+             const rows::Columns& linked = {});
 
   std::vector<Item> items;
-  stage::Columns large_object_checks;  // a boolean follows the items for each: its value names a large object
-  std::vector<size_t> link_checks;     // the items whose values check_link_value() has to see
+  rows::Columns large_object_checks;  // a boolean follows the items for each: its value names a large object
+  std::vector<size_t> link_checks;    // the items whose values check_link_value() has to see
   std::string select_list;
-  std::vector<core::Oid> result_types;
-  const core::Table* table;
+  std::vector<Oid> result_types;
+  const TableDef* table;
 };
 
 class Decoder {
@@ -44,7 +40,7 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
 
   // Values live in the current memory context. Columns that were not read are NULL.
-  stage::Row decode(Fields fields);
+  rows::Row decode(Fields fields);
 
  private:
   struct Input;

@@ -2,16 +2,8 @@
 
 #include <libpq-fe.h>
 
-#include <algorithm>
-#include <array>
-
-#include "core/text.hpp"
-
 namespace lu::fetch {
 namespace {
-
-using core::cat;
-using core::in_quotes;
 
 std::string trimmed(std::string_view text) { return std::string(text.substr(0, text.find_last_not_of("\n\t ") + 1)); }
 
@@ -20,8 +12,8 @@ std::string field(const PGresult* result, int code) {
   return value == nullptr ? "" : value;
 }
 
-core::Error password_required(const Source& source) {
-  return {core::sqlstate::password_required, cat("a password is required for server ", in_quotes(source.name))};
+Error password_required(const Source& source) {
+  return {sqlstate::password_required, cat("a password is required for server ", in_quotes(source.name))};
 }
 
 void add_line(std::string& text, std::string_view line) {
@@ -31,13 +23,13 @@ void add_line(std::string& text, std::string_view line) {
 
 }  // namespace
 
-core::Error password_missing(const Source& source) {
+Error password_missing(const Source& source) {
   return password_required(source)
       .with_detail("A role that is not a superuser must give a password in its user mapping.")
       .with_hint("Add one with ALTER USER MAPPING ... OPTIONS (ADD password '...').");
 }
 
-core::Error password_unused(const Source& source) {
+Error password_unused(const Source& source) {
   return password_required(source)
       .with_detail("A role that is not a superuser cannot connect if the source does not ask for a password.")
       .with_hint(
@@ -47,25 +39,24 @@ core::Error password_unused(const Source& source) {
 
 Unreachable cannot_connect(std::string_view server, std::string_view reason) {
   return Unreachable(
-      core::Error(core::sqlstate::unable_to_connect, cat("could not connect to server ", in_quotes(server)))
+      Error(sqlstate::unable_to_connect, cat("could not connect to server ", in_quotes(server)))
           .with_detail(trimmed(reason))
           .with_hint("Check that the source is running, and the options of the server and user mapping."));
 }
 
 Unreachable connection_lost(std::string_view server, std::string_view reason) {
-  return Unreachable(
-      core::Error(core::sqlstate::connection_failure, cat("lost the connection to server ", in_quotes(server)))
-          .with_detail(trimmed(reason))
-          .with_hint("Try again when the source can be reached."));
+  return Unreachable(Error(sqlstate::connection_failure, cat("lost the connection to server ", in_quotes(server)))
+                         .with_detail(trimmed(reason))
+                         .with_hint("Try again when the source can be reached."));
 }
 
-core::Error other_result_types() {
-  return core::Error(core::sqlstate::datatype_mismatch, "the source's columns changed their types while they were read")
+Error other_result_types() {
+  return Error(sqlstate::datatype_mismatch, "the source's columns changed their types while they were read")
       .with_hint("Try again when the change is complete.");
 }
 
-core::Error remote_error(const PGresult* result) {
-  core::Error error(field(result, PG_DIAG_SQLSTATE), field(result, PG_DIAG_MESSAGE_PRIMARY));
+Error remote_error(const PGresult* result) {
+  Error error(field(result, PG_DIAG_SQLSTATE), field(result, PG_DIAG_MESSAGE_PRIMARY));
   error.detail = field(result, PG_DIAG_MESSAGE_DETAIL);
   error.hint = field(result, PG_DIAG_MESSAGE_HINT);
   error.context = field(result, PG_DIAG_CONTEXT);
@@ -76,7 +67,7 @@ core::Error remote_error(const PGresult* result) {
   return error;
 }
 
-void add_context(core::Error& error, std::string_view server, std::string_view context) {
+void add_context(Error& error, std::string_view server, std::string_view context) {
   if (!server.empty()) {
     add_line(error.context, cat("reading from server ", in_quotes(server)));
   }
@@ -84,12 +75,12 @@ void add_context(core::Error& error, std::string_view server, std::string_view c
 }
 
 // mysql_fdw has one code for every failed query, so only the client library's words tell.
-bool means_wrapper_lost_connection(const core::Error& error) {
+bool means_wrapper_lost_connection(const Error& error) {
   return error.sqlstate == "HV00L" && (error.message.find("Lost connection to") != std::string::npos ||
                                        error.message.find("has gone away") != std::string::npos);
 }
 
-bool means_unreachable(const core::Error& error) {
+bool means_unreachable(const Error& error) {
   // 57P is a shutdown, a terminated session or a dropped database.
   return error.sqlstate.starts_with("08") || error.sqlstate.starts_with("57P") || error.sqlstate == "HV00N" ||
          means_wrapper_lost_connection(error);
@@ -111,7 +102,7 @@ bool means_changed_tables(const PGresult* result) {
   const std::string state = field(result, PG_DIAG_SQLSTATE);
   // "cached plan must not change result type" has a general code, and its words may be translated.
   return std::ranges::find(states, state) != states.end() ||
-         (state == core::sqlstate::not_supported && field(result, PG_DIAG_SOURCE_FUNCTION) == "RevalidateCachedQuery");
+         (state == sqlstate::not_supported && field(result, PG_DIAG_SOURCE_FUNCTION) == "RevalidateCachedQuery");
 }
 
 }  // namespace lu::fetch

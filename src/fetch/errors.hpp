@@ -1,9 +1,6 @@
 // What goes wrong on a source, as the user is told.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "fetch/source.hpp"
 
 struct pg_conn;
@@ -14,21 +11,21 @@ namespace lu::fetch {
 inline constexpr std::string_view lock_not_available = "55P03";
 
 // Why a non-superuser may not connect: it would borrow the rights of the server's own operating system user.
-core::Error password_missing(const Source& source);
-core::Error password_unused(const Source& source);
+Error password_missing(const Source& source);
+Error password_unused(const Source& source);
 
 Unreachable cannot_connect(std::string_view server, std::string_view reason);
 Unreachable connection_lost(std::string_view server, std::string_view reason);
-core::Error other_result_types();
+Error other_result_types();
 
 // The error that the source sent, with all its fields.
-core::Error remote_error(const pg_result* result);
+Error remote_error(const pg_result* result);
 
 // Adds the CONTEXT lines that name the server and what was being read.
-void add_context(core::Error& error, std::string_view server, std::string_view context);
+void add_context(Error& error, std::string_view server, std::string_view context);
 
-bool means_wrapper_lost_connection(const core::Error& error);
-bool means_unreachable(const core::Error& error);
+bool means_wrapper_lost_connection(const Error& error);
+bool means_unreachable(const Error& error);
 // Whether a change to the source's tables, since they were described, could be the reason.
 bool means_changed_tables(const pg_result* result);
 

@@ -1,12 +1,8 @@
 #include "fetch/link_values.hpp"
 
-#include "core/text.hpp"
-
 extern "C" {
 #include "lib/stringinfo.h"
-#include "parser/parse_coerce.h"
 #include "utils/fmgrprotos.h"
-#include "utils/typcache.h"
 }
 
 namespace lu::fetch {
@@ -27,14 +23,14 @@ bool equals_field(const char* text, Oid type, const Field& field) noexcept {
 
 }  // namespace
 
-bool converts_by_time_zone(Oid source_type, const core::Column& column) {
+bool converts_by_time_zone(Oid source_type, const Column& column) {
   return (source_type == TIMESTAMPTZOID && column.base_type == TIMESTAMPOID) ||
          (source_type == TIMESTAMPOID && column.base_type == TIMESTAMPTZOID);
 }
 
 // Without the padding that the local type has added.
-std::string key_text(const stage::KeyType& type, Datum value, Oid source_type) {
-  if (type.type() == NUMERICOID && stage::is_integer(source_type)) {
+std::string key_text(const rows::KeyType& type, Datum value, Oid source_type) {
+  if (type.type() == NUMERICOID && rows::is_integer(source_type)) {
     value = pg::call([&]() noexcept { return DirectFunctionCall1(numeric_trim_scale, value); });
   }
   std::string text = type.text(value);
@@ -45,27 +41,27 @@ std::string key_text(const stage::KeyType& type, Datum value, Oid source_type) {
 }
 
 bool may_alter_values(const Projection::Item& item, Oid source_type) {
-  const core::Column& column = *item.column;
+  const Column& column = *item.column;
   const bool keeps_any_text = column.base_type == BPCHAROID
                                   ? source_type == BPCHAROID
                                   : pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
   if (keeps_any_text || converts_by_time_zone(source_type, column) ||
-      (stage::is_integer(source_type) && stage::is_integer(column.base_type))) {
+      (rows::is_integer(source_type) && rows::is_integer(column.base_type))) {
     return false;
   }
   if (item.as_text) {
     return source_type == TEXTOID || source_type == VARCHAROID;
   }
-  return column.base_type != source_type || stage::base_typmod(column) >= 0;
+  return column.base_type != source_type || rows::base_typmod(column) >= 0;
 }
 
 void check_link_value(const Projection::Item& item, const Field& field, Datum value) {
-  const std::string text = key_text(stage::KeyType(*item.column), value, item.wire_type);
+  const std::string text = key_text(rows::KeyType(*item.column), value, item.wire_type);
   if (item.as_text ? text != std::string_view(field.data, field.length)
                    : !pg::call(equals_field, text.c_str(), item.wire_type, field)) {
-    throw core::Error(core::sqlstate::datatype_mismatch,
-                      core::cat(item.context, " is in a link, and does not hold the source's value as it is"))
-        .with_detail(core::cat("Here it becomes ", text, ", which would not find the linked rows on the source."))
+    throw Error(sqlstate::datatype_mismatch,
+                cat(item.context, " is in a link, and does not hold the source's value as it is"))
+        .with_detail(cat("Here it becomes ", text, ", which would not find the linked rows on the source."))
         .with_hint("Give the column the source's type, or cast it on both ends of the link with a query.");
   }
 }

@@ -7,10 +7,10 @@ namespace lu::fetch {
 
 // Where the clocks change, a time that gains or loses its zone does not convert back to what it was. Statements allow
 // for that.
-bool converts_by_time_zone(Oid source_type, const core::Column& column);
+bool converts_by_time_zone(Oid source_type, const Column& column);
 
 // The text by which a source's column is asked for a local value.
-std::string key_text(const stage::KeyType& type, Datum value, Oid source_type);
+std::string key_text(const rows::KeyType& type, Datum value, Oid source_type);
 
 // Whether the local column could round or respell a value of the source's.
 bool may_alter_values(const Projection::Item& item, Oid source_type);

@@ -1,22 +1,11 @@
 #include "fetch/local_query.hpp"
 
-#include <algorithm>
-
-#include "pg/compat.hpp"
-#include "pg/scopes.hpp"
-#include "pg/spi.hpp"
-
 extern "C" {
 #include "access/transam.h"
-#include "access/xact.h"
 #include "catalog/pg_class_d.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc_d.h"
 #include "executor/spi.h"
-#include "mb/pg_wchar.h"
-#include "optimizer/optimizer.h"
 #include "utils/plancache.h"
-#include "utils/snapmgr.h"
 }
 
 namespace lu::fetch {
@@ -121,7 +110,7 @@ LocalQuery::LocalQuery(const std::string& sql) : caller_memory_(CurrentMemoryCon
   pg::call([]() noexcept { SPI_connect(); });
   plan_ = pg::call(SPI_prepare_cursor, sql.c_str(), 0, nullptr, CURSOR_OPT_NO_SCROLL);
   if (plan_ == nullptr || !SPI_is_cursor_plan(plan_)) {
-    throw core::Error(core::sqlstate::invalid_definition, "a query must be one SELECT");
+    throw Error(sqlstate::invalid_definition, "a query must be one SELECT");
   }
   parsed_ = static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan_)));
 }

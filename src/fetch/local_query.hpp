@@ -1,13 +1,8 @@
 // A SELECT in this database, on its own tables or on foreign ones.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "fetch/shape.hpp"
 #include "fetch/sink.hpp"
-#include "pg/boundary.hpp"
 
 struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier): the server's name
 struct CachedPlanSource;

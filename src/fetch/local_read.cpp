@@ -1,24 +1,14 @@
 #include "fetch/local_read.hpp"
 
-#include <algorithm>
-#include <optional>
-#include <utility>
-
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
 #include "fetch/local_query.hpp"
-#include "pg/scopes.hpp"
 
 extern "C" {
-#include "catalog/namespace.h"
 #include "port/pg_bswap.h"
-#include "utils/resowner.h"
 }
 
 namespace lu::fetch {
 namespace {
-
-using core::cat;
 
 // Runs the sink as if outside the read: what it opens, such as a temporary file, is not closed with the read's
 // subtransaction, and its errors do not get the read's context.
@@ -63,7 +53,7 @@ struct CountReader : RowSink {
 
 std::string search_path_of(const Access& access) { return access.search_path.value_or(namespace_search_path); }
 
-bool is_bad_value(const core::Error& error) { return error.sqlstate.starts_with("22"); }
+bool is_bad_value(const Error& error) { return error.sqlstate.starts_with("22"); }
 
 // A wrapper that is blocked in a call does not look for interrupts. A cancel that came meanwhile goes before whatever
 // the wrapper made of that call, which may be an error that a caller tolerates, or an early end of its rows.
@@ -99,7 +89,7 @@ class LocalRead {
     try {
       read_in_subtransaction([&] { may_end_reads_silently(source_) ? read_and_count() : read(); });
     } catch (const pg::CaughtError& caught) {
-      core::Error error = caught.to_error();
+      Error error = caught.to_error();
       // The wrapper may have kept a connection that had died. Now it knows.
       if (may_retry && sink_.rows() == 0 && !sink_.has_failed() && means_wrapper_lost_connection(error)) {
         return read_wrapper(false);
@@ -111,8 +101,8 @@ class LocalRead {
           is_bad_value(error) && !sink_.has_failed() && error.context.find("column ") == std::string::npos;
       if (const std::optional<std::string> column = lacks_column ? find_unreadable_column() : std::nullopt) {
         error.column = *column;
-        error.context = cat("column ", core::in_quotes(*column), "\n", error.context);
-        throw core::Error(std::move(error));
+        error.context = cat("column ", in_quotes(*column), "\n", error.context);
+        throw Error(std::move(error));
       }
       throw;
     }
@@ -120,7 +110,7 @@ class LocalRead {
 
  private:
   void with_query(const std::string& sql, const std::function<void(LocalQuery&)>& use) const {
-    const core::Error place = placed({"", ""});
+    const Error place = placed({"", ""});
     const pg::ErrorContext context(place.context);
     const pg::RunAs owner(source_.role, search_path_of(access_));
     pg::LocalSettings settings;
@@ -129,7 +119,7 @@ class LocalRead {
     use(query);
   }
 
-  [[nodiscard]] core::Error placed(core::Error error) const {
+  [[nodiscard]] Error placed(Error error) const {
     add_context(error, source_.name, statement_.context);
     return error;
   }
@@ -150,11 +140,11 @@ class LocalRead {
     if (sink_.rows() >= before || sink_.rows() >= count()) {
       return;
     }
-    core::Error error(core::sqlstate::wrapper_error, cat("the wrapper of server ", core::in_quotes(source_.name),
-                                                         " stopped after ", sink_.rows(), " of ", before, " rows"));
+    Error error(sqlstate::wrapper_error, cat("the wrapper of server ", in_quotes(source_.name), " stopped after ",
+                                             sink_.rows(), " of ", before, " rows"));
     if (const std::optional<std::string> column = find_unreadable_column()) {
       error.column = *column;
-      error.detail = cat("It cannot fetch a value of column ", core::in_quotes(*column), ".");
+      error.detail = cat("It cannot fetch a value of column ", in_quotes(*column), ".");
     }
     error.hint =
         "mysql_fdw reads no BLOB of more than 8,192 bytes. Leave such a column out with lu.skip_column, or read it "
@@ -170,7 +160,7 @@ class LocalRead {
         const uint64 rows = count();
         for (const SourceColumn& column : columns_) {
           suspect = column.name;
-          if (select<RowCounter>(core::sql_name(column.name)).rows < rows) {
+          if (select<RowCounter>(sql_name(column.name)).rows < rows) {
             break;
           }
           suspect.reset();

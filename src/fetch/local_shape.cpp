@@ -1,25 +1,15 @@
 #include "fetch/local_shape.hpp"
 
-#include <optional>
-
-#include "core/text.hpp"
 #include "fetch/local_query.hpp"
-#include "pg/scopes.hpp"
-#include "pg/spi.hpp"
 #include "pg/user_sql.hpp"
 
 extern "C" {
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
-#include "utils/syscache.h"
-#include "utils/typcache.h"
 }
 
 namespace lu::fetch {
 namespace {
-
-using core::cat;
-using core::in_quotes;
 
 // Copies the fixed part of a catalog row.
 template <typename Form>
@@ -39,7 +29,7 @@ std::optional<std::string> foreign_schema(const Source& source, const Origin& or
     SELECT c.relnamespace FROM pg_catalog.pg_foreign_table f
     JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) f.ftrelid
     WHERE f.ftserver OPERATOR(pg_catalog.=) $1 AND c.relname OPERATOR(pg_catalog.=) $2::pg_catalog.name)");
-  core::Names schemas;
+  Names schemas;
   for (const pg::Row& row : candidates->run({pg::Value::of(source.server), pg::Value::of(origin.table)})) {
     const char* const schema = pg::call(get_namespace_name, row[0].oid());
     if (schema != nullptr) {
@@ -51,9 +41,9 @@ std::optional<std::string> foreign_schema(const Source& source, const Origin& or
   }
   if (schemas.size() > 1) {
     std::ranges::sort(schemas);
-    throw core::Error(
-        "42P09", cat("server ", in_quotes(source.name), " has several foreign tables named ", in_quotes(origin.table)))
-        .with_detail(cat("They are in the schemas ", core::join(schemas, ", ", in_quotes), "."))
+    throw Error("42P09",
+                cat("server ", in_quotes(source.name), " has several foreign tables named ", in_quotes(origin.table)))
+        .with_detail(cat("They are in the schemas ", join(schemas, ", ", in_quotes), "."))
         .with_hint("Choose one with source_schema.");
   }
   return schemas.empty() ? std::nullopt : std::optional(schemas.front());
@@ -62,7 +52,7 @@ std::optional<std::string> foreign_schema(const Source& source, const Origin& or
 }  // namespace
 
 std::string operator_sql(std::string_view schema, std::string_view name) {
-  return cat("OPERATOR(", schema == "pg_catalog" ? std::string(schema) : core::sql_name(schema), '.', name, ')');
+  return cat("OPERATOR(", schema == "pg_catalog" ? std::string(schema) : sql_name(schema), '.', name, ')');
 }
 
 bool name_local_type(SourceColumn& column) {
@@ -70,7 +60,7 @@ bool name_local_type(SourceColumn& column) {
   if (!type) {
     return false;
   }
-  column.type_sql = core::sql_name(pg::call(get_namespace_name, type->typnamespace), NameStr(type->typname));
+  column.type_sql = sql_name(pg::call(get_namespace_name, type->typnamespace), NameStr(type->typname));
   column.collatable = OidIsValid(type->typcollation);
   const auto equals =
       catalog_row<FormData_pg_operator>(OPEROID, pg::call(lookup_type_cache, column.type, TYPECACHE_EQ_OPR)->eq_opr);
@@ -86,7 +76,7 @@ Shape describe_locally(const Source& source, const Origin& origin, const std::st
   if (origin.query.empty()) {
     const std::optional<std::string> schema = foreign_schema(source, origin);
     shape.exists = schema.has_value();
-    shape.from_sql = core::sql_name(schema.value_or(origin.schema), origin.table);
+    shape.from_sql = sql_name(schema.value_or(origin.schema), origin.table);
   } else {
     shape.from_sql = pg::parenthesized(origin.query);
   }

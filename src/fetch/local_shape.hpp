@@ -1,9 +1,6 @@
 // What foreign tables, and queries in this database, look like.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "fetch/shape.hpp"
 
 namespace lu::fetch {

@@ -2,12 +2,7 @@
 
 #include <poll.h>
 
-#include <utility>
-
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
-#include "pg/boundary.hpp"
-#include "pg/compat.hpp"
 
 namespace lu::fetch {
 namespace {
@@ -166,9 +161,9 @@ void Pipeline::await_all(Waiter& waiter) {
 
 void Pipeline::fail(const PGresult* error, const Expect& expect) {
   failed_ = true;
-  core::Error report = has_sqlstate(error) ? remote_error(error) : connection_lost(server_, PQerrorMessage(get()));
+  Error report = has_sqlstate(error) ? remote_error(error) : connection_lost(server_, PQerrorMessage(get()));
   add_context(report, has_sqlstate(error) ? server_ : "", expect.context);
-  const bool lost_privilege = expect.kind == Kind::locks && report.sqlstate == core::sqlstate::insufficient_privilege;
+  const bool lost_privilege = expect.kind == Kind::locks && report.sqlstate == sqlstate::insufficient_privilege;
   if (answers_until_proven_ > 0 || lost_privilege || means_changed_tables(error)) {
     throw StaleSource{std::move(report)};
   }
@@ -178,7 +173,7 @@ void Pipeline::fail(const PGresult* error, const Expect& expect) {
   throw std::move(report);
 }
 
-void Pipeline::fail_as_stale(core::Error cause, std::string_view context) {
+void Pipeline::fail_as_stale(Error cause, std::string_view context) {
   failed_ = true;
   add_context(cause, server_, context);
   throw StaleSource{std::move(cause)};
@@ -228,7 +223,7 @@ void Pipeline::await_suspension() noexcept {
 }
 
 std::string array_literal(std::span<const std::string_view> items) {
-  return core::cat('{', core::join(items, ",", core::array_element), '}');
+  return cat('{', join(items, ",", array_element), '}');
 }
 
 }  // namespace lu::fetch

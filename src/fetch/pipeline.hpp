@@ -1,15 +1,6 @@
 // Commands that travel to a PostgreSQL source together, and their answers in the same order.
 #pragma once
 
-#include <cstdint>
-#include <deque>
-#include <functional>
-#include <memory>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "fetch/sink.hpp"
 #include "fetch/socket.hpp"
 
@@ -69,7 +60,7 @@ class Pipeline {
 
   // Throws a source's error as next() would have.
   [[noreturn]] void fail(const PGresult* error, const Expect& expect);
-  [[noreturn]] void fail_as_stale(core::Error cause, std::string_view context);
+  [[noreturn]] void fail_as_stale(Error cause, std::string_view context);
 
   // Whether nothing has failed and every answer has been read.
   [[nodiscard]] bool is_sound() const { return !failed_ && expected_.empty(); }

@@ -1,9 +1,5 @@
 #include "fetch/remote_shape.hpp"
 
-#include <array>
-#include <map>
-
-#include "core/text.hpp"
 #include "fetch/connection.hpp"
 #include "fetch/errors.hpp"
 #include "fetch/local_shape.hpp"
@@ -17,7 +13,6 @@ extern "C" {
 namespace lu::fetch {
 namespace {
 
-using core::cat;
 using Kind = Expect::Kind;
 
 // Rows of (position, fact, two values). It takes no lock on the tables.
@@ -93,7 +88,7 @@ SELECT whole, before, after FROM path WHERE part = 'oid'::regtype ORDER BY 1, 2,
 constexpr const char* catalogs_only = "SET LOCAL search_path = pg_catalog, pg_temp";
 
 std::string from_sql(const Origin& origin) {
-  return origin.query.empty() ? core::sql_name(origin.schema, origin.table) : pg::parenthesized(origin.query);
+  return origin.query.empty() ? sql_name(origin.schema, origin.table) : pg::parenthesized(origin.query);
 }
 
 void queue_table_facts(Connection& connection, std::span<const Origin* const> origins) {
@@ -130,7 +125,7 @@ Shape receive_description(Pipeline& pipeline, const Origin& origin) {
   for (const PGresult* const result : {parsed.get(), description.get()}) {
     if (PQresultStatus(result) != PGRES_COMMAND_OK) {
       const std::string state = remote_error(result).sqlstate;
-      if (!origin.query.empty() || (state != core::sqlstate::undefined_table && state != "3F000")) {
+      if (!origin.query.empty() || (state != sqlstate::undefined_table && state != "3F000")) {
         pipeline.fail(result, {.context = origin.context});
       }
       shape.exists = false;
@@ -138,7 +133,7 @@ Shape receive_description(Pipeline& pipeline, const Origin& origin) {
     }
   }
   if (PQnparams(description.get()) > 0) {
-    throw core::Error(core::sqlstate::invalid_definition, "a query cannot have parameters")
+    throw Error(sqlstate::invalid_definition, "a query cannot have parameters")
         .with_hint("Select the link columns. They are restricted to the parent's keys for you.")
         .with_context(origin.context);
   }
@@ -178,7 +173,7 @@ void name_types(Connection& connection, std::vector<Shape>& shapes) {
   if (unknown.empty()) {
     return;
   }
-  const std::string oids = cat('{', core::join(unknown, ",", [](const auto& type) { return cat(type.first); }), '}');
+  const std::string oids = cat('{', join(unknown, ",", [](const auto& type) { return cat(type.first); }), '}');
   Pipeline& pipeline = connection.pipeline();
   pipeline.run(catalogs_only);
   connection.query(types_sql, {&oids, 1}, false, {.kind = Kind::result});
@@ -193,7 +188,7 @@ void name_types(Connection& connection, std::vector<Shape>& shapes) {
   }
   for (int row = 0; row < PQntuples(types.get()); ++row) {
     for (SourceColumn* const column : unknown.at(std::stoul(std::string(text_at(types, row, 0))))) {
-      column->type_sql = core::sql_name(text_at(types, row, 1), text_at(types, row, 2));
+      column->type_sql = sql_name(text_at(types, row, 1), text_at(types, row, 2));
       column->collatable = text_at(types, row, 3) == "t";
       column->equals_sql = operator_sql(text_at(types, row, 4), text_at(types, row, 5));
     }

@@ -1,10 +1,6 @@
 // Asks a PostgreSQL source what its tables and queries look like.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "fetch/shape.hpp"
 
 namespace lu::fetch {

@@ -1,14 +1,8 @@
 // The SQL that reads a population's rows.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "fetch/decoder.hpp"
-#include "stage/key_set.hpp"
+#include "rows/key_set.hpp"
 
 namespace lu::fetch {
 
@@ -16,7 +10,7 @@ struct Selection {
   SourceKind kind = SourceKind::postgres;
   std::shared_ptr<const Shape> shape;
   std::shared_ptr<const Projection> projection;
-  stage::Columns link;               // the columns that keys restrict
+  rows::Columns link;                // the columns that keys restrict
   std::vector<std::string> filters;  // the user's conditions
   std::string context;
 };
@@ -25,7 +19,7 @@ struct Selection {
 std::string relation_sql(const Selection& selection);
 
 // Statements that together return the rows with these keys. Those of other wrappers may return further rows.
-std::vector<Statement> select_by_keys(const Selection& selection, const stage::KeySet& keys,
+std::vector<Statement> select_by_keys(const Selection& selection, const rows::KeySet& keys,
                                       std::span<const uint32> numbers);
 
 // The lowest values of the one link column, which is all that the projection holds.
@@ -36,12 +30,12 @@ Statement select_first_keys(const Selection& selection, int64 limit, std::option
 // those that other conditions' rows hold.
 std::string given_keys_condition(const Selection& selection);
 std::string chained_condition(const Selection& selection, std::span<const std::string> key_queries);
-std::string key_query(const Selection& selection, const std::string& condition, const stage::Columns& columns);
+std::string key_query(const Selection& selection, const std::string& condition, const rows::Columns& columns);
 Statement select_where(const Selection& selection, const std::string& condition);
-std::vector<std::string> key_parameters(const Selection& selection, const stage::KeySet& keys,
+std::vector<std::string> key_parameters(const Selection& selection, const rows::KeySet& keys,
                                         std::span<const uint32> numbers);
 
 // Whether the source compares the two sides of a link as we do.
-bool can_chain(const Selection& parent, const stage::Columns& parent_columns, const Selection& child);
+bool can_chain(const Selection& parent, const rows::Columns& parent_columns, const Selection& child);
 
 }  // namespace lu::fetch

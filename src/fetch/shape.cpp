@@ -1,9 +1,5 @@
 #include "fetch/shape.hpp"
 
-#include <map>
-#include <unordered_map>
-
-#include "core/text.hpp"
 #include "fetch/local_shape.hpp"
 #include "fetch/remote_shape.hpp"
 
@@ -20,7 +16,7 @@ struct Remembered {
   std::unordered_map<std::string, std::shared_ptr<const Shape>> shapes;
 };
 
-std::map<std::pair<core::Oid, core::Oid>, Remembered> remembered;  // by server and role
+std::map<std::pair<Oid, Oid>, Remembered> remembered;  // by server and role
 
 Remembered& remembered_for(const Source& source) {
   const std::pair key(source.server, source.role);
@@ -35,8 +31,7 @@ Remembered& remembered_for(const Source& source) {
 }
 
 std::string key_of(const Origin& origin, const std::string& search_path) {
-  return origin.query.empty() ? core::cat(origin.schema, '\0', origin.table)
-                              : core::cat('\0', search_path, '\0', origin.query);
+  return origin.query.empty() ? cat(origin.schema, '\0', origin.table) : cat('\0', search_path, '\0', origin.query);
 }
 
 // Nothing remembered is used here, so after a dead connection has been replaced, an error is the real one.

@@ -1,13 +1,6 @@
 // What a source's tables and queries look like.
 #pragma once
 
-#include <algorithm>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "fetch/source.hpp"
 
 namespace lu::fetch {
@@ -22,7 +15,7 @@ struct Origin {
 
 struct SourceColumn {
   std::string name;
-  core::Oid type = 0;      // the source's OID, with domains taken off
+  Oid type = 0;            // the source's OID, with domains taken off
   std::string type_sql;    // that type's qualified, quoted name on the source
   std::string equals_sql;  // its equality operator, as OPERATOR(schema.=)
   bool collatable = false;
@@ -43,7 +36,7 @@ struct Shape {
   bool lockable = false;  // LOCK TABLE works for this role, and covers all that reading it reads
   double estimated_rows = 0;
   std::vector<std::pair<std::string, std::string>> child_tables;  // schema and name of tables with a key to this one
-  std::optional<std::vector<core::Oid>> local_tables;  // all that a local query reads, sorted, where that is known
+  std::optional<std::vector<Oid>> local_tables;  // all that a local query reads, sorted, where that is known
 
   [[nodiscard]] const SourceColumn* find(std::string_view column) const {
     const auto found = std::ranges::find(columns, column, &SourceColumn::name);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 #include "fetch/statement.hpp"
 
 namespace lu::fetch {

@@ -2,29 +2,19 @@
 
 #include <sys/socket.h>
 
-#include <chrono>
 #include <new>
-#include <vector>
 
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
-#include "pg/boundary.hpp"
-#include "pg/compat.hpp"
 #include "pg/progress.hpp"
 
 extern "C" {
-#include "mb/pg_wchar.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
-#include "utils/guc.h"
 #include "utils/wait_event.h"
 }
 
 namespace lu::fetch {
 namespace {
-
-using core::cat;
-using core::in_quotes;
 
 constexpr int default_connect_timeout_s = 10;
 // libpq can leave the end of a decrypted record unread, and the socket then has nothing to wake us for.
@@ -35,8 +25,8 @@ int connect_timeout_s(const Source& source) {
   const std::string text(source.option("connect_timeout"));
   int seconds = default_connect_timeout_s;
   if (!text.empty() && !parse_int(text.c_str(), &seconds, 0, nullptr)) {
-    throw core::Error(core::sqlstate::invalid_parameter,
-                      cat("invalid connect_timeout ", in_quotes(text), " for server ", in_quotes(source.name)))
+    throw Error(sqlstate::invalid_parameter,
+                cat("invalid connect_timeout ", in_quotes(text), " for server ", in_quotes(source.name)))
         .with_hint("Give a whole number of seconds.");
   }
   return seconds;
@@ -64,7 +54,7 @@ PGconn* start_connecting(const Source& source) {
 
 Socket::FileSlot::FileSlot() {
   if (!pg::call([]() noexcept { return AcquireExternalFD(); })) {
-    throw core::Error(core::sqlstate::unable_to_connect, "too many open files to connect to a source")
+    throw Error(sqlstate::unable_to_connect, "too many open files to connect to a source")
         .with_hint("Raise the server's max_files_per_process or its limit on open files.");
   }
 }

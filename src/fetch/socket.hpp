@@ -4,8 +4,6 @@
 
 #include <libpq-fe.h>
 
-#include <memory>
-
 #include "fetch/source.hpp"
 
 struct WaitEventSet;

@@ -1,26 +1,16 @@
 #include "fetch/source.hpp"
 
-#include <algorithm>
-#include <memory>
-
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
-#include "pg/boundary.hpp"
-#include "pg/compat.hpp"
 
 extern "C" {
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
-#include "utils/syscache.h"
 }
 
 namespace lu::fetch {
 namespace {
-
-using core::cat;
-using core::in_quotes;
 
 // A wrapper and its functions can be renamed, but not the symbols behind them.
 std::string_view c_symbol(Oid function) {
@@ -47,13 +37,13 @@ bool reaches_postgres(const ForeignDataWrapper& wrapper) {
 }
 
 // The options that postgres_fdw lets a server or a mapping set. PQconndefaults could wait for an LDAP server.
-core::Names list_libpq_options() {
+Names list_libpq_options() {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfoParse("", nullptr),
                                                                              PQconninfoFree);
   if (options == nullptr) {
-    throw core::Error(core::sqlstate::unable_to_connect, "could not get libpq's connection options");
+    throw Error(sqlstate::unable_to_connect, "could not get libpq's connection options");
   }
-  core::Names names;
+  Names names;
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     const std::string_view name = option->keyword;
     const bool for_debugging = strchr(option->dispchar, 'D') != nullptr;
@@ -66,7 +56,7 @@ core::Names list_libpq_options() {
 }
 
 void add_libpq_options(Source& source, const List* options) {
-  static const core::Names known = list_libpq_options();
+  static const Names known = list_libpq_options();
   for (int i = 0; i < list_length(options); ++i) {
     DefElem* const option = list_nth_node(DefElem, options, i);
     const std::string_view name = option->defname;
@@ -99,8 +89,8 @@ const UserMapping& find_mapping(const Source& source) {
   });
   if (!exists) {
     const std::string role = role_name(source);
-    throw core::Error(core::sqlstate::undefined_object,
-                      cat("role ", in_quotes(role), " has no user mapping for server ", in_quotes(source.name)))
+    throw Error(sqlstate::undefined_object,
+                cat("role ", in_quotes(role), " has no user mapping for server ", in_quotes(source.name)))
         .with_hint(cat("Run CREATE USER MAPPING FOR ", as_sql(role), " SERVER ", as_sql(source.name),
                        " OPTIONS (user '...', password '...')."));
   }
@@ -109,8 +99,7 @@ const UserMapping& find_mapping(const Source& source) {
 
 void check_usage(const Source& source) {
   if (!pg::call(pg::compat::may_use_server, source.server, source.role)) {
-    throw core::Error(core::sqlstate::insufficient_privilege,
-                      cat("permission denied for server ", in_quotes(source.name)))
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied for server ", in_quotes(source.name)))
         .with_hint(cat("Its owner can run GRANT USAGE ON FOREIGN SERVER ", as_sql(source.name), " TO ",
                        as_sql(role_name(source)), "."));
   }
@@ -128,7 +117,7 @@ Source find_source(std::string_view server) {
   source.name = server;
   const ForeignServer* const found = pg::call(GetForeignServerByName, source.name.c_str(), true);
   if (found == nullptr) {
-    throw core::Error(core::sqlstate::undefined_object, cat("server ", in_quotes(server), " does not exist"))
+    throw Error(sqlstate::undefined_object, cat("server ", in_quotes(server), " does not exist"))
         .with_hint("A source is a foreign server. Make one with CREATE SERVER, or list them with \\des in psql.");
   }
   source.server = found->serverid;

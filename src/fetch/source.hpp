@@ -1,14 +1,7 @@
 // A place that rows are read from.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-#include "core/error.hpp"
-#include "core/table.hpp"
+#include "pg/base.hpp"
 
 namespace lu::fetch {
 
@@ -21,8 +14,8 @@ enum class SourceKind : std::uint8_t {
 struct Source {
   SourceKind kind = SourceKind::local;
   std::string name;
-  core::Oid server = 0;
-  core::Oid role = 0;                                        // the local role that reads
+  Oid server = 0;
+  Oid role = 0;                                              // the local role that reads
   std::vector<std::pair<std::string, std::string>> options;  // for libpq; may hold a password, so never shown
   bool password_required = false;
 
@@ -39,12 +32,12 @@ bool may_end_reads_silently(const Source& source);
 // The read failed, but may well work if the whole sync starts again after forget_shapes(): a kept connection was dead,
 // the source's tables no longer have the shapes that were described, or one was rewritten after the snapshot.
 struct StaleSource {
-  core::Error cause;  // to report if starting again does not help
+  Error cause;  // to report if starting again does not help
 };
 
 // The source could not be reached, or was lost. To the user it is an ordinary error.
-struct Unreachable : core::Error {
-  explicit Unreachable(core::Error error) : core::Error(std::move(error)) {}
+struct Unreachable : Error {
+  explicit Unreachable(Error error) : Error(std::move(error)) {}
 };
 
 }  // namespace lu::fetch

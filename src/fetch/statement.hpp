@@ -1,20 +1,14 @@
 // A read, complete enough for any process to run it.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
-#include "core/table.hpp"
+#include "pg/base.hpp"
 
 namespace lu::fetch {
 
 struct Statement {
   std::string sql;
   std::vector<std::string> parameters;  // as text, with their types cast in `sql`; only for PostgreSQL sources
-  std::vector<core::Oid> result_types;  // built-in types with a binary form; any other result is a StaleSource
+  std::vector<Oid> result_types;        // built-in types with a binary form; any other result is a StaleSource
   bool reusable = false;                // worth a named statement with a generic plan
   bool is_last = false;   // a PostgreSQL source commits in the same round trip, and a later read is a SnapshotEnded
   std::string context;    // the CONTEXT line for an error

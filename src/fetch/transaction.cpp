@@ -1,20 +1,14 @@
 #include "fetch/transaction.hpp"
 
-#include <algorithm>
-#include <array>
 #include <bit>
-#include <utility>
 
-#include "core/text.hpp"
 #include "fetch/copy.hpp"
 #include "fetch/errors.hpp"
-#include "pg/server.hpp"
 #include "pg/settings.hpp"
 
 namespace lu::fetch {
 namespace {
 
-using core::cat;
 using Kind = Expect::Kind;
 
 // For tables that an importing transaction cannot lock with NOWAIT.
@@ -47,20 +41,19 @@ WHERE l.pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND l.locktype OP
                 FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) l.relation),
                pg_catalog.pg_get_indexdef(l.relation) IS NULL))";
 
-core::Error column_added(std::string_view column) {
-  return core::Error(core::sqlstate::serialization_failure, cat("column ", column, " was added while it was read"))
+Error column_added(std::string_view column) {
+  return Error(sqlstate::serialization_failure, cat("column ", column, " was added while it was read"))
       .with_hint("Try again when the change is complete.");
 }
 
-core::Error table_replaced(std::string_view table) {
-  return core::Error(core::sqlstate::serialization_failure,
-                     cat("source table ", table, " was replaced while it was read"))
+Error table_replaced(std::string_view table) {
+  return Error(sqlstate::serialization_failure, cat("source table ", table, " was replaced while it was read"))
       .with_hint("Try again when the change is complete.");
 }
 
-core::Error table_rewritten(std::string_view table) {
-  return core::Error(core::sqlstate::serialization_failure,
-                     cat("source table ", table, " was truncated or rewritten while it was read"))
+Error table_rewritten(std::string_view table) {
+  return Error(sqlstate::serialization_failure,
+               cat("source table ", table, " was truncated or rewritten while it was read"))
       .with_hint("Try again when the change is complete.");
 }
 
@@ -88,10 +81,10 @@ int rows_per_piece(const Statement& statement) {
   return std::ranges::all_of(statement.result_types, is_small) ? 128 : 4;
 }
 
-bool has_types(const PGresult* result, std::span<const core::Oid> types) {
+bool has_types(const PGresult* result, std::span<const Oid> types) {
   int column = 0;
   return std::cmp_equal(PQnfields(result), types.size()) &&
-         std::ranges::all_of(types, [&](core::Oid type) { return PQftype(result, column++) == type; });
+         std::ranges::all_of(types, [&](Oid type) { return PQftype(result, column++) == type; });
 }
 
 }  // namespace
@@ -109,11 +102,11 @@ void Transaction::queue_start() {
   }
   if (!access_.locked_tables.empty()) {
     const std::string sql =
-        cat("LOCK ", core::join(access_.locked_tables, ","), " IN ACCESS SHARE MODE", imports_ ? " NOWAIT" : "");
+        cat("LOCK ", join(access_.locked_tables, ","), " IN ACCESS SHARE MODE", imports_ ? " NOWAIT" : "");
     pipeline.run(sql.c_str(), {}, {.kind = Kind::locks, .context = "locking the tables to be read"});
   }
   if (imports_) {
-    pipeline.run(cat("SET TRANSACTION SNAPSHOT ", core::sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
+    pipeline.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
   }
   if (access_.search_path) {
     connection_->set_search_path(*access_.search_path);
@@ -137,7 +130,7 @@ void Transaction::await_start(Waiter& waiter) {
   started_ = true;
 }
 
-void Transaction::expect_no_row(Waiter& waiter, core::Error (*explain)(std::string_view)) {
+void Transaction::expect_no_row(Waiter& waiter, Error (*explain)(std::string_view)) {
   const Result result = connection_->pipeline().next(waiter);
   if (PQntuples(result.get()) > 0) {
     connection_->pipeline().fail_as_stale(explain(text_at(result, 0, 0)), {});

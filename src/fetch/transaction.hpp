@@ -1,10 +1,6 @@
 // Reads from one snapshot of a PostgreSQL source.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "fetch/connection.hpp"
 #include "fetch/statement.hpp"
 
@@ -35,7 +31,7 @@ class Transaction {
   void queue_start();
   void await_start(Waiter& waiter);
   void receive_rows(const Statement& statement, size_t position, RowSink& sink);
-  void expect_no_row(Waiter& waiter, core::Error (*explain)(std::string_view));
+  void expect_no_row(Waiter& waiter, Error (*explain)(std::string_view));
 
   const Access& access_;
   Lease connection_;

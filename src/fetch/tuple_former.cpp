@@ -1,22 +1,20 @@
 #include "fetch/tuple_former.hpp"
 
-#include <algorithm>
-
 namespace lu::fetch {
 namespace {
 
-core::Table table_of(const TupleForm& form) {
-  core::Table table;
+TableDef table_of(const TupleForm& form) {
+  TableDef table;
   table.label = form.label;
   table.columns = form.columns;
   return table;
 }
 
 // Built-in types travel in binary, and enums as text, as in the projection that the form was made from.
-Projection projection_of(const core::Table& table) {
+Projection projection_of(const TableDef& table) {
   Shape shape;
-  stage::Columns columns;
-  for (const core::Column& column : table.columns) {
+  rows::Columns columns;
+  for (const Column& column : table.columns) {
     SourceColumn& source = shape.columns.emplace_back();
     source.name = column.name;
     source.type = column.type;
@@ -32,7 +30,7 @@ TupleDesc layout_of(const TupleForm& form) {
     for (int number = 1; number <= form.width; ++number) {
       TupleDescInitEntry(layout, static_cast<AttrNumber>(number), nullptr, BOOLOID, -1, 0);
     }
-    for (const core::Column& column : form.columns) {
+    for (const Column& column : form.columns) {
       TupleDescInitEntry(layout, static_cast<AttrNumber>(column.position + 1), nullptr, column.type, column.typmod, 0);
     }
     return layout;
@@ -67,7 +65,7 @@ TupleFormer::TupleFormer(const TupleForm& form)
 Fields TupleFormer::form(Fields row) {
   row_memory_.reset();
   const pg::UseMemory use(row_memory_);
-  const stage::Row values = decoder_.decode(row);
+  const rows::Row values = decoder_.decode(row);
   const HeapTupleData* const tuple =
       pg::call(heap_form_tuple, layout_, const_cast<Datum*>(values.values), const_cast<bool*>(values.nulls));
   tuple_ = {reinterpret_cast<const char*>(tuple->t_data), static_cast<int>(tuple->t_len)};

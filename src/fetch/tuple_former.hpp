@@ -3,7 +3,6 @@
 
 #include "fetch/decoder.hpp"
 #include "fetch/tuple_form.hpp"
-#include "pg/scopes.hpp"
 
 namespace lu::fetch {
 
@@ -19,7 +18,7 @@ class TupleFormer {
   Fields form(Fields row);
 
  private:
-  core::Table table_;
+  TableDef table_;
   Projection projection_;
   Decoder decoder_;
   TupleDesc layout_;

@@ -1,46 +1,41 @@
 #include "inspect/explain.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
 #include "inspect/names.hpp"
-#include "run/read_plan.hpp"
-#include "run/sync.hpp"
-#include "run/trace.hpp"
+#include "sync/read_plan.hpp"
+#include "sync/sync.hpp"
+#include "sync/trace.hpp"
 #include "write/row_reader.hpp"
 
 namespace lu::inspect {
 namespace {
 
-using core::cat;
-
-std::string create_index(const std::string& table, bool is_partitioned, const stage::Columns& columns) {
+std::string create_index(const std::string& table, bool is_partitioned, const rows::Columns& columns) {
   return cat("CREATE INDEX ", is_partitioned ? "" : "CONCURRENTLY ", "ON ", table, " (",
-             core::join(columns, ", ", [](const core::Column* column) { return identifier(column->name); }), ");");
+             join(columns, ", ", [](const Column* column) { return identifier(column->name); }), ");");
 }
 
 std::string missing_source_index(const fetch::Selection& selection) {
   const fetch::Shape& shape = *selection.shape;
-  const bool is_indexed = std::ranges::any_of(
-      selection.link, [&](const core::Column* column) { return shape.find(column->name)->indexed; });
+  const bool is_indexed =
+      std::ranges::any_of(selection.link, [&](const Column* column) { return shape.find(column->name)->indexed; });
   return shape.is_table && !is_indexed ? create_index(shape.from_sql, shape.partitioned, selection.link) : "";
 }
 
-std::string missing_local_index(const core::Table& table, const stage::Columns& columns) {
+std::string missing_local_index(const TableDef& table, const rows::Columns& columns) {
   const write::LocalTable local(table);
   return write::RowReader(local, nullptr).has_index(columns) ? ""
                                                              : create_index(table.label, table.partitioned, columns);
 }
 
-std::string_view kind_of(const run::Step& step) {
-  if (step.kind != run::Step::Kind::population) {
-    return step.kind == run::Step::Kind::mirror ? "fetch parents" : "read again";
+std::string_view kind_of(const sync::Step& step) {
+  if (step.kind != sync::Step::Kind::population) {
+    return step.kind == sync::Step::Kind::mirror ? "fetch parents" : "read again";
   }
   return !step.selection ? "disabled" : step.is_local() ? "local query" : "fetch";
 }
 
-ExplainedStep explain_step(const run::Model& model, const run::Step& step, const run::Trace::Step& traced) {
-  const core::Table& table = model.tables[step.link.table];
+ExplainedStep explain_step(const unit::Model& model, const sync::Step& step, const sync::Trace::Step& traced) {
+  const TableDef& table = model.tables[step.link.table];
   ExplainedStep row{.step = kind_of(step), .population = step.link.population->name, .table = table.oid};
   if (step.selection) {
     row.rows = traced.rows;
@@ -48,40 +43,40 @@ ExplainedStep explain_step(const run::Model& model, const run::Step& step, const
     row.round_trips = step.is_local() ? 0 : traced.reads;
     row.source_index = missing_source_index(*step.selection);
     row.local_index = missing_local_index(table, step.link.columns);
-    row.sql = core::join(traced.statements, ";\n");
+    row.sql = join(traced.statements, ";\n");
   }
   return row;
 }
 
 }  // namespace
 
-std::vector<ExplainedStep> explain_sync(run::Model& model, const stage::KeySet& ids, run::SyncOptions options) {
+std::vector<ExplainedStep> explain_sync(unit::Model& model, const rows::KeySet& ids, sync::SyncOptions options) {
   // Describing the sources anew finds a new index, and keeps what a session does only once out of the figures.
   fetch::forget_shapes();
-  run::Trace trace;
-  const std::shared_ptr<const run::ReadPlan> plan = run::plan_reads(model, run::full_duties(model));
+  sync::Trace trace;
+  const std::shared_ptr<const sync::ReadPlan> plan = sync::plan_reads(model, sync::full_duties(model));
   trace.start_attempt(plan, plan->steps.size());
   options.dry_run = true;
   options.trace = &trace;
 
   const int64 round_trips_before = fetch::round_trips;
-  const auto start = run::Trace::Clock::now();
-  const std::vector<run::TableResult> tables = run::sync(model, ids, options);
-  ExplainedStep total{.step = "total", .rows = 0, .time = run::Trace::Clock::now() - start};
+  const auto start = sync::Trace::Clock::now();
+  const std::vector<unit::TableResult> tables = sync::sync(model, ids, options);
+  ExplainedStep total{.step = "total", .rows = 0, .time = sync::Trace::Clock::now() - start};
   total.round_trips = fetch::round_trips - round_trips_before;
 
   std::vector<ExplainedStep> rows;
   ExplainedStep compare{.step = "compare", .time = total.time - trace.write_time};
   for (size_t number = 0; number < trace.steps.size(); ++number) {
-    const run::Step& step = trace.plan->steps[number];
-    if (step.kind == run::Step::Kind::population || trace.steps[number].reads > 0) {
+    const sync::Step& step = trace.plan->steps[number];
+    if (step.kind == sync::Step::Kind::population || trace.steps[number].reads > 0) {
       rows.push_back(explain_step(model, step, trace.steps[number]));
       compare.time -= trace.steps[number].time;
       *total.rows += trace.steps[number].rows;
     }
   }
   ExplainedStep write{.step = "write", .rows = 0, .time = trace.write_time};
-  for (const run::TableResult& table : tables) {
+  for (const unit::TableResult& table : tables) {
     *write.rows += table.inserted + table.updated + table.deleted;
   }
   rows.insert(rows.end(), {compare, write, total});

@@ -1,12 +1,6 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "run/attempt.hpp"
+#include "sync/attempt.hpp"
 
 namespace lu::inspect {
 
@@ -23,6 +17,6 @@ struct ExplainedStep {
 };
 
 // Runs a sync and takes it back. The caller has opened the model for writing and acts as the unit's owner.
-std::vector<ExplainedStep> explain_sync(run::Model& model, const stage::KeySet& ids, run::SyncOptions options);
+std::vector<ExplainedStep> explain_sync(unit::Model& model, const rows::KeySet& ids, sync::SyncOptions options);
 
 }  // namespace lu::inspect

@@ -1,10 +1,6 @@
 #include "inspect/load_diagram.hpp"
 
-#include <map>
-#include <set>
-
 #include "catalog/tables.hpp"
-#include "core/text.hpp"
 #include "inspect/names.hpp"
 #include "load/load.hpp"
 
@@ -15,10 +11,10 @@ plan::Diagram::Box box_for(const load::TableReport& table) {
   const bool copies = table.method != load::Method::skip && table.method != load::Method::error;
   std::string facts = load::method_names.at(static_cast<size_t>(table.method));
   if (copies && table.estimated_rows) {
-    facts += core::cat(", ", *table.estimated_rows, *table.estimated_rows == 1 ? " row" : " rows");
+    facts += cat(", ", *table.estimated_rows, *table.estimated_rows == 1 ? " row" : " rows");
   }
   if (table.slices > 1) {
-    facts += core::cat(", ", table.slices, " slices");
+    facts += cat(", ", table.slices, " slices");
   }
   return {table_name(table.table),
           {facts},
@@ -29,7 +25,7 @@ plan::Diagram::Box box_for(const load::TableReport& table) {
 }  // namespace
 
 plan::Diagram load_diagram(const load::Request& request) {
-  plan::Diagram diagram{.title = core::cat("load from ", request.source),
+  plan::Diagram diagram{.title = cat("load from ", request.source),
                         .legend = "An arrow leads from a table to one that references it. Row counts are estimates.",
                         .rank_name = "wave",
                         .boxes = {},

@@ -1,8 +1,5 @@
 #include "inspect/names.hpp"
 
-#include "core/text.hpp"
-#include "pg/values.hpp"
-
 namespace lu::inspect {
 
 std::string identifier(const std::string& name) { return pg::call(quote_identifier, name.c_str()); }
@@ -11,12 +8,12 @@ std::string table_name(Oid table) { return pg::Value(REGCLASSOID, ObjectIdGetDat
 
 std::string link_condition(const plan::Link& link) {
   const char* const parent = pg::call(get_rel_name, link.parent);
-  core::Names conditions;
+  Names conditions;
   for (size_t i = 0; parent != nullptr && i < link.columns.size(); ++i) {
     conditions.push_back(
-        core::cat(identifier(link.columns[i]), " = ", identifier(parent), ".", identifier(link.parent_columns[i])));
+        cat(identifier(link.columns[i]), " = ", identifier(parent), ".", identifier(link.parent_columns[i])));
   }
-  return core::join(conditions, " AND ");
+  return join(conditions, " AND ");
 }
 
 }  // namespace lu::inspect

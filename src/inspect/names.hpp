@@ -1,7 +1,7 @@
 // Tables and links as people read them.
 #pragma once
 
-#include <string>
+#include "pg/base.hpp"
 
 #include "plan/links.hpp"
 
@@ -11,7 +11,7 @@ namespace lu::inspect {
 std::string identifier(const std::string& name);
 
 // With its schema only where the search_path needs it.
-std::string table_name(core::Oid table);
+std::string table_name(Oid table);
 
 // `customer_id = customer.id`. Empty if there is no parent, or no longer one.
 std::string link_condition(const plan::Link& link);

@@ -1,29 +1,23 @@
 #include "inspect/why.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
-#include "core/text.hpp"
+#include "define/source_checks.hpp"
 #include "inspect/names.hpp"
 #include "plan/why.hpp"
-#include "run/origins.hpp"
-#include "run/source_checks.hpp"
+#include "unit/origins.hpp"
 
 namespace lu::inspect {
 namespace {
 
-using core::cat;
-
-std::string role_in_chain(const core::Population& population) {
+std::string role_in_chain(const Population& population) {
   if (!population.enabled) {
     return "disabled: this population does not run";
   }
   if (!population.adds_rows()) {
-    return population.mode == core::Mode::update ? "only updates rows that are here already" : "only deletes rows";
+    return population.mode == Mode::update ? "only updates rows that are here already" : "only deletes rows";
   }
   if (population.is_root()) {
     return "the root";
@@ -32,26 +26,26 @@ std::string role_in_chain(const core::Population& population) {
 }
 
 // What discovery would meet if it followed the link now.
-std::string obstacle_on_source(const core::Unit& unit, const plan::Link& link) {
-  for (const core::SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
+std::string obstacle_on_source(const Unit& unit, const plan::Link& link) {
+  for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
     if (std::ranges::count(skipped.table == link.target ? link.columns : link.parent_columns, skipped.column) > 0) {
       return cat("column ", identifier(skipped.column), " of ", table_name(skipped.table), " is skipped");
     }
   }
   catalog::check_may_run(unit);
-  std::vector<core::Population> readers(1);
+  std::vector<Population> readers(1);
   plan::set_link(readers[0], link);
   readers[0].name = table_name(link.target);
-  const auto parent = std::ranges::find_if(unit.populations, [&](const core::Population& population) {
+  const auto parent = std::ranges::find_if(unit.populations, [&](const Population& population) {
     return population.target == link.parent && population.enabled && population.query.empty();
   });
   if (parent != unit.populations.end()) {
     readers.push_back(*parent);
   }
-  const run::Shapes shapes = [&] {
+  const define::Shapes shapes = [&] {
     const pg::RunAs owner(unit.owner, unit.search_path);
-    run::Targets targets;
-    return run::describe_populations(unit, readers, targets);
+    define::LockedTables targets;
+    return define::describe_populations(unit, readers, targets);
   }();
   for (size_t side = 0; side < shapes.size(); ++side) {
     const std::string table = table_name(readers[side].target);
@@ -67,7 +61,7 @@ std::string obstacle_on_source(const core::Unit& unit, const plan::Link& link) {
   return "discovery has not followed this key yet, and lu.discover would";
 }
 
-std::string describe_obstacle(const core::Unit& unit, const plan::Obstacle& obstacle) {
+std::string describe_obstacle(const Unit& unit, const plan::Obstacle& obstacle) {
   using Kind = plan::Obstacle::Kind;
   const std::string parent = table_name(obstacle.link.parent);
   switch (obstacle.kind) {
@@ -88,7 +82,7 @@ std::string describe_obstacle(const core::Unit& unit, const plan::Obstacle& obst
   }
 }
 
-std::vector<Reason> reasons_for_absence(const core::Unit& unit, const plan::Schema& schema, Oid table) {
+std::vector<Reason> reasons_for_absence(const Unit& unit, const plan::Schema& schema, Oid table) {
   catalog::check_is_target(table);
   const std::optional<catalog::Definition> stored = catalog::read_definition(unit.name);
   std::vector<Reason> reasons;
@@ -108,7 +102,7 @@ std::vector<Reason> reasons_for_absence(const core::Unit& unit, const plan::Sche
 }  // namespace
 
 std::vector<Reason> why(std::string_view unit_name, Oid table) {
-  const core::Unit unit = catalog::read_unit(unit_name);
+  const Unit unit = catalog::read_unit(unit_name);
   std::vector<Oid> named = unit.excluded;
   named.insert(named.end(), {unit.root, table});
   const plan::Schema schema = catalog::read_schema(named);
@@ -117,7 +111,7 @@ std::vector<Reason> why(std::string_view unit_name, Oid table) {
 
   std::vector<Reason> reasons;
   for (const size_t index : plan::chain_to(unit, whole)) {
-    const core::Population& population = unit.populations[index];
+    const Population& population = unit.populations[index];
     reasons.push_back(
         {population.target, population.name, link_condition(plan::link_of(population)), role_in_chain(population)});
   }

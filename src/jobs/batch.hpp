@@ -2,14 +2,14 @@
 #pragma once
 
 #include "jobs/kind.hpp"
-#include "run/attempt.hpp"
+#include "sync/attempt.hpp"
 
 namespace lu::jobs {
 
 inline constexpr std::string_view batch_kind = "batch";
 
 // An empty query stands for the stored instances, unless the job is started with its items.
-core::Names batch_arguments(const std::string& id_query, const run::SyncOptions& options);
+Names batch_arguments(const std::string& id_query, const sync::SyncOptions& options);
 std::unique_ptr<Kind> make_batch(const Order& order);
 
 }  // namespace lu::jobs

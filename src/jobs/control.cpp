@@ -1,8 +1,5 @@
 #include "jobs/control.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
 #include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
@@ -18,7 +15,6 @@ extern "C" {
 namespace lu::jobs {
 namespace {
 
-using core::cat;
 using plan::JobCommand;
 using plan::JobState;
 
@@ -29,10 +25,10 @@ Job own_job(int64 id) {
     return *job;
   }
   if (find_job(id)) {
-    throw core::Error(core::sqlstate::insufficient_privilege, cat("must be owner of job ", id))
+    throw Error(sqlstate::insufficient_privilege, cat("must be owner of job ", id))
         .with_hint("A job belongs to the role that started it.");
   }
-  throw core::Error(core::sqlstate::undefined_object, cat("job ", id, " does not exist"))
+  throw Error(sqlstate::undefined_object, cat("job ", id, " does not exist"))
       .with_hint("The view lu.jobs lists your jobs.");
 }
 
@@ -49,9 +45,9 @@ JobState checked_state_after(const Job& job, JobState state, JobCommand command)
   if (const std::optional<JobState> next = plan::state_after(state, command)) {
     return *next;
   }
-  throw core::Error(core::sqlstate::wrong_state,
-                    cat("cannot ", verbs.at(static_cast<size_t>(command)), " job ", job.id, ", whose state is '",
-                        plan::job_state_names.at(static_cast<size_t>(state)), "'"))
+  throw Error(sqlstate::wrong_state,
+              cat("cannot ", verbs.at(static_cast<size_t>(command)), " job ", job.id, ", whose state is '",
+                  plan::job_state_names.at(static_cast<size_t>(state)), "'"))
       .with_hint(plan::is_active(state) ? "Wait for it with lu.wait_for_job, or stop it with lu.cancel_job."
                                         : "lu.retry_job redoes what failed or never ran.");
 }
@@ -112,7 +108,7 @@ void wait_for(int64 id) {
       return pg::Outcome::roll_back;
     });
     if (status.is_uncommitted || (holds_job && plan::is_active(status.state))) {
-      throw core::Error(core::sqlstate::wrong_state, cat("job ", id, " will not run until this transaction commits"))
+      throw Error(sqlstate::wrong_state, cat("job ", id, " will not run until this transaction commits"))
           .with_hint("Commit, and then call lu.wait_for_job.");
     }
     if (!plan::is_active(status.state)) {

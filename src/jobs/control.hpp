@@ -1,8 +1,6 @@
 // What a session does with jobs. It takes effect when the session's transaction commits.
 #pragma once
 
-#include <functional>
-
 #include "jobs/items.hpp"
 
 namespace lu::jobs {

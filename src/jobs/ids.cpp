@@ -1,33 +1,23 @@
 #include "jobs/ids.hpp"
 
-#include <algorithm>
-#include <numeric>
-
-#include "core/text.hpp"
-#include "pg/compat.hpp"
+#include "fetch/select.hpp"
 #include "pg/user_sql.hpp"
 #include "pool/readers.hpp"
-#include "run/instance_table.hpp"
-#include "run/origins.hpp"
-#include "run/retry.hpp"
+#include "unit/instance_table.hpp"
+#include "unit/origins.hpp"
+#include "unit/retry.hpp"
 
 extern "C" {
-#include "utils/acl.h"
-#include "utils/resowner.h"
 #include "utils/tuplesort.h"
-#include "utils/typcache.h"
 }
 
 namespace lu::jobs {
 namespace {
 
-using core::cat;
-using core::in_quotes;
-
 // Sorts the ids that a source sends, on disk when they outgrow work_mem.
 class IdSorter final : public pool::Receiver {
  public:
-  IdSorter(const fetch::Projection& projection, const core::Column& id)
+  IdSorter(const fetch::Projection& projection, const Column& id)
       : id_(id), decoder_(projection, id.position + 1), sort_(pg::call([&]() noexcept {
           return tuplesort_begin_datum(id.base_type, lookup_type_cache(id.base_type, TYPECACHE_LT_OPR)->lt_opr,
                                        id.collation, false, work_mem, nullptr, TUPLESORT_NONE);
@@ -40,7 +30,7 @@ class IdSorter final : public pool::Receiver {
 
   void receive(size_t /*task*/, fetch::Fields fields) override {
     const pg::UseMemory use(row_memory_);
-    const stage::Row row = decoder_.decode(fields);
+    const rows::Row row = decoder_.decode(fields);
     if (!row.nulls[id_.position]) {
       pg::call([&]() noexcept {
         // Rows may arrive in a subtransaction, which the sort's file must outlive.
@@ -54,7 +44,7 @@ class IdSorter final : public pool::Receiver {
 
   void list(const std::function<void(std::string)>& add) {
     pg::call(tuplesort_performsort, sort_);
-    const stage::KeyType type(id_);
+    const rows::KeyType type(id_);
     pg::Memory last_memory;
     std::optional<Datum> last;
     const pg::UseMemory use(row_memory_);
@@ -69,23 +59,23 @@ class IdSorter final : public pool::Receiver {
   }
 
  private:
-  const core::Column& id_;
+  const Column& id_;
   fetch::Decoder decoder_;
   Tuplesortstate* sort_;
   ResourceOwner owner_ = CurrentResourceOwner;
   pg::Memory row_memory_;
 };
 
-fetch::Source root_source(const run::Model& model) {
-  const auto root = std::ranges::find_if(model.links, [](const run::Link& link) {
+fetch::Source root_source(const unit::Model& model) {
+  const auto root = std::ranges::find_if(model.links, [](const unit::Link& link) {
     return link.population->is_root() && link.population->enabled && link.population->adds_rows();
   });
-  return run::find_source(root == model.links.end() ? model.unit.source
-                                                    : run::source_name(model.unit, *root->population));
+  return unit::find_source(root == model.links.end() ? model.unit.source
+                                                     : unit::source_name(model.unit, *root->population));
 }
 
 // The ids are in the query's only column, or else in the one that is named like the id column.
-fetch::Selection id_selection(const run::Model& model, const fetch::Source& source, const std::string& query) {
+fetch::Selection id_selection(const unit::Model& model, const fetch::Source& source, const std::string& query) {
   const std::string context = cat("the id_query for unit ", in_quotes(model.unit.name));
   const auto describe = [&](const std::string& sql) {
     const fetch::Origin origin{.schema = {}, .table = {}, .query = sql, .context = context};
@@ -94,11 +84,11 @@ fetch::Selection id_selection(const run::Model& model, const fetch::Source& sour
   std::shared_ptr<const fetch::Shape> shape = describe(query);
   const auto named = std::ranges::count(shape->columns, model.id->name, &fetch::SourceColumn::name);
   if (named != 1 && shape->columns.size() != 1) {
-    throw core::Error(core::sqlstate::invalid_parameter, cat(context, " returns ", shape->columns.size(), " columns"))
+    throw Error(sqlstate::invalid_parameter, cat(context, " returns ", shape->columns.size(), " columns"))
         .with_hint(cat("Select only the ids, or name their column ", in_quotes(model.id->name), "."));
   }
   if (named != 1) {
-    shape = describe(cat("SELECT * FROM ", pg::parenthesized(query), " AS ids(", core::sql_name(model.id->name), ")"));
+    shape = describe(cat("SELECT * FROM ", pg::parenthesized(query), " AS ids(", sql_name(model.id->name), ")"));
   }
   const auto projection =
       std::make_shared<fetch::Projection>(source.kind, *shape, model.tables[model.root], model.id_columns());
@@ -107,22 +97,22 @@ fetch::Selection id_selection(const run::Model& model, const fetch::Source& sour
 
 }  // namespace
 
-std::string checked_id_query(const run::Model& model, Oid caller, std::string_view sql) {
+std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql) {
   if (!pg::call(has_privs_of_role, caller, model.unit.owner)) {
-    throw core::Error(core::sqlstate::insufficient_privilege,
-                      cat("must be owner of unit ", in_quotes(model.unit.name), " to give an id_query"))
+    throw Error(sqlstate::insufficient_privilege,
+                cat("must be owner of unit ", in_quotes(model.unit.name), " to give an id_query"))
         .with_hint("Give ids instead, or ask the unit's owner.");
   }
   std::string query = pg::checked_select(sql, "id_query");
-  run::with_retries(model, [&] { id_selection(model, root_source(model), query); });
+  unit::with_retries(model, [&] { id_selection(model, root_source(model), query); });
   return query;
 }
 
-core::Names items_of_ids(const stage::KeySet& ids) {
+Names items_of_ids(const rows::KeySet& ids) {
   std::vector<uint32> order(ids.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
-  core::Names items;
+  Names items;
   for (const uint32 id : order) {
     pg::check_for_interrupts();
     items.push_back(ids.types().front().text(ids[id][0]));
@@ -130,9 +120,9 @@ core::Names items_of_ids(const stage::KeySet& ids) {
   return items;
 }
 
-void list_query_ids(const run::Model& model, const std::string& checked_query,
+void list_query_ids(const unit::Model& model, const std::string& checked_query,
                     const std::function<void(std::string)>& add) {
-  run::with_retries(model, [&] {
+  unit::with_retries(model, [&] {
     const fetch::Source source = root_source(model);
     const fetch::Selection selection = id_selection(model, source, checked_query);
     fetch::Access access;
@@ -140,7 +130,7 @@ void list_query_ids(const run::Model& model, const std::string& checked_query,
     access.search_path = model.unit.search_path;
     access.allow_row_security = model.unit.allow_row_security;
     pool::Readers readers(1);
-    const pool::Task task{readers.add_source(source, std::move(access)), fetch::select_where(selection, "true")};
+    const pool::Read task{readers.add_source(source, std::move(access)), fetch::select_where(selection, "true")};
     IdSorter sorter(*selection.projection, *model.id);
     readers.read({&task, 1}, sorter);
     readers.finish();
@@ -148,17 +138,17 @@ void list_query_ids(const run::Model& model, const std::string& checked_query,
   });
 }
 
-void list_stored_ids(const run::Model& model, ItemList& items) {
+void list_stored_ids(const unit::Model& model, ItemList& items) {
   const pg::PortableValues portable;
-  run::scan_stored_instances(model.unit.instance_table, [&](const pg::Row& row) { items.add(row.front().text()); });
+  unit::scan_stored_instances(model.unit.instance_table, [&](const pg::Row& row) { items.add(row.front().text()); });
 }
 
-stage::KeySet ids_of_items(const run::Model& model, const core::Names& items, std::vector<uint32>& numbers) {
+rows::KeySet ids_of_items(const unit::Model& model, const Names& items, std::vector<uint32>& numbers) {
   Oid function = InvalidOid;
   Oid parameter = InvalidOid;
   pg::call(getTypeInputInfo, model.id->base_type, &function, &parameter);
   const pg::PortableValues portable;
-  stage::KeySet ids(model.id_columns());
+  rows::KeySet ids(model.id_columns());
   for (std::string item : items) {
     const Datum id = pg::call(OidInputFunctionCall, function, item.data(), parameter, -1);
     numbers.push_back(ids.insert(&id).first);

@@ -1,27 +1,24 @@
 // Instance ids as the items of a job. The caller acts as the unit's owner.
 #pragma once
 
-#include <functional>
-#include <string>
-
 #include "jobs/items.hpp"
-#include "run/model.hpp"
-#include "stage/key_set.hpp"
+#include "rows/key_set.hpp"
+#include "unit/model.hpp"
 
 namespace lu::jobs {
 
 // Accepts one SELECT that gives ids on the root's source. `caller` must own the unit, with whose rights it runs.
-std::string checked_id_query(const run::Model& model, Oid caller, std::string_view sql);
+std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql);
 
 // In the order of the ids.
-core::Names items_of_ids(const stage::KeySet& ids);
+Names items_of_ids(const rows::KeySet& ids);
 
 // These list an id once, in memory that does not grow with their number.
-void list_query_ids(const run::Model& model, const std::string& checked_query,
+void list_query_ids(const unit::Model& model, const std::string& checked_query,
                     const std::function<void(std::string)>& add);
-void list_stored_ids(const run::Model& model, ItemList& items);
+void list_stored_ids(const unit::Model& model, ItemList& items);
 
 // `numbers` gets each item's number in the set.
-stage::KeySet ids_of_items(const run::Model& model, const core::Names& items, std::vector<uint32>& numbers);
+rows::KeySet ids_of_items(const unit::Model& model, const Names& items, std::vector<uint32>& numbers);
 
 }  // namespace lu::jobs

@@ -1,17 +1,14 @@
 #include "jobs/items.hpp"
 
-#include "core/text.hpp"
-
 namespace lu::jobs {
 namespace {
 
-using core::cat;
 using pg::Value;
 
 constexpr size_t items_per_insert = 5000;
 
-core::Names first_column(const std::vector<pg::Row>& rows) {
-  core::Names texts;
+Names first_column(const std::vector<pg::Row>& rows) {
+  Names texts;
   for (const pg::Row& row : rows) {
     texts.push_back(row.front().text());
   }
@@ -26,9 +23,9 @@ int64 count_updated(const Job& job, const std::string& update, const pg::Row& pa
 }
 
 int64 record_failures(const Job& job, int32 chunk, const std::vector<Failure>& failures) {
-  core::Names items;
-  core::Names sqlstates;
-  core::Names errors;
+  Names items;
+  Names sqlstates;
+  Names errors;
   for (const Failure& failure : failures) {
     items.push_back(failure.item);
     sqlstates.push_back(failure.error.sqlstate);
@@ -61,7 +58,7 @@ void ItemList::flush() {
   held_.clear();
 }
 
-void ItemList::add_chunk(const core::Names& items, std::span<const size_t> follows) {
+void ItemList::add_chunk(const Names& items, std::span<const size_t> follows) {
   const std::vector<Datum> chunks(follows.begin(), follows.end());
   query_as_owner(job_, cat("INSERT INTO ", job_.items_table(), " (chunk, item, follows) SELECT $1, unnest($2), $3"),
                  {Value::of(whole_chunks_++), Value::of(items), Value::array(INT4OID, chunks)});
@@ -92,13 +89,13 @@ std::vector<int32> runnable_chunks(const Job& job, int32 first, int count) {
   return chunks;
 }
 
-core::Names waiting_items(const Job& job, int32 chunk) {
+Names waiting_items(const Job& job, int32 chunk) {
   return first_column(
       query_as_owner(job, cat("SELECT item::text FROM ", job.items_table(), " WHERE chunk = $1 AND state = 'waiting'"),
                      {Value::of(chunk)}));
 }
 
-core::Names items_in_state(const Job& job, std::string_view state) {
+Names items_in_state(const Job& job, std::string_view state) {
   return first_column(
       query_as_owner(job, cat("SELECT item::text FROM ", job.items_table(), " WHERE state = $1"), {Value::of(state)}));
 }
@@ -107,7 +104,7 @@ bool has_undone_items(const Job& job) {
   return !query_as_owner(job, cat("SELECT FROM ", job.items_table(), " WHERE state <> 'done' LIMIT 1")).empty();
 }
 
-void record_items(const Job& job, int32 chunk, const core::Names& items, const std::vector<Failure>& failures) {
+void record_items(const Job& job, int32 chunk, const Names& items, const std::vector<Failure>& failures) {
   const int64 failed = failures.empty() ? 0 : record_failures(job, chunk, failures);
   const int64 done =
       count_updated(job,

@@ -2,10 +2,6 @@
 // while a worker holds its chunk's lock.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "jobs/job.hpp"
 
 namespace lu::jobs {
@@ -17,7 +13,7 @@ class ItemList {
 
   void add(std::string item);
   // A chunk of its own, which runs when the earlier ones in `follows` are done. They are numbered from 0.
-  void add_chunk(const core::Names& items, std::span<const size_t> follows);
+  void add_chunk(const Names& items, std::span<const size_t> follows);
   void finish();
 
  private:
@@ -27,22 +23,22 @@ class ItemList {
   int64 chunk_size_;
   int64 count_ = 0;
   int32 whole_chunks_ = 0;
-  core::Names held_;
+  Names held_;
 };
 
 struct Failure {
   std::string item;
-  core::Error error;
+  Error error;
 };
 
 // Up to `count` chunks from `first` on that have waiting items and need not wait for others. Workers may have some.
 std::vector<int32> runnable_chunks(const Job& job, int32 first, int count);
-core::Names waiting_items(const Job& job, int32 chunk);
-core::Names items_in_state(const Job& job, std::string_view state);
+Names waiting_items(const Job& job, int32 chunk);
+Names items_in_state(const Job& job, std::string_view state);
 bool has_undone_items(const Job& job);
 
 // Those of `items` that are not among the failures are done.
-void record_items(const Job& job, int32 chunk, const core::Names& items, const std::vector<Failure>& failures);
+void record_items(const Job& job, int32 chunk, const Names& items, const std::vector<Failure>& failures);
 void reset_failed_items(const Job& job);
 
 }  // namespace lu::jobs

@@ -1,31 +1,21 @@
 #include "jobs/job.hpp"
 
-#include <algorithm>
-
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "core/text.hpp"
 #include "pool/session.hpp"
-#include "run/instance_table.hpp"
-
-extern "C" {
-#include "catalog/namespace.h"
-#include "utils/acl.h"
-#include "utils/guc.h"
-}
+#include "unit/instance_table.hpp"
 
 namespace lu::jobs {
 namespace {
 
-using core::cat;
 using pg::Value;
 
 Oid table_in_our_schema(const std::string& name) {
   return pg::call([&]() noexcept { return get_relname_relid(name.c_str(), get_namespace_oid("lu", false)); });
 }
 
-core::Names starter_settings() {
-  core::Names settings;
+Names starter_settings() {
+  Names settings;
   for (const auto& [name, value] : pool::result_settings()) {
     settings.insert(settings.end(), {name, value});
   }
@@ -51,7 +41,7 @@ void create_tables(const Job& job) {
     // A publication of all tables would refuse updates without it.
     pg::query(cat("ALTER TABLE ", table, " REPLICA IDENTITY FULL"));
     pg::query(cat("COMMENT ON TABLE ", table, " IS 'internal: read lu.jobs and lu.job_items instead'"));
-    run::give_privately(table_in_our_schema(table.substr(table.find('.') + 1)), job.owner);
+    unit::give_privately(table_in_our_schema(table.substr(table.find('.') + 1)), job.owner);
   }
 }
 
@@ -76,7 +66,7 @@ std::vector<pg::Row> query_as_owner(const Job& job, const std::string& sql, cons
 
 Job create_job(const Order& order) {
   Job job{.id = 0, .owner = GetUserId()};
-  const core::Names settings = starter_settings();
+  const Names settings = starter_settings();
   {
     const catalog::AsExtensionOwner as_owner;
     job.id = pg::query("SELECT nextval('lu.job_id')").front().front().integer();
@@ -98,8 +88,8 @@ void drop_job(const Job& job) {
 }
 
 void tie_to_extension(int64 id) {
-  run::tie_to_extension(table_in_our_schema(cat("job_", id)));
-  run::tie_to_extension(table_in_our_schema(cat("job_", id, "_items")));
+  unit::tie_to_extension(table_in_our_schema(cat("job_", id)));
+  unit::tie_to_extension(table_in_our_schema(cat("job_", id, "_items")));
 }
 
 std::optional<Job> find_job(int64 id) {
@@ -121,13 +111,13 @@ StoredJob read_job(const Job& job, SnapshotData* snapshot) {
                                                    {}, snapshot);
   const auto* const state = std::ranges::find(plan::job_state_names, rows.size() == 1 ? rows[0][6].text() : "");
   if (state == plan::job_state_names.end()) {
-    throw core::Error(core::sqlstate::wrong_state, cat("table ", job.table(), " has been altered"))
+    throw Error(sqlstate::wrong_state, cat("table ", job.table(), " has been altered"))
         .with_hint("Remove the job with lu.drop_job.");
   }
   const pg::Row& row = rows.front();
   return {.order = {row[0].text(), row[1].text(), row[2].texts(),
-                    static_cast<int>(std::clamp<int64>(row[3].integer(), 1, most_workers)),
-                    static_cast<int>(std::clamp<int64>(row[4].integer(), 1, most_chunk_items))},
+                    static_cast<int>(std::clamp<int64>(row[3].integer(), 1, max_workers)),
+                    static_cast<int>(std::clamp<int64>(row[4].integer(), 1, max_chunk_items))},
           .settings = row[5].texts(),
           .state = static_cast<plan::JobState>(state - plan::job_state_names.begin()),
           .is_listed = row[7].boolean(),
@@ -135,7 +125,7 @@ StoredJob read_job(const Job& job, SnapshotData* snapshot) {
           .ended_items = row[9].integer()};
 }
 
-void set_state(const Job& job, plan::JobState state, const core::Error* reason) {
+void set_state(const Job& job, plan::JobState state, const Error* reason) {
   query_as_owner(
       job, cat("UPDATE ", job.table(), R"( SET state = $1, sqlstate = nullif($2, ''), reason = nullif($3, ''),
                       ended_at = CASE WHEN $1 NOT IN ('running', 'paused') THEN clock_timestamp() END)"),
@@ -148,7 +138,7 @@ void restart_clock(const Job& job) {
                           " SET resumed_at = clock_timestamp(), resumed_with = done + failed, advanced_at = NULL"));
 }
 
-std::string error_text(const core::Error& error) {
+std::string error_text(const Error& error) {
   return cat(error.message, error.detail.empty() ? "" : "\nDETAIL:  ", error.detail,
              error.hint.empty() ? "" : "\nHINT:  ", error.hint);
 }

@@ -3,19 +3,14 @@
 // touched as that role, and a job runs as that role and checks its rights afresh.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include "pg/base.hpp"
 
-#include "core/table.hpp"
-#include "pg/scopes.hpp"
-#include "pg/spi.hpp"
 #include "plan/jobs.hpp"
 
 namespace lu::jobs {
 
-inline constexpr int most_workers = 64;
-inline constexpr int most_chunk_items = 100'000;
+inline constexpr int max_workers = 64;
+inline constexpr int max_chunk_items = 100'000;
 
 struct Job {
   int64 id = 0;
@@ -28,15 +23,15 @@ struct Job {
 // What a job was asked to do.
 struct Order {
   std::string kind;
-  std::string subject;    // the unit or the source
-  core::Names arguments;  // in the kind's own order
+  std::string subject;  // the unit or the source
+  Names arguments;      // in the kind's own order
   int workers = 1;
   int chunk_size = 1;
 };
 
 struct StoredJob {
   Order order;
-  core::Names settings;  // the starter's, as names and values in turn
+  Names settings;  // the starter's, as names and values in turn
   plan::JobState state = plan::JobState::running;
   bool is_listed = false;
   int64 items = 0;
@@ -67,11 +62,11 @@ std::optional<Job> find_job(int64 id);
 std::optional<Job> find_own_job(int64 id);
 
 StoredJob read_job(const Job& job, SnapshotData* snapshot = nullptr);
-void set_state(const Job& job, plan::JobState state, const core::Error* reason = nullptr);
+void set_state(const Job& job, plan::JobState state, const Error* reason = nullptr);
 // Makes the rate count from now.
 void restart_clock(const Job& job);
 
 // The message with its detail and hint.
-std::string error_text(const core::Error& error);
+std::string error_text(const Error& error);
 
 }  // namespace lu::jobs

@@ -1,16 +1,13 @@
 #include "jobs/kind.hpp"
 
-#include <algorithm>
-#include <map>
-
 #include "jobs/batch.hpp"
 #include "jobs/table_load.hpp"
 
 namespace lu::jobs {
 namespace {
 
-core::Error altered_order() {
-  return core::Error(core::sqlstate::wrong_state, "the job's stored arguments have been altered")
+Error altered_order() {
+  return Error(sqlstate::wrong_state, "the job's stored arguments have been altered")
       .with_hint("Remove it with lu.drop_job, and start another.");
 }
 

@@ -2,10 +2,6 @@
 // owner can edit the order and the items, so a kind checks its rights and its input on every call.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "jobs/items.hpp"
 
 namespace lu::jobs {
@@ -19,7 +15,7 @@ class Kind {
 
   // Does a chunk's work, and returns the items that it had to reject. After an exception the transaction is rolled
   // back, and plan::react_to says what follows. `note` is what lead() returned.
-  virtual std::vector<Failure> run(const core::Names& items, const std::string& note) = 0;
+  virtual std::vector<Failure> run(const Names& items, const std::string& note) = 0;
 
   // Whether a chunk that fails may be tried again in parts.
   [[nodiscard]] virtual bool is_divisible() const { return true; }

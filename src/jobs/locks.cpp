@@ -1,7 +1,6 @@
 #include "jobs/locks.hpp"
 
 #include "catalog/definitions.hpp"
-#include "pg/spi.hpp"
 
 namespace lu::jobs {
 

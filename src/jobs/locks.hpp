@@ -2,9 +2,7 @@
 // restart leaves nothing to clean up. They are advisory locks of classes that SQL cannot take.
 #pragma once
 
-#include <vector>
-
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 extern "C" {
 #include "storage/lock.h"

@@ -1,7 +1,5 @@
 #include "jobs/process.hpp"
 
-#include <span>
-
 #include "pool/worker_process.hpp"
 
 extern "C" {
@@ -10,7 +8,6 @@ extern "C" {
 #include "storage/proc.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
-#include "utils/guc.h"
 }
 
 namespace lu::jobs {

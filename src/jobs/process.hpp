@@ -1,10 +1,7 @@
 // What the background processes of jobs have in common.
 #pragma once
 
-#include <chrono>
-#include <string>
-
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 extern "C" {
 #include "postmaster/bgworker.h"

@@ -3,10 +3,8 @@
 #include "catalog/definitions.hpp"
 
 extern "C" {
-#include "access/xact.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
-#include "utils/timestamp.h"
 }
 
 namespace lu::jobs {

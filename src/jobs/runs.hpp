@@ -2,10 +2,6 @@
 // neither an edited nor a restored job starts by itself.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "jobs/job.hpp"
 
 namespace lu::jobs {

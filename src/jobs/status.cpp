@@ -1,6 +1,5 @@
 #include "jobs/status.hpp"
 
-#include "core/text.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/runs.hpp"
 
@@ -11,7 +10,6 @@ extern "C" {
 namespace lu::jobs {
 namespace {
 
-using core::cat;
 using pg::Value;
 using plan::JobState;
 
@@ -29,15 +27,15 @@ void peek(int64 id, const std::function<void(const Job&)>& read) {
       return pg::Outcome::roll_back;
     });
   } catch (const pg::CaughtError& error) {
-    if (error.sqlstate() == core::sqlstate::query_canceled || error.sqlstate().starts_with("53")) {
+    if (error.sqlstate() == sqlstate::query_canceled || error.sqlstate().starts_with("53")) {
       throw;
     }
     if (find_job(id)) {
-      pg::report(WARNING, core::Error(core::sqlstate::warning, cat("cannot read job ", id))
+      pg::report(WARNING, Error(sqlstate::warning, cat("cannot read job ", id))
                               .with_detail(error.to_error().message)
                               .with_hint("Remove it with lu.drop_job."));
     }
-  } catch (const core::Error& error) {
+  } catch (const Error& error) {
     pg::report(WARNING, error);
   }
 }
@@ -88,7 +86,7 @@ std::vector<pg::Row> summary_rows(int64 id) {
 void store_item_rows(int64 id, Tuplestorestate* rows) {
   peek(id, [&](const Job& job) {
     const std::vector<Holder> workers = find_run(id) ? holders(Signal::chunk, id) : std::vector<Holder>{};
-    const std::string running = core::join(workers, ",", [](const Holder& worker) { return cat(worker.chunk); });
+    const std::string running = join(workers, ",", [](const Holder& worker) { return cat(worker.chunk); });
     const AsJobOwner as_owner(job);
     pg::query_into(
         rows, cat("SELECT item::text, CASE WHEN state::text = 'waiting' AND chunk = ANY ('{", running,

@@ -3,12 +3,10 @@
 #include "jobs/runs.hpp"
 #include "jobs/supervisor.hpp"
 #include "pg/transaction.hpp"
-#include "pool/crew.hpp"
+#include "pool/worker_group.hpp"
 
 extern "C" {
 #include "access/heapam.h"
-#include "access/table.h"
-#include "access/tableam.h"
 #include "catalog/pg_database.h"
 }
 
@@ -73,7 +71,7 @@ void summon_supervisor() {
       continue;
     }
     if (std::chrono::steady_clock::now() > patience) {
-      throw core::Error("53400", "could not start a background worker for the job")
+      throw Error("53400", "could not start a background worker for the job")
           .with_detail("The first job of a database needs two free worker slots.")
           .with_hint("Raise max_worker_processes, or try again when other workers have ended.");
     }
@@ -97,7 +95,7 @@ void visit_databases() {
   for (const Oid database : open_databases()) {
     BackgroundWorkerHandle* const process = launch_in_turn(database);
     if (process == nullptr) {
-      pg::report(LOG, core::Error(core::sqlstate::success, "lu_population could not look for jobs in every database")
+      pg::report(LOG, Error(sqlstate::success, "lu_population could not look for jobs in every database")
                           .with_hint("Raise max_worker_processes, or call lu.resume_job for jobs that keep waiting."));
       return;
     }

@@ -1,16 +1,14 @@
 #include "jobs/supervisor.hpp"
 
-#include <algorithm>
 #include <csignal>
 #include <list>
 
 #include "catalog/definitions.hpp"
-#include "core/text.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
-#include "pool/crew.hpp"
+#include "pool/worker_group.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -29,7 +27,7 @@ constexpr auto supervisor_poll = 25ms;
 constexpr auto time_to_leave = 100ms;
 // A job whose first worker dies so often, each time so soon, is left interrupted. This also covers a worker that
 // dies before it can count its own start.
-constexpr int most_early_deaths = 5;
+constexpr int max_early_deaths = 5;
 constexpr auto early_death = 60s;
 
 struct Member {
@@ -129,8 +127,8 @@ Oid choose_login(const Run& run) {
 void launch(Team& team) {
   const bool leads = team.members.empty();
   const Oid login = choose_login(team.run);
-  if (login == InvalidOid || (leads && team.early_deaths >= most_early_deaths)) {
-    pg::report(LOG, core::Error(core::sqlstate::success, core::cat("lu_population cannot run job ", team.run.job))
+  if (login == InvalidOid || (leads && team.early_deaths >= max_early_deaths)) {
+    pg::report(LOG, Error(sqlstate::success, cat("lu_population cannot run job ", team.run.job))
                         .with_detail(login == InvalidOid ? "Its tables have gone, or no role can log in for it."
                                                          : "Its workers keep dying."));
     end_run_unless_busy(team.run);
@@ -138,7 +136,7 @@ void launch(Team& team) {
     return;
   }
   BackgroundWorker wanted =
-      describe_process("lu_job_main", "lu_population job", core::cat("lu_population job ", team.run.job), false,
+      describe_process("lu_job_main", "lu_population job", cat("lu_population job ", team.run.job), false,
                        {MyDatabaseId, login, team.run.job, team.run.number, leads});
   const pg::UseMemory use(TopMemoryContext);
   Member member{.leads = leads};

@@ -2,6 +2,8 @@
 // that dies, and ends those of a job that has been stopped. It runs no user's SQL.
 #pragma once
 
+#include "pg/base.hpp"
+
 namespace lu::jobs {
 
 // Makes sure that there is one, and that it stays until this transaction has ended.

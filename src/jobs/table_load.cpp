@@ -1,12 +1,9 @@
 #include "jobs/table_load.hpp"
 
-#include <algorithm>
 #include <charconv>
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "jobs/control.hpp"
 #include "load/choose.hpp"
 #include "load/commits.hpp"
@@ -15,7 +12,6 @@
 namespace lu::jobs {
 namespace {
 
-using core::cat;
 using load::WhenNotEmpty;
 
 const std::vector<std::string_view> when_not_empty_names{"error", "replace", "append", "merge", "skip"};
@@ -33,8 +29,8 @@ enum LoadArgument : size_t {
   first_stored_table,
 };
 
-core::Names labels_of(const std::vector<Oid>& tables) {
-  core::Names labels;
+Names labels_of(const std::vector<Oid>& tables) {
+  Names labels;
   std::ranges::transform(tables, std::back_inserter(labels), catalog::table_label);
   return labels;
 }
@@ -48,7 +44,7 @@ class TableLoad final : public Kind {
   }
 
   void list(ItemList& /*items*/) override {
-    throw core::Error(core::sqlstate::wrong_state, "the job's list of tables has been altered")
+    throw Error(sqlstate::wrong_state, "the job's list of tables has been altered")
         .with_hint("Remove it with lu.drop_job, and start another.");
   }
 
@@ -58,8 +54,8 @@ class TableLoad final : public Kind {
   // before any other table is filled, so no commit shows rows of both.
   std::string lead() override {
     check_may_go_on();
-    const core::Names finished = items_in_state(job_, "done");
-    core::Names tables = items_in_state(job_, "waiting");
+    const Names finished = items_in_state(job_, "done");
+    Names tables = items_in_state(job_, "waiting");
     if (tables.empty()) {
       return {};
     }
@@ -74,35 +70,34 @@ class TableLoad final : public Kind {
   }
 
   // A table that was to be skipped is no item, so one that has rows now has been given them since the start.
-  std::vector<Failure> run(const core::Names& items, const std::string& snapshot) override {
+  std::vector<Failure> run(const Names& items, const std::string& snapshot) override {
     copy(items, when_not_empty_ == WhenNotEmpty::skip ? WhenNotEmpty::error : when_not_empty_, snapshot);
     return {};
   }
 
   void check_may_go_on() const override {
     const bool keeps_rows = when_not_empty_ == WhenNotEmpty::append || when_not_empty_ == WhenNotEmpty::merge;
-    const core::Names finished = keeps_rows ? items_in_state(job_, "done") : core::Names{};
+    const Names finished = keeps_rows ? items_in_state(job_, "done") : Names{};
     if (!finished.empty() && has_undone_items(job_)) {
-      throw core::Error(core::sqlstate::wrong_state, cat("job ", job_.id, " cannot go on without its source snapshot"))
-          .with_detail(cat("Its rows in ", core::short_list(finished),
+      throw Error(sqlstate::wrong_state, cat("job ", job_.id, " cannot go on without its source snapshot"))
+          .with_detail(cat("Its rows in ", short_list(finished),
                            " cannot be told from those that were there before, so they cannot be read again."))
           .with_hint("Load all its tables again with 'merge' or 'replace', or the unfinished ones alone.");
     }
   }
 
  private:
-  void copy(const core::Names& tables, WhenNotEmpty when_not_empty, const std::string& snapshot) const {
+  void copy(const Names& tables, WhenNotEmpty when_not_empty, const std::string& snapshot) const {
     load::Request request = request_for(tables, when_not_empty);
     request.snapshot = snapshot;
     try {
       load::load(request);
-    } catch (const core::Error& error) {
+    } catch (const Error& error) {
       // The source's versions give different codes for an unknown snapshot, but all name it.
       if (snapshot.empty() || error.message.find(snapshot) == std::string::npos) {
         throw;
       }
-      throw core::Error(core::sqlstate::connection_failure,
-                        cat("lost the load's snapshot on server ", core::in_quotes(order_.subject)))
+      throw Error(sqlstate::connection_failure, cat("lost the load's snapshot on server ", in_quotes(order_.subject)))
           .with_hint("lu.resume_job takes a new one.");
     }
   }
@@ -115,7 +110,7 @@ class TableLoad final : public Kind {
   }
 
   // The job's other tables count as excluded, so that a child of one of these is not read through its parent.
-  [[nodiscard]] load::Request request_for(const core::Names& tables, WhenNotEmpty when_not_empty) const {
+  [[nodiscard]] load::Request request_for(const Names& tables, WhenNotEmpty when_not_empty) const {
     load::Request request;
     request.source = order_.subject;
     const std::string& schema = stored_argument(order_, stored_schema);
@@ -124,15 +119,15 @@ class TableLoad final : public Kind {
       request.source_schema = source_schema;
     }
     request.when_not_empty = when_not_empty;
-    request.workers = static_cast<int>(number(stored_readers, 0, load::most_workers));
-    request.slices = static_cast<int>(number(stored_slices, 1, load::most_slices));
+    request.workers = static_cast<int>(number(stored_readers, 0, load::max_workers));
+    request.slices = static_cast<int>(number(stored_slices, 1, load::max_slices));
     request.min_slice_rows = number(stored_min_slice_rows, 1, INT64_MAX);
-    request.chunk_rows = number(stored_chunk_rows, 1, load::most_chunk_rows);
+    request.chunk_rows = number(stored_chunk_rows, 1, load::max_chunk_rows);
     request.exact_counts = number(stored_exact_counts, 0, 1) == 1;
     std::set<Oid> chosen;
     for (const std::string& name : tables) {
       if (*chosen.insert(catalog::find_table(name)).first == InvalidOid) {
-        throw core::Error(core::sqlstate::undefined_table, cat("table ", name, " does not exist"))
+        throw Error(sqlstate::undefined_table, cat("table ", name, " does not exist"))
             .with_hint("It has been dropped or renamed since the job started.");
       }
     }

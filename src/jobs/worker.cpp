@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
 #include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
@@ -12,7 +11,6 @@
 
 extern "C" {
 #include "utils/backend_status.h"
-#include "utils/guc.h"
 }
 
 namespace lu::jobs {
@@ -29,19 +27,19 @@ volatile sig_atomic_t is_asked_to_leave = 0;
 struct RunEnded {};
 
 struct Setback {
-  core::Error error;
+  Error error;
   Reaction reaction;
 };
 
 // So that the first part is on top.
-void push_parts(const core::Names& items, std::vector<core::Names>& parts) {
+void push_parts(const Names& items, std::vector<Names>& parts) {
   auto end = items.end();
   for (const size_t size : plan::narrowed(items.size())) {
     end -= std::ssize(parts.emplace_back(end - static_cast<std::ptrdiff_t>(size), end));
   }
 }
 
-std::vector<Failure> failures_of(const core::Names& items, const core::Error& error) {
+std::vector<Failure> failures_of(const Names& items, const Error& error) {
   std::vector<Failure> failures;
   for (const std::string& item : items) {
     failures.push_back({item, error});
@@ -96,11 +94,10 @@ class JobWorker {
                  PGC_S_OVERRIDE);
       }
     });
-    if (starts > plan::most_vain_starts) {
-      const core::Error reason =
-          core::Error(core::sqlstate::wrong_state,
-                      core::cat("the job was cut off ", plan::most_vain_starts, " times without finishing an item"))
-              .with_hint("Look in the server's log for a crash before you call lu.resume_job.");
+    if (starts > plan::max_vain_starts) {
+      const Error reason = Error(sqlstate::wrong_state,
+                                 cat("the job was cut off ", plan::max_vain_starts, " times without finishing an item"))
+                               .with_hint("Look in the server's log for a crash before you call lu.resume_job.");
       stop(JobState::interrupted, &reason);
     }
   }
@@ -138,7 +135,7 @@ class JobWorker {
   // Returns false when there is nothing left for any worker.
   bool take_and_run_chunk() {
     std::optional<int32> taken;
-    core::Names items;
+    Names items;
     bool has_work = false;
     in_transaction([&] {
       current_run();
@@ -169,14 +166,14 @@ class JobWorker {
     return has_work;
   }
 
-  void run_chunk(int32 chunk, const core::Names& items) {
-    std::vector<core::Names> parts(items.empty() ? 0 : 1, items);
+  void run_chunk(int32 chunk, const Names& items) {
+    std::vector<Names> parts(items.empty() ? 0 : 1, items);
     std::vector<Failure> suspects;
     bool has_done_some = false;
-    while (!parts.empty() && (has_done_some || suspects_in_a_row_ + suspects.size() < plan::most_suspects)) {
-      const core::Names part = std::move(parts.back());
+    while (!parts.empty() && (has_done_some || suspects_in_a_row_ + suspects.size() < plan::max_suspects)) {
+      const Names part = std::move(parts.back());
       parts.pop_back();
-      report_activity(core::cat("chunk ", chunk, ", ", part.size(), " items"));
+      report_activity(cat("chunk ", chunk, ", ", part.size(), " items"));
       const std::optional<Setback> setback =
           attempt(part.size(), kind_->is_divisible(), [&] { record(chunk, part, kind_->run(part, note_)); });
       if (!setback) {
@@ -192,7 +189,7 @@ class JobWorker {
       }
     }
     suspects_in_a_row_ = has_done_some ? 0 : suspects_in_a_row_ + suspects.size();
-    if (suspects_in_a_row_ >= plan::most_suspects) {
+    if (suspects_in_a_row_ >= plan::max_suspects) {
       stop(JobState::paused, &suspects.front().error);
     }
     if (!suspects.empty()) {
@@ -206,7 +203,7 @@ class JobWorker {
       try {
         in_transaction(work);
         return std::nullopt;
-      } catch (const core::Error& error) {
+      } catch (const Error& error) {
         const Reaction reaction =
             plan::react_to({error.sqlstate, fetch::means_unreachable(error), tries, items, is_divisible});
         if (reaction != Reaction::retry) {
@@ -217,7 +214,7 @@ class JobWorker {
     }
   }
 
-  void record(int32 chunk, const core::Names& items, const std::vector<Failure>& failures) {
+  void record(int32 chunk, const Names& items, const std::vector<Failure>& failures) {
     hold_run();
     record_items(job_, chunk, items, failures);
     forget_starts(job_.id);
@@ -231,7 +228,7 @@ class JobWorker {
     }
   }
 
-  [[noreturn]] void stop(JobState state, const core::Error* reason) {
+  [[noreturn]] void stop(JobState state, const Error* reason) {
     in_transaction([&] {
       hold_run();
       set_state(job_, state, reason);
@@ -257,7 +254,7 @@ class JobWorker {
   void in_transaction(const std::function<void()>& work) const { pg::transaction(work, job_.owner); }
 
   void report_activity(std::string_view activity) const {
-    pg::call(pgstat_report_activity, STATE_RUNNING, core::cat("job ", job_.id, ": ", activity).c_str());
+    pg::call(pgstat_report_activity, STATE_RUNNING, cat("job ", job_.id, ": ", activity).c_str());
   }
 
   Assignment assignment_;

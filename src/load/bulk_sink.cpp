@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <utility>
 
 #include "load/sink.hpp"
 #include "write/table_writer.hpp"
@@ -9,7 +7,6 @@ extern "C" {
 #include "access/hio.h"
 #include "access/tupconvert.h"
 #include "access/xlog.h"
-#include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
 #include "storage/bufmgr.h"
 }
@@ -17,9 +14,9 @@ extern "C" {
 namespace lu::load {
 namespace {
 
-constexpr size_t most_waiting_bytes = size_t{512} << 10U;
-constexpr size_t most_slots = 1024;  // shared out among the partitions
-constexpr size_t least_rows_per_insert = 32;
+constexpr size_t max_waiting_bytes = size_t{512} << 10U;
+constexpr size_t max_slots = 1024;  // shared out among the partitions
+constexpr size_t min_rows_per_insert = 32;
 // Freezing is safe because a rollback discards the file.
 constexpr int insert_options = TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN;
 
@@ -36,7 +33,7 @@ class BulkSink : public Sink {
         is_verbatim_(!table.local.table().partitioned &&
                      table.step.positions.size() == table.local.table().columns.size()),
         noted_width_(table.noted_width()),
-        rows_per_insert_(std::max(least_rows_per_insert, most_slots / std::max<size_t>(leaves_.size(), 1))),
+        rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),
         unused_state_(pg::call([]() noexcept { return GetBulkInsertState(); })) {}
 
@@ -46,7 +43,7 @@ class BulkSink : public Sink {
   BulkSink(const BulkSink&) = delete;
   BulkSink& operator=(const BulkSink&) = delete;
 
-  void add(stage::Row row) override {
+  void add(rows::Row row) override {
     TupleTableSlot* const whole = router_.slot_of(table_.complete(row));
     const uint16 number = router_.route(whole);
     Leaf& leaf = open(number);
@@ -139,7 +136,7 @@ class BulkSink : public Sink {
     }
     leaf.waiting.push_back(tuple);
     waiting_bytes_ += tuple->t_len;
-    if (waiting_bytes_ > most_waiting_bytes) {
+    if (waiting_bytes_ > max_waiting_bytes) {
       flush();
     }
   }

@@ -1,29 +1,18 @@
 #include "load/choose.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
-#include "pg/scopes.hpp"
-#include "pg/spi.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_class_d.h"
 }
 
 namespace lu::load {
 namespace {
 
-using core::cat;
-using core::in_quotes;
-
 // An extension fills its own tables.
-std::vector<Oid> relations_in(Oid schema, const core::Names& kinds) {
+std::vector<Oid> relations_in(Oid schema, const Names& kinds) {
   pg::LocalSettings settings;
   settings.set("search_path", "pg_catalog, pg_temp");
   std::vector<Oid> relations;
@@ -43,7 +32,7 @@ std::set<Oid> with_heirs(const std::vector<Oid>& tables) {
   for (const Oid table : tables) {
     catalog::check_is_target(table);
     if (family.insert(table).second) {
-      const std::vector<Oid> heirs = catalog::heirs_of(table);
+      const std::vector<Oid> heirs = catalog::inheritance_children(table);
       family.insert(heirs.begin(), heirs.end());
     }
   }
@@ -63,21 +52,20 @@ Oid owning_table(Oid sequence) {
 }  // namespace
 
 Oid find_schema(std::string_view given) {
-  for (const std::string& spelling : core::spellings(given)) {
+  for (const std::string& spelling : spellings(given)) {
     if (const Oid schema = pg::call(LookupExplicitNamespace, spelling.c_str(), true)) {
       return schema;
     }
   }
-  throw core::Error("3F000", cat("schema ", in_quotes(given), " does not exist"))
-      .with_hint(catalog::missing_tables_hint);
+  throw Error("3F000", cat("schema ", in_quotes(given), " does not exist")).with_hint(catalog::missing_tables_hint);
 }
 
 void choose_tables(Request& request, std::vector<Oid> named) {
   if (request.schema != InvalidOid) {
     named = relations_in(request.schema, {"r", "p"});
     if (named.empty()) {
-      throw core::Error(core::sqlstate::undefined_table,
-                        cat("schema ", in_quotes(pg::call(get_namespace_name, request.schema)), " has no tables"))
+      throw Error(sqlstate::undefined_table,
+                  cat("schema ", in_quotes(pg::call(get_namespace_name, request.schema)), " has no tables"))
           .with_hint(catalog::missing_tables_hint);
     }
   }

@@ -1,9 +1,6 @@
 // Which local objects a load is about.
 #pragma once
 
-#include <string_view>
-#include <vector>
-
 #include "load/plan.hpp"
 
 namespace lu::load {

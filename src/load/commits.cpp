@@ -1,7 +1,5 @@
 #include "load/commits.hpp"
 
-#include <algorithm>
-
 #include "load/load.hpp"
 #include "load/methods.hpp"
 #include "load/reads.hpp"

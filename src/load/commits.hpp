@@ -1,10 +1,6 @@
 // For a load that commits in several transactions, all of which read one snapshot.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "fetch/transaction.hpp"
 #include "load/plan.hpp"
 

@@ -1,16 +1,9 @@
 #include "load/fill.hpp"
 
-#include <algorithm>
-#include <deque>
-
 #include "fetch/tuple_former.hpp"
 #include "load/sink.hpp"
 #include "load/storage.hpp"
 #include "pg/progress.hpp"
-
-extern "C" {
-#include "utils/snapmgr.h"
-}
 
 namespace lu::load {
 namespace {
@@ -18,16 +11,16 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // A small table is not worth a worker, or the round trips of COPY. The caller reads many of them in one.
-constexpr int64 most_rows_of_small_table = 1000;
+constexpr int64 max_rows_of_small_table = 1000;
 constexpr size_t small_tables_per_flight = 64;
 constexpr size_t read_ahead_bytes = size_t{64} << 20U;
 
 bool is_small(const Step& step) {
   return step.selection.kind == fetch::SourceKind::postgres && step.slices.size() == 1 &&
-         step.estimated_rows.value_or(INT64_MAX) <= most_rows_of_small_table;
+         step.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
 }
 
-int width_of(const core::Table& table) { return write::LocalTable(table).layout()->natts; }
+int width_of(const TableDef& table) { return write::LocalTable(table).layout()->natts; }
 
 // A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
 // After an error, the abort pops the new one.
@@ -50,7 +43,7 @@ class Inlet {
 
   void add(fetch::Fields fields) {
     const pg::UseMemory use(row_memory_);
-    const stage::Row row = decoder_.decode(fields);
+    const rows::Row row = decoder_.decode(fields);
     const pg::ErrorContext context(table_.step.selection.context);
     sink_->add(row);
     row_memory_.reset();
@@ -73,7 +66,7 @@ class Inlet {
   }
 
  private:
-  stage::Row unpack(std::string_view bytes) {
+  rows::Row unpack(std::string_view bytes) {
     HeapTupleData tuple{};
     tuple.t_len = bytes.size();
     tuple.t_data = static_cast<HeapTupleHeader>(
@@ -85,7 +78,7 @@ class Inlet {
   pg::Memory row_memory_;
   OpenTable table_;
   fetch::Decoder decoder_;
-  stage::MergedRow unpacked_;
+  rows::MergedRow unpacked_;
   std::unique_ptr<Sink> sink_;
 };
 
@@ -151,7 +144,7 @@ class Filler : private pool::Receiver {
   }
 
   void copy(std::span<const size_t> tables) {
-    std::vector<pool::Task> tasks;
+    std::vector<pool::Read> tasks;
     table_of_task_.clear();
     for (const size_t table : tables) {
       const Step& step = plan_.steps[table];
@@ -194,7 +187,7 @@ class Filler : private pool::Receiver {
   void receive(size_t task, fetch::Fields row) override { add(task, row); }
   void receive_tuple(size_t task, std::string_view tuple) override { add(task, tuple); }
 
-  void end_task(size_t task) override {
+  void end_read(size_t task) override {
     const size_t table = table_of_task_[task];
     if (Progress& progress = progress_[table]; --progress.open_slices == 0) {
       filled_[table].sequences = open(table).finish();

@@ -1,9 +1,6 @@
 // Copies the rows of a plan.
 #pragma once
 
-#include <chrono>
-#include <vector>
-
 #include "load/plan.hpp"
 #include "pool/readers.hpp"
 #include "write/sequences.hpp"

@@ -3,29 +3,18 @@
 // and would sort them if they had none.
 #include "load/index_build.hpp"
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
-#include "core/text.hpp"
-#include "pg/compat.hpp"
-#include "pg/scopes.hpp"
-
 extern "C" {
-#include "access/table.h"
-#include "access/tableam.h"
 #include "catalog/pg_am_d.h"
-#include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
 }
 
 namespace lu::load {
 namespace {
 
-constexpr size_t most_sorted_entries = size_t{4} << 20U;  // nothing interrupts their sort
-constexpr int least_maintenance_kilobytes = 1024;
+constexpr size_t max_sorted_entries = size_t{4} << 20U;  // nothing interrupts their sort
+constexpr int min_maintenance_kilobytes = 1024;
 // By default a build has two helpers. Whoever allows more has the cores to beat one process.
-constexpr int most_helpers_to_do_without = 2;
+constexpr int max_helpers_to_do_without = 2;
 
 bool has_one_integer(Relation index) {
   constexpr std::array<Oid, 6> types{INT2OID, INT4OID, INT8OID, DATEOID, TIMESTAMPOID, TIMESTAMPTZOID};
@@ -43,7 +32,7 @@ class SortedScan {
   SortedScan(Relation table, size_t bytes, Entries& entries, Entries& spare)
       : table_(table),
         heap_(table->rd_tableam),
-        capacity_(std::min(bytes / (2 * sizeof(plan::KeyedValue)), most_sorted_entries)),
+        capacity_(std::min(bytes / (2 * sizeof(plan::KeyedValue)), max_sorted_entries)),
         entries_(entries),
         spare_(spare) {
     // If the server reloads the table's description first, it only scans in its own way.
@@ -151,7 +140,7 @@ void IndexBuilder::build(Oid index) {
   Relation opened = pg::call(index_open, index, AccessExclusiveLock);
   const Oid table_oid = opened->rd_index->indrelid;
   const bool sorts =
-      has_one_integer(opened) && pg::call(plan_create_index_workers, table_oid, index) <= most_helpers_to_do_without;
+      has_one_integer(opened) && pg::call(plan_create_index_workers, table_oid, index) <= max_helpers_to_do_without;
   pg::call(index_close, opened, NoLock);
   if (!sorts) {
     pg::call(pg::compat::rebuild_index, index);
@@ -159,9 +148,9 @@ void IndexBuilder::build(Oid index) {
   }
   Relation table = pg::call(table_open, table_oid, NoLock);
   {
-    const int half = std::max(maintenance_work_mem / 2, least_maintenance_kilobytes);
+    const int half = std::max(maintenance_work_mem / 2, min_maintenance_kilobytes);
     pg::LocalSettings settings;
-    settings.set("maintenance_work_mem", core::cat(half));
+    settings.set("maintenance_work_mem", cat(half));
     settings.set("max_parallel_maintenance_workers", "0");
     const SortedScan scan(table, static_cast<size_t>(half) << 10U, entries_, spare_);
     pg::call(pg::compat::rebuild_index, index);

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <vector>
+#include "pg/base.hpp"
 
-#include "core/table.hpp"
 #include "plan/radix_sort.hpp"
 
 namespace lu::load {
@@ -11,7 +10,7 @@ namespace lu::load {
 class IndexBuilder {
  public:
   // Also checks the index's unique or exclusion constraint.
-  void build(core::Oid index);
+  void build(Oid index);
 
  private:
   std::vector<plan::KeyedValue> entries_;

@@ -1,36 +1,29 @@
 #include "load/instances.hpp"
 
-#include <algorithm>
-
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "pg/spi.hpp"
-#include "run/instance_table.hpp"
+#include "unit/instance_table.hpp"
 #include "write/row_reader.hpp"
 #include "write/table_writer.hpp"
-
-extern "C" {
-#include "storage/lmgr.h"
-}
 
 namespace lu::load {
 namespace {
 
 // No sync can use a table that its owner has altered.
-bool has_revisions(const core::Table& table) {
-  return !table.partitioned && std::ranges::any_of(table.columns, [](const core::Column& column) {
-    return column.position == run::instance_revision && column.type == INT8OID;
+bool has_revisions(const TableDef& table) {
+  return !table.partitioned && std::ranges::any_of(table.columns, [](const Column& column) {
+    return column.position == unit::instance_revision && column.type == INT8OID;
   });
 }
 
 // The complement of a revision is never current, and still tells which links the instance was synced through. The
 // latest snapshot sees every instance: a sync waits for the load's locks.
-void outdate(const core::Unit& unit) {
+void outdate(const Unit& unit) {
   pg::call(LockRelationOid, unit.instance_table, RowExclusiveLock);
   if (!catalog::table_exists(unit.instance_table)) {
     return;
   }
-  const core::Table table = catalog::read_table(unit.instance_table);
+  const TableDef table = catalog::read_table(unit.instance_table);
   if (!has_revisions(table)) {
     return;
   }
@@ -38,11 +31,11 @@ void outdate(const core::Unit& unit) {
   const write::LocalTable local(table);
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   write::TableWriter writer(local, CMD_UPDATE, write::Triggers::none, snapshot.get());
-  write::RowReader(local, snapshot.get()).scan_all([&](stage::Place place, stage::Row row, uint32) {
-    const int64 revision = row.nulls[run::instance_revision] ? -1 : DatumGetInt64(row.values[run::instance_revision]);
+  write::RowReader(local, snapshot.get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
+    const int64 revision = row.nulls[unit::instance_revision] ? -1 : DatumGetInt64(row.values[unit::instance_revision]);
     if (revision >= 0) {
       TupleTableSlot* const outdated = writer.slot_of(row);
-      outdated->tts_values[run::instance_revision] = Int64GetDatum(~revision);
+      outdated->tts_values[unit::instance_revision] = Int64GetDatum(~revision);
       writer.leaf(0).update(place.tid, outdated);
     }
   });
@@ -51,7 +44,7 @@ void outdate(const core::Unit& unit) {
 }  // namespace
 
 void make_instances_due(const std::vector<Oid>& tables) {
-  const auto is_replaced = [&](const core::Population& population) {
+  const auto is_replaced = [&](const Population& population) {
     return std::ranges::binary_search(tables, population.target);
   };
   for (const std::string& name : catalog::units_using_tables(tables)) {

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "load/spool.hpp"
-#include "pg/spi.hpp"
-#include "stage/key_set.hpp"
+#include "rows/key_set.hpp"
 #include "write/local_table.hpp"
 
 namespace lu::load {
 
 class KeyCheck {
  public:
-  explicit KeyCheck(const core::ForeignKey& key);
+  explicit KeyCheck(const ForeignKey& key);
 
   void all_rows(Oid constraint);
   // The spools hold values of the child's columns, and of the parent's.
@@ -19,21 +18,21 @@ class KeyCheck {
 
  private:
   struct End {
-    End(Oid oid, const core::Names& names);
+    End(Oid oid, const Names& names);
 
-    core::Table table;
+    TableDef table;
     write::LocalTable local;
-    stage::Columns columns;
+    rows::Columns columns;
   };
   class Batches;
 
-  bool is_complete(stage::Row key) const;
+  bool is_complete(rows::Row key) const;
   // For each of `keys`, whether `in` has a row with it.
-  std::vector<bool> find(const stage::KeySet& keys, const End& from, const End& in) const;
-  void require_parents(const stage::KeySet& keys) const;
-  [[nodiscard]] core::Error violation(std::string detail) const;
+  std::vector<bool> find(const rows::KeySet& keys, const End& from, const End& in) const;
+  void require_parents(const rows::KeySet& keys) const;
+  [[nodiscard]] Error violation(std::string detail) const;
 
-  const core::ForeignKey& key_;
+  const ForeignKey& key_;
   pg::Memory memory_;
   pg::UseMemory use_{memory_};
   End child_;

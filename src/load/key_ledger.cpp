@@ -1,23 +1,14 @@
 #include "load/key_ledger.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "core/text.hpp"
 #include "load/key_check.hpp"
-#include "pg/compat.hpp"
 #include "write/diff.hpp"
-
-extern "C" {
-#include "utils/syscache.h"
-}
 
 namespace lu::load {
 namespace {
 
 constexpr int ledger_kilobytes = 1024;  // a load may have hundreds
 
-Oid constraint_of(const core::ForeignKey& key) {
+Oid constraint_of(const ForeignKey& key) {
   bool has_period = false;
   const Oid constraint = pg::call([&]() noexcept {
     const Oid oid = get_relation_constraint_oid(key.child, key.name.c_str(), false);
@@ -28,14 +19,13 @@ Oid constraint_of(const core::ForeignKey& key) {
     return oid;
   });
   if (has_period) {
-    throw core::Error(core::sqlstate::not_supported,
-                      core::cat("cannot check foreign key ", core::in_quotes(key.name), ", which has a PERIOD"))
+    throw Error(sqlstate::not_supported, cat("cannot check foreign key ", in_quotes(key.name), ", which has a PERIOD"))
         .with_hint("Drop the key for the load and add it again afterwards.");
   }
   return constraint;
 }
 
-TupleDesc layout_of(TupleDesc table, const stage::Columns& columns) {
+TupleDesc layout_of(TupleDesc table, const rows::Columns& columns) {
   return pg::call([&]() noexcept {
     TupleDesc layout = CreateTemplateTupleDesc(static_cast<int>(columns.size()));
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -70,7 +60,7 @@ KeyLedger::KeyLedger(const Plan& plan) : plan_(plan), keys_(plan.references.all.
 void KeyLedger::watch_integer_keys() {
   const auto can_watch = [&](const write::KeyEnd& end) {
     return end.is_whole && plan_.steps[end.target].method == Method::bulk && end.columns.size() == 1 &&
-           stage::is_integer(end.columns[0]->base_type) && !end.columns[0]->generated;
+           rows::is_integer(end.columns[0]->base_type) && !end.columns[0]->generated;
   };
   const auto watch = [&](const write::KeyEnd& end) {
     return &watched_[end.target].try_emplace(end.columns[0]->position, free_pages_).first->second;
@@ -91,8 +81,8 @@ bool KeyLedger::notes_removed(size_t table) const {
   return std::ranges::any_of(plan_.references.arriving[table], [&](size_t key) { return !keys_[key].is_joined; });
 }
 
-void KeyLedger::note_written(size_t table, const write::LocalTable& local, uint16 leaf, stage::Row row,
-                             const stage::Row* other) {
+void KeyLedger::note_written(size_t table, const write::LocalTable& local, uint16 leaf, rows::Row row,
+                             const rows::Row* other) {
   for (const size_t number : plan_.references.leaving[table]) {
     if (const write::KeyEnd& end = plan_.references.all[number].child; !keys_[number].is_joined && end.leaves[leaf]) {
       note(keys_[number].needed, local, end.columns, row, other);
@@ -100,8 +90,8 @@ void KeyLedger::note_written(size_t table, const write::LocalTable& local, uint1
   }
 }
 
-void KeyLedger::note_removed(size_t table, const write::LocalTable& local, uint16 leaf, stage::Row row,
-                             const stage::Row* other) {
+void KeyLedger::note_removed(size_t table, const write::LocalTable& local, uint16 leaf, rows::Row row,
+                             const rows::Row* other) {
   for (const size_t number : plan_.references.arriving[table]) {
     if (const write::KeyEnd& end = plan_.references.all[number].parent; !keys_[number].is_joined && end.leaves[leaf]) {
       note(keys_[number].removed, local, end.columns, row, other);
@@ -109,9 +99,9 @@ void KeyLedger::note_removed(size_t table, const write::LocalTable& local, uint1
   }
 }
 
-void KeyLedger::note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const stage::Columns& columns,
-                     stage::Row row, const stage::Row* other) {
-  if (other != nullptr && std::ranges::all_of(columns, [&](const core::Column* column) {
+void KeyLedger::note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const rows::Columns& columns,
+                     rows::Row row, const rows::Row* other) {
+  if (other != nullptr && std::ranges::all_of(columns, [&](const Column* column) {
         return write::same_value(local.layout(), column->position, row, *other);
       })) {
     return;
@@ -132,7 +122,7 @@ void KeyLedger::note(std::unique_ptr<Spool>& spool, const write::LocalTable& loc
                      : row.values[position];
   }
   // In the order of an integer key, the lookups meet each value once and read the index from end to end.
-  const bool is_integer = !nulls[0] && stage::is_integer(columns[0]->base_type);
+  const bool is_integer = !nulls[0] && rows::is_integer(columns[0]->base_type);
   spool->add(is_integer ? DatumGetInt64(values_[0]) : 0, {values_.data(), nulls.data()});
 }
 

@@ -1,10 +1,6 @@
 // Checks the foreign keys of a load when all its rows are written, in bounded memory and with no referential action.
 #pragma once
 
-#include <map>
-#include <memory>
-#include <vector>
-
 #include "load/plan.hpp"
 #include "load/spool.hpp"
 #include "plan/integer_set.hpp"
@@ -23,12 +19,12 @@ class KeyLedger {
   // Whether note_removed() has any use for the table's rows.
   [[nodiscard]] bool notes_removed(size_t table) const;
   // `other` is the same row before an update, and after it.
-  void note_written(size_t table, const write::LocalTable& local, uint16 leaf, stage::Row row, const stage::Row* other);
-  void note_removed(size_t table, const write::LocalTable& local, uint16 leaf, stage::Row row, const stage::Row* other);
+  void note_written(size_t table, const write::LocalTable& local, uint16 leaf, rows::Row row, const rows::Row* other);
+  void note_removed(size_t table, const write::LocalTable& local, uint16 leaf, rows::Row row, const rows::Row* other);
 
   // How many leading columns note_bulk_row() reads.
   [[nodiscard]] int watched_width(size_t table) const;
-  void note_bulk_row(size_t table, stage::Row row) {
+  void note_bulk_row(size_t table, rows::Row row) {
     for (auto& [position, values] : watched_[table]) {
       if (!row.nulls[position]) {
         values.insert(DatumGetInt64(row.values[position]));
@@ -49,8 +45,8 @@ class KeyLedger {
   };
 
   void watch_integer_keys();
-  void note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const stage::Columns& columns,
-            stage::Row row, const stage::Row* other);
+  void note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const rows::Columns& columns, rows::Row row,
+            const rows::Row* other);
 
   const Plan& plan_;
   pg::Memory memory_;

@@ -1,9 +1,5 @@
 #include "load/load.hpp"
 
-#include <algorithm>
-#include <numeric>
-
-#include "core/text.hpp"
 #include "load/fill.hpp"
 #include "load/instances.hpp"
 #include "load/methods.hpp"
@@ -13,22 +9,15 @@
 #include "pool/session.hpp"
 #include "write/row_reader.hpp"
 
-extern "C" {
-#include "access/xact.h"
-}
-
 namespace lu::load {
 namespace {
 
-using core::cat;
-
-constexpr int most_stale_sources = 3;
+constexpr int max_stale_sources = 3;
 
 std::vector<TableReport> report(const Plan& plan, const std::vector<Filled>& filled) {
   if (!plan.remarks.empty()) {
-    pg::report(NOTICE, core::Error(core::sqlstate::success,
-                                   cat("the load leaves out part of server ", core::in_quotes(plan.source.name)))
-                           .with_detail(core::join(plan.remarks, "\n")));
+    pg::report(NOTICE, Error(sqlstate::success, cat("the load leaves out part of server ", in_quotes(plan.source.name)))
+                           .with_detail(join(plan.remarks, "\n")));
   }
   std::vector<size_t> order(plan.tables.size());
   std::iota(order.begin(), order.end(), size_t{0});
@@ -48,7 +37,7 @@ std::vector<Filled> copy_rows(const Plan& plan) {
   try {
     pool::Readers readers(plan.request.workers);
     return fill(plan, readers, readers.add_source(plan.source, plan.access, plan.request.snapshot));
-  } catch (const core::Error& error) {
+  } catch (const Error& error) {
     name_untranslatable_column(plan, error);
     throw;
   }
@@ -66,7 +55,7 @@ void advance_sequences(const Plan& plan, const std::vector<Filled>& filled) {
   access.lifts_timeouts = true;
   const std::vector<TextRows> states = ask(plan.source, access, statements);
   for (size_t i = 0; i < states.size(); ++i) {
-    const core::Names& state = states[i].at(0);
+    const Names& state = states[i].at(0);
     write::Sequences::catch_up(plan.sequences[i].local, std::stoll(state[0]), state[1] == "true");
   }
   for (const Filled& table : filled) {
@@ -100,12 +89,11 @@ std::vector<TableReport> with_retries(const Request& request,
       });
       return reports;
     } catch (fetch::StaleSource& stale) {
-      if (tries == most_stale_sources) {
+      if (tries == max_stale_sources) {
         throw std::move(stale.cause);
       }
     } catch (const write::Conflict& conflict) {
-      throw core::Error(core::sqlstate::serialization_failure,
-                        cat("table ", conflict.table, " was changed while it was loaded"))
+      throw Error(sqlstate::serialization_failure, cat("table ", conflict.table, " was changed while it was loaded"))
           .with_hint("Check what its triggers do.");
     }
   }

@@ -1,11 +1,6 @@
 // Fills whole tables from a source, all or nothing.
 #pragma once
 
-#include <chrono>
-#include <functional>
-#include <optional>
-#include <vector>
-
 #include "load/plan.hpp"
 
 namespace lu::load {

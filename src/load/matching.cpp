@@ -1,8 +1,5 @@
 #include "load/matching.hpp"
 
-#include <map>
-#include <utility>
-
 #include "write/diff.hpp"
 #include "write/table_writer.hpp"
 
@@ -11,7 +8,7 @@ namespace {
 
 std::map<uint16, std::vector<uint32>> entries_by_leaf(write::Target& chunk, Snapshot snapshot) {
   write::TableWriter router(chunk.local, CMD_INSERT, write::Triggers::none, snapshot);
-  stage::MergedRow merged(chunk.staged.width());
+  rows::MergedRow merged(chunk.staged.width());
   std::map<uint16, std::vector<uint32>> entries;
   for (uint32 entry = 0; entry < chunk.staged.size(); ++entry) {
     chunk.staged.merge(entry, merged);
@@ -29,22 +26,22 @@ void match_chunk(write::Target& chunk, Snapshot snapshot) {
     write::match_by_key(chunk, snapshot);
     return;
   }
-  stage::StagedTable& staged = chunk.staged;
-  core::Table one_leaf = chunk.table();
+  rows::StagedTable& staged = chunk.staged;
+  TableDef one_leaf = chunk.table();
   for (const auto& routed : entries_by_leaf(chunk, snapshot)) {
-    stage::KeySet keys(staged.key_columns());
+    rows::KeySet keys(staged.key_columns());
     for (const uint32 entry : routed.second) {
       keys.insert(staged.keys()[entry]);
     }
     one_leaf.leaves = {chunk.table().leaves[routed.first]};
     const write::LocalTable local(one_leaf);
-    write::RowReader(local, snapshot).scan(staged.key_columns(), keys, [&](stage::Place place, stage::Row, uint32 key) {
+    write::RowReader(local, snapshot).scan(staged.key_columns(), keys, [&](rows::Place place, rows::Row, uint32 key) {
       staged[routed.second[key]].place = {place.tid, routed.first};
     });
   }
 }
 
-bool PlaceSet::insert(stage::Place place) {
+bool PlaceSet::insert(rows::Place place) {
   constexpr unsigned rows_per_word = 64;
   const BlockNumber block = ItemPointerGetBlockNumber(&place.tid);
   const OffsetNumber row = ItemPointerGetOffsetNumber(&place.tid);

@@ -1,9 +1,6 @@
 // Finds the local rows that a merge's rows belong to.
 #pragma once
 
-#include <array>
-#include <unordered_map>
-
 #include "write/targets.hpp"
 
 namespace lu::load {
@@ -15,7 +12,7 @@ void match_chunk(write::Target& chunk, Snapshot snapshot);
 class PlaceSet {
  public:
   // False if it was there already.
-  bool insert(stage::Place place);
+  bool insert(rows::Place place);
 
  private:
   static constexpr size_t blocks_per_page = 128;

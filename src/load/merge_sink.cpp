@@ -1,6 +1,4 @@
-#include <algorithm>
 
-#include "core/text.hpp"
 #include "load/matching.hpp"
 #include "load/row_log.hpp"
 #include "load/sink.hpp"
@@ -10,8 +8,8 @@
 namespace lu::load {
 namespace {
 
-using stage::Place;
-using stage::Row;
+using rows::Place;
+using rows::Row;
 
 // Several tables may be merged at once.
 constexpr int spool_kilobytes = 4096;
@@ -28,8 +26,7 @@ Place place_of(int64 tag) {
 }
 
 bool is_clash(const pg::CaughtError& error) {
-  return error.sqlstate() == core::sqlstate::unique_violation ||
-         error.sqlstate() == core::sqlstate::exclusion_violation;
+  return error.sqlstate() == sqlstate::unique_violation || error.sqlstate() == sqlstate::exclusion_violation;
 }
 
 // Rows are compared in chunks as they arrive, as a sync compares them, and only the differences are put aside. They are
@@ -44,7 +41,7 @@ class MergeSink : public Sink {
         updates_(layout_, spool_kilobytes),
         inserts_(layout_, spool_kilobytes),
         keyless_(layout_, spool_kilobytes) {
-    supplier_.label = core::cat("the source of table ", table.local.table().label);
+    supplier_.label = cat("the source of table ", table.local.table().label);
     supplier_.positions = table.step.positions;
   }
 
@@ -57,7 +54,7 @@ class MergeSink : public Sink {
       const pg::UseMemory use(chunk_memory_);
       chunk_.emplace(table_.local.table(), table_.step.key, std::span(&supplier_, 1), store_.emplace(chunk_bytes));
     }
-    if (chunk_->staged.keys().find(key_reader_.read(row)) != stage::absent) {
+    if (chunk_->staged.keys().find(key_reader_.read(row)) != rows::absent) {
       throw repeated_key(row);
     }
     chunk_->staged.add_fetched(0, 0, row);
@@ -95,7 +92,7 @@ class MergeSink : public Sink {
       const pg::UseMemory use(chunk_memory_);
       match_chunk(*chunk_, table_.snapshot.get());
       refuse_repeated_matches();
-      const write::Changes changes = write::diff(*chunk_, table_.snapshot.get(), stage::StagedTable::every_order);
+      const write::Changes changes = write::diff(*chunk_, table_.snapshot.get(), rows::StagedTable::every_order);
       for (const uint32 entry : changes.updates) {
         chunk_->staged.merge(entry, merged_);
         updates_.add(tag_of(chunk_->staged[entry].place), merged_.row());
@@ -221,20 +218,19 @@ class MergeSink : public Sink {
     writer.finish();
   }
 
-  core::Error repeated_key(Row row) {
-    return core::Error(core::sqlstate::cardinality_violation,
-                       core::cat(supplier_.label, " returned several rows with the same key"))
-        .with_detail(core::cat("Key ", stage::describe_key(table_.step.key, key_reader_.read(row)), " is repeated."))
+  Error repeated_key(Row row) {
+    return Error(sqlstate::cardinality_violation, cat(supplier_.label, " returned several rows with the same key"))
+        .with_detail(cat("Key ", rows::describe_key(table_.step.key, key_reader_.read(row)), " is repeated."))
         .with_hint("Remove the duplicate on the source.");
   }
 
   OpenTable& table_;
   TupleDesc layout_;
-  stage::Supplier supplier_;
-  stage::KeyReader key_reader_;
-  stage::MergedRow merged_;
+  rows::Supplier supplier_;
+  rows::KeyReader key_reader_;
+  rows::MergedRow merged_;
   pg::Memory chunk_memory_;
-  std::optional<stage::RowStore> store_;
+  std::optional<rows::RowStore> store_;
   std::optional<write::Target> chunk_;
   PlaceSet matched_;
   Spool updates_;  // by the place of the local row

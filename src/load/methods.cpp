@@ -1,54 +1,44 @@
 #include "load/methods.hpp"
 
-#include <algorithm>
-
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "load/table_state.hpp"
-#include "pg/compat.hpp"
-#include "pg/scopes.hpp"
 #include "write/rights.hpp"
 #include "write/sequences.hpp"
 
 extern "C" {
-#include "catalog/pg_inherits.h"
-#include "storage/lmgr.h"
 #include "utils/rls.h"
 }
 
 namespace lu::load {
 namespace {
 
-using core::cat;
+std::string current_role() { return in_quotes(pg::call(GetUserNameFromId, GetUserId(), false)); }
 
-std::string current_role() { return core::in_quotes(pg::call(GetUserNameFromId, GetUserId(), false)); }
-
-core::Error denied(const core::Table& table, std::string_view privilege) {
-  return core::Error(core::sqlstate::insufficient_privilege, cat("permission denied for table ", table.label))
+Error denied(const TableDef& table, std::string_view privilege) {
+  return Error(sqlstate::insufficient_privilege, cat("permission denied for table ", table.label))
       .with_hint(cat("Grant ", privilege, " on it to role ", current_role(), ", or leave it out with exclude."));
 }
 
-bool has_privilege(const core::Table& table, AclMode privilege) {
+bool has_privilege(const TableDef& table, AclMode privilege) {
   return pg::call(pg_class_aclcheck, table.oid, GetUserId(), privilege) == ACLCHECK_OK;
 }
 
-void check_may_fill(const core::Table& table) {
+void check_may_fill(const TableDef& table) {
   if (!has_privilege(table, ACL_INSERT) &&
       pg::call(pg_attribute_aclcheck_all, table.oid, GetUserId(), AclMode{ACL_INSERT}, ACLMASK_ANY) != ACLCHECK_OK) {
     throw denied(table, "INSERT");
   }
   if (pg::call(check_enable_rls, table.oid, InvalidOid, true) == RLS_ENABLED) {
-    throw core::Error(core::sqlstate::insufficient_privilege,
-                      cat("row security on table ", table.label, " applies to role ", current_role()))
+    throw Error(sqlstate::insufficient_privilege,
+                cat("row security on table ", table.label, " applies to role ", current_role()))
         .with_hint("Load it as a role that bypasses its row security, or leave it out with exclude.");
   }
 }
 
 // Errors about rows that were there show their values.
-void check_may_change_rows(const core::Table& table, const Step& step) {
+void check_may_change_rows(const TableDef& table, const Step& step) {
   if ((step.replaces_rows || step.method == Method::merge) && !write::may_read(table)) {
     throw denied(table, "SELECT");
   }
@@ -57,13 +47,13 @@ void check_may_change_rows(const core::Table& table, const Step& step) {
   }
 }
 
-bool has_fill(const Plan& plan, const core::Table& table) {
-  return std::ranges::any_of(plan.skipped_columns, [&](const core::SkippedColumn& skipped) {
+bool has_fill(const Plan& plan, const TableDef& table) {
+  return std::ranges::any_of(plan.skipped_columns, [&](const SkippedColumn& skipped) {
     return skipped.table == table.oid && !skipped.fill.empty();
   });
 }
 
-Step choose_method(const Plan& plan, const core::Table& table, const TableState& state) {
+Step choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
   Step step;
   step.had_rows = state.has_rows;
   const WhenNotEmpty choice = state.has_rows ? plan.request.when_not_empty : WhenNotEmpty::append;
@@ -143,7 +133,7 @@ void lock(Oid table, LOCKMODE mode) {
 }  // namespace
 
 void refuse_filled_tables(const Plan& plan) {
-  core::Names filled;
+  Names filled;
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.steps[table].method == Method::error) {
       filled.push_back(plan.tables[table].label);
@@ -151,9 +141,8 @@ void refuse_filled_tables(const Plan& plan) {
   }
   if (!filled.empty()) {
     std::ranges::sort(filled);
-    throw core::Error(core::sqlstate::wrong_state, filled.size() == 1
-                                                       ? cat("table ", filled.front(), " is not empty")
-                                                       : cat("tables ", core::short_list(filled), " are not empty"))
+    throw Error(sqlstate::wrong_state, filled.size() == 1 ? cat("table ", filled.front(), " is not empty")
+                                                          : cat("tables ", short_list(filled), " are not empty"))
         .with_hint("Set when_not_empty to 'replace', 'append', 'merge' or 'skip'.");
   }
 }
@@ -169,7 +158,7 @@ void choose_methods(Plan& plan) {
   plan.references = write::References(plan.tables, catalog::read_foreign_keys(plan.request.tables));
   plan.skipped_columns = catalog::read_skipped_columns(plan.request.tables);
   std::vector<TableState> states;
-  for (const core::Table& table : plan.tables) {
+  for (const TableDef& table : plan.tables) {
     pg::check_for_interrupts();
     plan.steps.push_back(choose_method(plan, table, states.emplace_back(read_state(table))));
   }
@@ -204,7 +193,7 @@ void lock_and_choose_methods(Plan& plan) {
   }
 }
 
-void check_column_rights(const core::Table& table, const Step& step) {
+void check_column_rights(const TableDef& table, const Step& step) {
   const auto check = [&](AclMode privilege, std::string_view name) {
     const auto is_granted = [&](int position) {
       return pg::call(pg_attribute_aclcheck, table.oid, static_cast<AttrNumber>(position + 1), GetUserId(),
@@ -220,7 +209,7 @@ void check_column_rights(const core::Table& table, const Step& step) {
   }
 }
 
-void check_sequence_rights(const core::Table& table, const Step& step) {
+void check_sequence_rights(const TableDef& table, const Step& step) {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
@@ -229,9 +218,8 @@ void check_sequence_rights(const core::Table& table, const Step& step) {
     const Oid sequence = sequences.feeding(position);
     if (sequence != InvalidOid &&
         pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) != ACLCHECK_OK) {
-      throw core::Error(
-          core::sqlstate::insufficient_privilege,
-          cat("permission denied for sequence ", catalog::table_label(sequence), " of table ", table.label))
+      throw Error(sqlstate::insufficient_privilege,
+                  cat("permission denied for sequence ", catalog::table_label(sequence), " of table ", table.label))
           .with_detail("The load moves the sequence past the values that it writes.")
           .with_hint(
               cat("Grant UPDATE on the sequence to role ", current_role(), ", or leave the table out with exclude."));

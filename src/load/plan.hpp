@@ -1,22 +1,15 @@
 // What a load is asked to do, and how it will do it.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "core/unit.hpp"
 #include "fetch/select.hpp"
 #include "plan/waves.hpp"
 #include "write/references.hpp"
 
 namespace lu::load {
 
-inline constexpr int64 most_workers = 256;
-inline constexpr int64 most_slices = 1024;
-inline constexpr int64 most_chunk_rows = 100'000;
+inline constexpr int64 max_workers = 256;
+inline constexpr int64 max_slices = 1024;
+inline constexpr int64 max_chunk_rows = 100'000;
 
 enum class WhenNotEmpty : std::uint8_t { error, replace, append, merge, skip };
 
@@ -56,7 +49,7 @@ struct Step {
 
   fetch::Selection selection;
   std::vector<int> positions;       // of the columns that are written from the source's
-  stage::Columns key;               // for a merge, if the source supplies one
+  rows::Columns key;                // for a merge, if the source supplies one
   std::vector<std::string> slices;  // a condition for each
   std::optional<int64> estimated_rows;
   int64 estimated_bytes = 0;
@@ -80,15 +73,15 @@ struct Plan {
   const Request& request;
   fetch::Source source;
   fetch::Access access;
-  std::vector<core::Table> tables;  // as in the request
-  std::vector<Step> steps;          // by table
+  std::vector<TableDef> tables;  // as in the request
+  std::vector<Step> steps;       // by table
   std::vector<plan::LoadGroup> groups;
   write::References references;
-  std::vector<core::SkippedColumn> skipped_columns;
+  std::vector<SkippedColumn> skipped_columns;
   std::vector<SequencePair> sequences;
   bool logs_truncate = false;  // for logical decoding
   bool workers_see_types = false;
-  core::Names remarks;  // sentences for one notice
+  Names remarks;  // sentences for one notice
 };
 
 }  // namespace lu::load

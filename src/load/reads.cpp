@@ -1,32 +1,15 @@
 #include "load/reads.hpp"
 
-#include <algorithm>
-#include <map>
-#include <set>
-
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "load/choose.hpp"
 #include "load/methods.hpp"
 #include "load/sizes.hpp"
 #include "load/survey.hpp"
 #include "load/table_state.hpp"
-#include "pg/scopes.hpp"
-#include "pg/spi.hpp"
 #include "plan/lineage.hpp"
-
-extern "C" {
-#include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
-#include "mb/pg_wchar.h"
-#include "utils/acl.h"
-}
 
 namespace lu::load {
 namespace {
 
-using core::cat;
-using core::in_quotes;
 using Name = std::pair<std::string, std::string>;
 
 constexpr const char* no_search_path = "pg_catalog, pg_temp";
@@ -90,7 +73,7 @@ class ReadPlanner {
   }
 
  private:
-  [[nodiscard]] fetch::Origin origin_of(const core::Table& table, const std::string& source_schema) const {
+  [[nodiscard]] fetch::Origin origin_of(const TableDef& table, const std::string& source_schema) const {
     return {source_schema_of(request_, table.oid, source_schema), table.name, {}, cat("loading table ", table.label)};
   }
 
@@ -100,7 +83,7 @@ class ReadPlanner {
       source_schema_ = request_.schema == InvalidOid ? "" : pg::call(get_namespace_name, request_.schema);
       return;
     }
-    const core::Names spellings = core::spellings(*request_.source_schema);
+    const Names spellings = lu::spellings(*request_.source_schema);
     std::vector<fetch::Origin> origins;
     for (size_t i = 0; spellings.size() > 1 && i < spellings.size(); ++i) {
       origins.push_back(origin_of(plan_.tables.front(), spellings[i]));
@@ -111,7 +94,7 @@ class ReadPlanner {
   }
 
   void refuse_missing_tables(const std::vector<std::shared_ptr<const fetch::Shape>>& shapes) const {
-    core::Names missing;
+    Names missing;
     for (size_t i = 0; i < shapes.size(); ++i) {
       if (!shapes[i]->exists) {
         missing.push_back(label_of(origins_[i].schema, origins_[i].table));
@@ -120,34 +103,33 @@ class ReadPlanner {
     if (!missing.empty()) {
       std::ranges::sort(missing);
       const bool is_postgres = plan_.source.kind == fetch::SourceKind::postgres;
-      throw core::Error(core::sqlstate::undefined_table,
-                        cat("server ", in_quotes(plan_.source.name), " has no ", is_postgres ? "" : "foreign ",
-                            "table ", core::short_list(missing)))
+      throw Error(sqlstate::undefined_table, cat("server ", in_quotes(plan_.source.name), " has no ",
+                                                 is_postgres ? "" : "foreign ", "table ", short_list(missing)))
           .with_hint(cat("Leave local tables out with exclude, or ",
                          is_postgres ? "name the source's schema with source_schema."
                                      : "make the foreign tables with IMPORT FOREIGN SCHEMA."));
     }
   }
 
-  [[nodiscard]] bool is_skipped(const core::Table& table, const std::string& column) const {
-    return std::ranges::any_of(plan_.skipped_columns, [&](const core::SkippedColumn& skipped) {
+  [[nodiscard]] bool is_skipped(const TableDef& table, const std::string& column) const {
+    return std::ranges::any_of(plan_.skipped_columns, [&](const SkippedColumn& skipped) {
       return skipped.table == table.oid && skipped.column == column;
     });
   }
 
   void select_columns(size_t number, const std::shared_ptr<const fetch::Shape>& shape, const std::string& context) {
-    const core::Table& table = plan_.tables[number];
+    const TableDef& table = plan_.tables[number];
     Step& step = plan_.steps[number];
     const auto is_supplied = [&](const std::string& name) {
       return shape->find(name) != nullptr && !is_skipped(table, name);
     };
-    const auto key = std::ranges::find_if(
-        table.keys, [&](const core::Names& names) { return std::ranges::all_of(names, is_supplied); });
+    const auto key =
+        std::ranges::find_if(table.keys, [&](const Names& names) { return std::ranges::all_of(names, is_supplied); });
     if (step.method == Method::merge && key != table.keys.end()) {
-      step.key = stage::find_columns(table, *key);
+      step.key = rows::find_columns(table, *key);
     }
-    stage::Columns columns;
-    for (const core::Column& column : table.columns) {
+    rows::Columns columns;
+    for (const Column& column : table.columns) {
       if (is_supplied(column.name) && !column.generated) {
         step.positions.push_back(column.position);
       }
@@ -167,7 +149,7 @@ class ReadPlanner {
     plan_.access.reads_unlocked_tables = plan_.access.reads_unlocked_tables || !shape->lockable;
   }
 
-  void check_columns(const core::Table& table, const fetch::Shape& shape) {
+  void check_columns(const TableDef& table, const fetch::Shape& shape) {
     size_t unmatched = 0;
     for (const fetch::SourceColumn& column : shape.columns) {
       if (table.find(column.name) == nullptr) {
@@ -176,8 +158,8 @@ class ReadPlanner {
       }
     }
     if (unmatched > 0 && unmatched == shape.columns.size()) {
-      throw core::Error(core::sqlstate::undefined_column,
-                        cat("table ", table.label, " has none of the columns of source table ", shape.from_sql))
+      throw Error(sqlstate::undefined_column,
+                  cat("table ", table.label, " has none of the columns of source table ", shape.from_sql))
           .with_hint("Columns match by name, and letter case counts.");
     }
   }
@@ -242,7 +224,7 @@ class ReadPlanner {
     for (size_t i = 0; family.size() > 1 && i < forebears.size(); ++i) {
       add_to_lineage(lineage, forebears[i], read);
     }
-    core::Names others;
+    Names others;
     std::erase_if(family, [&](const Member& member) {
       const bool is_other = lineage.read_through(member.oid) != top;
       if (is_other && reads_children) {
@@ -252,7 +234,7 @@ class ReadPlanner {
     });
     if (!others.empty()) {
       selection.filters.push_back(
-          cat("tableoid OPERATOR(pg_catalog.<>) ALL ('{", core::join(others, ","), "}'::pg_catalog.oid[])"));
+          cat("tableoid OPERATOR(pg_catalog.<>) ALL ('{", join(others, ","), "}'::pg_catalog.oid[])"));
     }
     for (const Member& member : family) {
       read_names_.emplace(member.schema, member.name);
@@ -260,14 +242,14 @@ class ReadPlanner {
     return family;
   }
 
-  [[nodiscard]] core::Names unmatched_tables(const core::Names& source_tables) const {
+  [[nodiscard]] Names unmatched_tables(const Names& source_tables) const {
     std::set<Name> source_only = source_only_children_;
     for (const std::string& name : source_tables) {
       if (pg::call(get_relname_relid, name.c_str(), request_.schema) == InvalidOid) {
         source_only.emplace(source_schema_, name);
       }
     }
-    core::Names unmatched;
+    Names unmatched;
     for (const auto& [schema, name] : source_only) {
       if (!read_names_.contains({schema, name})) {
         unmatched.push_back(plan_.source.kind == fetch::SourceKind::postgres ? label_of(schema, name) : name);
@@ -277,7 +259,7 @@ class ReadPlanner {
   }
 
   void pair_sequences(const std::vector<SourceSequence>& on_source) {
-    core::Names denied;
+    Names denied;
     for (const Oid sequence : sequences_of(plan_)) {
       const std::string name = name_of(sequence);
       const auto found = std::ranges::lower_bound(on_source, name, {}, &SourceSequence::name);
@@ -286,7 +268,7 @@ class ReadPlanner {
       }
       if (found->is_readable &&
           pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) == ACLCHECK_OK) {
-        plan_.sequences.push_back({sequence, core::sql_name(source_schema_, name)});
+        plan_.sequences.push_back({sequence, sql_name(source_schema_, name)});
       } else {
         denied.push_back(label_of(source_schema_, name));
       }
@@ -294,9 +276,9 @@ class ReadPlanner {
     add_remark("These sequences cannot follow the source's without SELECT there and UPDATE here: ", denied);
   }
 
-  void add_remark(std::string_view start, const core::Names& names) {
+  void add_remark(std::string_view start, const Names& names) {
     if (!names.empty()) {
-      plan_.remarks.push_back(cat(start, core::join(names), "."));
+      plan_.remarks.push_back(cat(start, join(names), "."));
     }
   }
 
@@ -308,7 +290,7 @@ class ReadPlanner {
   std::map<Name, Oid> named_tables_;  // loaded or excluded, as the source would call them
   std::set<Name> read_names_;
   std::set<Name> source_only_children_;
-  core::Names unmatched_columns_;
+  Names unmatched_columns_;
 };
 
 }  // namespace
@@ -318,7 +300,7 @@ void plan_reads(Plan& plan) {
   ReadPlanner(plan).run();
 }
 
-void name_untranslatable_column(const Plan& plan, const core::Error& error) {
+void name_untranslatable_column(const Plan& plan, const Error& error) {
   const auto step = std::ranges::find_if(plan.steps, [&](const Step& candidate) {
     return candidate.copies() && error.context.ends_with(candidate.selection.context);
   });
@@ -330,14 +312,14 @@ void name_untranslatable_column(const Plan& plan, const core::Error& error) {
   for (const fetch::Projection::Item& item : step->selection.projection->items) {
     if (!pg::call(get_typbyval, item.wire_type)) {
       probes.push_back(question(
-          cat("SELECT pg_catalog.count(pg_catalog.convert_to(pg_catalog.concat(", core::sql_name(item.column->name),
-              "), '", GetDatabaseEncodingName(), "'))::pg_catalog.text FROM ", fetch::relation_sql(step->selection)),
+          cat("SELECT pg_catalog.count(pg_catalog.convert_to(pg_catalog.concat(", sql_name(item.column->name), "), '",
+              GetDatabaseEncodingName(), "'))::pg_catalog.text FROM ", fetch::relation_sql(step->selection)),
           1, item.context));
     }
   }
   try {
     ask(plan.source, plan.access, probes);
-  } catch (core::Error& found) {
+  } catch (Error& found) {
     found.hint = "Correct the value on the source, or leave the column out with lu.skip_column.";
     throw;
   }

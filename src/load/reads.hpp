@@ -10,6 +10,6 @@ void plan_reads(Plan& plan);
 
 // The source does not say which column holds a character that this database cannot take, so this looks for it.
 // It throws a better error than `error` if it finds one.
-void name_untranslatable_column(const Plan& plan, const core::Error& error);
+void name_untranslatable_column(const Plan& plan, const Error& error);
 
 }  // namespace lu::load

@@ -14,12 +14,12 @@ RowLog::~RowLog() {
   pg::release([&]() noexcept { tuplestore_end(store_); });
 }
 
-void RowLog::add(stage::Row row) {
+void RowLog::add(rows::Row row) {
   pg::call(tuplestore_putvalues, store_, outgoing_->tts_tupleDescriptor, const_cast<Datum*>(row.values),
            const_cast<bool*>(row.nulls));
 }
 
-void RowLog::for_each(const std::function<void(stage::Row)>& visit) {
+void RowLog::for_each(const std::function<void(rows::Row)>& visit) {
   pg::call(tuplestore_rescan, store_);
   pg::Memory row_memory;
   const auto next = [&]() noexcept {

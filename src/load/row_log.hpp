@@ -1,13 +1,9 @@
 // Rows that are put aside, and read back in the order in which they came.
 #pragma once
 
-#include <functional>
-
-#include "pg/scopes.hpp"
-#include "stage/key_type.hpp"
+#include "rows/key_type.hpp"
 
 extern "C" {
-#include "executor/tuptable.h"
 #include "utils/tuplestore.h"
 }
 
@@ -21,10 +17,10 @@ class RowLog {
   RowLog(const RowLog&) = delete;
   RowLog& operator=(const RowLog&) = delete;
 
-  void add(stage::Row row);
+  void add(rows::Row row);
   [[nodiscard]] bool empty() const { return tuplestore_tuple_count(store_) == 0; }
   // May be repeated. What `visit` allocates in the current memory context is freed after each row.
-  void for_each(const std::function<void(stage::Row row)>& visit);
+  void for_each(const std::function<void(rows::Row row)>& visit);
 
  private:
   pg::Memory memory_;

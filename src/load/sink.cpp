@@ -1,7 +1,5 @@
 #include "load/sink.hpp"
 
-#include <algorithm>
-
 #include "write/table_writer.hpp"
 
 namespace lu::load {
@@ -16,10 +14,10 @@ class InsertSink : public Sink {
     writer_.emplace(table.local, CMD_INSERT, write::Triggers::replica, table.snapshot.get());
   }
 
-  void add(stage::Row row) override {
+  void add(rows::Row row) override {
     TupleTableSlot* const slot = writer_->slot_of(table_.complete(row));
     const uint16 leaf = writer_->route(slot);
-    if (const std::optional<stage::Row> written = writer_->insert(leaf, slot)) {
+    if (const std::optional<rows::Row> written = writer_->insert(leaf, slot)) {
       table_.note_written(leaf, *written);
     }
     // The server keeps the waiting AFTER triggers in memory.
@@ -55,19 +53,19 @@ OpenTable::OpenTable(const Plan& whole, size_t table, KeyLedger& keys)
   completed_.given = step.positions;
 }
 
-stage::Row OpenTable::complete(stage::Row row) {
+rows::Row OpenTable::complete(rows::Row row) {
   std::copy_n(row.values, completed_.values.size(), completed_.values.begin());
   std::copy_n(row.nulls, completed_.values.size(), completed_.nulls.get());
   defaults_.complete(completed_);
   return completed_.row();
 }
 
-void OpenTable::note_written(uint16 leaf, stage::Row row, const stage::Row* old) {
+void OpenTable::note_written(uint16 leaf, rows::Row row, const rows::Row* old) {
   keys_.note_written(number_, local, leaf, row, old);
   sequences.note_written(row);
 }
 
-void OpenTable::note_removed(uint16 leaf, stage::Row row, const stage::Row* replacement) {
+void OpenTable::note_removed(uint16 leaf, rows::Row row, const rows::Row* replacement) {
   keys_.note_removed(number_, local, leaf, row, replacement);
 }
 

@@ -1,11 +1,8 @@
 // Where the decoded rows of one table go.
 #pragma once
 
-#include <memory>
-
 #include "load/key_ledger.hpp"
 #include "load/plan.hpp"
-#include "pg/spi.hpp"
 #include "write/row_expression.hpp"
 #include "write/sequences.hpp"
 
@@ -17,12 +14,12 @@ class OpenTable {
   OpenTable(const Plan& whole, size_t table, KeyLedger& keys);
 
   // Adds fills and defaults to a row from the source. The result is valid until the next call.
-  stage::Row complete(stage::Row row);
+  rows::Row complete(rows::Row row);
   // `old` is the row that an update replaced.
-  void note_written(uint16 leaf, stage::Row row, const stage::Row* old = nullptr);
-  void note_removed(uint16 leaf, stage::Row row, const stage::Row* replacement = nullptr);
+  void note_written(uint16 leaf, rows::Row row, const rows::Row* old = nullptr);
+  void note_removed(uint16 leaf, rows::Row row, const rows::Row* replacement = nullptr);
   // For Method::bulk, which need only supply the first noted_width() columns.
-  void note_bulk_row(stage::Row row) {
+  void note_bulk_row(rows::Row row) {
     keys_.note_bulk_row(number_, row);
     sequences.note_written(row);
   }
@@ -40,7 +37,7 @@ class OpenTable {
   size_t number_;
   KeyLedger& keys_;
   write::RowDefaults defaults_;
-  stage::MergedRow completed_;
+  rows::MergedRow completed_;
 };
 
 // It lives in the memory context that is current when it is made. That of each row is freed after the row.
@@ -48,7 +45,7 @@ class Sink {
  public:
   virtual ~Sink() = default;
   // Columns that the source does not supply are NULL.
-  virtual void add(stage::Row row) = 0;
+  virtual void add(rows::Row row) = 0;
   // Takes a heap tuple, which need not be aligned, if it can store that as it is.
   virtual bool try_add_tuple(std::string_view /*tuple*/) { return false; }
   virtual void finish() = 0;

@@ -1,9 +1,5 @@
 #include "load/sizes.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
-
 extern "C" {
 #include "storage/bufpage.h"
 }
@@ -11,11 +7,9 @@ extern "C" {
 namespace lu::load {
 namespace {
 
-using core::cat;
-
-double guessed_rows_per_block(const core::Table& table) {
+double guessed_rows_per_block(const TableDef& table) {
   size_t width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
-  for (const core::Column& column : table.columns) {
+  for (const Column& column : table.columns) {
     width += pg::call(get_typavgwidth, column.type, column.typmod);
   }
   return std::max(1.0, static_cast<double>(BLCKSZ - SizeOfPageHeaderData) / static_cast<double>(width));
@@ -26,7 +20,7 @@ bool has_known_size(const Extent& extent, const Step& step) {
          (step.selection.shape->is_table || std::ranges::any_of(extent.members, &Member::has_storage));
 }
 
-void estimate(const core::Table& table, const Extent& extent, Step& step) {
+void estimate(const TableDef& table, const Extent& extent, Step& step) {
   if (has_known_size(extent, step)) {
     const double guess = guessed_rows_per_block(table);
     int64 rows = 0;
@@ -39,11 +33,10 @@ void estimate(const core::Table& table, const Extent& extent, Step& step) {
 }
 
 // One row of text values, computed from all rows of the step's source table that meet the condition.
-fetch::Statement summary(const Step& step, const core::Names& values, const std::string& condition) {
+fetch::Statement summary(const Step& step, const Names& values, const std::string& condition) {
   fetch::Selection selection = step.selection;
   const auto projection = std::make_shared<fetch::Projection>(*selection.projection);
-  projection->select_list =
-      core::join(values, ", ", [](const std::string& value) { return value + "::pg_catalog.text"; });
+  projection->select_list = join(values, ", ", [](const std::string& value) { return value + "::pg_catalog.text"; });
   projection->result_types.assign(values.size(), TEXTOID);
   selection.projection = projection;
   return fetch::select_where(selection, condition);
@@ -69,13 +62,13 @@ void count_and_try(Plan& plan, const std::vector<Extent>& extents) {
 
 // The first slice also takes the rows where `value` is NULL.
 template <typename Literal>
-core::Names conditions(const std::string& value, const std::vector<int64>& bounds, bool may_be_null, Literal literal) {
+Names conditions(const std::string& value, const std::vector<int64>& bounds, bool may_be_null, Literal literal) {
   if (bounds.empty()) {
     return {"true"};
   }
   const auto below = [&](int64 bound) { return cat(value, " OPERATOR(pg_catalog.<) ", literal(bound)); };
   const auto from = [&](int64 bound) { return cat(value, " OPERATOR(pg_catalog.>=) ", literal(bound)); };
-  core::Names slices{may_be_null ? cat("(", below(bounds.front()), " OR ", value, " IS NULL)") : below(bounds.front())};
+  Names slices{may_be_null ? cat("(", below(bounds.front()), " OR ", value, " IS NULL)") : below(bounds.front())};
   for (size_t i = 1; i < bounds.size(); ++i) {
     slices.push_back(cat(from(bounds[i - 1]), " AND ", below(bounds[i])));
   }
@@ -89,7 +82,7 @@ bool has_block_ranges(const Extent& extent) {
 }
 
 // The same range is read of each partition.
-core::Names slices_by_block(const Extent& extent, int count) {
+Names slices_by_block(const Extent& extent, int count) {
   int64 blocks = 0;
   for (const Member& member : extent.members) {
     blocks = std::max(blocks, member.statistics.blocks);
@@ -99,13 +92,13 @@ core::Names slices_by_block(const Extent& extent, int count) {
 }
 
 // An indexed integer column, the table's key if possible.
-std::optional<std::string> slicing_column(const core::Table& table, const Step& step) {
+std::optional<std::string> slicing_column(const TableDef& table, const Step& step) {
   std::optional<std::string> best;
   for (const fetch::Projection::Item& item : step.selection.projection->items) {
     const fetch::SourceColumn& column = *step.selection.shape->find(item.column->name);
     const bool is_key = !table.keys.empty() && table.keys.front().front() == column.name;
-    if (column.indexed && stage::is_integer(column.type) && (!best || is_key)) {
-      best = core::sql_name(column.name);
+    if (column.indexed && rows::is_integer(column.type) && (!best || is_key)) {
+      best = sql_name(column.name);
     }
   }
   return best;
@@ -126,7 +119,7 @@ void slice_by_key(const Plan& plan, const std::vector<KeyedTable>& tables) {
   }
   const std::vector<TextRows> answers = ask(plan.source, plan.access, statements);
   for (size_t i = 0; i < tables.size(); ++i) {
-    if (const core::Names& range = answers[i].at(0); !range[0].empty()) {
+    if (const Names& range = answers[i].at(0); !range[0].empty()) {
       tables[i].step->slices =
           conditions(tables[i].column, plan::slice_bounds(std::stoll(range[0]), std::stoll(range[1]), tables[i].count),
                      true, [](int64 key) { return cat("'", key, "'::pg_catalog.int8"); });

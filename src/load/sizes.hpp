@@ -1,8 +1,6 @@
 // How many rows a load expects of each table, and in which slices it reads them.
 #pragma once
 
-#include <vector>
-
 #include "load/plan.hpp"
 #include "load/survey.hpp"
 

@@ -1,8 +1,5 @@
 #include "load/spool.hpp"
 
-#include <algorithm>
-#include <utility>
-
 extern "C" {
 #include "catalog/pg_operator_d.h"
 #include "utils/tuplesort.h"
@@ -42,7 +39,7 @@ void Spool::as_owner(Fn fn) {
   CurrentResourceOwner = current;
 }
 
-void Spool::add(int64 tag, stage::Row row) {
+void Spool::add(int64 tag, rows::Row row) {
   ExecClearTuple(incoming_);
   incoming_->tts_values[0] = Int64GetDatum(tag);
   incoming_->tts_isnull[0] = false;
@@ -52,7 +49,7 @@ void Spool::add(int64 tag, stage::Row row) {
   is_empty_ = false;
 }
 
-void Spool::for_each(const std::function<void(int64, stage::Row)>& visit) {
+void Spool::for_each(const std::function<void(int64, rows::Row)>& visit) {
   as_owner([&]() noexcept { (std::exchange(is_sorted_, true) ? tuplesort_rescan : tuplesort_performsort)(sort_); });
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);

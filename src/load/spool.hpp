@@ -1,15 +1,7 @@
 // Rows that are put aside, each with a number, and read back in the order of the numbers.
 #pragma once
 
-#include <functional>
-
-#include "pg/scopes.hpp"
-#include "stage/key_type.hpp"
-
-extern "C" {
-#include "executor/tuptable.h"
-#include "utils/resowner.h"
-}
+#include "rows/key_type.hpp"
 
 struct Tuplesortstate;
 
@@ -23,10 +15,10 @@ class Spool {
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
 
-  void add(int64 tag, stage::Row row);
+  void add(int64 tag, rows::Row row);
   [[nodiscard]] bool empty() const { return is_empty_; }
   // May be repeated, but ends the adding. What `visit` allocates in the current memory context is freed after each row.
-  void for_each(const std::function<void(int64 tag, stage::Row row)>& visit);
+  void for_each(const std::function<void(int64 tag, rows::Row row)>& visit);
 
  private:
   template <typename Fn>

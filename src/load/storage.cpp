@@ -1,26 +1,18 @@
 #include "load/storage.hpp"
 
-#include "core/text.hpp"
-#include "pg/compat.hpp"
 #include "pg/progress.hpp"
-#include "pg/spi.hpp"
 #include "write/row_reader.hpp"
 #include "write/table_writer.hpp"
 
 extern "C" {
 #include "access/heapam_xlog.h"
-#include "access/table.h"
-#include "access/xact.h"
 #include "access/xloginsert.h"
-#include "catalog/pg_inherits.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
 }
 
 namespace lu::load {
 namespace {
-
-using core::cat;
 
 // What TRUNCATE does, without its triggers and its refusal of a table that another references.
 void renew_file(Oid leaf) noexcept {
@@ -41,7 +33,7 @@ void renew_file(Oid leaf) noexcept {
 void log_truncate(const Plan& plan) {
   std::vector<Oid> relations;
   for (size_t number = 0; number < plan.tables.size(); ++number) {
-    const core::Table& table = plan.tables[number];
+    const TableDef& table = plan.tables[number];
     if (plan.steps[number].method == Method::bulk) {
       const List* const family = table.partitioned ? pg::call(find_all_inheritors, table.oid, NoLock, nullptr)
                                                    : pg::call(lappend_oid, NIL, table.oid);
@@ -65,8 +57,8 @@ void log_truncate(const Plan& plan) {
 
 // Tells the ledger of each row that the table has, and then calls `remove` for it.
 void for_each_old_row(size_t number, const write::LocalTable& local, Snapshot snapshot, KeyLedger& keys,
-                      const std::function<void(stage::Place)>& remove) {
-  write::RowReader(local, snapshot).scan_all([&](stage::Place place, stage::Row row, uint32) {
+                      const std::function<void(rows::Place)>& remove) {
+  write::RowReader(local, snapshot).scan_all([&](rows::Place place, rows::Row row, uint32) {
     keys.note_removed(number, local, place.leaf, row, nullptr);
     remove(place);
   });
@@ -75,7 +67,7 @@ void for_each_old_row(size_t number, const write::LocalTable& local, Snapshot sn
 void truncate(const Plan& plan, size_t number, KeyLedger& keys) {
   if (plan.steps[number].replaces_rows && keys.notes_removed(number)) {
     for_each_old_row(number, write::LocalTable(plan.tables[number]), pg::HeldSnapshot::latest().get(), keys,
-                     [](stage::Place) {});
+                     [](rows::Place) {});
   }
   for (const Oid leaf : plan.tables[number].leaves) {
     pg::call([&]() noexcept { renew_file(leaf); });
@@ -88,7 +80,7 @@ void delete_rows(const Plan& plan, size_t number, KeyLedger& keys) {
   write::begin_after_triggers();
   write::TableWriter writer(local, CMD_DELETE, write::Triggers::replica, snapshot.get());
   int64 rows = 0;
-  for_each_old_row(number, local, snapshot.get(), keys, [&](stage::Place place) {
+  for_each_old_row(number, local, snapshot.get(), keys, [&](rows::Place place) {
     writer.leaf(place.leaf).remove(place.tid);
     if (plan.steps[number].fires_triggers && ++rows % plan.request.chunk_rows == 0) {
       write::fire_after_triggers();
@@ -100,7 +92,7 @@ void delete_rows(const Plan& plan, size_t number, KeyLedger& keys) {
 }
 
 // With memory of its own, and with the table named in any error.
-void work_on(const core::Table& table, std::string_view doing, const std::function<void()>& work) {
+void work_on(const TableDef& table, std::string_view doing, const std::function<void()>& work) {
   const std::string line = cat(doing, " table ", table.label);
   const pg::ErrorContext context(line);
   const pg::Memory memory;
@@ -108,7 +100,7 @@ void work_on(const core::Table& table, std::string_view doing, const std::functi
   work();
 }
 
-void complete(const core::Table& table, const std::function<void()>& work) {
+void complete(const TableDef& table, const std::function<void()>& work) {
   work_on(table, "loading", [&] {
     pg::call([]() noexcept { CommandCounterIncrement(); });
     work();
@@ -137,16 +129,16 @@ void clear_tables(const Plan& plan, KeyLedger& keys) {
   }
 }
 
-void analyze_table(const core::Table& table, const Step& step) {
+void analyze_table(const TableDef& table, const Step& step) {
   if (step.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
     complete(table, [&] {
       const pg::progress::Undisturbed progress;
-      pg::query(cat("ANALYZE ", core::sql_name(table.schema, table.name)));
+      pg::query(cat("ANALYZE ", sql_name(table.schema, table.name)));
     });
   }
 }
 
-std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step) {
+std::vector<Oid> indexes_to_build(const TableDef& table, const Step& step) {
   std::vector<Oid> indexes;
   if (step.method == Method::bulk) {
     const write::LocalTable local(table);
@@ -159,7 +151,7 @@ std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step) {
   return indexes;
 }
 
-void build_index(const core::Table& table, Oid index, IndexBuilder& builder) {
+void build_index(const TableDef& table, Oid index, IndexBuilder& builder) {
   complete(table, [&] { builder.build(index); });
 }
 

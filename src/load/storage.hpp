@@ -11,8 +11,8 @@ namespace lu::load {
 void clear_tables(const Plan& plan, KeyLedger& keys);
 
 // What is left to do for a table that has all its rows, in any order.
-void analyze_table(const core::Table& table, const Step& step);
-std::vector<Oid> indexes_to_build(const core::Table& table, const Step& step);
-void build_index(const core::Table& table, Oid index, IndexBuilder& builder);
+void analyze_table(const TableDef& table, const Step& step);
+std::vector<Oid> indexes_to_build(const TableDef& table, const Step& step);
+void build_index(const TableDef& table, Oid index, IndexBuilder& builder);
 
 }  // namespace lu::load

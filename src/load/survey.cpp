@@ -1,14 +1,9 @@
 #include "load/survey.hpp"
 
-#include <algorithm>
-#include <iterator>
 #include <sstream>
-#include <utility>
 
-#include "core/text.hpp"
 #include "fetch/local_read.hpp"
 #include "fetch/transaction.hpp"
-#include "pg/server.hpp"
 
 namespace lu::load {
 namespace {
@@ -55,7 +50,7 @@ class Collector : public fetch::RowSink {
   explicit Collector(size_t statements) : results(statements) {}
 
   void receive(size_t statement, fetch::Fields row) override {
-    core::Names& values = results[statement].emplace_back();
+    Names& values = results[statement].emplace_back();
     for (const fetch::Field& field : row) {
       values.push_back(field.length < 0 ? std::string() : std::string(field.data, field.length));
     }
@@ -71,7 +66,7 @@ std::vector<Oid> oids_in(const std::string& list) {
   return {std::istream_iterator<Oid>(oids), std::istream_iterator<Oid>()};
 }
 
-Member member_from(const core::Names& row) {
+Member member_from(const Names& row) {
   return {.oid = static_cast<Oid>(number(row[1])),
           .schema = row[2],
           .name = row[3],
@@ -84,24 +79,24 @@ Member member_from(const core::Names& row) {
           .statistics = {static_cast<double>(number(row[7])), number(row[8]), number(row[9])}};
 }
 
-std::vector<Member> forebears_of(const std::vector<std::vector<Member>>& families, const fetch::Source& source,
-                                 const fetch::Access& access) {
-  core::Names oids;
+std::vector<Member> ancestors_by_inheritance(const std::vector<std::vector<Member>>& families,
+                                             const fetch::Source& source, const fetch::Access& access) {
+  Names oids;
   for (const std::vector<Member>& family : families) {
     for (const Member& member : family) {
       if (member.parents.size() > 1) {
-        oids.push_back(core::cat(member.oid));
+        oids.push_back(cat(member.oid));
       }
     }
   }
   if (oids.empty()) {
     return {};
   }
-  const fetch::Statement statement = question(forebears_sql, forebear_columns, "reading the parents of the tables",
-                                              {core::cat("{", core::join(oids, ","), "}")});
+  const fetch::Statement statement =
+      question(forebears_sql, forebear_columns, "reading the parents of the tables", {cat("{", join(oids, ","), "}")});
   const std::vector<TextRows> answers = ask(source, access, {&statement, 1});
   std::vector<Member> forebears;
-  for (const core::Names& row : answers.front()) {
+  for (const Names& row : answers.front()) {
     forebears.push_back({.oid = static_cast<Oid>(number(row[0])),
                          .schema = row[1],
                          .name = row[2],
@@ -114,7 +109,7 @@ std::vector<Member> forebears_of(const std::vector<std::vector<Member>>& familie
 
 }  // namespace
 
-fetch::Statement question(std::string sql, size_t columns, std::string context, core::Names parameters) {
+fetch::Statement question(std::string sql, size_t columns, std::string context, Names parameters) {
   fetch::Statement statement;
   statement.sql = std::move(sql);
   statement.parameters = std::move(parameters);
@@ -165,11 +160,11 @@ Survey survey(const fetch::Source& source, std::span<const fetch::Origin> origin
 
   Survey result;
   result.families.resize(origins.size());
-  for (const core::Names& row : answers[0]) {
+  for (const Names& row : answers[0]) {
     result.families.at(number(row[0])).push_back(member_from(row));
   }
-  result.forebears = forebears_of(result.families, source, access);
-  for (const core::Names& row : answers[1]) {
+  result.forebears = ancestors_by_inheritance(result.families, source, access);
+  for (const Names& row : answers[1]) {
     if (row[1].empty()) {
       result.tables.push_back(row[0]);
     } else {

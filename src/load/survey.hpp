@@ -1,21 +1,16 @@
 // What a load asks a source about itself. On PostgreSQL, the number of round trips does not depend on that of tables.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "fetch/shape.hpp"
 #include "fetch/statement.hpp"
 #include "plan/slices.hpp"
 
 namespace lu::load {
 
-using TextRows = std::vector<core::Names>;
+using TextRows = std::vector<Names>;
 
 // A statement whose result has `columns` of type text.
-fetch::Statement question(std::string sql, size_t columns, std::string context, core::Names parameters = {});
+fetch::Statement question(std::string sql, size_t columns, std::string context, Names parameters = {});
 
 // The rows of each statement, with NULL as an empty string.
 std::vector<TextRows> ask(const fetch::Source& source, const fetch::Access& access,
@@ -23,10 +18,10 @@ std::vector<TextRows> ask(const fetch::Source& source, const fetch::Access& acce
 
 // A source table, or one of its partitions or inheritance children.
 struct Member {
-  core::Oid oid = 0;
+  Oid oid = 0;
   std::string schema;
   std::string name;
-  std::vector<core::Oid> parents;
+  std::vector<Oid> parents;
   bool is_top = false;
   bool is_partition = false;
   bool has_storage = false;
@@ -45,7 +40,7 @@ struct Survey {
   // The members that have several parents, and all their ancestors, in a family or not. They have no statistics.
   std::vector<Member> forebears;
   // Of the whole schema. Partitions are not listed.
-  core::Names tables;
+  Names tables;
   std::vector<SourceSequence> sequences;  // by name
 };
 

@@ -1,26 +1,14 @@
 #include "load/table_state.hpp"
 
-#include <algorithm>
-#include <set>
-
-#include "pg/compat.hpp"
-#include "pg/scopes.hpp"
-#include "pg/spi.hpp"
 #include "write/local_table.hpp"
 #include "write/triggers.hpp"
 
 extern "C" {
-#include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_am_d.h"
 #include "catalog/pg_publication.h"
-#include "commands/trigger.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
-#include "utils/fmgroids.h"
-#include "utils/typcache.h"
 }
 
 namespace lu::load {
@@ -85,10 +73,10 @@ bool is_mutable_domain(Oid type) noexcept {
   return false;
 }
 
-bool has_mutable_domains(const core::Table& table) {
+bool has_mutable_domains(const TableDef& table) {
   std::set<Oid> seen;
   std::vector<Oid> waiting;
-  std::ranges::transform(table.columns, std::back_inserter(waiting), &core::Column::type);
+  std::ranges::transform(table.columns, std::back_inserter(waiting), &Column::type);
   while (!waiting.empty()) {
     const Oid type = waiting.back();
     waiting.pop_back();
@@ -138,7 +126,7 @@ void note_triggers(Relation relation, CmdType command, FiredTriggers& fired) {
 
 }  // namespace
 
-TableState read_state(const core::Table& table) {
+TableState read_state(const TableDef& table) {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
@@ -164,17 +152,17 @@ TableState read_state(const core::Table& table) {
   return state;
 }
 
-bool uses_mutable_defaults(const core::Table& table, std::span<const int> supplied) {
+bool uses_mutable_defaults(const TableDef& table, std::span<const int> supplied) {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
-  return std::ranges::any_of(table.columns, [&](const core::Column& column) {
+  return std::ranges::any_of(table.columns, [&](const Column& column) {
     return !column.generated && std::ranges::count(supplied, column.position) == 0 &&
            pg::call(has_mutable_default, local.relation(), column.position);
   });
 }
 
-FiredTriggers fired_triggers(const core::Table& table, std::initializer_list<CmdType> commands) {
+FiredTriggers fired_triggers(const TableDef& table, std::initializer_list<CmdType> commands) {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
@@ -186,8 +174,8 @@ FiredTriggers fired_triggers(const core::Table& table, std::initializer_list<Cmd
         note_triggers(leaf.relation, command, fired);
       }
     }
-  } catch (core::Error& error) {
-    if (error.sqlstate == core::sqlstate::insufficient_privilege) {
+  } catch (Error& error) {
+    if (error.sqlstate == sqlstate::insufficient_privilege) {
       error.hint = "Load it as its owner, or make the trigger ENABLE ALWAYS so that it fires.";
     }
     throw;

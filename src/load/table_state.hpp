@@ -1,11 +1,9 @@
 // What decides how a local table can be filled. The caller holds a lock on it.
 #pragma once
 
-#include <initializer_list>
-#include <span>
+#include "pg/base.hpp"
 
-#include "core/table.hpp"
-#include "pg/boundary.hpp"
+#include <initializer_list>
 
 extern "C" {
 #include "nodes/nodes.h"
@@ -22,10 +20,10 @@ struct TableState {
   bool publishes_truncates = false;
 };
 
-TableState read_state(const core::Table& table);
+TableState read_state(const TableDef& table);
 
 // Whether a column that is not among `supplied` has a mutable default other than the next value of a sequence.
-bool uses_mutable_defaults(const core::Table& table, std::span<const int> supplied);
+bool uses_mutable_defaults(const TableDef& table, std::span<const int> supplied);
 
 struct FiredTriggers {
   bool of_users = false;
@@ -33,6 +31,6 @@ struct FiredTriggers {
 };
 
 // Refuses a table whose other triggers the current role may not suppress.
-FiredTriggers fired_triggers(const core::Table& table, std::initializer_list<CmdType> commands);
+FiredTriggers fired_triggers(const TableDef& table, std::initializer_list<CmdType> commands);
 
 }  // namespace lu::load

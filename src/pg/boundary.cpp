@@ -3,9 +3,7 @@
 #include <new>
 
 extern "C" {
-#include "access/xact.h"
 #include "storage/latch.h"
-#include "utils/resowner.h"
 #include "utils/wait_event.h"
 }
 
@@ -31,7 +29,7 @@ ErrorData error_data(int level, int code, char* message) noexcept {
   return data;
 }
 
-ErrorData error_data(int level, const core::Error& error) noexcept {
+ErrorData error_data(int level, const Error& error) noexcept {
   const std::string& state = error.sqlstate;
   const int code =
       state.size() == 5 ? MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]) : ERRCODE_INTERNAL_ERROR;
@@ -56,7 +54,7 @@ Datum enter(Fn function) {
     ours.elevel = 0;
   } catch (const CaughtError& error) {
     caught = error.data;
-  } catch (const core::Error& error) {
+  } catch (const Error& error) {
     ours = error_data(ERROR, error);
   } catch (const std::bad_alloc&) {
     ours = error_data(ERROR, ERRCODE_OUT_OF_MEMORY, field("out of memory"));
@@ -102,9 +100,9 @@ void detail::release(void (*run)(void*) noexcept, void* state) noexcept {
   InterruptHoldoffCount = held;
 }
 
-core::Error CaughtError::to_error() const {
+Error CaughtError::to_error() const {
   const auto text = [](const char* value) { return std::string(value == nullptr ? "" : value); };
-  core::Error error(sqlstate(), text(data->message));
+  Error error(sqlstate(), text(data->message));
   error.detail = text(data->detail);
   error.hint = text(data->hint);
   error.context = text(data->context);
@@ -161,7 +159,7 @@ void subtransaction(const std::function<Outcome()>& body) {
 
 // The replacement ends in the same abort as the original would have.
 void withholding_errors(const std::function<void()>& body,
-                        const std::function<core::Error(const std::string& sqlstate)>& replacement) {
+                        const std::function<Error(const std::string& sqlstate)>& replacement) {
   try {
     body();
   } catch (const PendingError&) {
@@ -174,7 +172,7 @@ void withholding_errors(const std::function<void()>& body,
   }
 }
 
-void report(int level, const core::Error& message) {
+void report(int level, const Error& message) {
   ErrorData data = error_data(level, message);
   call(ThrowErrorData, &data);
 }

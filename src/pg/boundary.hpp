@@ -2,12 +2,6 @@
 // server goes through call(), and each call from it through entry().
 #pragma once
 
-#include <exception>
-#include <functional>
-#include <string>
-#include <type_traits>
-
-#include "core/error.hpp"
 #include "pg/server.hpp"
 
 namespace lu::pg {
@@ -21,7 +15,7 @@ struct CaughtError {
   ErrorData* data;  // lives until the transaction ends
 
   [[nodiscard]] std::string sqlstate() const { return unpack_sql_state(data->sqlerrcode); }
-  [[nodiscard]] core::Error to_error() const;
+  [[nodiscard]] Error to_error() const;
 };
 
 namespace detail {
@@ -93,10 +87,10 @@ void subtransaction(const std::function<Outcome()>& body);
 
 // Runs `body`, and replaces a server error other than a cancel by one that is made from its SQLSTATE alone.
 void withholding_errors(const std::function<void()>& body,
-                        const std::function<core::Error(const std::string& sqlstate)>& replacement);
+                        const std::function<Error(const std::string& sqlstate)>& replacement);
 
 // Sends a NOTICE or a WARNING.
-void report(int level, const core::Error& message);
+void report(int level, const Error& message);
 
 // Adds a CONTEXT line to the server errors that are raised while it lives. `line` may change, and must outlive it.
 class ErrorContext {

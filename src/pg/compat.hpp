@@ -3,27 +3,19 @@
 
 #include <libpq-fe.h>
 
-#include <span>
-#include <utility>
-
 #include "pg/server.hpp"
 
 extern "C" {
 #include "access/attmap.h"
-#include "access/genam.h"
 #include "catalog/index.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_foreign_server_d.h"
-#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
-#include "rewrite/rewriteHandler.h"
 #include "storage/latch.h"
-#include "utils/acl.h"
 #include "utils/backend_status.h"
 #include "utils/guc_tables.h"
-#include "utils/rel.h"
 #include "utils/tuplesort.h"
 }
 

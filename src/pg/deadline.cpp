@@ -5,7 +5,6 @@
 extern "C" {
 #include "storage/latch.h"
 #include "utils/timeout.h"
-#include "utils/timestamp.h"
 }
 
 namespace lu::pg {

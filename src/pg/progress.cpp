@@ -3,20 +3,15 @@
 // COPY around one, or an index build within one, reports as usual.
 #include "pg/progress.hpp"
 
-#include <algorithm>
-#include <array>
 #include <bit>
-#include <utility>
 
-#include "core/text.hpp"
+#include "core/progress_line.hpp"
 #include "pg/compat.hpp"
 #include "pg/settings.hpp"
-#include "plan/progress_line.hpp"
 
 extern "C" {
 #include "catalog/pg_authid_d.h"
 #include "storage/ipc.h"
-#include "utils/guc.h"
 }
 
 namespace lu::pg::progress {
@@ -26,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 using detail::current;
 
 constexpr uint64 our_mark = 0x6C75;
-constexpr int64 most_rows = (int64{1} << 48) - 1;
+constexpr int64 max_rows = (int64{1} << 48) - 1;
 
 struct Packed {
   Oid subject;
@@ -54,7 +49,7 @@ void publish() noexcept {
                       .table = report.table,
                       .done = static_cast<uint64>(report.done),
                       .mark = our_mark,
-                      .expected = static_cast<uint64>(std::min(still_expected(report), most_rows)),
+                      .expected = static_cast<uint64>(std::min(still_expected(report), max_rows)),
                       .command = static_cast<uint64>(report.command),
                       .phase = static_cast<uint64>(report.phase)};
   store(current.title == nullptr ? Counters{} : std::bit_cast<Counters>(packed));
@@ -85,11 +80,11 @@ void print_line(Clock::time_point now) {
   char* const table = report.table == InvalidOid ? nullptr : call(get_rel_name, report.table);
   const double per_second = static_cast<double>(report.done - current.counting_from) /
                             std::chrono::duration<double>(now - current.counting_since).count();
-  const std::string line = core::cat(name_of(report.command), " ", *current.title, ": ", name_of(report.phase),
-                                     table == nullptr ? "" : core::cat(" ", table),
-                                     plan::progress_line(report.done, still_expected(report), per_second,
-                                                         report.command == Command::job ? "items" : "rows"));
-  pg::report(NOTICE, {core::sqlstate::success, line});
+  const std::string line = cat(name_of(report.command), " ", *current.title, ": ", name_of(report.phase),
+                               table == nullptr ? "" : cat(" ", table),
+                               progress_line(report.done, still_expected(report), per_second,
+                                             report.command == Command::job ? "items" : "rows"));
+  pg::report(NOTICE, {sqlstate::success, line});
 }
 
 }  // namespace

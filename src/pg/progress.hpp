@@ -1,12 +1,6 @@
 // How far the running call is: for lu.progress in other sessions, and as a notice in its own.
 #pragma once
 
-#include <chrono>
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "pg/boundary.hpp"
 #include "pg/scopes.hpp"
 

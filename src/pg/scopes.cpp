@@ -1,15 +1,10 @@
 #include "pg/scopes.hpp"
 
-#include <utility>
-
 extern "C" {
-#include "catalog/namespace.h"
-#include "mb/pg_wchar.h"
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
 #include "utils/array.h"
 #include "utils/float.h"
-#include "utils/guc.h"
 #include "utils/xml.h"
 }
 

@@ -1,9 +1,6 @@
 // Server state that is changed for the length of a C++ scope.
 #pragma once
 
-#include <string>
-#include <utility>
-
 #include "pg/boundary.hpp"
 
 namespace lu::pg {

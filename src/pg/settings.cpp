@@ -1,13 +1,8 @@
 #include "pg/settings.hpp"
 
-#include <array>
 #include <climits>
 
 #include "pg/boundary.hpp"
-
-extern "C" {
-#include "utils/guc.h"
-}
 
 namespace lu::pg::settings {
 namespace {

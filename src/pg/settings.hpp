@@ -1,6 +1,8 @@
 // The extension's configuration parameters.
 #pragma once
 
+#include "pg/server.hpp"
+
 namespace lu::pg::settings {
 
 inline int max_parallel_sync_same_order = 1;

@@ -3,11 +3,8 @@
 #include "pg/scopes.hpp"
 
 extern "C" {
-#include "access/xact.h"
 #include "executor/spi.h"
 #include "executor/tstoreReceiver.h"
-#include "utils/datum.h"
-#include "utils/snapmgr.h"
 }
 
 namespace lu::pg {
@@ -27,7 +24,7 @@ class Connection {
 
 void check(int status) {
   if (status < 0) {
-    throw core::Error(core::sqlstate::internal, SPI_result_code_string(status));
+    throw Error(sqlstate::internal, SPI_result_code_string(status));
   }
 }
 

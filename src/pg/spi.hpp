@@ -1,9 +1,6 @@
 // SQL in this database.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "pg/values.hpp"
 
 struct SnapshotData;

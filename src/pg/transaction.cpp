@@ -3,9 +3,7 @@
 #include "pg/scopes.hpp"
 
 extern "C" {
-#include "access/xact.h"
 #include "pgstat.h"
-#include "utils/snapmgr.h"
 }
 
 namespace lu::pg {
@@ -31,7 +29,7 @@ void run_and_commit(const std::function<void()>& body, Oid role) {
 }
 
 [[noreturn]] void abort_with(const CaughtError& caught) {
-  core::Error error = caught.to_error();
+  Error error = caught.to_error();
   call([]() noexcept { AbortOutOfAnyTransaction(); });
   throw std::move(error);
 }

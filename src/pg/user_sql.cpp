@@ -1,16 +1,11 @@
 #include "pg/user_sql.hpp"
 
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "pg/compat.hpp"
 #include "pg/scopes.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
-#include "access/table.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_func.h"
@@ -20,9 +15,6 @@ extern "C" {
 
 namespace lu::pg {
 namespace {
-
-using core::cat;
-using core::Error;
 
 constexpr std::string_view select_prefix = "SELECT ";
 
@@ -87,7 +79,7 @@ bool find_forbidden(Node* node, void* reason) {
 void check_only_reads(const RawStmt& statement, std::string_view what) {
   const char* reason = nullptr;
   if (call([&]() noexcept { return find_forbidden(statement.stmt, static_cast<void*>(&reason)); })) {
-    throw Error(core::sqlstate::syntax_error, cat(what, " must not ", reason))
+    throw Error(sqlstate::syntax_error, cat(what, " must not ", reason))
         .with_hint("Write SQL that only reads, with no $1. It is restricted to the instance's rows for you.");
   }
 }
@@ -95,7 +87,7 @@ void check_only_reads(const RawStmt& statement, std::string_view what) {
 // The statement's text from `start`, without its semicolon.
 std::string text_of(const std::string& sql, const RawStmt& statement, size_t start) {
   const size_t end = statement.stmt_len == 0 ? sql.size() : statement.stmt_location + statement.stmt_len;
-  return core::trimmed(std::string_view(sql).substr(start, end - start));
+  return trimmed(std::string_view(sql).substr(start, end - start));
 }
 
 void refuse_in_row_expression(bool is_used, const char* what) {
@@ -142,7 +134,7 @@ std::string checked_expression(std::string_view sql, std::string_view what) {
   const std::string bare = cat(select_prefix, sql);
   const RawStmt* const statement = parse_one(bare);
   if (only_target(statement) == nullptr) {
-    throw Error(core::sqlstate::syntax_error, cat(what, " must be one expression"))
+    throw Error(sqlstate::syntax_error, cat(what, " must be one expression"))
         .with_hint("Write it as it would stand after WHERE or DEFAULT, without that word.");
   }
   std::string expression = text_of(bare, *statement, select_prefix.size());
@@ -157,7 +149,7 @@ std::string checked_select(std::string_view sql, std::string_view what) {
   const std::string text(sql);
   const RawStmt* const statement = parse_one(text);
   if (statement == nullptr || !IsA(statement->stmt, SelectStmt)) {
-    throw Error(core::sqlstate::syntax_error, cat(what, " must be one SELECT"))
+    throw Error(sqlstate::syntax_error, cat(what, " must be one SELECT"))
         .with_hint("Write a single SELECT statement that only reads.");
   }
   check_only_reads(*statement, what);
@@ -168,7 +160,7 @@ Expr* compile_row_expression(Oid table, const std::string& sql, Oid type, int32 
   const std::string text = cat(select_prefix, parenthesized(sql));
   Node* const raw = only_target(parse_one(text));
   if (raw == nullptr) {
-    throw Error(core::sqlstate::syntax_error, cat(core::in_quotes(sql), " is not one expression"));
+    throw Error(sqlstate::syntax_error, cat(in_quotes(sql), " is not one expression"));
   }
   const PositionsIn positions(text);
   return call([&]() noexcept {

@@ -1,11 +1,6 @@
 // The SQL fragments that users give us.
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "pg/boundary.hpp"
 
 struct Expr;

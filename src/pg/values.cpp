@@ -1,10 +1,5 @@
 #include "pg/values.hpp"
 
-#include <algorithm>
-#include <memory>
-
-#include "core/text.hpp"
-
 extern "C" {
 #include "funcapi.h"
 #include "utils/array.h"
@@ -12,8 +7,6 @@ extern "C" {
 }
 
 namespace lu::pg {
-
-using core::cat;
 
 Value Value::of(std::string_view value) {
   return {TEXTOID, PointerGetDatum(call(cstring_to_text_with_len, value.data(), static_cast<int>(value.size())))};
@@ -95,7 +88,7 @@ Value argument(FunctionCallInfo fcinfo, int number) {
 
 Value required_argument(FunctionCallInfo fcinfo, int number, std::string_view name) {
   if (PG_ARGISNULL(number)) {
-    throw core::Error(core::sqlstate::null_not_allowed, cat("argument ", core::in_quotes(name), " must not be NULL"))
+    throw Error(sqlstate::null_not_allowed, cat("argument ", in_quotes(name), " must not be NULL"))
         .with_hint("Give it a value.");
   }
   return argument(fcinfo, number);
@@ -110,8 +103,8 @@ size_t choice_argument(FunctionCallInfo fcinfo, int number, std::string_view nam
   std::ranges::transform(word, word.begin(), [](char letter) { return static_cast<char>(pg_ascii_tolower(letter)); });
   const auto found = std::ranges::find(choices, word);
   if (found == choices.end()) {
-    throw core::Error(core::sqlstate::invalid_parameter, cat("invalid value ", core::in_quotes(given), " for ", name))
-        .with_hint(cat("Use one of ", core::join(choices, ", ", core::sql_literal), "."));
+    throw Error(sqlstate::invalid_parameter, cat("invalid value ", in_quotes(given), " for ", name))
+        .with_hint(cat("Use one of ", join(choices, ", ", sql_literal), "."));
   }
   return found - choices.begin();
 }
@@ -124,7 +117,7 @@ Datum return_rows(FunctionCallInfo fcinfo, const std::vector<Row>& rows) {
   const auto nulls = std::make_unique<bool[]>(width);
   for (const Row& row : rows) {
     if (row.size() != width) {
-      throw core::Error(core::sqlstate::wrong_state, "the lu_population library does not match the installed extension")
+      throw Error(sqlstate::wrong_state, "the lu_population library does not match the installed extension")
           .with_hint("Run ALTER EXTENSION lu_population UPDATE.");
     }
     std::ranges::transform(row, datums.begin(), &Value::datum);

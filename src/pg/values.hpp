@@ -1,11 +1,6 @@
 // Datums to and from C++ values.
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "pg/boundary.hpp"
 
 namespace lu::pg {

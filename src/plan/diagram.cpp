@@ -1,16 +1,10 @@
 #include "plan/diagram.hpp"
 
-#include <algorithm>
-#include <array>
-#include <map>
-
-#include "core/text.hpp"
 #include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {
 
-using core::cat;
 using Style = Diagram::Style;
 
 struct Look {
@@ -83,11 +77,11 @@ std::map<int, std::vector<size_t>> boxes_by_rank(const Diagram& diagram) {
   return ranks;
 }
 
-Style style_of(const core::Population& population) {
+Style style_of(const Population& population) {
   return !population.enabled ? Style::disabled : population.owned ? Style::owned : Style::referenced;
 }
 
-std::string caption_of(const core::Population& population, const std::string& parent) {
+std::string caption_of(const Population& population, const std::string& parent) {
   static constexpr std::array modes = {"", ", insert", ", update", ", delete"};
   return cat(population.order, " ", population.name, parent.empty() ? "" : cat(", from ", parent),
              modes.at(static_cast<size_t>(population.mode)), population.local ? ", local" : "",
@@ -96,7 +90,7 @@ std::string caption_of(const core::Population& population, const std::string& pa
 
 }  // namespace
 
-Diagram unit_diagram(const core::Unit& unit, const TableLabel& label) {
+Diagram unit_diagram(const Unit& unit, const TableLabel& label) {
   Diagram diagram{
       .title = cat("unit ", unit.name),
       .legend = "A table lists its populations with their orders. Thick links are owned, dashed ones referenced.",
@@ -104,17 +98,17 @@ Diagram unit_diagram(const core::Unit& unit, const TableLabel& label) {
       .boxes = {},
       .arrows = {}};
   const std::vector<size_t> order = running_order(unit);
-  std::map<core::Oid, size_t> box_of;
-  std::map<core::Oid, int> ways_in;
+  std::map<Oid, size_t> box_of;
+  std::map<Oid, int> ways_in;
   for (const size_t index : order) {
-    const core::Population& population = unit.populations[index];
+    const Population& population = unit.populations[index];
     ++ways_in[population.target];
     if (box_of.emplace(population.target, diagram.boxes.size()).second) {
       diagram.boxes.push_back({label(population.target), {}, population.order, Style::disabled});
     }
   }
   for (const size_t index : order) {
-    const core::Population& population = unit.populations[index];
+    const Population& population = unit.populations[index];
     Diagram::Box& box = diagram.boxes[box_of.at(population.target)];
     box.style = std::min(box.style, style_of(population));
     std::string parent;
@@ -136,8 +130,8 @@ std::string to_mermaid(const Diagram& diagram) {
     text += cat("  subgraph rank", rank, " [\"", diagram.rank_name, " ", rank, "\"]\n");
     for (const size_t number : boxes) {
       const Diagram::Box& box = diagram.boxes[number];
-      text += cat("    t", number, "[\"<b>", mermaid_text(box.title), "</b><br>",
-                  core::join(box.lines, "<br>", mermaid_text), "\"]:::", look_of(box.style).name, "\n");
+      text += cat("    t", number, "[\"<b>", mermaid_text(box.title), "</b><br>", join(box.lines, "<br>", mermaid_text),
+                  "\"]:::", look_of(box.style).name, "\n");
     }
     text += "  end\n";
   }

@@ -1,11 +1,6 @@
 // Pictures of a unit and of a load, as the source text for Mermaid or Graphviz.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "core/unit.hpp"
 #include "plan/rules.hpp"
 
 namespace lu::plan {
@@ -14,7 +9,7 @@ struct Diagram {
   enum class Style : std::uint8_t { owned, referenced, disabled };
   struct Box {
     std::string title;
-    core::Names lines;
+    Names lines;
     int rank = 0;
     Style style = Style::owned;
   };
@@ -32,7 +27,7 @@ struct Diagram {
 };
 
 // A box for each table, at its order, that lists its populations, and an arrow for each link.
-Diagram unit_diagram(const core::Unit& unit, const TableLabel& label);
+Diagram unit_diagram(const Unit& unit, const TableLabel& label);
 
 // Whatever the texts hold, they stay text.
 std::string to_mermaid(const Diagram& diagram);

@@ -1,22 +1,13 @@
 #include "plan/discovery.hpp"
 
-#include <map>
-#include <tuple>
-#include <utility>
-
-#include "core/text.hpp"
 #include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {
 
-using core::cat;
-using core::Oid;
-using core::Population;
-
 class Discovery {
  public:
-  Discovery(const core::Unit& unit, const Schema& schema, const std::set<Link>& made_before, const Usable& usable,
+  Discovery(const Unit& unit, const Schema& schema, const std::set<Link>& made_before, const Usable& usable,
             const Attempt& attempt)
       : unit_(unit),
         schema_(schema),
@@ -157,7 +148,7 @@ class Discovery {
 
   Oid next_table() { return waiting_.empty() ? 0 : std::get<Oid>(waiting_.extract(waiting_.begin()).value()); }
 
-  const core::Unit& unit_;
+  const Unit& unit_;
   const Schema& schema_;
   const Usable& usable_;
   const Attempt& attempt_;
@@ -176,7 +167,7 @@ class Discovery {
 
 }  // namespace
 
-std::vector<Discovered> discover(const core::Unit& unit, const Schema& schema, const std::set<Link>& made_before,
+std::vector<Discovered> discover(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
                                  const Usable& usable, const Attempt& attempt) {
   return Discovery(unit, schema, made_before, usable, attempt).run();
 }

@@ -1,17 +1,13 @@
 // The populations that the local foreign keys call for.
 #pragma once
 
-#include <functional>
-#include <set>
-#include <vector>
-
 #include "plan/links.hpp"
 #include "plan/rules.hpp"
 
 namespace lu::plan {
 
 struct Discovered {
-  core::Population population;
+  Population population;
   KeyOrigin origin = KeyOrigin::declared;
 };
 
@@ -21,7 +17,7 @@ using Usable = std::function<bool(const Link&)>;
 // The populations to add to `unit`, with names and orders. `made_before` has the canonical links that discovery has
 // made for it earlier: none is made twice, so one that the user dropped or relinked stays away. It stops soon after the
 // unit would pass max_populations.
-std::vector<Discovered> discover(const core::Unit& unit, const Schema& schema, const std::set<Link>& made_before,
+std::vector<Discovered> discover(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
                                  const Usable& usable, const Attempt& attempt);
 
 }  // namespace lu::plan

@@ -1,24 +1,11 @@
 #include "plan/edits.hpp"
 
-#include <algorithm>
 #include <limits>
-#include <map>
-#include <utility>
 
-#include "core/error.hpp"
-#include "core/names.hpp"
-#include "core/text.hpp"
 #include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {
-
-using core::cat;
-using core::Error;
-using core::in_quotes;
-using core::Oid;
-using core::Population;
-using core::Unit;
 
 Attempt attempt_to(std::string_view verb, const Unit& unit, const std::string& population, const TableLabel& label,
                    std::string_view rest = "") {
@@ -56,7 +43,7 @@ std::set<size_t> chain_of(const Unit& unit, Oid parent, size_t moved, const Atte
     const std::vector<size_t> holders = std::exchange(lowest[waiting.back()], {});
     waiting.pop_back();
     if (holders == std::vector{moved}) {
-      throw Error(core::sqlstate::invalid_definition, attempt.refusal)
+      throw Error(sqlstate::invalid_definition, attempt.refusal)
           .with_detail(cat("The order of table ", attempt.label(parent), " depends on this population."))
           .with_hint("Add another population for this link instead.");
     }
@@ -132,22 +119,22 @@ bool owns_same_rows(const Population& left, const Population& right) {
 }  // namespace
 
 const Population& find_population(const Unit& unit, std::string_view name) {
-  core::Names names;
+  Names names;
   for (const Population& population : unit.populations) {
     names.push_back(population.name);
   }
-  const std::optional<std::string> found = core::match_name(names, name);
+  const std::optional<std::string> found = match_name(names, name);
   if (!found) {
-    throw Error(core::sqlstate::undefined_object,
+    throw Error(sqlstate::undefined_object,
                 cat("population ", in_quotes(name), " of unit ", in_quotes(unit.name), " does not exist"))
-        .with_hint(cat("lu.plan(", core::sql_literal(unit.name), ") lists the unit's populations."));
+        .with_hint(cat("lu.plan(", sql_literal(unit.name), ") lists the unit's populations."));
   }
   return *std::ranges::find(unit.populations, *found, &Population::name);
 }
 
 void check_name_is_free(const Unit& unit, const std::string& name) {
   if (std::ranges::find(unit.populations, name, &Population::name) != unit.populations.end()) {
-    throw Error(core::sqlstate::duplicate_object,
+    throw Error(sqlstate::duplicate_object,
                 cat("population ", in_quotes(name), " of unit ", in_quotes(unit.name), " already exists"))
         .with_hint("Choose another name, or change it with lu.alter_population.");
   }
@@ -158,7 +145,7 @@ void add_population(Unit& unit, Population population, std::optional<std::int64_
   const Attempt attempt = attempt_to("add", unit, population.name, label);
   population.order = checked_order(order.value_or(default_order(table_orders(unit), population)), attempt);
   if (population.parent == population.target && !table_orders(unit).contains(population.target)) {
-    throw Error(core::sqlstate::invalid_definition, attempt.refusal)
+    throw Error(sqlstate::invalid_definition, attempt.refusal)
         .with_detail(cat("Its parent table ", label(population.parent), " has no other population."))
         .with_hint("Add a population for the parent table first.");
   }

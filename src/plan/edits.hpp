@@ -1,13 +1,6 @@
 // Changes to a unit's populations. Each keeps the rules, or throws and leaves the unit as it was.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "plan/links.hpp"
 #include "plan/rules.hpp"
 
@@ -22,25 +15,23 @@ struct Move {
 };
 
 // By its name as people type it. An unknown name is an error.
-const core::Population& find_population(const core::Unit& unit, std::string_view name);
+const Population& find_population(const Unit& unit, std::string_view name);
 
-void check_name_is_free(const core::Unit& unit, const std::string& name);
+void check_name_is_free(const Unit& unit, const std::string& name);
 
-void add_population(core::Unit& unit, core::Population population, std::optional<std::int64_t> order,
-                    const TableLabel& label);
+void add_population(Unit& unit, Population population, std::optional<std::int64_t> order, const TableLabel& label);
 // Replaces the population of the same name. `verb` names the edit in an error.
-void replace_population(core::Unit& unit, const core::Population& population, std::string_view verb,
-                        const TableLabel& label);
-void drop_population(core::Unit& unit, std::string_view name, const TableLabel& label);
+void replace_population(Unit& unit, const Population& population, std::string_view verb, const TableLabel& label);
+void drop_population(Unit& unit, std::string_view name, const TableLabel& label);
 
 // These return the populations that moved, in their new running order.
-std::vector<Move> set_order(core::Unit& unit, std::string_view name, std::int64_t order, const TableLabel& label);
-std::vector<Move> link_population(core::Unit& unit, std::string_view name, const Link& link, const TableLabel& label);
+std::vector<Move> set_order(Unit& unit, std::string_view name, std::int64_t order, const TableLabel& label);
+std::vector<Move> link_population(Unit& unit, std::string_view name, const Link& link, const TableLabel& label);
 
 // Takes out the populations of dropped tables and those below them, and raises any that is no longer above its parent.
-void remove_tables(core::Unit& unit, const std::set<core::Oid>& dropped);
+void remove_tables(Unit& unit, const std::set<Oid>& dropped);
 
 // Numbers the new populations of `after`, and raises its revisions as far as the edit from `before` calls for.
-void stamp_edit(const core::Unit& before, core::Unit& after, int& last_population_id);
+void stamp_edit(const Unit& before, Unit& after, int& last_population_id);
 
 }  // namespace lu::plan

@@ -1,26 +1,20 @@
 #include "plan/fakes.hpp"
 
-#include <algorithm>
-#include <span>
-#include <vector>
-
-#include "core/text.hpp"
-
 namespace lu::plan {
 namespace {
 
 constexpr int digit_count = 10;
 constexpr int letter_count = 26;
 
-char pick(Dice& dice, std::string_view choices) { return choices[dice.below(choices.size())]; }
+char pick(Random& random, std::string_view choices) { return choices[random.below(choices.size())]; }
 
-std::string fake_word(Dice& dice) {
+std::string fake_word(Random& random) {
   std::string word;
   for (int syllable = 0; syllable < 3; ++syllable) {
-    word += pick(dice, "bdfghjklmnprstvz");
-    word += pick(dice, "aeiou");
+    word += pick(random, "bdfghjklmnprstvz");
+    word += pick(random, "aeiou");
   }
-  return word + pick(dice, "klmnrstx");
+  return word + pick(random, "klmnrstx");
 }
 
 std::string capitalized(std::string word) {
@@ -48,9 +42,9 @@ struct Wheel {
 };
 
 void turn(std::span<Wheel> wheels, const Digest& digest) {
-  Dice dice(digest);
+  Random random(digest);
   for (Wheel& wheel : wheels) {
-    wheel.value = static_cast<int>((wheel.value + dice.below(wheel.size())) % wheel.size());
+    wheel.value = static_cast<int>((wheel.value + random.below(wheel.size())) % wheel.size());
   }
 }
 
@@ -72,7 +66,7 @@ void permute(std::span<Wheel> wheels, const std::string& format, const KeyedHash
   std::span<Wheel> turned = wheels.first(wheels.size() / 2);
   std::span<Wheel> other = wheels.subspan(turned.size());
   for (int round = 0; round < rounds && !wheels.empty(); ++round) {
-    turn(turned, hash(with_values(core::cat(round, format), other)));
+    turn(turned, hash(with_values(cat(round, format), other)));
     std::swap(turned, other);
   }
 }
@@ -93,7 +87,7 @@ char first_of_its_kind(char character, Replace replace) {
 }  // namespace
 
 // NOLINTBEGIN(readability-magic-numbers): SplitMix64, over each word of the seed in turn
-std::uint64_t Dice::next() {
+std::uint64_t Random::next() {
   std::uint64_t& word = seed_.at(count_++ % seed_.size());
   std::uint64_t mixed = word += 0x9e3779b97f4a7c15U + 2 * count_;
   mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9U;
@@ -102,38 +96,38 @@ std::uint64_t Dice::next() {
 }
 // NOLINTEND(readability-magic-numbers)
 
-std::string fake_token(Dice& dice, size_t length) {
+std::string fake_token(Random& random, size_t length) {
   std::string token;
   while (token.size() < length) {
-    token += pick(dice, "abcdefghijklmnopqrstuvwxyz0123456789");
+    token += pick(random, "abcdefghijklmnopqrstuvwxyz0123456789");
   }
   return token;
 }
 
-std::string fake_name(Dice& dice, size_t words, Room room) {
-  std::string name = capitalized(fake_word(dice));
+std::string fake_name(Random& random, size_t words, Room room) {
+  std::string name = capitalized(fake_word(random));
   for (size_t word = 1; word < words; ++word) {
-    name += ' ' + capitalized(fake_word(dice));
+    name += ' ' + capitalized(fake_word(random));
   }
-  return fitted(name, room.is_unique ? fake_token(dice) : "", ' ', room.length);
+  return fitted(name, room.is_unique ? fake_token(random) : "", ' ', room.length);
 }
 
-std::string fake_address(Dice& dice, Room room) {
+std::string fake_address(Random& random, Room room) {
   constexpr std::array kinds{"Street", "Road", "Avenue", "Lane", "Way", "Drive"};
   constexpr int house_numbers = 999;
-  std::string address = std::to_string(1 + dice.below(house_numbers));
-  address += ' ' + capitalized(fake_word(dice));
-  address += core::cat(' ', kinds.at(dice.below(kinds.size())));
-  return fitted(address, room.is_unique ? fake_token(dice) : "", ' ', room.length);
+  std::string address = std::to_string(1 + random.below(house_numbers));
+  address += ' ' + capitalized(fake_word(random));
+  address += cat(' ', kinds.at(random.below(kinds.size())));
+  return fitted(address, room.is_unique ? fake_token(random) : "", ' ', room.length);
 }
 
-std::string fake_email(Dice& dice, Room room) {
+std::string fake_email(Random& random, Room room) {
   constexpr std::string_view usual = "@example.com";
   const std::string_view domain = room.length >= shortest_unique_text + usual.size() ? usual : "@x.test";
-  const std::string word = fake_word(dice);
-  const std::string token = fake_token(dice);
+  const std::string word = fake_word(random);
+  const std::string token = fake_token(random);
   return room.length <= domain.size() ? token.substr(0, room.length)
-                                      : core::cat(fitted(word, token, '.', room.length - domain.size()), domain);
+                                      : cat(fitted(word, token, '.', room.length - domain.size()), domain);
 }
 
 std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash,
@@ -175,7 +169,7 @@ std::string same_format_number(std::string_view number, std::string_view most, c
   do {
     digits = same_format(digits, Replace::digits, hash, [](const char*) { return 1; });
   } while (!is_valid(digits));
-  return core::cat(is_negative ? "-" : "", digits);
+  return cat(is_negative ? "-" : "", digits);
 }
 
 }  // namespace lu::plan

@@ -1,20 +1,16 @@
 // Made-up values, for masks and for generated entities.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <functional>
-#include <string>
-#include <string_view>
+#include "core/base.hpp"
 
 namespace lu::plan {
 
 using Digest = std::array<std::uint64_t, 4>;
 
 // A stream of numbers that its seed determines, on every platform.
-class Dice {
+class Random {
  public:
-  explicit Dice(const Digest& seed) : seed_(seed) {}
+  explicit Random(const Digest& seed) : seed_(seed) {}
 
   std::uint64_t next();
   std::uint64_t below(std::uint64_t limit) { return next() % limit; }
@@ -34,11 +30,11 @@ struct Room {
 inline constexpr size_t shortest_unique_text = 12;
 inline constexpr size_t shortest_unique_email = 19;
 
-std::string fake_token(Dice& dice, size_t length = shortest_unique_text);
-std::string fake_name(Dice& dice, size_t words, Room room);
-std::string fake_address(Dice& dice, Room room);
+std::string fake_token(Random& random, size_t length = shortest_unique_text);
+std::string fake_name(Random& random, size_t words, Room room);
+std::string fake_address(Random& random, Room room);
 // Always has the random bits, room permitting, and a domain that is reserved for examples.
-std::string fake_email(Dice& dice, Room room);
+std::string fake_email(Random& random, Room room);
 
 using KeyedHash = std::function<Digest(std::string_view)>;
 enum class Replace : bool { digits, letters_and_digits };

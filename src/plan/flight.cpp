@@ -1,14 +1,11 @@
 #include "plan/flight.hpp"
 
-#include <algorithm>
-#include <map>
-
 namespace lu::plan {
 namespace {
 
 // A leg repeats the scans of all its feeders on the source, and diamonds of links would double them at each level.
-constexpr size_t most_scans_per_leg = 24;
-constexpr size_t most_passes = 4;
+constexpr size_t max_scans_per_leg = 24;
+constexpr size_t max_passes = 4;
 
 class Planner {
  public:
@@ -16,7 +13,7 @@ class Planner {
       : steps_(steps), can_feed_(can_feed), legs_seen_(steps.size()) {}
 
   std::vector<Leg> run() && {
-    for (size_t pass = 0; pass < most_passes; ++pass) {
+    for (size_t pass = 0; pass < max_passes; ++pass) {
       for (size_t step = 0; step < steps_.size(); ++step) {
         if (steps_[step].is_optional) {
           continue;
@@ -42,7 +39,7 @@ class Planner {
     for (size_t& seen = legs_seen_[step]; seen < candidates.size(); ++seen) {
       const size_t feeder = candidates[seen];
       const std::vector<size_t>& needed = scans_[feeder];
-      if (scans.size() + needed.size() <= most_scans_per_leg && std::ranges::count(needed, step) == 0 &&
+      if (scans.size() + needed.size() <= max_scans_per_leg && std::ranges::count(needed, step) == 0 &&
           can_feed_(legs_[feeder].step, step)) {
         leg.feeders.push_back(feeder);
         scans.insert(scans.end(), needed.begin(), needed.end());

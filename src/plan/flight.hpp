@@ -1,10 +1,7 @@
 // Which reads can go to a source together, each taking its keys from the rows of earlier ones.
 #pragma once
 
-#include <cstddef>
-#include <functional>
-#include <span>
-#include <vector>
+#include "core/base.hpp"
 
 namespace lu::plan {
 

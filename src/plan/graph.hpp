@@ -1,17 +1,13 @@
 #pragma once
 
-#include <map>
-#include <set>
-#include <vector>
-
-#include "core/table.hpp"
+#include "core/base.hpp"
 
 namespace lu::plan {
 
 // For each table, those that it leads to.
-using Edges = std::map<core::Oid, std::vector<core::Oid>>;
+using Edges = std::map<Oid, std::vector<Oid>>;
 
 // `starts`, and every table that they lead to.
-std::set<core::Oid> reachable(const Edges& edges, std::vector<core::Oid> starts);
+std::set<Oid> reachable(const Edges& edges, std::vector<Oid> starts);
 
 }  // namespace lu::plan

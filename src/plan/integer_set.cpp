@@ -1,7 +1,5 @@
 #include "plan/integer_set.hpp"
 
-#include <algorithm>
-
 namespace lu::plan {
 
 bool IntegerSet::turn_to(std::uint64_t number) {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/base.hpp"
+
 #include <bitset>
-#include <cstdint>
-#include <unordered_map>
 
 namespace lu::plan {
 

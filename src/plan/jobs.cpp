@@ -1,11 +1,9 @@
 #include "plan/jobs.hpp"
 
-#include <algorithm>
-
 namespace lu::plan {
 namespace {
 
-constexpr int most_tries = 6;
+constexpr int max_tries = 6;
 constexpr std::chrono::milliseconds first_delay{100};
 
 // A failed try is wasted work. With halves the waste adds up to two chunks, and with eighths to little over one.
@@ -47,7 +45,7 @@ Reaction react_to(const ChunkFailure& failure) {
   // Too many connections, a lock timeout, a lost fetch worker.
   const bool is_outage = failure.is_unreachable || is_any_of(failure.sqlstate, {"53300", "55P03", "58000"});
   const bool is_conflict = is_any_of(failure.sqlstate, {"40"});
-  if ((is_outage || is_conflict) && failure.tries < most_tries) {
+  if ((is_outage || is_conflict) && failure.tries < max_tries) {
     return Reaction::retry;
   }
   // A read-only database, a refused login, a full disk, an I/O error: no item is to blame.
@@ -65,7 +63,7 @@ Reaction react_to(const ChunkFailure& failure) {
 }
 
 std::chrono::milliseconds back_off(int tries) {
-  return first_delay * (1U << unsigned(std::clamp(tries, 1, most_tries) - 1));
+  return first_delay * (1U << unsigned(std::clamp(tries, 1, max_tries) - 1));
 }
 
 std::vector<size_t> narrowed(size_t items) {

@@ -1,14 +1,7 @@
 // The decisions of background jobs.
 #pragma once
 
-#include <array>
-#include <chrono>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string_view>
-#include <vector>
+#include "core/base.hpp"
 
 namespace lu::plan {
 
@@ -41,10 +34,10 @@ enum class Reaction : std::uint8_t {
 };
 
 // So many suspects in a worker's chunks, with no item done, are enough to pause.
-inline constexpr size_t most_suspects = 16;
+inline constexpr size_t max_suspects = 16;
 
 // A job that has started so often without finishing an item may be what crashes the server.
-inline constexpr int most_vain_starts = 5;
+inline constexpr int max_vain_starts = 5;
 
 Reaction react_to(const ChunkFailure& failure);
 

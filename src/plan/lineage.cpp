@@ -2,13 +2,13 @@
 
 namespace lu::plan {
 
-std::optional<core::Oid> Lineage::read_through(core::Oid table) const {
+std::optional<Oid> Lineage::read_through(Oid table) const {
   if (counterparts.contains(table)) {
     return table;
   }
-  std::vector<core::Oid> candidates;
-  std::vector<core::Oid> their_parents;
-  for (const core::Oid ancestor : reachable(parents, {table})) {
+  std::vector<Oid> candidates;
+  std::vector<Oid> their_parents;
+  for (const Oid ancestor : reachable(parents, {table})) {
     if (!counterparts.contains(ancestor)) {
       continue;
     }
@@ -17,9 +17,9 @@ std::optional<core::Oid> Lineage::read_through(core::Oid table) const {
       their_parents.insert(their_parents.end(), above->second.begin(), above->second.end());
     }
   }
-  const std::set<core::Oid> farther = reachable(parents, std::move(their_parents));
-  std::erase_if(candidates, [&](core::Oid one) { return farther.contains(one) || !counterparts.at(one).takes_heirs; });
-  const auto first = std::ranges::min_element(candidates, {}, [&](core::Oid one) { return counterparts.at(one).name; });
+  const std::set<Oid> farther = reachable(parents, std::move(their_parents));
+  std::erase_if(candidates, [&](Oid one) { return farther.contains(one) || !counterparts.at(one).takes_heirs; });
+  const auto first = std::ranges::min_element(candidates, {}, [&](Oid one) { return counterparts.at(one).name; });
   return first == candidates.end() ? std::nullopt : std::optional(*first);
 }
 

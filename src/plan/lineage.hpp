@@ -1,11 +1,6 @@
 // Which local table gets the rows of a source's partition or inheritance child.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <utility>
-
 #include "plan/graph.hpp"
 
 namespace lu::plan {
@@ -18,11 +13,11 @@ struct Counterpart {
 
 struct Lineage {
   Edges parents;
-  std::map<core::Oid, Counterpart> counterparts;
+  std::map<Oid, Counterpart> counterparts;
 
   // The table itself if it has a counterpart. Else, among its nearest ancestors that have one, the first by name that
   // takes heirs. What is being loaded plays no part, so separate loads agree.
-  [[nodiscard]] std::optional<core::Oid> read_through(core::Oid table) const;
+  [[nodiscard]] std::optional<Oid> read_through(Oid table) const;
 };
 
 }  // namespace lu::plan

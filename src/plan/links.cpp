@@ -1,12 +1,6 @@
 #include "plan/links.hpp"
 
-#include <algorithm>
-#include <tuple>
-#include <utility>
-
 namespace lu::plan {
-
-using core::Oid;
 
 Link Link::canonical() const {
   std::vector<std::pair<std::string, std::string>> pairs;
@@ -22,11 +16,11 @@ Link Link::canonical() const {
   return sorted;
 }
 
-Link link_of(const core::Population& population) {
+Link link_of(const Population& population) {
   return {population.target, population.parent, population.columns, population.parent_columns};
 }
 
-void set_link(core::Population& population, const Link& link) {
+void set_link(Population& population, const Link& link) {
   population.target = link.target;
   population.parent = link.parent;
   population.columns = link.columns;
@@ -47,7 +41,7 @@ std::vector<Key> effective_keys(const Schema& schema) {
     const Oid root = schema.tables.at(table).partition_root;
     return root == 0 ? table : root;
   };
-  for (const core::ForeignKey& declared : schema.foreign_keys) {
+  for (const ForeignKey& declared : schema.foreign_keys) {
     const Link link{whole(declared.child), whole(declared.parent), declared.child_columns, declared.parent_columns};
     const bool lifted = link.target != declared.child || link.parent != declared.parent;
     add({link, declared.clears_on_delete, lifted ? KeyOrigin::partition : KeyOrigin::declared});

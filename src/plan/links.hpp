@@ -1,22 +1,18 @@
 // Links between tables, and the foreign keys that suggest them.
 #pragma once
 
-#include <compare>
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
+#include "core/base.hpp"
 
-#include "core/unit.hpp"
+#include <compare>
 
 namespace lu::plan {
 
 // The rows of `target` whose `columns` equal the `parent_columns` of a row of `parent`.
 struct Link {
-  core::Oid target = 0;
-  core::Oid parent = 0;
-  core::Names columns;
-  core::Names parent_columns;
+  Oid target = 0;
+  Oid parent = 0;
+  Names columns;
+  Names parent_columns;
 
   [[nodiscard]] Link mirror() const { return {parent, target, parent_columns, columns}; }
   // With its pairs of columns sorted, so that links which mean the same are equal.
@@ -24,20 +20,20 @@ struct Link {
   auto operator<=>(const Link&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>
 };
 
-Link link_of(const core::Population& population);
-void set_link(core::Population& population, const Link& link);
+Link link_of(const Population& population);
+void set_link(Population& population, const Link& link);
 
 struct SchemaTable {
   std::string schema;
   std::string name;
-  core::Oid partition_root = 0;  // set for a partition
-  std::vector<core::Oid> heirs;  // inheritance children, at any depth
+  Oid partition_root = 0;  // set for a partition
+  std::vector<Oid> heirs;  // inheritance children, at any depth
 };
 
 // The local foreign keys. `tables` has both ends of each, and their partition roots and heirs.
 struct Schema {
-  std::map<core::Oid, SchemaTable> tables;
-  std::vector<core::ForeignKey> foreign_keys;
+  std::map<Oid, SchemaTable> tables;
+  std::vector<ForeignKey> foreign_keys;
 };
 
 enum class KeyOrigin : std::uint8_t { declared, partition, inherited };
@@ -54,6 +50,6 @@ std::vector<Key> effective_keys(const Schema& schema);
 
 // The links from `parent` to `target` that follow a key in either direction. A table's key to itself leads to the rows
 // that point at the parent row for an owned link, and to the row that it points at otherwise.
-std::vector<Link> links_between(const std::vector<Key>& keys, core::Oid target, core::Oid parent, bool owned);
+std::vector<Link> links_between(const std::vector<Key>& keys, Oid target, Oid parent, bool owned);
 
 }  // namespace lu::plan

@@ -1,17 +1,10 @@
 #include "plan/order.hpp"
 
-#include <algorithm>
-#include <numeric>
-#include <tuple>
-
 #include "plan/graph.hpp"
 
 namespace lu::plan {
 
-using core::Oid;
-using core::Population;
-
-std::vector<size_t> running_order(const core::Unit& unit) {
+std::vector<size_t> running_order(const Unit& unit) {
   std::vector<size_t> indexes(unit.populations.size());
   std::iota(indexes.begin(), indexes.end(), 0);
   std::ranges::sort(
@@ -19,7 +12,7 @@ std::vector<size_t> running_order(const core::Unit& unit) {
   return indexes;
 }
 
-std::vector<Step> parallel_groups(const core::Unit& unit, int parallel) {
+std::vector<Step> parallel_groups(const Unit& unit, int parallel) {
   std::vector<Step> steps;
   std::map<int, int> started;
   for (const size_t index : running_order(unit)) {
@@ -29,7 +22,7 @@ std::vector<Step> parallel_groups(const core::Unit& unit, int parallel) {
   return steps;
 }
 
-TableOrders table_orders(const core::Unit& unit) {
+TableOrders table_orders(const Unit& unit) {
   TableOrders orders;
   for (const Population& population : unit.populations) {
     int& lowest = orders.try_emplace(population.target, population.order).first->second;
@@ -46,7 +39,7 @@ std::int64_t default_order(const TableOrders& orders, const Population& populati
   return population.is_root() ? 1 : std::max(order_of(population.parent) + 1, order_of(population.target));
 }
 
-std::set<Oid> owned_tables(const core::Unit& unit) {
+std::set<Oid> owned_tables(const Unit& unit) {
   Edges children;
   for (const Population& population : unit.populations) {
     if (population.owns_rows()) {

@@ -1,17 +1,12 @@
 // What follows from the execution orders of a unit's populations.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <set>
-#include <vector>
-
-#include "core/unit.hpp"
+#include "core/base.hpp"
 
 namespace lu::plan {
 
 // Indexes into unit.populations: by order, then by name, bytewise.
-std::vector<size_t> running_order(const core::Unit& unit);
+std::vector<size_t> running_order(const Unit& unit);
 
 struct Step {
   size_t population = 0;
@@ -19,16 +14,16 @@ struct Step {
 };
 
 // The running order, in groups of up to `parallel` populations that fetch at once.
-std::vector<Step> parallel_groups(const core::Unit& unit, int parallel);
+std::vector<Step> parallel_groups(const Unit& unit, int parallel);
 
 // Each table's lowest order, disabled populations included.
-using TableOrders = std::map<core::Oid, int>;
-TableOrders table_orders(const core::Unit& unit);
+using TableOrders = std::map<Oid, int>;
+TableOrders table_orders(const Unit& unit);
 
 // The order for a new population. It may lie beyond what an order can hold.
-std::int64_t default_order(const TableOrders& orders, const core::Population& population);
+std::int64_t default_order(const TableOrders& orders, const Population& population);
 
 // The tables that can hold owned rows.
-std::set<core::Oid> owned_tables(const core::Unit& unit);
+std::set<Oid> owned_tables(const Unit& unit);
 
 }  // namespace lu::plan

@@ -1,9 +1,6 @@
 #include "plan/radix_sort.hpp"
 
-#include <algorithm>
-#include <array>
 #include <bit>
-#include <numeric>
 
 namespace lu::plan {
 

@@ -1,22 +1,13 @@
 #include "plan/rules.hpp"
 
-#include <algorithm>
 #include <limits>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
 #include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {
 
-using core::cat;
-using core::Error;
-using core::in_quotes;
-using core::Population;
-namespace sqlstate = core::sqlstate;
-
-void check_role(const core::Unit& unit, const Population& population, const Attempt& attempt) {
+void check_role(const Unit& unit, const Population& population, const Attempt& attempt) {
   const auto refuse = [&](std::string detail, std::string hint) {
     throw Error(sqlstate::invalid_definition, attempt.refusal)
         .with_detail(std::move(detail))
@@ -33,12 +24,12 @@ void check_role(const core::Unit& unit, const Population& population, const Atte
     refuse(cat("An instance owns no other row of the root table, ", attempt.label(unit.root), "."),
            "Use owned => false.");
   }
-  if (population.mode == core::Mode::remove && !population.owned) {
+  if (population.mode == Mode::remove && !population.owned) {
     refuse("A sync never deletes referenced rows.", "Use mode 'delete' on an owned link only.");
   }
 }
 
-void check_root(const core::Unit& unit, const Attempt& attempt) {
+void check_root(const Unit& unit, const Attempt& attempt) {
   if (std::ranges::none_of(unit.populations, [](const Population& population) {
         return population.is_root() && population.enabled && population.adds_rows();
       })) {
@@ -69,7 +60,7 @@ struct LinkFault {
       .with_hint(fault.other_hint);
 }
 
-void check_link(const Population& population, const TableOrders& orders, const std::set<core::Oid>& owned,
+void check_link(const Population& population, const TableOrders& orders, const std::set<Oid>& owned,
                 const Attempt& attempt) {
   const auto parent = orders.find(population.parent);
   if (parent == orders.end()) {
@@ -93,7 +84,7 @@ void check_link(const Population& population, const TableOrders& orders, const s
 
 }  // namespace
 
-void check_rules(const core::Unit& unit, const Attempt& attempt) {
+void check_rules(const Unit& unit, const Attempt& attempt) {
   if (unit.populations.size() > max_populations) {
     throw Error(sqlstate::limit_exceeded, attempt.refusal)
         .with_detail(cat("A unit can have at most ", max_populations, " populations."))
@@ -105,7 +96,7 @@ void check_rules(const core::Unit& unit, const Attempt& attempt) {
   check_root(unit, attempt);
 
   const TableOrders orders = table_orders(unit);
-  const std::set<core::Oid> owned = owned_tables(unit);
+  const std::set<Oid> owned = owned_tables(unit);
   // A fault of the edited population comes first, since it may be the cause of others.
   for (const bool edited : {true, false}) {
     for (const Population& population : unit.populations) {

@@ -1,6 +1,5 @@
 #include "plan/slices.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace lu::plan {
@@ -12,8 +11,8 @@ std::int64_t estimate_rows(const TableStatistics& table, double guessed_rows_per
   return std::llround(density * static_cast<double>(table.blocks));
 }
 
-int slice_count(std::int64_t rows, int most, std::int64_t least_rows) {
-  return static_cast<int>(std::clamp<std::int64_t>(rows / least_rows, 1, most));
+int slice_count(std::int64_t rows, int most, std::int64_t min_rows) {
+  return static_cast<int>(std::clamp<std::int64_t>(rows / min_rows, 1, most));
 }
 
 std::vector<std::int64_t> slice_bounds(std::int64_t lowest, std::int64_t highest, int count) {

@@ -1,8 +1,7 @@
 // How large a source table is, and where a load cuts it.
 #pragma once
 
-#include <cstdint>
-#include <vector>
+#include "core/base.hpp"
 
 namespace lu::plan {
 
@@ -15,8 +14,8 @@ struct TableStatistics {
 // As the server's planner estimates: the counted density at today's size, or else `guessed_rows_per_block`.
 std::int64_t estimate_rows(const TableStatistics& table, double guessed_rows_per_block);
 
-// At most `most`, and so few that each has `least_rows`.
-int slice_count(std::int64_t rows, int most, std::int64_t least_rows);
+// At most `most`, and so few that each has `min_rows`.
+int slice_count(std::int64_t rows, int most, std::int64_t min_rows);
 
 // The values at which the second and each later slice start, for even slices of `lowest` to `highest`, both included.
 // There are fewer slices than `count` if there are fewer values. The first and the last slice are open-ended.

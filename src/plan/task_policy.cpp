@@ -1,15 +1,12 @@
 #include "plan/task_policy.hpp"
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-
 namespace lu::plan {
 namespace {
 
 void refuse_task_if(bool is_wrong, const TaskShape& task, std::string_view problem, const char* hint) {
   if (is_wrong) {
-    throw core::Error(core::sqlstate::invalid_parameter,
-                      core::cat("action '", action_names.at(static_cast<size_t>(task.action)), "' ", problem))
+    throw Error(sqlstate::invalid_parameter,
+                cat("action '", action_names.at(static_cast<size_t>(task.action)), "' ", problem))
         .with_hint(hint);
   }
 }

@@ -1,9 +1,7 @@
 // What a test-data task does to the store, and which requests make sense.
 #pragma once
 
-#include <cstdint>
-#include <string_view>
-#include <vector>
+#include "core/base.hpp"
 
 namespace lu::plan {
 

@@ -1,10 +1,5 @@
 #include "plan/waves.hpp"
 
-#include <algorithm>
-#include <cstdint>
-#include <set>
-#include <utility>
-
 namespace lu::plan {
 namespace {
 

@@ -1,8 +1,7 @@
 // The order in which a load fills its tables.
 #pragma once
 
-#include <cstddef>
-#include <vector>
+#include "core/base.hpp"
 
 namespace lu::plan {
 

@@ -1,19 +1,12 @@
 #include "plan/why.hpp"
 
-#include <algorithm>
-#include <deque>
-#include <map>
-
 #include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {
 
-using core::Oid;
-using core::Population;
-
 template <typename Usable>
-std::vector<size_t> shortest_chain(const core::Unit& unit, Oid table, Usable usable) {
+std::vector<size_t> shortest_chain(const Unit& unit, Oid table, Usable usable) {
   std::map<Oid, std::vector<size_t>> below;
   for (const size_t index : running_order(unit)) {
     if (usable(unit.populations[index])) {
@@ -38,7 +31,7 @@ std::vector<size_t> shortest_chain(const core::Unit& unit, Oid table, Usable usa
 
 class ObstacleFinder {
  public:
-  ObstacleFinder(const core::Unit& unit, const Schema& schema, const std::set<Link>& made_before)
+  ObstacleFinder(const Unit& unit, const Schema& schema, const std::set<Link>& made_before)
       : unit_(unit),
         schema_(schema),
         made_before_(made_before),
@@ -100,7 +93,7 @@ class ObstacleFinder {
     return made_before_.contains(way.link.canonical()) ? Kind::dropped : Kind::none;
   }
 
-  const core::Unit& unit_;
+  const Unit& unit_;
   const Schema& schema_;
   const std::set<Link>& made_before_;
   TableOrders orders_;
@@ -110,7 +103,7 @@ class ObstacleFinder {
 
 }  // namespace
 
-std::vector<size_t> chain_to(const core::Unit& unit, Oid table) {
+std::vector<size_t> chain_to(const Unit& unit, Oid table) {
   using Usable = bool (*)(const Population&);
   for (const Usable usable : std::initializer_list<Usable>{
            [](const Population& each) { return each.enabled && each.owns_rows(); },
@@ -123,7 +116,7 @@ std::vector<size_t> chain_to(const core::Unit& unit, Oid table) {
   return {};
 }
 
-std::vector<Obstacle> obstacles_to(const core::Unit& unit, const Schema& schema, const std::set<Link>& made_before,
+std::vector<Obstacle> obstacles_to(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
                                    Oid table) {
   return ObstacleFinder(unit, schema, made_before).find(table);
 }

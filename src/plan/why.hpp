@@ -1,17 +1,13 @@
 // Why a table is in a unit, or is not.
 #pragma once
 
-#include <cstdint>
-#include <set>
-#include <vector>
-
 #include "plan/links.hpp"
 
 namespace lu::plan {
 
 // The shortest chain of populations from the root to `table`, as indexes into unit.populations. One that runs is
 // preferred, and then one that owns the rows. Empty if no population fills the table.
-std::vector<size_t> chain_to(const core::Unit& unit, core::Oid table);
+std::vector<size_t> chain_to(const Unit& unit, Oid table);
 
 struct Obstacle {
   enum class Kind : std::uint8_t {
@@ -33,7 +29,7 @@ struct Obstacle {
 
 // For a table that no population fills: the shortest path of foreign keys back to the unit, and then each key that
 // joins the last table of that path to the unit. Empty if there is no such path.
-std::vector<Obstacle> obstacles_to(const core::Unit& unit, const Schema& schema, const std::set<Link>& made_before,
-                                   core::Oid table);
+std::vector<Obstacle> obstacles_to(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
+                                   Oid table);
 
 }  // namespace lu::plan

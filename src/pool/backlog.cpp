@@ -1,7 +1,5 @@
 #include "pool/backlog.hpp"
 
-#include <utility>
-
 namespace lu::pool {
 
 void Backlog::add(std::string& message) {

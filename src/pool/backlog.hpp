@@ -1,9 +1,6 @@
 // Messages that wait for room in a channel, so that a worker can read on while its backend is busy.
 #pragma once
 
-#include <deque>
-#include <string>
-
 #include "pool/channel.hpp"
 
 namespace lu::pool {

@@ -1,7 +1,5 @@
 #include "pool/channel.hpp"
 
-#include "pg/scopes.hpp"
-
 extern "C" {
 #include "storage/dsm.h"
 #include "storage/shm_mq.h"
@@ -82,7 +80,7 @@ bool Channel::try_send(std::string_view message) {
 
 void Channel::send(std::string_view message) {
   if (pg::call(shm_mq_send, outgoing_, message.size(), message.data(), false, true) != SHM_MQ_SUCCESS) {
-    throw core::Error(core::sqlstate::query_canceled, "the backend no longer waits for this fetch worker");
+    throw Error(sqlstate::query_canceled, "the backend no longer waits for this fetch worker");
   }
 }
 

@@ -1,11 +1,7 @@
 // The two queues in shared memory between a backend and one worker. No transaction owns them.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string_view>
-
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 struct BackgroundWorkerHandle;
 struct dsm_segment;

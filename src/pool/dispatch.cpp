@@ -1,7 +1,5 @@
 #include "pool/dispatch.hpp"
 
-#include <numeric>
-
 #include "fetch/local_read.hpp"
 #include "pg/progress.hpp"
 #include "pool/session.hpp"
@@ -11,9 +9,14 @@ namespace lu::pool {
 using fetch::SourceKind;
 using Progress = Worker::Progress;
 
-Dispatch::Dispatch(std::deque<OpenSource>& sources, Crew& crew, size_t parallel, std::span<const Task> tasks,
+Dispatch::Dispatch(std::deque<OpenSource>& sources, WorkerGroup& workers, size_t parallel, std::span<const Read> tasks,
                    Receiver& receiver)
-    : sources_(sources), crew_(crew), parallel_(parallel), tasks_(tasks), receiver_(receiver), waiting_(tasks.size()) {
+    : sources_(sources),
+      workers_(workers),
+      parallel_(parallel),
+      tasks_(tasks),
+      receiver_(receiver),
+      waiting_(tasks.size()) {
   std::iota(waiting_.begin(), waiting_.end(), size_t{0});
 }
 
@@ -54,11 +57,11 @@ bool Dispatch::start_in_workers() {
     const OpenSource& open = source_of(task);
     const bool needs_export = open.source.kind == SourceKind::postgres && open.snapshot.empty();
     const bool is_connection_busy = !own_.empty() && &source_of(own_.front()) == &open;
-    Worker* const worker = needs_export && is_connection_busy ? nullptr : crew_.free_worker();
+    Worker* const worker = needs_export && is_connection_busy ? nullptr : workers_.free_worker();
     if (worker == nullptr) {
       break;
     }
-    worker->start(task, job_for(task));
+    worker->start(task, assignment_for(task));
     ++fetch::round_trips;
     running_.push_back(worker);
     waiting_.pop_front();
@@ -66,7 +69,7 @@ bool Dispatch::start_in_workers() {
   return running_.size() > before;
 }
 
-Job Dispatch::job_for(size_t task) {
+Assignment Dispatch::assignment_for(size_t task) {
   OpenSource& open = source_of(task);
   const bool is_postgres = open.source.kind == SourceKind::postgres;
   if (is_postgres) {
@@ -101,13 +104,13 @@ bool Dispatch::poll_workers() {
 
 void Dispatch::settle(size_t task, Progress progress) {
   if (progress == Progress::done) {
-    receiver_.end_task(task);
+    receiver_.end_read(task);
   } else if (progress == Progress::hand_back) {
     source_of(task).refuses_workers = true;
     handed_back_.push_back(task);
   } else {
     if (progress == Progress::never_started) {
-      crew_.stop_launching();
+      workers_.stop_launching();
     }
     waiting_.push_front(task);
   }
@@ -150,7 +153,7 @@ void Dispatch::read_own() {
     fetch::read_locally(open.source, open.access, tasks_[own_.front()].statement, *this);
   }
   while (own_ended_ < own_.size()) {
-    receiver_.end_task(own_[own_ended_++]);
+    receiver_.end_read(own_[own_ended_++]);
   }
   own_.clear();
   own_ended_ = 0;

@@ -1,14 +1,9 @@
 // Shares the tasks of one read between the caller and its workers.
 #pragma once
 
-#include <deque>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "fetch/transaction.hpp"
-#include "pool/crew.hpp"
 #include "pool/readers.hpp"
+#include "pool/worker_group.hpp"
 
 namespace lu::pool {
 
@@ -24,7 +19,7 @@ struct OpenSource {
 
 class Dispatch : private fetch::RowSink {
  public:
-  Dispatch(std::deque<OpenSource>& sources, Crew& crew, size_t parallel, std::span<const Task> tasks,
+  Dispatch(std::deque<OpenSource>& sources, WorkerGroup& workers, size_t parallel, std::span<const Read> tasks,
            Receiver& receiver);
 
   void run();
@@ -34,20 +29,20 @@ class Dispatch : private fetch::RowSink {
   [[nodiscard]] bool has_room() const { return running_.size() + (own_.empty() ? 0 : 1) < parallel_; }
   bool suits_worker(size_t task);
   bool start_in_workers();
-  Job job_for(size_t task);
+  Assignment assignment_for(size_t task);
   bool poll_workers();
   void settle(size_t task, Worker::Progress progress);
   bool take_own();
   void read_own();
 
   void receive(size_t statement, fetch::Fields row) override { receiver_.receive(own_[statement], row); }
-  void end_timed_statement() override { receiver_.end_task(own_[own_ended_++]); }
+  void end_timed_statement() override { receiver_.end_read(own_[own_ended_++]); }
   bool use_idle_time() override;
 
   std::deque<OpenSource>& sources_;
-  Crew& crew_;
+  WorkerGroup& workers_;
   size_t parallel_;
-  std::span<const Task> tasks_;
+  std::span<const Read> tasks_;
   Receiver& receiver_;
 
   std::deque<size_t> waiting_;

@@ -4,13 +4,13 @@ namespace lu::pool {
 namespace {
 
 // One list of members serves both directions.
-void visit_job(auto& job, auto& visit) {
-  auto& [kind, name, server, role, options, password_required] = job.source;
+void visit_assignment(auto& assignment, auto& visit) {
+  auto& [kind, name, server, role, options, password_required] = assignment.source;
   auto& [locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents, search_path, allow_row_security,
-         lifts_timeouts] = job.access;
-  auto& [by_copy, chunk_rows, read_ahead_bytes, form] = job.bulk;
-  auto& [sql, parameters, result_types, reusable, is_last, context, is_timed] = job.statement;
-  visit(job.source_number, job.snapshot, job.settings, job.has_private_rows);
+         lifts_timeouts] = assignment.access;
+  auto& [by_copy, chunk_rows, read_ahead_bytes, form] = assignment.bulk;
+  auto& [sql, parameters, result_types, reusable, is_last, context, is_timed] = assignment.statement;
+  visit(assignment.source_number, assignment.snapshot, assignment.settings, assignment.has_private_rows);
   visit(kind, name, server, role, options, password_required);
   visit(locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents);
   visit(search_path, allow_row_security, lifts_timeouts);
@@ -39,15 +39,15 @@ void MessageWriter::put(const std::optional<std::string>& text) { (*this)(text.h
 
 void MessageWriter::put(const std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
 
-void MessageWriter::put(const core::Column& column) { visit_column(column, *this); }
+void MessageWriter::put(const Column& column) { visit_column(column, *this); }
 
-void MessageWriter::put(const Job& job) { visit_job(job, *this); }
+void MessageWriter::put(const Assignment& assignment) { visit_assignment(assignment, *this); }
 
-void MessageWriter::put(const core::Error& error) { visit_error(error, *this); }
+void MessageWriter::put(const Error& error) { visit_error(error, *this); }
 
 const char* MessageReader::take(size_t size) {
   if (size > rest_.size()) {
-    throw core::Error(core::sqlstate::internal, "a message between a backend and its fetch worker ends early");
+    throw Error(sqlstate::internal, "a message between a backend and its fetch worker ends early");
   }
   const char* const start = rest_.data();
   rest_.remove_prefix(size);
@@ -67,10 +67,10 @@ void MessageReader::get(std::optional<std::string>& text) {
 
 void MessageReader::get(std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
 
-void MessageReader::get(core::Column& column) { visit_column(column, *this); }
+void MessageReader::get(Column& column) { visit_column(column, *this); }
 
-void MessageReader::get(Job& job) { visit_job(job, *this); }
+void MessageReader::get(Assignment& assignment) { visit_assignment(assignment, *this); }
 
-void MessageReader::get(core::Error& error) { visit_error(error, *this); }
+void MessageReader::get(Error& error) { visit_error(error, *this); }
 
 }  // namespace lu::pool

@@ -1,13 +1,7 @@
 // What a backend and its workers say to each other. Both run the same build, so values are in the machine's own form.
 #pragma once
 
-#include <cstdint>
 #include <cstring>
-#include <string>
-#include <string_view>
-#include <type_traits>
-#include <utility>
-#include <vector>
 
 #include "fetch/source.hpp"
 #include "fetch/statement.hpp"
@@ -18,8 +12,8 @@ namespace lu::pool {
 using Settings = std::vector<std::pair<std::string, std::string>>;
 
 enum class Request : char {
-  job,      // then a Job
-  release,  // then how many milliseconds to stay: end the source transactions
+  assignment,  // then a Assignment
+  release,     // then how many milliseconds to stay: end the source transactions
 };
 
 enum class Reply : char {
@@ -29,14 +23,14 @@ enum class Reply : char {
   done,         // then the number of rows
   hand_back,    // no row was sent, and the backend has to do it itself
   try_another,  // no row was sent, and a new worker may do better
-  failed,       // then a core::Error, as for the next two
+  failed,       // then a Error, as for the next two
   unreachable,
   stale,
 };
 
 // A task, with all that another process needs to run it.
-struct Job {
-  size_t source_number = 0;  // jobs with one number share a transaction, until the worker is released
+struct Assignment {
+  size_t source_number = 0;  // assignments with one number share a transaction, until the worker is released
   fetch::Source source;
   fetch::Access access;
   std::string snapshot;  // of a PostgreSQL source
@@ -74,9 +68,9 @@ class MessageWriter {
   void put(const std::string& text);
   void put(const std::optional<std::string>& text);
   void put(const std::pair<std::string, std::string>& pair);
-  void put(const core::Column& column);
-  void put(const Job& job);
-  void put(const core::Error& error);
+  void put(const Column& column);
+  void put(const Assignment& assignment);
+  void put(const Error& error);
 };
 
 class MessageReader {
@@ -112,9 +106,9 @@ class MessageReader {
   void get(std::string& text);
   void get(std::optional<std::string>& text);
   void get(std::pair<std::string, std::string>& pair);
-  void get(core::Column& column);
-  void get(Job& job);
-  void get(core::Error& error);
+  void get(Column& column);
+  void get(Assignment& assignment);
+  void get(Error& error);
 
   std::string_view rest_;
 };

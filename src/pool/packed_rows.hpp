@@ -1,11 +1,7 @@
 // Rows as bytes, on their way from a worker to its backend.
 #pragma once
 
-#include <cstdint>
 #include <cstring>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "fetch/statement.hpp"
 

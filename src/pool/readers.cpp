@@ -1,26 +1,23 @@
 #include "pool/readers.hpp"
 
-#include <algorithm>
-
-#include "mask/masks.hpp"
-#include "pg/boundary.hpp"
 #include "pool/dispatch.hpp"
+#include "transform/masks.hpp"
 
 namespace lu::pool {
 
 struct Readers::State {
   // A source does not say which column a value in its error is from.
-  void withhold_values(const core::Error& error) const {
-    if (has_masks && mask::may_quote_value(error.sqlstate) &&
+  void withhold_values(const Error& error) const {
+    if (has_masks && transform::may_quote_value(error.sqlstate) &&
         error.context.find("reading from server") != std::string::npos) {
-      throw mask::without_values(error);
+      throw transform::without_values(error);
     }
   }
 
-  bool has_masks = mask::any_mask_exists();
+  bool has_masks = transform::any_mask_exists();
   size_t parallel = 1;
   std::deque<OpenSource> sources;  // which never move, since transactions point into them
-  Crew crew;
+  WorkerGroup workers;
 };
 
 Readers::Readers(int parallel) : state_(std::make_unique<State>()) { state_->parallel = std::max(parallel, 1); }
@@ -35,10 +32,10 @@ size_t Readers::add_source(fetch::Source source, fetch::Access access, std::stri
   return state_->sources.size() - 1;
 }
 
-void Readers::read(std::span<const Task> tasks, Receiver& receiver) {
+void Readers::read(std::span<const Read> tasks, Receiver& receiver) {
   try {
-    Dispatch(state_->sources, state_->crew, state_->parallel, tasks, receiver).run();
-  } catch (const core::Error& error) {
+    Dispatch(state_->sources, state_->workers, state_->parallel, tasks, receiver).run();
+  } catch (const Error& error) {
     state_->withhold_values(error);
     throw;
   } catch (const pg::CaughtError& error) {
@@ -48,7 +45,7 @@ void Readers::read(std::span<const Task> tasks, Receiver& receiver) {
 }
 
 void Readers::finish() {
-  state_->crew.dismiss();
+  state_->workers.dismiss();
   for (OpenSource& open : state_->sources) {
     open.transaction.reset();
     open.snapshot.clear();

@@ -1,12 +1,6 @@
 // Runs the reads of one sync, in the caller or in workers, from one snapshot per PostgreSQL source.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <span>
-#include <string_view>
-
 #include "fetch/source.hpp"
 #include "fetch/statement.hpp"
 #include "fetch/tuple_form.hpp"
@@ -27,7 +21,7 @@ struct Bulk {
   fetch::TupleForm form = {};    // unless it is empty, a worker makes heap tuples of the rows
 };
 
-struct Task {
+struct Read {
   size_t source = 0;  // from Readers::add_source
   fetch::Statement statement;
   Reader reader = Reader::any;
@@ -42,7 +36,7 @@ class Receiver {
   // Instead of receive(), for a row that a worker has formed. The bytes are not aligned.
   virtual void receive_tuple(size_t /*task*/, std::string_view /*tuple*/) {}
   // All rows of the task have been received.
-  virtual void end_task(size_t /*task*/) {}
+  virtual void end_read(size_t /*task*/) {}
   // Does a short piece of other work while no row is ready. Returns false when there is none left.
   virtual bool use_idle_time() { return false; }
 };
@@ -62,7 +56,7 @@ class Readers {
   // Returns only when every row of every task has been received, and the checks of fetch::Access have passed. Tasks
   // start in order. Consecutive ones that the caller runs on one PostgreSQL source take one round trip together, the
   // start of the transaction included.
-  void read(std::span<const Task> tasks, Receiver& receiver);
+  void read(std::span<const Read> tasks, Receiver& receiver);
 
   // Ends the source transactions, without waiting for an answer.
   void finish();

@@ -1,16 +1,7 @@
 #include "pool/session.hpp"
 
-#include <array>
-
-#include "pg/boundary.hpp"
-#include "pg/compat.hpp"
-
 extern "C" {
-#include "access/xact.h"
-#include "catalog/namespace.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
-#include "utils/syscache.h"
 }
 
 namespace lu::pool {

@@ -1,7 +1,6 @@
 // What a worker lacks of the caller's session.
 #pragma once
 
-#include "pg/scopes.hpp"
 #include "pool/messages.hpp"
 
 namespace lu::pool {

@@ -1,8 +1,6 @@
 #include "pool/worker.hpp"
 
-#include "core/text.hpp"
 #include "fetch/errors.hpp"
-#include "pg/scopes.hpp"
 #include "pg/settings.hpp"
 #include "pool/packed_rows.hpp"
 #include "pool/worker_process.hpp"
@@ -29,7 +27,7 @@ BackgroundWorker registration(dsm_segment* segment) {
   strlcpy(worker.bgw_library_name, "lu_population", sizeof worker.bgw_library_name);
   strlcpy(worker.bgw_function_name, "lu_worker_main", sizeof worker.bgw_function_name);
   strlcpy(worker.bgw_type, "lu_population worker", sizeof worker.bgw_type);
-  strlcpy(worker.bgw_name, core::cat("lu_population worker for PID ", MyProcPid).c_str(), sizeof worker.bgw_name);
+  strlcpy(worker.bgw_name, cat("lu_population worker for PID ", MyProcPid).c_str(), sizeof worker.bgw_name);
   // The current role may be one that cannot log in.
   const WorkerLogin login{.database = MyDatabaseId, .user = GetAuthenticatedUserId()};
   memcpy(worker.bgw_extra, &login, sizeof login);
@@ -37,7 +35,7 @@ BackgroundWorker registration(dsm_segment* segment) {
 }
 
 [[noreturn]] void rethrow(Reply kind, MessageReader& reply) {
-  core::Error error("", "");
+  Error error("", "");
   reply(error);
   if (kind == Reply::stale) {
     throw fetch::StaleSource{std::move(error)};
@@ -82,13 +80,13 @@ bool Worker::has_exited() const {
   return pg::call(GetBackgroundWorkerPid, process_, &pid) == BGWH_STOPPED;
 }
 
-void Worker::start(size_t task, const Job& job) {
-  core::Error place("", "");
-  fetch::add_context(place, job.source.name, job.statement.context);
+void Worker::start(size_t task, const Assignment& assignment) {
+  Error place("", "");
+  fetch::add_context(place, assignment.source.name, assignment.statement.context);
   context_ = std::move(place.context);
   task_ = task;
   rows_ = 0;
-  unsent_ = std::move(MessageWriter()(Request::job, job).bytes);
+  unsent_ = std::move(MessageWriter()(Request::assignment, assignment).bytes);
   longest_message_ = std::max(longest_message_, unsent_.size());
   state_ = State::asked;
   if (channel_->try_send(unsent_)) {
@@ -127,7 +125,7 @@ Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
       return Progress::some;
     case Reply::done:
       if (reply.next<std::uint64_t>() != rows_) {
-        throw core::Error(core::sqlstate::internal, "rows from a fetch worker were lost").with_context(context_);
+        throw Error(sqlstate::internal, "rows from a fetch worker were lost").with_context(context_);
       }
       state_ = State::free;
       return Progress::done;
@@ -145,7 +143,7 @@ Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
 
 Worker::Progress Worker::handle_exit() {
   if (std::exchange(state_, State::spent) == State::working) {
-    throw core::Error(system_error, "a fetch worker exited before it had sent all its rows")
+    throw Error(system_error, "a fetch worker exited before it had sent all its rows")
         .with_hint("The server's log says why. Try again.")
         .with_context(context_);
   }

@@ -1,11 +1,6 @@
 // A background worker, as its backend sees it. Nothing here waits.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "pool/channel.hpp"
 #include "pool/messages.hpp"
 #include "pool/readers.hpp"
@@ -28,8 +23,8 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  void start(size_t task, const Job& job);
-  // Passes on at most one batch of rows. Throws what the worker failed with, or an error if it died in the job.
+  void start(size_t task, const Assignment& assignment);
+  // Passes on at most one batch of rows. Throws what the worker failed with, or an error if it died in the assignment.
   Progress poll(Receiver& receiver);
   [[nodiscard]] size_t task() const { return task_; }
 

@@ -1,9 +1,7 @@
 #include "pool/worker_process.hpp"
 
-#include <chrono>
-
 #include "pool/channel.hpp"
-#include "pool/job_runner.hpp"
+#include "pool/read_runner.hpp"
 
 extern "C" {
 #include "postmaster/bgworker.h"
@@ -11,7 +9,6 @@ extern "C" {
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
-#include "utils/guc.h"
 }
 
 namespace lu::pool {
@@ -72,14 +69,14 @@ void serve_backend() {
     return;
   }
   log_in();
-  JobRunner runner(*channel);
+  ReadRunner runner(*channel);
   std::optional<Clock::time_point> deadline;
   while (const auto message = await_request(*channel, deadline)) {
     MessageReader request(*message);
     if (request.next<Request>() == Request::release) {
       runner.end_transactions();
       deadline = Clock::now() + std::chrono::milliseconds(request.next<int>());
-    } else if (runner.run(request.next<Job>())) {
+    } else if (runner.run(request.next<Assignment>())) {
       deadline.reset();
     } else {
       return;

@@ -1,25 +1,16 @@
 #include "write/apply.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
 #include "pg/progress.hpp"
 #include "write/key_checks.hpp"
 #include "write/rights.hpp"
 #include "write/row_expression.hpp"
 #include "write/table_writer.hpp"
 
-extern "C" {
-#include "access/xact.h"
-#include "utils/snapmgr.h"
-}
-
 namespace lu::write {
 namespace {
 
-using core::cat;
-using stage::Place;
-using stage::Row;
+using rows::Place;
+using rows::Row;
 
 // The changes to one table.
 class TableChange {
@@ -152,14 +143,13 @@ class TableChange {
   }
 
   Blocker blocker_at(Place place) {
-    const core::Table& table = target_.table();
+    const TableDef& table = target_.table();
     RowReader any_version(target_.local, SnapshotAny);
     const Row other = any_version.read(place);
-    core::Error error =
-        core::Error(core::sqlstate::unique_violation,
-                    cat("two rows of table ", table.label, " conflict on a unique value"))
-            .with_detail(cat("Source row ", stage::describe_row(table, merged_.row()), " cannot be written beside row ",
-                             stage::describe_row(table, other), "."))
+    Error error =
+        Error(sqlstate::unique_violation, cat("two rows of table ", table.label, " conflict on a unique value"))
+            .with_detail(cat("Source row ", rows::describe_row(table, merged_.row()), " cannot be written beside row ",
+                             rows::describe_row(table, other), "."))
             .with_hint(
                 "Change or delete one of them, or sync the instance that the second belongs to in the same call.");
     error.schema = table.schema;
@@ -168,7 +158,7 @@ class TableChange {
       return {number_, target_.staged.add_local(place, other), std::move(error)};
     }
     if (any_version.was_written_by_this_transaction(place)) {
-      throw core::Error(std::move(error));
+      throw Error(std::move(error));
     }
     throw Conflict{table.label};
   }
@@ -181,7 +171,7 @@ class TableChange {
   KeyChecks& key_checks_;
   pg::Memory row_memory_;
   RowReader reader_;
-  stage::MergedRow merged_;
+  rows::MergedRow merged_;
   std::vector<int> changed_;
   std::vector<uint32> replaced_;  // updates that are written as a delete and an insert
   Sequences sequences_;

@@ -1,10 +1,6 @@
 // Writes a difference.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "write/diff.hpp"
 #include "write/sequences.hpp"
 #include "write/triggers.hpp"
@@ -17,14 +13,14 @@ struct WriteOptions {
   // Avoids unique violations, at some cost: a row whose unique values change is deleted and inserted again, and each
   // insert first looks for a row in its way.
   bool careful = false;
-  int64 below_order = stage::StagedTable::every_order;
+  int64 below_order = rows::StagedTable::every_order;
 };
 
 // A local row that the call does not write, and that holds a unique value which one of its rows needs.
 struct Blocker {
   size_t target;
   uint32 entry;
-  core::Error error;  // to report if the row has to stay as it is
+  Error error;  // to report if the row has to stay as it is
 };
 
 struct Applied {

@@ -1,13 +1,7 @@
 #include "write/deferrable.hpp"
 
-#include <array>
-
-#include "pg/compat.hpp"
-
 extern "C" {
 #include "access/relscan.h"
-#include "access/tableam.h"
-#include "utils/snapmgr.h"
 }
 
 namespace lu::write {

@@ -1,9 +1,7 @@
 // Finds conflicts under a deferrable unique or exclusion constraint, which the executor's own search refuses.
 #pragma once
 
-#include <optional>
-
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 extern "C" {
 #include "nodes/execnodes.h"

@@ -1,21 +1,17 @@
 #include "write/diff.hpp"
 
-#include <algorithm>
 #include <climits>
-#include <map>
-#include <unordered_map>
 
 #include "pg/progress.hpp"
 
 extern "C" {
 #include "common/hashfn.h"
-#include "utils/datum.h"
 }
 
 namespace lu::write {
 namespace {
 
-using stage::Row;
+using rows::Row;
 
 bool is_short_or_plain(const char* value) { return !VARATT_IS_EXTERNAL(value) && !VARATT_IS_COMPRESSED(value); }
 
@@ -56,13 +52,13 @@ bool same_values(TupleDesc layout, std::span<const int> positions, Row a, Row b)
 }
 
 void match_by_key(Target& target, Snapshot snapshot) {
-  stage::StagedTable& staged = target.staged;
+  rows::StagedTable& staged = target.staged;
   if (target.matched == staged.size()) {
     return;
   }
   const pg::Memory memory;
   const pg::UseMemory use(memory);
-  stage::KeySet keys(staged.key_columns());
+  rows::KeySet keys(staged.key_columns());
   std::vector<uint32> entries;
   for (uint32 entry = std::exchange(target.matched, staged.size()); entry < staged.size(); ++entry) {
     if (staged[entry].has_key && !staged[entry].place.exists()) {
@@ -71,14 +67,14 @@ void match_by_key(Target& target, Snapshot snapshot) {
     }
   }
   if (!keys.empty()) {
-    RowReader(target.local, snapshot).scan(staged.key_columns(), keys, [&](stage::Place place, Row, uint32 key) {
+    RowReader(target.local, snapshot).scan(staged.key_columns(), keys, [&](rows::Place place, Row, uint32 key) {
       staged[entries[key]].place = place;
     });
   }
 }
 
 void match_by_value(Target& target, Snapshot snapshot) {
-  stage::StagedTable& staged = target.staged;
+  rows::StagedTable& staged = target.staged;
   std::vector<uint32> fetched;
   std::vector<uint32> local;
   for (uint32 entry = 0; entry < staged.size(); ++entry) {
@@ -91,7 +87,7 @@ void match_by_value(Target& target, Snapshot snapshot) {
   }
   RowReader reader(target.local, snapshot);
   TupleDesc layout = target.local.layout();
-  stage::MergedRow merged(staged.width());
+  rows::MergedRow merged(staged.width());
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
   // Populations may supply different columns, and each set of columns needs its own hashes.
@@ -110,7 +106,7 @@ void match_by_value(Target& target, Snapshot snapshot) {
     const uint32 hash = hash_values(layout, merged.given, merged.row());
     // Equal hashes are adjacent. equal_range would walk all of them, and a row may have many twins.
     for (auto at = columns->second.find(hash); at != columns->second.end() && at->first == hash; ++at) {
-      const stage::Place place = staged[at->second].place;
+      const rows::Place place = staged[at->second].place;
       if (place.exists() && same_values(layout, merged.given, merged.row(), reader.read(place))) {
         staged.join(entry, at->second);
         columns->second.erase(at);
@@ -120,24 +116,24 @@ void match_by_value(Target& target, Snapshot snapshot) {
   }
 }
 
-bool is_leaving(const stage::Entry& entry, const stage::Verdict& verdict) {
+bool is_leaving(const rows::Entry& entry, const rows::Verdict& verdict) {
   return entry.place.exists() && !verdict.supplied &&
          (verdict.removed || entry.evicted || (entry.locally_owned && !entry.kept));
 }
 
 Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
-  stage::StagedTable& staged = target.staged;
+  rows::StagedTable& staged = target.staged;
   Changes changes;
   if (staged.size() == 0) {
     return changes;
   }
   RowReader reader(target.local, snapshot);
-  stage::MergedRow merged(staged.width());
+  rows::MergedRow merged(staged.width());
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
   // Most rows that have not changed are told by their bytes, without taking either apart.
   const auto differs = [&](uint32 number) {
-    const stage::Place place = staged[number].place;
+    const rows::Place place = staged[number].place;
     if (const std::optional<HeapTupleData> fetched = staged.only_winner();
         fetched && reader.is_stored_as(place, *fetched)) {
       return false;
@@ -148,9 +144,9 @@ Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
   for (uint32 number = 0; number < staged.size(); ++number) {
     pg::check_for_interrupts();
     pg::progress::count_row(target.table().oid);
-    stage::Entry& entry = staged[number];
+    rows::Entry& entry = staged[number];
     const bool is_local = entry.place.exists();
-    const stage::Verdict verdict = staged.judge(number, below_order);
+    const rows::Verdict verdict = staged.judge(number, below_order);
     changes.fetched += static_cast<int>(verdict.fetched);
     entry.will_write = false;
     if (is_leaving(entry, verdict)) {
@@ -169,7 +165,7 @@ Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
   return changes;
 }
 
-void merge_with_local(TupleDesc layout, Row old, stage::MergedRow& merged, std::vector<int>& changed) {
+void merge_with_local(TupleDesc layout, Row old, rows::MergedRow& merged, std::vector<int>& changed) {
   changed.clear();
   std::ranges::copy_if(merged.given, std::back_inserter(changed),
                        [&](int position) { return !same_value(layout, position, old, merged.row()); });
@@ -183,17 +179,17 @@ void merge_with_local(TupleDesc layout, Row old, stage::MergedRow& merged, std::
 }
 
 void for_each_final_row(Target& target, Snapshot snapshot,
-                        const std::function<void(Row, const stage::Verdict&)>& visit) {
-  stage::StagedTable& staged = target.staged;
+                        const std::function<void(Row, const rows::Verdict&)>& visit) {
+  rows::StagedTable& staged = target.staged;
   RowReader reader(target.local, snapshot);
-  stage::MergedRow merged(staged.width());
+  rows::MergedRow merged(staged.width());
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
   for (uint32 number = 0; number < staged.size(); ++number) {
     pg::check_for_interrupts();
     row_memory.reset();
-    const stage::Entry& entry = staged[number];
-    const stage::Verdict verdict = staged.merge(number, merged);
+    const rows::Entry& entry = staged[number];
+    const rows::Verdict verdict = staged.merge(number, merged);
     if (!verdict.supplied && (merged.given.empty() || is_leaving(entry, verdict))) {
       continue;
     }

@@ -1,9 +1,6 @@
 // The difference between the staged rows and the local ones.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "write/targets.hpp"
 
 namespace lu::write {
@@ -20,9 +17,9 @@ struct Changes {
 };
 
 // Stored images are compared, not values: json has no `=`, and 1.0 = 1.00.
-bool same_value(TupleDesc layout, int position, stage::Row a, stage::Row b);
-bool same_values(TupleDesc layout, std::span<const int> positions, stage::Row a, stage::Row b);
-uint32 hash_values(TupleDesc layout, std::span<const int> positions, stage::Row row);
+bool same_value(TupleDesc layout, int position, rows::Row a, rows::Row b);
+bool same_values(TupleDesc layout, std::span<const int> positions, rows::Row a, rows::Row b);
+uint32 hash_values(TupleDesc layout, std::span<const int> positions, rows::Row row);
 
 // Looks for the local row of each fetched one in the whole table, since rows move between instances.
 void match_by_key(Target& target, Snapshot snapshot);
@@ -30,16 +27,16 @@ void match_by_key(Target& target, Snapshot snapshot);
 void match_by_value(Target& target, Snapshot snapshot);
 
 // Whether the local row goes, as the entry stands.
-bool is_leaving(const stage::Entry& entry, const stage::Verdict& verdict);
+bool is_leaving(const rows::Entry& entry, const rows::Verdict& verdict);
 
 Changes diff(Target& target, Snapshot snapshot, int64 below_order);
 
 // Makes `merged` the whole row as it will be written over `old`, and lists the positions that differ.
-void merge_with_local(TupleDesc layout, stage::Row old, stage::MergedRow& merged, std::vector<int>& changed);
+void merge_with_local(TupleDesc layout, rows::Row old, rows::MergedRow& merged, std::vector<int>& changed);
 
 // Visits the rows that the call supplies or updates, as they will be once it has written them. New rows lack their
 // defaults.
 void for_each_final_row(Target& target, Snapshot snapshot,
-                        const std::function<void(stage::Row, const stage::Verdict&)>& visit);
+                        const std::function<void(rows::Row, const rows::Verdict&)>& visit);
 
 }  // namespace lu::write

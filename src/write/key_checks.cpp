@@ -1,28 +1,18 @@
 #include "write/key_checks.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
-#include "pg/spi.hpp"
 #include "write/diff.hpp"
 #include "write/rights.hpp"
-
-extern "C" {
-#include "commands/trigger.h"
-}
 
 namespace lu::write {
 namespace {
 
-using core::cat;
-using core::in_quotes;
-using stage::Key;
-using stage::KeySet;
-using stage::Place;
-using stage::Row;
+using rows::Key;
+using rows::KeySet;
+using rows::Place;
+using rows::Row;
 
-bool same_columns(const LocalTable& table, const stage::Columns& columns, Row a, const Row* b) {
-  return b != nullptr && std::ranges::all_of(columns, [&](const core::Column* column) {
+bool same_columns(const LocalTable& table, const rows::Columns& columns, Row a, const Row* b) {
+  return b != nullptr && std::ranges::all_of(columns, [&](const Column* column) {
            return same_value(table.layout(), column->position, a, *b);
          });
 }
@@ -35,9 +25,9 @@ bool has_before_triggers(const LocalTable& table) {
   });
 }
 
-core::Error violation(const Reference& reference, const core::Table& child, const std::string& message) {
-  core::Error error(core::sqlstate::foreign_key_violation,
-                    cat(message, " violates foreign key constraint ", in_quotes(reference.key.name)));
+Error violation(const Reference& reference, const TableDef& child, const std::string& message) {
+  Error error(sqlstate::foreign_key_violation,
+              cat(message, " violates foreign key constraint ", in_quotes(reference.key.name)));
   error.schema = child.schema;
   error.table = child.name;
   error.constraint = reference.key.name;
@@ -69,10 +59,10 @@ KeyChecks::Side& KeyChecks::removed(size_t reference) {
   return side ? *side : side.emplace(targets_.references.all[reference].parent.columns);
 }
 
-stage::Entry* KeyChecks::staged_parent(const Reference& reference, Side& side, Key key) {
+rows::Entry* KeyChecks::staged_parent(const Reference& reference, Side& side, Key key) {
   key = side.to_staged_key ? side.to_staged_key->convert(key) : nullptr;
-  const uint32 entry = key == nullptr ? stage::absent : targets_[reference.parent.target].staged.keys().find(key);
-  return entry == stage::absent ? nullptr : &targets_[reference.parent.target].staged[entry];
+  const uint32 entry = key == nullptr ? rows::absent : targets_[reference.parent.target].staged.keys().find(key);
+  return entry == rows::absent ? nullptr : &targets_[reference.parent.target].staged[entry];
 }
 
 void KeyChecks::note_written(size_t target, uint16 leaf, Row row, const Row* old) {
@@ -84,15 +74,15 @@ void KeyChecks::note_written(size_t target, uint16 leaf, Row row, const Row* old
     Side& side = needed(number);
     if (const Key key = side.reader.read(row); key != nullptr) {
       // A parent that this call writes is there, and nobody else can take it away.
-      const stage::Entry* const parent = staged_parent(reference, side, key);
+      const rows::Entry* const parent = staged_parent(reference, side, key);
       if (parent == nullptr || !parent->will_write) {
         side.keys.insert(key);
       }
     } else if (reference.key.match_full && !std::ranges::all_of(reference.child.columns, [&](auto* column) {
                  return row.nulls[column->position];
                })) {
-      const core::Table& table = targets_[target].table();
-      throw violation(reference, table, cat("row ", stage::describe_row(table, row), " of table ", table.label))
+      const TableDef& table = targets_[target].table();
+      throw violation(reference, table, cat("row ", rows::describe_row(table, row), " of table ", table.label))
           .with_detail("MATCH FULL does not allow mixing of null and nonnull key values.")
           .with_hint("Correct the row on the source.");
     }
@@ -137,7 +127,7 @@ KeySet KeyChecks::lock_staged_parents(const Reference& reference, Side& side) {
   RowReader locker(targets_[reference.parent.target].local, targets_.snapshot);
   for (uint32 number = 0; number < side.keys.size(); ++number) {
     pg::check_for_interrupts();
-    const stage::Entry* const parent = staged_parent(reference, side, side.keys[number]);
+    const rows::Entry* const parent = staged_parent(reference, side, side.keys[number]);
     if (parent == nullptr || !parent->place.exists() || !locker.lock_if_current(parent->place, LockTupleKeyShare)) {
       others.insert(side.keys[number]);
     }
@@ -149,7 +139,7 @@ void KeyChecks::check_parents_exist(const Reference& reference, const KeySet& ne
   if (needed.empty()) {
     return;
   }
-  const auto check = [&](const LocalTable& parent, const stage::Columns& columns) {
+  const auto check = [&](const LocalTable& parent, const rows::Columns& columns) {
     std::vector<uint32> originals;
     const KeySet keys = convert_keys(needed, reference.child.columns, columns, originals);
     std::vector<bool> found(needed.size());
@@ -168,9 +158,9 @@ void KeyChecks::check_parents_exist(const Reference& reference, const KeySet& ne
         throw Conflict{parent.table().label};
       }
     });
-    const core::Table& child = targets_[reference.child.target].table();
+    const TableDef& child = targets_[reference.child.target].table();
     throw violation(reference, child, cat("a row for table ", child.label))
-        .with_detail(cat("Key ", stage::describe_key(reference.child.columns, needed[missing]),
+        .with_detail(cat("Key ", rows::describe_key(reference.child.columns, needed[missing]),
                          " is not present in table ", parent.table().label, "."))
         .with_hint("Either the source lacks that row, or no population fetches it. lu.discover adds missing links.");
   };
@@ -181,10 +171,10 @@ void KeyChecks::check_no_children(const Reference& reference, const KeySet& remo
   std::vector<bool> is_back(removed.size());
   targets_.with_table(
       reference.parent, reference.key.parent, reference.key.parent_columns,
-      [&](const LocalTable& parent, const stage::Columns& columns) {
+      [&](const LocalTable& parent, const rows::Columns& columns) {
         RowReader(parent, snapshot).scan(columns, removed, [&](Place, Row, uint32 key) { is_back[key] = true; });
       });
-  const auto check = [&](const LocalTable& child, const stage::Columns& columns) {
+  const auto check = [&](const LocalTable& child, const rows::Columns& columns) {
     std::vector<uint32> originals;
     const KeySet keys = convert_keys(removed, reference.parent.columns, columns, originals);
     RowReader children(child, snapshot);
@@ -192,15 +182,15 @@ void KeyChecks::check_no_children(const Reference& reference, const KeySet& remo
       if (is_back[originals[key]]) {
         return;
       }
-      const core::Table& table = child.table();
+      const TableDef& table = child.table();
       // It came after the sync looked, so the row that it references has not been read again.
       if (!children.was_written_by_this_transaction(place) && !RowReader(child, targets_.snapshot).try_read(place)) {
         throw Conflict{table.label};
       }
-      const std::string user = may_read(table) ? cat("row ", stage::describe_row(table, row)) : "a row";
+      const std::string user = may_read(table) ? cat("row ", rows::describe_row(table, row)) : "a row";
       throw violation(reference, table,
                       cat("removing a row of table ", targets_[reference.parent.target].table().label))
-          .with_detail(cat("Key ", stage::describe_key(reference.parent.columns, removed[originals[key]]),
+          .with_detail(cat("Key ", rows::describe_key(reference.parent.columns, removed[originals[key]]),
                            " is still referenced by ", user, " of table ", table.label, "."))
           .with_hint(
               "No referential action runs. Delete or change the referencing row first, or sync its instance too.");

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "write/targets.hpp"
 
 namespace lu::write {
@@ -12,26 +10,26 @@ class KeyChecks {
   explicit KeyChecks(Targets& targets);
 
   // `old` is the row that was replaced, and `replacement` the one that replaced it.
-  void note_written(size_t target, uint16 leaf, stage::Row row, const stage::Row* old);
-  void note_removed(size_t target, uint16 leaf, stage::Row old, const stage::Row* replacement);
+  void note_written(size_t target, uint16 leaf, rows::Row row, const rows::Row* old);
+  void note_removed(size_t target, uint16 leaf, rows::Row old, const rows::Row* replacement);
   void run();
 
  private:
   struct Side {
-    explicit Side(const stage::Columns& columns) : reader(columns), keys(columns) {}
+    explicit Side(const rows::Columns& columns) : reader(columns), keys(columns) {}
 
-    stage::KeyReader reader;
-    stage::KeySet keys;
+    rows::KeyReader reader;
+    rows::KeySet keys;
     // Set where a parent row can be found among the staged ones.
-    std::optional<stage::KeyReader> to_staged_key;
+    std::optional<rows::KeyReader> to_staged_key;
   };
 
   Side& needed(size_t reference);
   Side& removed(size_t reference);
-  stage::Entry* staged_parent(const Reference& reference, Side& side, stage::Key key);
-  stage::KeySet lock_staged_parents(const Reference& reference, Side& side);
-  void check_parents_exist(const Reference& reference, const stage::KeySet& needed, Snapshot snapshot);
-  void check_no_children(const Reference& reference, const stage::KeySet& removed, Snapshot snapshot);
+  rows::Entry* staged_parent(const Reference& reference, Side& side, rows::Key key);
+  rows::KeySet lock_staged_parents(const Reference& reference, Side& side);
+  void check_parents_exist(const Reference& reference, const rows::KeySet& needed, Snapshot snapshot);
+  void check_no_children(const Reference& reference, const rows::KeySet& removed, Snapshot snapshot);
 
   Targets& targets_;
   MemoryContext memory_ = CurrentMemoryContext;

@@ -1,19 +1,12 @@
 #include "write/leaf_writer.hpp"
 
-#include <algorithm>
-
-#include "pg/compat.hpp"
-#include "pg/scopes.hpp"
 #include "write/deferrable.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
-#include "access/tableam.h"
 #include "access/tupconvert.h"
-#include "access/xact.h"
 #include "catalog/index.h"
 #include "executor/nodeModifyTable.h"
-#include "optimizer/optimizer.h"
 }
 
 namespace lu::write {
@@ -100,13 +93,13 @@ void LeafWriter::compute_generated() noexcept {
   }
 }
 
-stage::Row LeafWriter::written() {
+rows::Row LeafWriter::written() {
   const TupleTableSlot* const row =
       leaf_.from_leaf == nullptr ? slot_ : pg::call(execute_attr_map_slot, leaf_.from_leaf, slot_, in_table_layout_);
   return {row->tts_values, row->tts_isnull};
 }
 
-std::optional<stage::Row> LeafWriter::insert(TupleTableSlot* row) {
+std::optional<rows::Row> LeafWriter::insert(TupleTableSlot* row) {
   ResultRelInfo* const relation = statement_.relation();
   if (relation->ri_TrigDesc != nullptr) {
     pg::call([&]() noexcept { ExecSimpleRelationInsert(relation, statement_.state(), load(row)); });
@@ -150,7 +143,7 @@ void LeafWriter::flush() {
   waiting_bytes_ = 0;
 }
 
-std::optional<stage::Row> LeafWriter::update(ItemPointerData tid, TupleTableSlot* row) {
+std::optional<rows::Row> LeafWriter::update(ItemPointerData tid, TupleTableSlot* row) {
   other_->tts_tid = tid;
   pg::call([&]() noexcept {
     ExecSimpleRelationUpdate(statement_.relation(), statement_.state(), &recheck_, other_, load(row));

@@ -1,10 +1,7 @@
 // Writes to one plain table or partition, at the level where logical replication applies rows.
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "stage/staged_table.hpp"
+#include "rows/staged_table.hpp"
 #include "write/local_table.hpp"
 #include "write/triggers.hpp"
 
@@ -38,8 +35,8 @@ class LeafWriter {
   LeafWriter(const LeafWriter&) = delete;
   LeafWriter& operator=(const LeafWriter&) = delete;
 
-  std::optional<stage::Row> insert(TupleTableSlot* row);
-  std::optional<stage::Row> update(ItemPointerData tid, TupleTableSlot* row);
+  std::optional<rows::Row> insert(TupleTableSlot* row);
+  std::optional<rows::Row> update(ItemPointerData tid, TupleTableSlot* row);
   void remove(ItemPointerData tid);
   // Inserted rows wait in a batch until this is called.
   void flush();
@@ -55,7 +52,7 @@ class LeafWriter {
  private:
   TupleTableSlot* load(TupleTableSlot* row) noexcept;
   void compute_generated() noexcept;
-  stage::Row written();
+  rows::Row written();
   void open_constraints();
 
   const LocalTable::Leaf& leaf_;

@@ -1,20 +1,10 @@
 #include "write/local_table.hpp"
 
-#include "core/text.hpp"
-#include "pg/compat.hpp"
-
-extern "C" {
-#include "access/table.h"
-}
-
 namespace lu::write {
 
-using core::cat;
-
-LocalTable::LocalTable(const core::Table& table) : table_(table), relation_(pg::call(table_open, table.oid, NoLock)) {
+LocalTable::LocalTable(const TableDef& table) : table_(table), relation_(pg::call(table_open, table.oid, NoLock)) {
   if (table.leaves.size() > UINT16_MAX) {
-    throw core::Error(core::sqlstate::limit_exceeded,
-                      cat("table ", table.label, " has over ", UINT16_MAX, " partitions"))
+    throw Error(sqlstate::limit_exceeded, cat("table ", table.label, " has over ", UINT16_MAX, " partitions"))
         .with_hint("Leave the table out of the unit.");
   }
   leaves_.reserve(table.leaves.size());
@@ -27,9 +17,8 @@ LocalTable::Leaf LocalTable::open_leaf(Oid oid) const {
   Leaf leaf;
   leaf.relation = pg::call(table_open, oid, NoLock);
   if (leaf.relation->rd_rel->relkind != RELKIND_RELATION) {
-    throw core::Error(core::sqlstate::wrong_object_type,
-                      cat(core::in_quotes(RelationGetRelationName(leaf.relation)), ", which holds rows of ",
-                          table_.label, ", is not an ordinary table"))
+    throw Error(sqlstate::wrong_object_type, cat(in_quotes(RelationGetRelationName(leaf.relation)),
+                                                 ", which holds rows of ", table_.label, ", is not an ordinary table"))
         .with_hint("Detach it, or leave the table out of the unit.");
   }
   if (oid != table_.oid) {

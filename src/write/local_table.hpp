@@ -1,15 +1,10 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "core/table.hpp"
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 extern "C" {
 #include "access/attmap.h"
 #include "storage/lockdefs.h"
-#include "utils/rel.h"
 }
 
 namespace lu::write {
@@ -26,12 +21,12 @@ class LocalTable {
   };
 
   // The caller has locked the table and its leaves.
-  explicit LocalTable(const core::Table& table);
+  explicit LocalTable(const TableDef& table);
   ~LocalTable();
   LocalTable(const LocalTable&) = delete;
   LocalTable& operator=(const LocalTable&) = delete;
 
-  [[nodiscard]] const core::Table& table() const { return table_; }
+  [[nodiscard]] const TableDef& table() const { return table_; }
   [[nodiscard]] Relation relation() const { return relation_; }
   [[nodiscard]] TupleDesc layout() const { return RelationGetDescr(relation_); }
   [[nodiscard]] std::span<const Leaf> leaves() const { return leaves_; }
@@ -39,7 +34,7 @@ class LocalTable {
  private:
   Leaf open_leaf(Oid oid) const;
 
-  const core::Table& table_;
+  const TableDef& table_;
   Relation relation_;
   std::vector<Leaf> leaves_;
 };

@@ -1,7 +1,5 @@
 #include "write/references.hpp"
 
-#include <unordered_map>
-
 extern "C" {
 #include "catalog/partition.h"
 }
@@ -10,10 +8,10 @@ namespace lu::write {
 namespace {
 
 // For each target and each partition in one, the leaves that it stands for.
-std::unordered_map<Oid, KeyEnd> ends_by_table(std::span<const core::Table> targets) {
+std::unordered_map<Oid, KeyEnd> ends_by_table(std::span<const TableDef> targets) {
   std::unordered_map<Oid, KeyEnd> ends;
   for (size_t target = 0; target < targets.size(); ++target) {
-    const core::Table& table = targets[target];
+    const TableDef& table = targets[target];
     ends[table.oid] = {target, {}, std::vector<bool>(table.leaves.size(), true), true};
     for (size_t leaf = 0; table.partitioned && leaf < table.leaves.size(); ++leaf) {
       const List* const lineage = pg::call(
@@ -31,20 +29,20 @@ std::unordered_map<Oid, KeyEnd> ends_by_table(std::span<const core::Table> targe
 
 }  // namespace
 
-References::References(std::span<const core::Table> targets, std::vector<core::ForeignKey> keys)
+References::References(std::span<const TableDef> targets, std::vector<ForeignKey> keys)
     : leaving(targets.size()), arriving(targets.size()) {
   const std::unordered_map<Oid, KeyEnd> ends = ends_by_table(targets);
-  const auto place = [&](Oid table, const core::Names& columns, std::vector<std::vector<size_t>>& lists) {
+  const auto place = [&](Oid table, const Names& columns, std::vector<std::vector<size_t>>& lists) {
     const auto found = ends.find(table);
     if (found == ends.end()) {
       return KeyEnd{};
     }
     KeyEnd end = found->second;
-    end.columns = stage::find_columns(targets[end.target], columns);
+    end.columns = rows::find_columns(targets[end.target], columns);
     lists[end.target].push_back(all.size());
     return end;
   };
-  for (core::ForeignKey& key : keys) {
+  for (ForeignKey& key : keys) {
     if (key.enforced) {
       KeyEnd child = place(key.child, key.child_columns, leaving);
       KeyEnd parent = place(key.parent, key.parent_columns, arriving);

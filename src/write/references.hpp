@@ -1,10 +1,7 @@
 // The foreign keys that touch the tables of a call.
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "stage/key_type.hpp"
+#include "rows/key_type.hpp"
 
 namespace lu::write {
 
@@ -13,20 +10,20 @@ inline constexpr size_t outside = SIZE_MAX;
 // One end of a foreign key, seen from the call's tables.
 struct KeyEnd {
   size_t target = outside;
-  stage::Columns columns;    // of the target
+  rows::Columns columns;     // of the target
   std::vector<bool> leaves;  // of the target: those that the key is declared for
   bool is_whole = false;     // declared on the target itself, not on a partition
 };
 
 struct Reference {
-  core::ForeignKey key;
+  ForeignKey key;
   KeyEnd child;
   KeyEnd parent;
 };
 
 struct References {
   References() = default;
-  References(std::span<const core::Table> targets, std::vector<core::ForeignKey> keys);
+  References(std::span<const TableDef> targets, std::vector<ForeignKey> keys);
 
   std::vector<Reference> all;
   // By target: numbers in `all`.

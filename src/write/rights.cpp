@@ -1,62 +1,54 @@
 #include "write/rights.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
-
 extern "C" {
-#include "utils/acl.h"
 #include "utils/rls.h"
 }
 
 namespace lu::write {
 namespace {
 
-using core::cat;
+std::string current_role() { return in_quotes(pg::call(GetUserNameFromId, GetUserId(), false)); }
 
-std::string current_role() { return core::in_quotes(pg::call(GetUserNameFromId, GetUserId(), false)); }
-
-bool has_table_privilege(const core::Table& table, AclMode privilege) {
+bool has_table_privilege(const TableDef& table, AclMode privilege) {
   return pg::call(pg_class_aclcheck, table.oid, GetUserId(), privilege) == ACLCHECK_OK;
 }
 
-bool may_select(const core::Table& table) {
+bool may_select(const TableDef& table) {
   return has_table_privilege(table, ACL_SELECT) ||
          pg::call(pg_attribute_aclcheck_all, table.oid, GetUserId(), AclMode{ACL_SELECT}, ACLMASK_ALL) == ACLCHECK_OK;
 }
 
-bool has_row_security(const core::Table& table) {
+bool has_row_security(const TableDef& table) {
   return pg::call(check_enable_rls, table.oid, InvalidOid, true) == RLS_ENABLED;
 }
 
-core::Error denied(const core::Table& table, std::string_view privilege) {
-  return core::Error(core::sqlstate::insufficient_privilege, cat("permission denied for table ", table.label))
+Error denied(const TableDef& table, std::string_view privilege) {
+  return Error(sqlstate::insufficient_privilege, cat("permission denied for table ", table.label))
       .with_hint(cat("Grant ", privilege, " on it to role ", current_role(), ", which owns the unit."));
 }
 
 }  // namespace
 
-bool may_read(const core::Table& table) { return may_select(table) && !has_row_security(table); }
+bool may_read(const TableDef& table) { return may_select(table) && !has_row_security(table); }
 
-void check_may_read(const core::Table& table) {
+void check_may_read(const TableDef& table) {
   if (!may_select(table)) {
     throw denied(table, "SELECT");
   }
   if (has_row_security(table)) {
-    throw core::Error(
-        core::sqlstate::insufficient_privilege,
-        cat("row security on table ", table.label, " applies to role ", current_role(), ", which owns the unit"))
+    throw Error(sqlstate::insufficient_privilege, cat("row security on table ", table.label, " applies to role ",
+                                                      current_role(), ", which owns the unit"))
         .with_hint("Let a role that bypasses the table's row security own the unit.");
   }
 }
 
-void check_may_delete(const core::Table& table) {
+void check_may_delete(const TableDef& table) {
   if (!has_table_privilege(table, ACL_DELETE)) {
     throw denied(table, "DELETE");
   }
 }
 
-WriteRights::WriteRights(const core::Table& table, AclMode privilege)
+WriteRights::WriteRights(const TableDef& table, AclMode privilege)
     : table_(table), privilege_(privilege), on_whole_table_(has_table_privilege(table, privilege)) {}
 
 void WriteRights::check(std::span<const int> positions) const {

@@ -1,11 +1,7 @@
 // The checks that SQL would make. Reading and writing below the SQL level bypasses them.
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "core/table.hpp"
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 extern "C" {
 #include "nodes/parsenodes.h"
@@ -14,19 +10,19 @@ extern "C" {
 namespace lu::write {
 
 // Whether the current role may see every row and column.
-bool may_read(const core::Table& table);
-void check_may_read(const core::Table& table);
-void check_may_delete(const core::Table& table);
+bool may_read(const TableDef& table);
+void check_may_read(const TableDef& table);
+void check_may_delete(const TableDef& table);
 
 // INSERT or UPDATE on the columns that are written.
 class WriteRights {
  public:
-  WriteRights(const core::Table& table, AclMode privilege);
+  WriteRights(const TableDef& table, AclMode privilege);
 
   void check(std::span<const int> positions) const;
 
  private:
-  const core::Table& table_;
+  const TableDef& table_;
   AclMode privilege_;
   bool on_whole_table_;
 };

@@ -1,17 +1,9 @@
 #include "write/row_expression.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
 #include "pg/user_sql.hpp"
 
 extern "C" {
-#include "executor/executor.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
-#include "rewrite/rewriteHandler.h"
-#include "utils/datum.h"
 }
 
 namespace lu::write {
@@ -27,7 +19,7 @@ RowExpression::RowExpression(Expr* expression, TupleDesc layout) {
   });
 }
 
-NullableDatum RowExpression::evaluate(stage::Row row) {
+NullableDatum RowExpression::evaluate(rows::Row row) {
   return pg::call([&]() noexcept {
     TupleTableSlot* const slot = ExecClearTuple(context_->ecxt_scantuple);
     std::copy_n(row.values, slot->tts_tupleDescriptor->natts, slot->tts_values);
@@ -40,10 +32,9 @@ NullableDatum RowExpression::evaluate(stage::Row row) {
   });
 }
 
-RowFilter::RowFilter(const LocalTable& table, const core::Population& population) {
+RowFilter::RowFilter(const LocalTable& table, const Population& population) {
   if (!population.filter.empty()) {
-    const std::string line =
-        core::cat("the filter of population ", core::in_quotes(population.name), ", on the local table");
+    const std::string line = cat("the filter of population ", in_quotes(population.name), ", on the local table");
     const pg::ErrorContext context(line);
     // The source reads the same condition, and only this style would read an interval otherwise.
     pg::LocalSettings settings;
@@ -54,7 +45,7 @@ RowFilter::RowFilter(const LocalTable& table, const core::Population& population
   }
 }
 
-bool RowFilter::passes(stage::Row row) {
+bool RowFilter::passes(rows::Row row) {
   if (!condition_) {
     return true;
   }
@@ -62,14 +53,14 @@ bool RowFilter::passes(stage::Row row) {
   return !result.isnull && DatumGetBool(result.value);
 }
 
-RowDefaults::RowDefaults(const LocalTable& table, std::span<const core::SkippedColumn> skipped) : table_(table) {
-  for (const core::Column& column : table.table().columns) {
-    const auto fill = std::ranges::find_if(skipped, [&](const core::SkippedColumn& candidate) {
+RowDefaults::RowDefaults(const LocalTable& table, std::span<const SkippedColumn> skipped) : table_(table) {
+  for (const Column& column : table.table().columns) {
+    const auto fill = std::ranges::find_if(skipped, [&](const SkippedColumn& candidate) {
       return candidate.table == table.table().oid && candidate.column == column.name && !candidate.fill.empty();
     });
     if (fill != skipped.end() && !column.generated) {
       gaps_.push_back({&column, &*fill, std::nullopt,
-                       core::cat("fill of column ", core::in_quotes(column.name), " of table ", table.table().label)});
+                       cat("fill of column ", in_quotes(column.name), " of table ", table.table().label)});
     } else if (!column.generated) {
       gaps_.push_back({&column, nullptr, std::nullopt, ""});
     }
@@ -78,7 +69,7 @@ RowDefaults::RowDefaults(const LocalTable& table, std::span<const core::SkippedC
 }
 
 Expr* RowDefaults::expression_for(const Gap& gap) const {
-  const core::Column& column = *gap.column;
+  const Column& column = *gap.column;
   if (gap.fill != nullptr) {
     pg::LocalSettings settings;
     settings.set("search_path", gap.fill->search_path);
@@ -96,7 +87,7 @@ Expr* RowDefaults::expression_for(const Gap& gap) const {
 }
 
 template <typename ValueFor>
-void RowDefaults::fill_gaps(stage::MergedRow& row, ValueFor value_for) {
+void RowDefaults::fill_gaps(rows::MergedRow& row, ValueFor value_for) {
   if (row.given.size() == gaps_.size()) {
     return;
   }
@@ -124,11 +115,11 @@ void RowDefaults::fill_gaps(stage::MergedRow& row, ValueFor value_for) {
   }
 }
 
-void RowDefaults::complete(stage::MergedRow& row) {
+void RowDefaults::complete(rows::MergedRow& row) {
   fill_gaps(row, [&](RowExpression& expression, int) { return expression.evaluate(row.row()); });
 }
 
-void RowDefaults::complete(stage::MergedRow& row, uint32 entry, DrawnValues& drawn, bool is_trial) {
+void RowDefaults::complete(rows::MergedRow& row, uint32 entry, DrawnValues& drawn, bool is_trial) {
   fill_gaps(row, [&](RowExpression& expression, int position) {
     auto& values = drawn.by_entry_and_position;
     if (const auto earlier = values.find({entry, position}); earlier != values.end()) {

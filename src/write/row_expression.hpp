@@ -1,15 +1,7 @@
 // Expressions over a row: filters, and the values of columns that no population supplies.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
-#include "core/unit.hpp"
-#include "pg/scopes.hpp"
-#include "stage/staged_table.hpp"
+#include "rows/staged_table.hpp"
 #include "write/local_table.hpp"
 
 extern "C" {
@@ -24,7 +16,7 @@ class RowExpression {
   RowExpression(Expr* expression, TupleDesc layout);
 
   // The result lives in the current memory context.
-  NullableDatum evaluate(stage::Row row);
+  NullableDatum evaluate(rows::Row row);
   [[nodiscard]] bool is_volatile() const { return is_volatile_; }
 
  private:
@@ -36,9 +28,9 @@ class RowExpression {
 // A population's `filter`. An empty one passes every row.
 class RowFilter {
  public:
-  RowFilter(const LocalTable& table, const core::Population& population);
+  RowFilter(const LocalTable& table, const Population& population);
 
-  bool passes(stage::Row row);
+  bool passes(rows::Row row);
 
  private:
   std::optional<RowExpression> condition_;
@@ -53,22 +45,22 @@ struct DrawnValues {
 // Completes a new row with fills and defaults.
 class RowDefaults {
  public:
-  RowDefaults(const LocalTable& table, std::span<const core::SkippedColumn> skipped);
+  RowDefaults(const LocalTable& table, std::span<const SkippedColumn> skipped);
 
-  void complete(stage::MergedRow& row);
+  void complete(rows::MergedRow& row);
   // Takes the values that were drawn for the entry before. A trial adds those that it draws.
-  void complete(stage::MergedRow& row, uint32 entry, DrawnValues& drawn, bool is_trial);
+  void complete(rows::MergedRow& row, uint32 entry, DrawnValues& drawn, bool is_trial);
 
  private:
   struct Gap {
-    const core::Column* column;
-    const core::SkippedColumn* fill;
+    const Column* column;
+    const SkippedColumn* fill;
     std::optional<RowExpression> value;
     std::string context;
   };
   Expr* expression_for(const Gap& gap) const;
   template <typename ValueFor>
-  void fill_gaps(stage::MergedRow& row, ValueFor value_for);
+  void fill_gaps(rows::MergedRow& row, ValueFor value_for);
 
   const LocalTable& table_;
   pg::Memory memory_;

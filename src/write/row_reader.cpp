@@ -1,23 +1,17 @@
 #include "write/row_reader.hpp"
 
-#include <algorithm>
-
-#include "pg/compat.hpp"
-
 extern "C" {
 #include "access/sysattr.h"
 #include "access/tupconvert.h"
-#include "access/xact.h"
 #include "catalog/pg_am_d.h"
-#include "utils/snapmgr.h"
 }
 
 namespace lu::write {
 
-using stage::Key;
-using stage::KeySet;
-using stage::Place;
-using stage::Row;
+using rows::Key;
+using rows::KeySet;
+using rows::Place;
+using rows::Row;
 
 // An index whose leading columns are some of the searched ones, or none for a sequential scan.
 struct RowReader::Path {
@@ -26,7 +20,7 @@ struct RowReader::Path {
 };
 
 struct RowReader::Search {
-  const stage::Columns& columns;
+  const rows::Columns& columns;
   const KeySet& keys;
   uint32 from;
   uint32 to;
@@ -38,7 +32,7 @@ namespace {
 
 // An index probe costs about as much as this many rows read in sequence.
 constexpr double rows_per_probe = 8;
-constexpr double least_rows_per_page = 32;
+constexpr double min_rows_per_page = 32;
 constexpr uint32 too_few_keys_to_weigh = 64;
 
 bool is_cheaper_to_scan(Relation table, uint32 keys) noexcept {
@@ -47,7 +41,7 @@ bool is_cheaper_to_scan(Relation table, uint32 keys) noexcept {
   double all_visible = 0;
   table_relation_estimate_size(table, nullptr, &pages, &rows, &all_visible);
   // A page has its cost even if it holds few rows, or held few when it was analyzed.
-  return std::max(rows, pages * least_rows_per_page) < keys * rows_per_probe;
+  return std::max(rows, pages * min_rows_per_page) < keys * rows_per_probe;
 }
 
 bool is_usable(Relation index) noexcept {
@@ -59,7 +53,7 @@ bool is_usable(Relation index) noexcept {
          heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr);
 }
 
-bool finds_equal_values(Relation index, int column, const stage::KeyType& type) noexcept {
+bool finds_equal_values(Relation index, int column, const rows::KeyType& type) noexcept {
   const Oid collation = index->rd_indcollation[column];
   return op_in_opfamily(type.equality_operator(), index->rd_opfamily[column]) &&
          (collation == type.collation() ||
@@ -162,13 +156,13 @@ void RowReader::lock(Place place, LockTupleMode mode) {
   }
 }
 
-RowReader::Path RowReader::choose_path(uint16 leaf, const stage::Columns& columns, const KeySet& keys,
+RowReader::Path RowReader::choose_path(uint16 leaf, const rows::Columns& columns, const KeySet& keys,
                                        uint32 count) const {
   const LocalTable::Leaf& source = table_.leaves()[leaf];
   if (count > too_few_keys_to_weigh && pg::call(is_cheaper_to_scan, source.relation, count)) {
     return {};
   }
-  const auto attribute_in_leaf = [&](const core::Column* column) {
+  const auto attribute_in_leaf = [&](const Column* column) {
     return source.from_leaf == nullptr ? column->position + 1 : source.from_leaf->attnums[column->position];
   };
   Path best;
@@ -190,7 +184,7 @@ RowReader::Path RowReader::choose_path(uint16 leaf, const stage::Columns& column
   return best;
 }
 
-uint32 RowReader::scan(const stage::Columns& columns, const KeySet& keys, const Visitor& visit, uint32 from,
+uint32 RowReader::scan(const rows::Columns& columns, const KeySet& keys, const Visitor& visit, uint32 from,
                        uint32 piece) {
   const uint32 count = keys.size() - from;
   if (count == 0) {
@@ -203,10 +197,10 @@ uint32 RowReader::scan(const stage::Columns& columns, const KeySet& keys, const 
   }
   const bool by_key = std::ranges::all_of(paths, [&](const Path& path) { return path.parts.size() == columns.size(); });
   Search search{columns, keys, from, from + (by_key ? std::min(count, piece) : count), visit, {}};
-  stage::KeyReader key_reader(columns);
+  rows::KeyReader key_reader(columns);
   search.visit_if_wanted = [&](Place place, Row row, uint32 /*key*/) {
     const Key key = key_reader.read(row);
-    const uint32 number = key == nullptr ? stage::absent : keys.find(key);
+    const uint32 number = key == nullptr ? rows::absent : keys.find(key);
     if (number >= search.from && number < search.to) {
       visit(place, row, number);
     }
@@ -221,7 +215,7 @@ uint32 RowReader::scan(const stage::Columns& columns, const KeySet& keys, const 
   return search.to;
 }
 
-bool RowReader::has_index(const stage::Columns& columns) const {
+bool RowReader::has_index(const rows::Columns& columns) const {
   const KeySet keys(columns);
   for (size_t leaf = 0; leaf < slots_.size(); ++leaf) {
     if (choose_path(leaf, columns, keys, 1).index == nullptr) {
@@ -248,7 +242,7 @@ void RowReader::scan_heap(uint16 leaf, const Visitor& visit) {
   TupleTableSlot* const slot = slot_for(leaf);
   TableScanDesc scan = pg::call(table_beginscan, table_.leaves()[leaf].relation, snapshot_, 0, nullptr);
   while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
-    offer(leaf, visit, stage::absent);
+    offer(leaf, visit, rows::absent);
   }
   pg::call(table_endscan, scan);
 }
@@ -256,7 +250,7 @@ void RowReader::scan_heap(uint16 leaf, const Visitor& visit) {
 void RowReader::scan_index(uint16 leaf, const Path& path, Search& search) {
   if (path.parts.size() == search.columns.size()) {
     // A hash index also returns rows that only share a hash code.
-    stage::KeyReader key_reader(search.columns);
+    rows::KeyReader key_reader(search.columns);
     const Visitor recheck = [&](Place place, Row row, uint32 key) {
       if (search.keys.find(key_reader.read(row)) == key) {
         search.visit(place, row, key);
@@ -267,7 +261,7 @@ void RowReader::scan_index(uint16 leaf, const Path& path, Search& search) {
     return;
   }
   // Many keys may share their indexed part, which is then read once.
-  stage::Columns indexed;
+  rows::Columns indexed;
   Path whole{path.index, {}};
   for (const size_t part : path.parts) {
     whole.parts.push_back(indexed.size());
@@ -289,7 +283,7 @@ void RowReader::probe(uint16 leaf, const Path& path, const KeySet& keys, uint32 
   std::vector<ScanKeyData> conditions(width);
   IndexScanDesc scan = pg::call([&]() noexcept {
     for (int i = 0; i < width; ++i) {
-      const stage::KeyType& type = keys.types()[path.parts[i]];
+      const rows::KeyType& type = keys.types()[path.parts[i]];
       const int strategy = get_op_opfamily_strategy(type.equality_operator(), path.index->rd_opfamily[i]);
       Oid left = InvalidOid;
       Oid right = InvalidOid;

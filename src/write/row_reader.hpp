@@ -1,17 +1,10 @@
 // Reads local rows below the SQL level, where no cached plan can go bad as a table grows.
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <vector>
-
-#include "pg/scopes.hpp"
-#include "stage/staged_table.hpp"
+#include "rows/staged_table.hpp"
 #include "write/local_table.hpp"
 
 extern "C" {
-#include "access/tableam.h"
-#include "executor/tuptable.h"
 #include "nodes/lockoptions.h"
 #include "utils/snapshot.h"
 }
@@ -29,47 +22,47 @@ struct Conflict {
 class RowReader {
  public:
   // What a visitor allocates in the current memory context is freed after each row.
-  using Visitor = std::function<void(stage::Place place, stage::Row row, uint32 key)>;
+  using Visitor = std::function<void(rows::Place place, rows::Row row, uint32 key)>;
 
   RowReader(const LocalTable& table, Snapshot snapshot);
   ~RowReader();
   RowReader(const RowReader&) = delete;
   RowReader& operator=(const RowReader&) = delete;
 
-  std::optional<stage::Row> try_read(stage::Place place);
-  stage::Row read(stage::Place place);
+  std::optional<rows::Row> try_read(rows::Place place);
+  rows::Row read(rows::Place place);
   // Whether the row is stored as these very bytes. If not, its values may still be the same.
-  bool is_stored_as(stage::Place place, const HeapTupleData& tuple);
+  bool is_stored_as(rows::Place place, const HeapTupleData& tuple);
   // Of the row that was read last.
-  bool was_written_by_this_transaction(stage::Place place);
+  bool was_written_by_this_transaction(rows::Place place);
   // Of a row that was committed or is this transaction's: whether another has deleted it or changed its key.
-  bool was_changed_by_another_transaction(stage::Place place);
+  bool was_changed_by_another_transaction(rows::Place place);
 
   // Throws Conflict if the row is not as the snapshot sees it.
-  void lock(stage::Place place, LockTupleMode mode);
+  void lock(rows::Place place, LockTupleMode mode);
   // Returns false instead.
-  bool lock_if_current(stage::Place place, LockTupleMode mode) { return try_lock(place, mode) == TM_Ok; }
+  bool lock_if_current(rows::Place place, LockTupleMode mode) { return try_lock(place, mode) == TM_Ok; }
 
   // Visits the rows whose `columns` equal one of `keys`, from number `from` on. Where an index makes that no slower, it
   // stops after `piece` keys. Returns the number at which to go on. The visitor may add to `keys`.
-  uint32 scan(const stage::Columns& columns, const stage::KeySet& keys, const Visitor& visit, uint32 from = 0,
+  uint32 scan(const rows::Columns& columns, const rows::KeySet& keys, const Visitor& visit, uint32 from = 0,
               uint32 piece = UINT32_MAX);
   void scan_all(const Visitor& visit);
   // Whether scan() has an index for these columns in every leaf.
-  [[nodiscard]] bool has_index(const stage::Columns& columns) const;
+  [[nodiscard]] bool has_index(const rows::Columns& columns) const;
 
  private:
   struct Search;
   struct Path;
 
   TupleTableSlot* slot_for(uint16 leaf);
-  TM_Result try_lock(stage::Place place, LockTupleMode mode);
-  stage::Row row_in_slot(uint16 leaf);
-  Path choose_path(uint16 leaf, const stage::Columns& columns, const stage::KeySet& keys, uint32 count) const;
+  TM_Result try_lock(rows::Place place, LockTupleMode mode);
+  rows::Row row_in_slot(uint16 leaf);
+  Path choose_path(uint16 leaf, const rows::Columns& columns, const rows::KeySet& keys, uint32 count) const;
   void offer(uint16 leaf, const Visitor& visit, uint32 key);
   void scan_heap(uint16 leaf, const Visitor& visit);
   void scan_index(uint16 leaf, const Path& path, Search& search);
-  void probe(uint16 leaf, const Path& path, const stage::KeySet& keys, uint32 from, uint32 to, const Visitor& visit);
+  void probe(uint16 leaf, const Path& path, const rows::KeySet& keys, uint32 from, uint32 to, const Visitor& visit);
 
   const LocalTable& table_;
   Snapshot snapshot_;

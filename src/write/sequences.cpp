@@ -1,20 +1,11 @@
 #include "write/sequences.hpp"
 
-#include <algorithm>
-
 extern "C" {
 #include "access/relation.h"
-#include "access/tableam.h"
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
-#include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/numeric.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
 }
 
 namespace lu::write {
@@ -22,10 +13,10 @@ namespace {
 
 // setval() is not atomic with the read before it. Only this many nextval() calls of other sessions in between could
 // make it go back, and a shorter distance is covered with nextval() itself.
-constexpr int most_single_steps = 1000;
+constexpr int max_single_steps = 1000;
 
 // The sequence whose next value, cast or not, is the column's default or identity.
-Oid sequence_of(Relation table, const core::Column& column) noexcept {
+Oid sequence_of(Relation table, const Column& column) noexcept {
   Node* value = build_column_default(table, column.position + 1);
   while (value != nullptr) {
     value = strip_implicit_coercions(value);
@@ -78,8 +69,8 @@ FormData_pg_sequence_data read_state(Oid sequence) noexcept {
 }  // namespace
 
 Sequences::Sequences(const LocalTable& table) {
-  for (const core::Column& column : table.table().columns) {
-    if (column.generated || !(stage::is_integer(column.base_type) || column.base_type == NUMERICOID)) {
+  for (const Column& column : table.table().columns) {
+    if (column.generated || !(rows::is_integer(column.base_type) || column.base_type == NUMERICOID)) {
       continue;
     }
     const Oid sequence = pg::call([&]() noexcept { return sequence_of(table.relation(), column); });
@@ -98,7 +89,7 @@ Oid Sequences::feeding(int position) const {
   return feed == feeds_.end() ? InvalidOid : feed->sequence;
 }
 
-void Sequences::note_written(stage::Row row) {
+void Sequences::note_written(rows::Row row) {
   for (Feed& feed : feeds_) {
     const int position = feed.column->position;
     const std::optional<int64> value =
@@ -142,7 +133,7 @@ void Sequences::advance(const Feed& feed, int64 past) {
     const int128 steps = distance / (feed.increment > 0 ? int128{feed.increment} : -int128{feed.increment});
     const auto last = static_cast<int64>(next + steps * feed.increment);
     pg::call([&]() noexcept {
-      if (steps > most_single_steps) {
+      if (steps > max_single_steps) {
         DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(feed.sequence), Int64GetDatum(last), BoolGetDatum(true));
         return;
       }

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "stage/key_type.hpp"
+#include "rows/key_type.hpp"
 #include "write/local_table.hpp"
 
 namespace lu::write {
@@ -16,7 +13,7 @@ class Sequences {
   [[nodiscard]] bool empty() const { return feeds_.empty(); }
   // The sequence of the column at this position, or zero.
   [[nodiscard]] Oid feeding(int position) const;
-  void note_written(stage::Row row);
+  void note_written(rows::Row row);
   // Like nextval, this is not undone by a rollback.
   void advance() const;
   // Moves any sequence as far as one with this state has come.
@@ -24,7 +21,7 @@ class Sequences {
 
  private:
   struct Feed {
-    const core::Column* column;
+    const Column* column;
     Oid sequence;
     int64 increment;
     int64 least;

@@ -1,20 +1,13 @@
 #include "write/table_writer.hpp"
 
-#include <algorithm>
-
-#include "core/text.hpp"
-#include "pg/scopes.hpp"
-
 extern "C" {
-#include "commands/trigger.h"
 #include "executor/execPartition.h"
-#include "executor/executor.h"
 }
 
 namespace lu::write {
 namespace {
 
-constexpr size_t most_waiting_bytes = 256 * size_t{1024};
+constexpr size_t max_waiting_bytes = 256 * size_t{1024};
 
 }  // namespace
 
@@ -37,7 +30,7 @@ TableWriter::~TableWriter() {
   }
 }
 
-TupleTableSlot* TableWriter::slot_of(stage::Row row) {
+TupleTableSlot* TableWriter::slot_of(rows::Row row) {
   ExecClearTuple(slot_);
   std::copy_n(row.values, table_.layout()->natts, slot_->tts_values);
   std::copy_n(row.nulls, table_.layout()->natts, slot_->tts_isnull);
@@ -66,8 +59,8 @@ uint16 TableWriter::route(TupleTableSlot* row) {
   const auto found = std::ranges::lower_bound(known, leaf);
   if (found == known.end() || *found != leaf) {
     // Another attempt would work from the same list of partitions.
-    throw core::Error(core::sqlstate::serialization_failure,
-                      core::cat("a partition was attached to table ", table_.table().label, " while it was written"))
+    throw Error(sqlstate::serialization_failure,
+                cat("a partition was attached to table ", table_.table().label, " while it was written"))
         .with_hint("Run the transaction again.");
   }
   return found - known.begin();
@@ -82,13 +75,13 @@ LeafWriter& TableWriter::leaf(uint16 leaf) {
   return *leaves_[leaf];
 }
 
-std::optional<stage::Row> TableWriter::insert(uint16 leaf, TupleTableSlot* row) {
-  if (waiting_bytes_ > most_waiting_bytes) {
+std::optional<rows::Row> TableWriter::insert(uint16 leaf, TupleTableSlot* row) {
+  if (waiting_bytes_ > max_waiting_bytes) {
     flush();
   }
   LeafWriter& writer = this->leaf(leaf);
   waiting_bytes_ -= std::min(waiting_bytes_, writer.waiting_bytes());
-  const std::optional<stage::Row> written = writer.insert(row);
+  const std::optional<rows::Row> written = writer.insert(row);
   waiting_bytes_ += writer.waiting_bytes();
   return written;
 }

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "write/leaf_writer.hpp"
 
 struct PartitionTupleRouting;
@@ -20,11 +16,11 @@ class TableWriter {
   TableWriter& operator=(const TableWriter&) = delete;
 
   // The row as the leaf writers take it. Valid until the next call.
-  TupleTableSlot* slot_of(stage::Row row);
+  TupleTableSlot* slot_of(rows::Row row);
   // The leaf that a new row belongs in.
   uint16 route(TupleTableSlot* row);
   LeafWriter& leaf(uint16 leaf);
-  std::optional<stage::Row> insert(uint16 leaf, TupleTableSlot* row);
+  std::optional<rows::Row> insert(uint16 leaf, TupleTableSlot* row);
   void finish();
 
  private:

@@ -1,22 +1,11 @@
 #include "write/triggers.hpp"
 
-#include <span>
-
-#include "core/text.hpp"
-#include "pg/compat.hpp"
-
 extern "C" {
-#include "access/xact.h"
 #include "catalog/pg_trigger.h"
-#include "commands/trigger.h"
-#include "utils/fmgroids.h"
 }
 
 namespace lu::write {
 namespace {
-
-using core::cat;
-using core::in_quotes;
 
 bool is_for(const Trigger& trigger, CmdType command) {
   const int event = command == CMD_INSERT   ? TRIGGER_TYPE_INSERT
@@ -42,8 +31,7 @@ bool user_trigger_fires(const Trigger& trigger, Relation table, Triggers wanted)
   const bool fires = trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA;
   if (!fires && fires_in_this_session(trigger) &&
       !pg::call(pg::compat::owns_table, RelationGetRelid(table), GetUserId())) {
-    throw core::Error(core::sqlstate::insufficient_privilege,
-                      cat("permission denied to suppress ", label(trigger, table)))
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied to suppress ", label(trigger, table)))
         .with_detail("Only the table's owner may write to it without firing its triggers.")
         .with_hint("Let the table's owner own the unit, or fire them with lu.alter_unit(unit, triggers => 'fire').");
   }
@@ -58,7 +46,7 @@ bool fires(const Trigger& trigger, Relation table, Triggers wanted) {
     return false;
   }
   if (trigger.tgoldtable != nullptr || trigger.tgnewtable != nullptr) {
-    throw core::Error(core::sqlstate::not_supported, cat("cannot fire ", label(trigger, table)))
+    throw Error(sqlstate::not_supported, cat("cannot fire ", label(trigger, table)))
         .with_detail("Triggers with transition tables are not supported.")
         .with_hint("Disable the trigger, or make it a row trigger without REFERENCING.");
   }

@@ -1,9 +1,7 @@
 // Which triggers a write fires. Those of foreign keys never do: the keys are checked as a set, and no action runs.
 #pragma once
 
-#include <cstdint>
-
-#include "pg/boundary.hpp"
+#include "pg/base.hpp"
 
 extern "C" {
 #include "nodes/execnodes.h"

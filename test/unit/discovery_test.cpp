@@ -10,8 +10,6 @@
 namespace lu::plan {
 namespace {
 
-using core::cat;
-using core::Oid;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::IsEmpty;
@@ -30,13 +28,13 @@ class Discover : public testing::Test {
     return oid;
   }
 
-  core::ForeignKey& key(const std::string& child, const std::string& column, const std::string& parent) {
-    return schema.foreign_keys.emplace_back(core::ForeignKey{"", table(child), table(parent), {column}, {"id"}});
+  ForeignKey& key(const std::string& child, const std::string& column, const std::string& parent) {
+    return schema.foreign_keys.emplace_back(ForeignKey{"", table(child), table(parent), {column}, {"id"}});
   }
 
   // Adds what discovery finds, and returns it in running order as "order name owned|referenced parent".
-  core::Names run() {
-    core::Unit added;
+  Names run() {
+    Unit added;
     const Usable usable = [&](const Link& link) { return !missing.contains(link.target); };
     for (const Discovered& found : discover(unit, schema, made, usable, attempt)) {
       made.insert(link_of(found.population).canonical());
@@ -44,9 +42,9 @@ class Discover : public testing::Test {
       added.populations.push_back(found.population);
     }
     check_rules(unit, attempt);
-    core::Names lines;
+    Names lines;
     for (const size_t index : running_order(added)) {
-      const core::Population& each = added.populations[index];
+      const Population& each = added.populations[index];
       lines.push_back(
           cat(each.order, " ", each.name, each.owned ? " owned " : " referenced ", attempt.label(each.parent)));
     }
@@ -55,7 +53,7 @@ class Discover : public testing::Test {
 
   std::map<std::string, Oid> oids;
   Schema schema;
-  core::Unit unit;
+  Unit unit;
   std::set<Link> made;
   std::set<Oid> missing;
   Attempt attempt{"cannot discover", "", [this](Oid oid) { return schema.tables.at(oid).name; }};
@@ -162,7 +160,7 @@ TEST_F(Discover, StopsAtTheLimit) {
   }
   EXPECT_THAT(run(), Contains("2 t9999 owned customer"));
   key("one_more", "customer_id", "customer");
-  EXPECT_THAT([&] { run(); }, testing::Throws<core::Error>(testing::Field(&core::Error::sqlstate, "54000")));
+  EXPECT_THAT([&] { run(); }, testing::Throws<Error>(testing::Field(&Error::sqlstate, "54000")));
 }
 
 }  // namespace

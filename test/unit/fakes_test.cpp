@@ -60,9 +60,10 @@ TEST(SameFormatNumber, IsAPermutationOfTheNumbersThatFit) {
 TEST(Fakes, FitAnyLength) {
   for (size_t length = 1; length < 50; ++length) {
     for (const bool is_unique : {false, true}) {
-      Dice dice(test_hash("seed"));
-      for (const std::string& fake : {fake_name(dice, 2, {length, is_unique}), fake_address(dice, {length, is_unique}),
-                                      fake_email(dice, {length, is_unique})}) {
+      Random random(test_hash("seed"));
+      for (const std::string& fake :
+           {fake_name(random, 2, {length, is_unique}), fake_address(random, {length, is_unique}),
+            fake_email(random, {length, is_unique})}) {
         EXPECT_THAT(fake.size(), testing::AllOf(testing::Ge(1), testing::Le(length)));
       }
     }
@@ -72,8 +73,9 @@ TEST(Fakes, FitAnyLength) {
 TEST(Fakes, StayDistinctInTheLeastRoom) {
   std::set<std::string> fakes;
   for (int i = 0; i < 20000; ++i) {
-    Dice dice(test_hash(std::to_string(i)));
-    fakes.insert({fake_name(dice, 1, {shortest_unique_text, true}), fake_email(dice, {shortest_unique_email, true})});
+    Random random(test_hash(std::to_string(i)));
+    fakes.insert(
+        {fake_name(random, 1, {shortest_unique_text, true}), fake_email(random, {shortest_unique_email, true})});
   }
   EXPECT_EQ(fakes.size(), 40000);
 }

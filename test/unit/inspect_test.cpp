@@ -1,14 +1,13 @@
 #include <gmock/gmock.h>
 
+#include "core/progress_line.hpp"
 #include "core/text.hpp"
 #include "plan/diagram.hpp"
-#include "plan/progress_line.hpp"
 #include "plan/why.hpp"
 
 namespace lu::plan {
 namespace {
 
-using core::Oid;
 using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
@@ -18,8 +17,8 @@ using Kind = Obstacle::Kind;
 
 enum : Oid { none, customer, orders, product, review, vote, island };
 
-void add(core::Unit& unit, const std::string& name, Oid target, Oid parent, int order, bool owned = true) {
-  core::Population& population = unit.populations.emplace_back();
+void add(Unit& unit, const std::string& name, Oid target, Oid parent, int order, bool owned = true) {
+  Population& population = unit.populations.emplace_back();
   population.name = name;
   population.target = target;
   population.parent = parent;
@@ -27,8 +26,8 @@ void add(core::Unit& unit, const std::string& name, Oid target, Oid parent, int 
   population.owned = owned;
 }
 
-core::Unit shop() {
-  core::Unit unit;
+Unit shop() {
+  Unit unit;
   unit.name = "shop";
   unit.root = customer;
   add(unit, "customer", customer, none, 1);
@@ -37,7 +36,7 @@ core::Unit shop() {
   return unit;
 }
 
-std::string label(Oid table) { return core::cat("table", table); }
+std::string label(Oid table) { return cat("table", table); }
 
 Schema schema_with(std::initializer_list<std::pair<Oid, Oid>> keys) {
   Schema schema;
@@ -53,7 +52,7 @@ Schema schema_with(std::initializer_list<std::pair<Oid, Oid>> keys) {
 auto has_kind(Kind kind) { return Field(&Obstacle::kind, kind); }
 
 TEST(Diagram, TablesStandAtTheirLowestOrder) {
-  core::Unit unit = shop();
+  Unit unit = shop();
   add(unit, "favourite", product, customer, 3, false);
   const std::string text = to_mermaid(unit_diagram(unit, label));
   EXPECT_THAT(text, HasSubstr("subgraph rank3 [\"order 3\"]\n    t2[\"<b>table3</b><br>3 favourite, from table1<br>5 "
@@ -63,7 +62,7 @@ TEST(Diagram, TablesStandAtTheirLowestOrder) {
 }
 
 TEST(Diagram, OwnedReferencedAndDisabledLinksDiffer) {
-  core::Unit unit = shop();
+  Unit unit = shop();
   add(unit, "review", review, customer, 2);
   unit.populations.back().enabled = false;
   const Diagram diagram = unit_diagram(unit, label);
@@ -94,7 +93,7 @@ TEST(Why, TheChainLeadsFromTheRoot) {
 }
 
 TEST(Why, AChainThatRunsOrOwnsBeatsAShorterOne) {
-  core::Unit unit = shop();
+  Unit unit = shop();
   add(unit, "latest_review", review, customer, 2, false);
   add(unit, "review", review, orders, 3);
   EXPECT_THAT(chain_to(unit, review), ElementsAre(0, 1, 4));
@@ -113,7 +112,7 @@ TEST(Why, ATableBehindAnotherGetsThePathAndItsObstacle) {
 }
 
 TEST(Why, EachRuleOfDiscoveryIsNamed) {
-  core::Unit unit = shop();
+  Unit unit = shop();
   Schema schema = schema_with({{review, customer}});
   const auto obstacles = [&](const std::set<Link>& made = {}) { return obstacles_to(unit, schema, made, review); };
   EXPECT_THAT(obstacles(), ElementsAre(has_kind(Kind::none)));

@@ -13,15 +13,12 @@
 namespace lu::plan {
 namespace {
 
-using core::Oid;
-using core::Population;
-using core::Unit;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
 enum : Oid { none, customer, subscriber, activity, address, cases };
 
-std::string label(Oid table) { return core::cat("t", table); }
+std::string label(Oid table) { return cat("t", table); }
 
 Link link(Oid target, Oid parent) {
   return parent == none ? Link{target, none, {}, {}} : Link{target, parent, {"a"}, {"b"}};
@@ -71,7 +68,7 @@ class ReferenceExample : public testing::Test {
     const Unit before = unit;
     try {
       edit();
-    } catch (const core::Error& error) {
+    } catch (const Error& error) {
       EXPECT_EQ(unit, before);
       return error.sqlstate;
     }
@@ -155,8 +152,7 @@ TEST_F(ReferenceExample, RunsByOrderAndThenBytewiseByName) {
 
 TEST_F(ReferenceExample, GroupsFollowTheSetting) {
   const auto groups = [&](int parallel) {
-    return core::join(parallel_groups(unit, parallel), " ",
-                      [](const Step& step) { return core::cat(step.parallel_group); });
+    return join(parallel_groups(unit, parallel), " ", [](const Step& step) { return cat(step.parallel_group); });
   };
   EXPECT_EQ(groups(1), "1 1 2 3 1 2 1");
   EXPECT_EQ(groups(2), "1 1 1 2 1 1 1");
@@ -240,8 +236,7 @@ class RandomEdits : public testing::TestWithParam<unsigned> {
   void try_add(const Unit& before, int step) {
     const Oid target = up_to(tables);
     const Oid parent = up_to(10) == 1 ? none : any_population().target;
-    add(unit, core::cat("p", step), target, parent, up_to(3) == 1 ? std::optional(up_to(9)) : std::nullopt,
-        up_to(4) > 1);
+    add(unit, cat("p", step), target, parent, up_to(3) == 1 ? std::optional(up_to(9)) : std::nullopt, up_to(4) > 1);
     EXPECT_TRUE(std::equal(before.populations.begin(), before.populations.end(), unit.populations.begin()));
   }
 
@@ -276,7 +271,7 @@ TEST_P(RandomEdits, KeepTheRulesAndTheGapsOrChangeNothing) {
     const Unit before = unit;
     try {
       try_an_edit(before, step);
-    } catch (const core::Error&) {
+    } catch (const Error&) {
       EXPECT_EQ(unit, before);
       ++refused;
     }

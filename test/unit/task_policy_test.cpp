@@ -44,7 +44,7 @@ std::string verdict(const TaskShape& task) {
   try {
     check_task(task);
     return "ok";
-  } catch (const core::Error& error) {
+  } catch (const Error& error) {
     return error.message;
   }
 }

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-namespace lu::core {
+namespace lu {
 namespace {
 
 TEST(Cat, ShowsIntegersAsNumbersAndCharactersAsText) {
@@ -37,4 +37,4 @@ TEST(SqlLiteral, WritesBackslashesSoThatNoSettingChangesTheirMeaning) {
 }
 
 }  // namespace
-}  // namespace lu::core
+}  // namespace lu

@@ -1,0 +1,192 @@
+#include "define/define_unit.hpp"
+
+#include "catalog/names.hpp"
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "define/discover.hpp"
+#include "plan/edits.hpp"
+#include "plan/order.hpp"
+#include "unit/instance_table.hpp"
+#include "unit/masked_links.hpp"
+#include "unit/origins.hpp"
+
+namespace lu::define {
+namespace {
+
+const Column& find_id_column(const TableDef& root, const NewUnit& request) {
+  if (request.id_column) {
+    return catalog::find_column(root, *request.id_column, cat("the id of unit ", in_quotes(request.name)));
+  }
+  if (!root.has_primary_key || root.keys.front().size() != 1) {
+    throw Error(sqlstate::invalid_definition, cat("root table ", root.label, " has no primary key of one column"))
+        .with_hint("Name the column that identifies an instance, with id_column => '...'.");
+  }
+  return *root.find(root.keys.front().front());
+}
+
+void check_id_column(const TableDef& root, const Column& column) {
+  const std::string refusal =
+      cat("column ", in_quotes(column.name), " of table ", root.label, " cannot be a unit's id");
+  if (pg::call(lookup_type_cache, column.base_type, TYPECACHE_CMP_PROC)->cmp_proc == InvalidOid ||
+      pg::call(get_element_type, column.base_type) != InvalidOid) {
+    throw Error(sqlstate::datatype_mismatch, refusal)
+        .with_detail(cat("It is of type ", pg::type_name(column.type), "."))
+        .with_hint("Choose an id_column whose values can be sorted and are not arrays.");
+  }
+  for (const SkippedColumn& skipped : catalog::read_skipped_columns({&root.oid, 1})) {
+    if (skipped.column == column.name) {
+      throw Error(sqlstate::invalid_definition, refusal)
+          .with_detail("It is skipped, so it is never read from a source.")
+          .with_hint("Choose another id_column, or call lu.unskip_column.");
+    }
+  }
+  if (std::ranges::find(root.keys, Names{column.name}) == root.keys.end()) {
+    pg::report(WARNING, Error(sqlstate::warning, cat("id column ", in_quotes(column.name), " of table ", root.label,
+                                                     " has no unique index"))
+                            .with_detail("A sync refuses an id that has several root rows."));
+  }
+}
+
+std::string checked_source(const std::string& given) { return fetch::find_source(catalog::server_name(given)).name; }
+
+std::vector<Oid> checked_exclusions(std::vector<Oid> tables) {
+  std::ranges::for_each(tables, catalog::check_is_target);
+  std::ranges::sort(tables);
+  tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
+  return tables;
+}
+
+void add_root_population(Unit& unit, const NewUnit& request, LockedTables& locked) {
+  Population population;
+  population.name = locked[unit.root].name;
+  population.target = unit.root;
+  set_source_names(unit, population, locked[unit.root], request.source_schema, request.source_table);
+  check_on_sources(unit, {population}, locked);
+  unit.populations.push_back(std::move(population));
+}
+
+void set_source_schema(Unit& unit, const std::string& given, LockedTables& locked) {
+  // Any population that reads from the unit's schema tells which spelling the source has.
+  const auto reader = std::ranges::find_if(unit.populations, [&](const Population& population) {
+    return unit::source_name(unit, population) == unit.source && population.query.empty() &&
+           population.source_schema.empty();
+  });
+  if (reader == unit.populations.end()) {
+    unit.source_schema = given;
+  } else {
+    set_source_names(unit, *reader, locked[reader->target], given, std::nullopt);
+  }
+}
+
+void set_exclusions(Unit& unit, const std::vector<Oid>& tables) {
+  const std::vector<Oid> before = std::exchange(unit.excluded, checked_exclusions(tables));
+  const std::set<Oid> owned = plan::owned_tables(unit);
+  for (const Oid table : unit.excluded) {
+    if (table != unit.root && owned.contains(table) && std::ranges::find(before, table) == before.end()) {
+      pg::report(NOTICE, Error(sqlstate::success, cat("table ", catalog::table_label(table), " is still owned by unit ",
+                                                      in_quotes(unit.name)))
+                             .with_hint("exclude only steers discovery. Use lu.drop_population for its populations."));
+    }
+  }
+}
+
+void change_what_is_read(Unit& unit, const UnitChange& change) {
+  const Unit before = unit;
+  LockedTables locked;
+  if (change.source) {
+    unit.source = checked_source(*change.source);
+  }
+  if (change.search_path) {
+    unit.search_path = catalog::resolved_search_path(*change.search_path, unit.owner);
+  }
+  const pg::RunAs under_new_path(unit.owner, unit.search_path);
+  if (change.source_schema) {
+    set_source_schema(unit, *change.source_schema, locked);
+  }
+  const bool has_moved = unit.source != before.source || unit.source_schema != before.source_schema;
+  std::vector<Population> affected;
+  std::ranges::copy_if(unit.populations, std::back_inserter(affected), [&](const Population& population) {
+    const bool has_sql = !(population.query.empty() && population.filter.empty() && population.source_filter.empty());
+    return population.enabled && ((has_moved && unit::source_name(unit, population) == unit.source) ||
+                                  (has_sql && unit.search_path != before.search_path));
+  });
+  check_on_sources(unit, affected, locked);
+}
+
+}  // namespace
+
+Unit create_unit(const NewUnit& request) {
+  LockedTables locked;
+  const TableDef& root = locked[request.root];
+  const Column& id_column = find_id_column(root, request);
+  catalog::Definition empty;
+  empty.unit.name = checked_new_name(request.name, "unit");
+  empty.unit.owner = GetUserId();
+  empty.unit.root = root.oid;
+  empty.unit.id_column = id_column.name;
+  empty.unit.source = checked_source(request.source);
+  empty.unit.excluded = checked_exclusions(request.excluded);
+  empty.unit.search_path = catalog::current_search_path();
+  catalog::insert_definition(empty);
+  check_id_column(root, id_column);
+
+  catalog::Definition definition = empty;
+  Unit& unit = definition.unit;
+  if (request.populate) {
+    request.populate(definition, locked);
+  } else {
+    const pg::RunAs under_own_path(unit.owner, unit.search_path);
+    add_root_population(unit, request, locked);
+    if (request.discover) {
+      discover_populations(definition, locked);
+    }
+  }
+  unit::check_no_masked_link(unit);
+  unit.instance_table = unit::create_instance_table(unit, id_column);
+  plan::stamp_edit(empty.unit, unit, definition.last_population_id);
+  catalog::save_definition(empty, definition);
+  return unit;
+}
+
+Unit discover_unit(std::string_view name) {
+  return edit_unit(name, [](catalog::Definition& definition) {
+    LockedTables locked;
+    discover_populations(definition, locked);
+  });
+}
+
+void alter_unit(std::string_view name, const UnitChange& change) {
+  edit_unit(name, [&](catalog::Definition& definition) {
+    Unit& unit = definition.unit;
+    unit.fire_triggers = change.fire_triggers.value_or(unit.fire_triggers);
+    unit.allow_row_security = change.allow_row_security.value_or(unit.allow_row_security);
+    unit.sync_timeout_us = change.sync_timeout_us.value_or(unit.sync_timeout_us);
+    unit.freshness = changed_freshness(change.freshness.clears(unit.freshness) ? Freshness{} : unit.freshness,
+                                       change.freshness, cat("unit ", in_quotes(unit.name)));
+    if (change.excluded) {
+      set_exclusions(unit, *change.excluded);
+    }
+    if (change.source || change.source_schema || change.search_path) {
+      change_what_is_read(unit, change);
+    }
+  });
+}
+
+void drop_unit(std::string_view name) {
+  const Unit unit = lock_for_edit(name).unit;
+  catalog::delete_definition(unit.name);
+  unit::drop_instance_table(unit);
+}
+
+void set_may_run(std::string_view name, Oid role, bool may_run) {
+  edit_unit(name, [&](catalog::Definition& definition) {
+    std::vector<Oid>& runners = definition.unit.runners;
+    if (!may_run) {
+      std::erase(runners, role);
+    } else if (std::ranges::find(runners, role) == runners.end()) {
+      runners.push_back(role);
+    }
+  });
+}
+
+}  // namespace lu::define

@@ -1,0 +1,189 @@
+#include "define/discover.hpp"
+
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "plan/discovery.hpp"
+#include "plan/order.hpp"
+#include "unit/origins.hpp"
+
+namespace lu::define {
+namespace {
+
+// The lines of discovery's one notice.
+class Remarks {
+ public:
+  enum Kind : std::uint8_t {
+    missing_table,
+    missing_column,
+    skipped,
+    partition_key,
+    inherited_key,
+    extra_column,
+    extra_table
+  };
+
+  void add(Kind kind, std::string item) { items_[kind].insert(std::move(item)); }
+
+  void report(const Unit& unit) const {
+    static const std::map<Kind, std::string_view> headings{
+        {missing_table, "Left out, since the source lacks them"},
+        {missing_column, "Links left out, since the source lacks their columns"},
+        {skipped, "Links left out, since their columns are skipped"},
+        {partition_key, "Keys of partitions count for"},
+        {inherited_key, "Keys of inheritance parents count for"},
+        {extra_column, "Source columns with no local counterpart"},
+        {extra_table, "Source child tables with no local counterpart"}};
+    if (!items_.empty()) {
+      const auto line = [](const auto& entry) {
+        return cat(headings.at(entry.first), ": ", short_list({entry.second.begin(), entry.second.end()}), ".");
+      };
+      pg::report(NOTICE, Error(sqlstate::success, cat("discovery has notes on unit ", in_quotes(unit.name)))
+                             .with_detail(join(items_, "\n", line)));
+    }
+  }
+
+ private:
+  std::map<Kind, std::set<std::string>> items_;
+};
+
+// What the source says about each table that discovery might use.
+class Survey {
+ public:
+  Survey(const Unit& unit, const std::vector<plan::Discovered>& candidates, LockedTables& locked) : locked_(locked) {
+    std::vector<Population> readers;
+    std::vector<Oid> tables;
+    const auto consider = [&](const Population& population) {
+      tables.push_back(locked[population.target].oid);
+      if (!population.query.empty()) {
+        filled_by_query_.insert(population.target);
+      } else if (population.enabled && shapes_.emplace(population.target, nullptr).second) {
+        readers.push_back(population);
+      }
+    };
+    for (const plan::Discovered& candidate : candidates) {
+      consider(candidate.population);
+    }
+    std::ranges::for_each(unit.populations, consider);
+
+    const Shapes shapes = describe_populations(unit, readers, locked);
+    for (size_t i = 0; i < readers.size(); ++i) {
+      shapes_[readers[i].target] = shapes[i];
+      const fetch::Origin origin = unit::origin_of(unit, readers[i], locked[readers[i].target]);
+      source_tables_.emplace(origin.schema, origin.table);
+    }
+    for (const SkippedColumn& column : catalog::read_skipped_columns(tables)) {
+      skipped_.emplace(column.table, column.column);
+    }
+  }
+
+  [[nodiscard]] const fetch::Shape* shape_of(Oid table) const {
+    const auto found = shapes_.find(table);
+    return found == shapes_.end() ? nullptr : found->second.get();
+  }
+
+  bool is_usable(const plan::Link& link, Remarks& remarks) {
+    const fetch::Shape* const shape = shape_of(link.target);
+    if (shape == nullptr || !shape->exists) {
+      remarks.add(Remarks::missing_table, locked_[link.target].label);
+      return false;
+    }
+    const fetch::Shape* const parent_shape = filled_by_query_.contains(link.parent) ? nullptr : shape_of(link.parent);
+    return can_read(link.target, link.columns, shape, remarks) &&
+           can_read(link.parent, link.parent_columns, parent_shape, remarks);
+  }
+
+  void remark_on_extras(const Unit& unit, Remarks& remarks) {
+    const std::set<Oid> owned = plan::owned_tables(unit);
+    for (const auto& [oid, order] : plan::table_orders(unit)) {
+      const fetch::Shape* const shape = shape_of(oid);
+      if (shape == nullptr) {
+        continue;
+      }
+      const TableDef& table = locked_[oid];
+      for (const fetch::SourceColumn& column : shape->columns) {
+        if (table.find(column.name) == nullptr) {
+          remarks.add(Remarks::extra_column, cat(table.label, ".", column.name));
+        }
+      }
+      for (const auto& child : shape->child_tables) {
+        const std::string& local_schema = child.first == unit.source_schema ? table.schema : child.first;
+        if (owned.contains(oid) && !source_tables_.contains(child) &&
+            !catalog::table_exists(local_schema, child.second)) {
+          remarks.add(Remarks::extra_table, cat(child.first, ".", child.second));
+        }
+      }
+    }
+  }
+
+ private:
+  bool can_read(Oid table, const Names& columns, const fetch::Shape* shape, Remarks& remarks) {
+    return std::ranges::all_of(columns, [&](const std::string& column) {
+      const bool is_skipped = skipped_.contains({table, column});
+      const bool is_missing = shape != nullptr && shape->find(column) == nullptr;
+      if (is_skipped || is_missing) {
+        remarks.add(is_skipped ? Remarks::skipped : Remarks::missing_column, cat(locked_[table].label, ".", column));
+      }
+      return !is_skipped && !is_missing;
+    });
+  }
+
+  LockedTables& locked_;
+  std::map<Oid, std::shared_ptr<const fetch::Shape>> shapes_;
+  std::set<std::pair<std::string, std::string>> source_tables_;
+  std::set<Oid> filled_by_query_;
+  std::set<std::pair<Oid, std::string>> skipped_;
+};
+
+plan::Schema read_schema_of(const Unit& unit) {
+  std::vector<Oid> tables = unit.excluded;
+  for (const Population& population : unit.populations) {
+    tables.push_back(population.target);
+  }
+  return catalog::read_schema(tables);
+}
+
+Unit with_added(Unit unit, const std::vector<plan::Discovered>& found, const plan::Attempt& attempt) {
+  for (const plan::Discovered& each : found) {
+    unit.populations.push_back(each.population);
+  }
+  plan::check_rules(unit, attempt);
+  return unit;
+}
+
+}  // namespace
+
+void discover_populations(catalog::Definition& definition, LockedTables& locked) {
+  Unit& unit = definition.unit;
+  const plan::Schema schema = read_schema_of(unit);
+  const plan::Attempt attempt{
+      cat("cannot discover the populations of unit ", in_quotes(unit.name)), {}, catalog::table_label};
+  const auto discover = [&](const plan::Usable& usable) {
+    return plan::discover(unit, schema, definition.discovered, usable, attempt);
+  };
+
+  // A first pass finds every table that could be needed, so that the source is asked once.
+  const std::vector<plan::Discovered> candidates = discover([](const plan::Link&) { return true; });
+  with_added(unit, candidates, attempt);
+  Survey survey(unit, candidates, locked);
+  Remarks remarks;
+  const std::vector<plan::Discovered> found =
+      discover([&](const plan::Link& link) { return survey.is_usable(link, remarks); });
+  unit = with_added(unit, found, attempt);
+
+  std::set<std::pair<Oid, Names>> scans;
+  for (const auto& [population, origin] : found) {
+    definition.discovered.insert(plan::link_of(population).canonical());
+    if (origin != plan::KeyOrigin::declared) {
+      const Oid child = population.owned ? population.target : population.parent;
+      remarks.add(origin == plan::KeyOrigin::partition ? Remarks::partition_key : Remarks::inherited_key,
+                  locked[child].label);
+    }
+    if (scans.emplace(population.target, population.columns).second) {
+      warn_if_unindexed(unit, population, *survey.shape_of(population.target));
+    }
+  }
+  survey.remark_on_extras(unit, remarks);
+  remarks.report(unit);
+}
+
+}  // namespace lu::define

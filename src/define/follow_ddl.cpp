@@ -1,0 +1,164 @@
+#include "define/follow_ddl.hpp"
+
+#include "catalog/definitions.hpp"
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "unit/instance_table.hpp"
+
+namespace lu::define {
+namespace {
+
+void try_without_waiting(const std::string& subject, const std::function<void()>& work) {
+  const auto warn = [&](const std::string& cause) {
+    pg::report(WARNING, Error(sqlstate::warning, cat("could not bring ", subject, " up to date"))
+                            .with_detail(cause)
+                            .with_hint("If anything needs changing, the next sync says what."));
+  };
+  try {
+    pg::subtransaction([&] {
+      pg::LocalSettings settings;
+      settings.set("lock_timeout", "100ms");
+      work();
+      return pg::Outcome::keep;
+    });
+  } catch (const pg::CaughtError& error) {
+    if (error.sqlstate() == sqlstate::query_canceled) {
+      throw;
+    }
+    warn(error.to_error().message);
+  } catch (const Error& error) {
+    warn(error.message);
+  }
+}
+
+void for_each_unit(const Names& names, const std::function<void(const catalog::Definition&)>& follow) {
+  for (const std::string& name : names) {
+    try_without_waiting(cat("unit ", in_quotes(name)), [&] {
+      if (const std::optional<catalog::Definition> stored = catalog::lock_definition(name)) {
+        follow(*stored);
+      }
+    });
+  }
+}
+
+// A rename changes no population's rows, so only the unit's revision rises.
+void rename_in_units(const Names& names, const std::function<void(catalog::Definition&)>& rename) {
+  for_each_unit(names, [&](const catalog::Definition& stored) {
+    catalog::Definition edited = stored;
+    rename(edited);
+    edited.unit.revision += edited.unit == stored.unit ? 0 : 1;
+    catalog::save_definition(stored, edited);
+  });
+}
+
+std::vector<pg::Row> ask_event(const char* sql) {
+  const catalog::AsExtensionOwner as_owner;
+  return pg::query(sql);
+}
+
+void drop_what_has_gone(const catalog::Definition& stored) {
+  const std::string unit = cat("unit ", in_quotes(stored.unit.name));
+  if (!catalog::is_intact(stored.unit)) {
+    catalog::delete_definition(stored.unit.name);
+    unit::drop_instance_table(stored.unit);
+    pg::report(NOTICE, Error(sqlstate::success, cat("drop cascades to ", unit)));
+    return;
+  }
+  catalog::Definition edited = stored;
+  catalog::forget_dropped_tables(edited);
+  catalog::save_definition(stored, edited);
+  if (const size_t count = stored.unit.populations.size() - edited.unit.populations.size(); count > 0) {
+    pg::report(NOTICE, Error(sqlstate::success, cat("drop cascades to ", count,
+                                                    count == 1 ? " population of " : " populations of ", unit)));
+  }
+}
+
+struct ColumnRename {
+  std::vector<Oid> tables;
+  std::string old_name;
+  std::string new_name;
+
+  [[nodiscard]] bool covers(Oid table) const { return std::ranges::find(tables, table) != tables.end(); }
+
+  [[nodiscard]] plan::Link applied_to(plan::Link link) const {
+    if (covers(link.target)) {
+      std::ranges::replace(link.columns, old_name, new_name);
+    }
+    if (covers(link.parent)) {
+      std::ranges::replace(link.parent_columns, old_name, new_name);
+    }
+    return link;
+  }
+
+  void operator()(catalog::Definition& definition) const {
+    if (covers(definition.unit.root) && definition.unit.id_column == old_name) {
+      definition.unit.id_column = new_name;
+    }
+    for (Population& population : definition.unit.populations) {
+      plan::set_link(population, applied_to(plan::link_of(population)));
+    }
+    for (const plan::Link& link : std::exchange(definition.discovered, {})) {
+      definition.discovered.insert(applied_to(link).canonical());
+    }
+  }
+};
+
+}  // namespace
+
+void follow_drops() {
+  try_without_waiting("the units", [] {
+    std::vector<Oid> tables;
+    std::vector<Oid> altered;
+    std::set<std::pair<Oid, std::string>> columns;
+    for (const pg::Row& row : ask_event(R"(
+             SELECT objid, address_names[3] FROM pg_event_trigger_dropped_objects()
+             WHERE object_type IN ('table', 'table column') AND NOT is_temporary)")) {
+      altered.push_back(row[0].oid());
+      if (row[1].is_null()) {
+        tables.push_back(row[0].oid());
+      } else {
+        columns.emplace(row[0].oid(), row[1].text());
+      }
+    }
+    if (altered.empty()) {
+      return;
+    }
+    for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
+      if (!catalog::table_exists(skipped.table) || columns.contains({skipped.table, skipped.column})) {
+        catalog::delete_skipped_column(skipped.table, skipped.column);
+      }
+    }
+    for_each_unit(catalog::units_using_tables(tables), drop_what_has_gone);
+  });
+}
+
+void follow_column_rename(const std::string& old_name, const std::string& new_name) {
+  try_without_waiting("the units", [&] {
+    for (const pg::Row& row : ask_event("SELECT objid FROM pg_event_trigger_ddl_commands()")) {
+      ColumnRename rename{catalog::inheritance_children(row[0].oid()), old_name, new_name};
+      rename.tables.push_back(row[0].oid());
+      for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
+        if (skipped.column == old_name && !skipped.is_inherited) {
+          catalog::delete_skipped_column(skipped.table, old_name);
+          skipped.column = new_name;
+          catalog::save_skipped_column(skipped);
+        }
+      }
+      rename_in_units(catalog::units_using_tables(rename.tables), rename);
+    }
+  });
+}
+
+void follow_server_rename(const std::string& old_name, const std::string& new_name) {
+  try_without_waiting("the units", [&] {
+    rename_in_units(catalog::units_using_server(old_name), [&](catalog::Definition& definition) {
+      const auto rename = [&](std::string& source) { source = source == old_name ? new_name : source; };
+      rename(definition.unit.source);
+      for (Population& population : definition.unit.populations) {
+        rename(population.source);
+      }
+    });
+  });
+}
+
+}  // namespace lu::define

@@ -1,0 +1,116 @@
+#include "define/resolve_link.hpp"
+
+#include "catalog/names.hpp"
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "unit/origins.hpp"
+
+extern "C" {
+#include "nodes/value.h"
+#include "parser/parse_oper.h"
+}
+
+namespace lu::define {
+namespace {
+
+Names real_names(const TableDef& table, const std::optional<Names>& given, const std::string& subject) {
+  Names names;
+  for (const std::string& name : given.value_or(Names{})) {
+    names.push_back(catalog::find_column(table, name, subject).name);
+  }
+  return names;
+}
+
+// Whether a key's columns are the wanted ones, in any order. No wanted columns means any.
+bool fits(const Names& columns, const Names& wanted) {
+  return wanted.empty() || std::ranges::is_permutation(columns, wanted);
+}
+
+plan::Link link_from_keys(const plan::Link& wanted, bool owned, const std::string& subject) {
+  std::vector<plan::Link> links =
+      plan::links_between(plan::effective_keys(catalog::read_schema({})), wanted.target, wanted.parent, owned);
+  std::erase_if(links, [&](const plan::Link& link) {
+    return !fits(link.columns, wanted.columns) || !fits(link.parent_columns, wanted.parent_columns);
+  });
+  const std::string tables = cat(catalog::table_label(wanted.target), " and ", catalog::table_label(wanted.parent));
+  if (links.empty()) {
+    throw Error(sqlstate::invalid_definition, cat(subject, " has no foreign key to follow between ", tables))
+        .with_hint("Give both columns and parent_columns.");
+  }
+  if (links.size() > 1) {
+    throw Error(sqlstate::invalid_definition, cat(subject, " has several foreign keys to choose from between ", tables))
+        .with_hint(cat("Give ",
+                       join(links, ", or ",
+                            [](const plan::Link& link) {
+                              return cat("columns => '{", join(link.columns, ","), "}', parent_columns => '{",
+                                         join(link.parent_columns, ","), "}'");
+                            }),
+                       "."));
+  }
+  return links.front();
+}
+
+bool types_compare(Oid left, Oid right) {
+  return pg::call([&]() noexcept {
+    if (left == right) {
+      return lookup_type_cache(left, TYPECACHE_EQ_OPR)->eq_opr != InvalidOid;
+    }
+    Operator equals = oper(nullptr, lappend(nullptr, makeString(pstrdup("="))), left, right, true, -1);
+    if (equals != nullptr) {
+      ReleaseSysCache(equals);
+    }
+    return equals != nullptr;
+  });
+}
+
+void check_types(const plan::Link& link, const TableDef& target, const TableDef& parent, const std::string& subject) {
+  for (size_t i = 0; i < link.columns.size(); ++i) {
+    const Column& column = *target.find(link.columns[i]);
+    const Column& parent_column = *parent.find(link.parent_columns[i]);
+    if (!types_compare(column.base_type, parent_column.base_type)) {
+      throw Error(sqlstate::datatype_mismatch, cat("the link columns of ", subject, " have types that do not compare"))
+          .with_detail(cat(target.label, ".", column.name, " is ", pg::type_name(column.type), ", and ", parent.label,
+                           ".", parent_column.name, " is ", pg::type_name(parent_column.type), "."))
+          .with_hint("Link columns whose types have an equality operator.");
+    }
+  }
+}
+
+void check_not_skipped(const plan::Link& link, const std::string& subject) {
+  for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
+    const auto is_among = [&](Oid table, const Names& columns) {
+      return skipped.table == table && std::ranges::find(columns, skipped.column) != columns.end();
+    };
+    if (is_among(link.target, link.columns) || is_among(link.parent, link.parent_columns)) {
+      throw Error(sqlstate::invalid_definition,
+                  cat(subject, " cannot be linked by skipped column ", in_quotes(skipped.column), " of ",
+                      catalog::table_label(skipped.table)))
+          .with_hint("Link it by other columns, or call lu.unskip_column.");
+    }
+  }
+}
+
+}  // namespace
+
+plan::Link resolve_link(const Unit& unit, const Population& population, const LinkRequest& request,
+                        LockedTables& tables) {
+  const std::string subject = unit::population_label(unit, population);
+  const TableDef& target = tables[population.target];
+  const TableDef& parent = tables[request.parent];
+  plan::Link link{target.oid, parent.oid, real_names(target, request.columns, subject),
+                  real_names(parent, request.parent_columns, subject)};
+  if (!request.columns || !request.parent_columns) {
+    link = link_from_keys(link, population.owned, subject);
+  }
+  if (link.columns.size() != link.parent_columns.size() || link.columns.empty() ||
+      link.columns.size() > INDEX_MAX_KEYS) {
+    throw Error(sqlstate::invalid_definition, cat(subject, " has ", link.columns.size(), " columns and ",
+                                                  link.parent_columns.size(), " parent_columns in its link"))
+        .with_hint(cat("Give 1 to ", INDEX_MAX_KEYS, " columns, and one parent column for each."));
+  }
+  check_types(link, target, parent, subject);
+  check_not_skipped(link, subject);
+  return link;
+}
+
+}  // namespace lu::define

@@ -1,0 +1,204 @@
+#include "define/skip_column.hpp"
+
+#include "catalog/definitions.hpp"
+#include "catalog/names.hpp"
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "pg/user_sql.hpp"
+#include "unit/origins.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+}
+
+namespace lu::define {
+namespace {
+
+bool contains(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
+
+// The lock waits for running syncs of the table, and for edits that may be linking by the column. Readers carry on.
+TableDef lock_own_table(Oid table) {
+  catalog::check_is_target(table);
+  if (!is_own_table(table)) {
+    throw Error(sqlstate::insufficient_privilege, cat("must be owner of table ", catalog::table_label(table)))
+        .with_hint("Only a table's owner chooses which of its columns are skipped or masked.");
+  }
+  pg::call(LockRelationOid, table, ExclusiveLock);
+  return catalog::lock_target(table);
+}
+
+[[noreturn]] void refuse(const TableDef& table, const std::string& column, std::string detail, std::string hint) {
+  throw Error(sqlstate::invalid_definition, cat("cannot skip column ", in_quotes(column), " of table ", table.label))
+      .with_detail(std::move(detail))
+      .with_hint(std::move(hint));
+}
+
+void check_not_needed(const Unit& unit, const TableDef& table, const std::string& column) {
+  if (unit.root == table.oid && unit.id_column == column) {
+    refuse(table, column, cat("It is the id column of unit ", in_quotes(unit.name), "."), "Drop that unit first.");
+  }
+  for (const Population& population : unit.populations) {
+    const bool is_target = population.target == table.oid;
+    if ((is_target && contains(population.columns, column)) ||
+        (population.parent == table.oid && contains(population.parent_columns, column))) {
+      refuse(table, column, cat("It is a link column of ", unit::population_label(unit, population), "."),
+             "Drop or relink that population first.");
+    }
+    if (is_target && !population.adds_rows() && !table.keys.empty() && contains(table.keys.front(), column)) {
+      refuse(table, column, cat("It is in the key by which ", unit::population_label(unit, population), " finds rows."),
+             "Drop that population first.");
+    }
+  }
+}
+
+bool may_fill(Oid role, const TableDef& table) {
+  constexpr AclMode writes = ACL_INSERT | ACL_UPDATE;
+  return role != InvalidOid &&
+         (pg::call(pg_class_aclcheck, table.oid, role, writes) == ACLCHECK_OK ||
+          pg::call(pg_attribute_aclcheck_all, table.oid, role, writes, ACLMASK_ANY) == ACLCHECK_OK);
+}
+
+bool rejects_null(Oid type) noexcept {
+  HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  const FormData_pg_type form = *reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
+  ReleaseSysCache(tuple);
+  return form.typnotnull || (form.typbasetype != InvalidOid && rejects_null(form.typbasetype));
+}
+
+bool needs_fill(const TableDef& table, const Column& column) {
+  return pg::call([&]() noexcept {
+    Relation relation = table_open(table.oid, NoLock);
+    const bool not_null = TupleDescAttr(RelationGetDescr(relation), column.position)->attnotnull;
+    const bool has_default = build_column_default(relation, column.position + 1) != nullptr;
+    table_close(relation, NoLock);
+    return !has_default && (not_null || rejects_null(column.type));
+  });
+}
+
+Names columns_in_fill(const TableDef& table, const SkippedColumn& skipped) {
+  const Column* const column = table.find(skipped.column);
+  if (skipped.fill.empty() || column == nullptr) {
+    return {};
+  }
+  const std::string line = cat("the fill of column ", in_quotes(skipped.column), " of table ", table.label);
+  const pg::ErrorContext context(line);
+  const pg::RunAs as_owner(catalog::table_owner(table.oid), skipped.search_path);
+  return pg::columns_read_by(table.oid,
+                             pg::compile_row_expression(table.oid, skipped.fill, column->type, column->typmod));
+}
+
+// A fill sees only values that came from the source, so fills need no order among themselves.
+void check_fill(const TableDef& table, const SkippedColumn& skipped, const std::vector<SkippedColumn>& others) {
+  const Column& column = *table.find(skipped.column);
+  if (skipped.fill.empty() && needs_fill(table, column)) {
+    refuse(table, column.name, "It is NOT NULL and has no default.", "Give an expression for new rows as fill.");
+  }
+  if (!skipped.fill.empty() && column.generated) {
+    refuse(table, column.name, "It is generated, so it cannot have a fill.", "Leave out fill.");
+  }
+  for (const std::string& used : columns_in_fill(table, skipped)) {
+    if (used == column.name || std::ranges::count(others, used, &SkippedColumn::column) > 0 ||
+        table.find(used)->generated) {
+      refuse(table, column.name, cat("Its fill uses column ", in_quotes(used), ", which is not read from a source."),
+             "Use only columns that are neither skipped nor generated.");
+    }
+  }
+  for (const SkippedColumn& other : others) {
+    if (other.column != column.name && contains(columns_in_fill(table, other), column.name)) {
+      refuse(table, column.name, cat("The fill of column ", in_quotes(other.column), " uses it."),
+             "Change that fill first.");
+    }
+  }
+}
+
+// Read before any member changes, since the others would inherit the change.
+std::vector<std::vector<SkippedColumn>> skipped_by_member(const std::vector<TableDef>& family) {
+  std::vector<std::vector<SkippedColumn>> skipped;
+  skipped.reserve(family.size());
+  for (const TableDef& member : family) {
+    skipped.push_back(catalog::read_skipped_columns({&member.oid, 1}));
+  }
+  return skipped;
+}
+
+bool is_among(const SkippedColumn& skipped, const std::vector<SkippedColumn>& others) {
+  const auto same = std::ranges::find(others, skipped.column, &SkippedColumn::column);
+  return same != others.end() && same->fill == skipped.fill && same->search_path == skipped.search_path;
+}
+
+void skip_in(const TableDef& table, const SkippedColumn& skipped, const std::vector<SkippedColumn>& others) {
+  if (is_among(skipped, others)) {
+    return;
+  }
+  if (table.has_primary_key && contains(table.keys.front(), skipped.column)) {
+    refuse(table, skipped.column, "It is in the primary key, by which rows are matched.", "Skip other columns only.");
+  }
+  revise_units(table, &skipped.column);
+  check_fill(table, skipped, others);
+  catalog::save_skipped_column(skipped);
+}
+
+}  // namespace
+
+bool is_own_table(Oid table) { return pg::call(has_privs_of_role, GetUserId(), catalog::table_owner(table)); }
+
+std::vector<TableDef> lock_family(Oid table) {
+  std::vector<TableDef> family{lock_own_table(table)};
+  for (const Oid heir : catalog::inheritance_children(table)) {
+    family.push_back(lock_own_table(heir));
+  }
+  return family;
+}
+
+void revise_units(const TableDef& table, const std::string* newly_skipped) {
+  for (const std::string& name : catalog::units_using_tables({table.oid})) {
+    // Anybody can define a unit. One whose owner cannot write the table must not hold up the table's owner.
+    const std::optional<catalog::Definition> seen = catalog::read_definition(name);
+    if (!seen || !may_fill(seen->unit.owner, table)) {
+      continue;
+    }
+    const std::optional<catalog::Definition> stored = catalog::lock_definition(name);
+    if (!stored || std::ranges::count(stored->unit.populations, table.oid, &Population::target) == 0) {
+      continue;
+    }
+    if (newly_skipped != nullptr) {
+      check_not_needed(stored->unit, table, *newly_skipped);
+    }
+    catalog::Definition edited = *stored;
+    ++edited.unit.revision;
+    catalog::save_definition(*stored, edited);
+  }
+}
+
+void skip_column(Oid table, std::string_view column, const std::optional<std::string>& fill) {
+  if (!is_own_table(table) && is_among({table, std::string(column), fill.value_or(""), catalog::current_search_path()},
+                                       catalog::read_skipped_columns({&table, 1}))) {
+    return;
+  }
+  const std::vector<TableDef> family = lock_family(table);
+  const std::string name = catalog::find_column(family.front(), column, "").name;
+  const std::string expression = fill ? pg::checked_expression(*fill, cat("the fill of column ", in_quotes(name))) : "";
+  const auto skipped = skipped_by_member(family);
+  for (size_t i = 0; i < family.size(); ++i) {
+    skip_in(family[i], {family[i].oid, name, expression, catalog::current_search_path()}, skipped[i]);
+  }
+}
+
+void unskip_column(Oid table, std::string_view column) {
+  const std::vector<TableDef> family = lock_family(table);
+  const std::string name = catalog::find_column(family.front(), column, "").name;
+  const auto skipped = skipped_by_member(family);
+  for (size_t i = 0; i < family.size(); ++i) {
+    if (std::ranges::count(skipped[i], name, &SkippedColumn::column) > 0) {
+      revise_units(family[i], nullptr);
+      catalog::delete_skipped_column(family[i].oid, name);
+    }
+  }
+  if (std::ranges::count(catalog::read_skipped_columns({&table, 1}), name, &SkippedColumn::column) > 0) {
+    throw Error(sqlstate::invalid_definition,
+                cat("column ", in_quotes(name), " of table ", family.front().label, " is skipped by inheritance"))
+        .with_hint("Unskip it in the parent table. The view lu.skipped_columns shows which.");
+  }
+}
+
+}  // namespace lu::define

@@ -1,0 +1,83 @@
+#include "pool/worker_group.hpp"
+
+extern "C" {
+#include "postmaster/bgworker.h"
+#include "storage/proc.h"
+}
+
+namespace lu::pool {
+namespace {
+
+// For parallel queries, logical replication and other extensions.
+constexpr int slots_left_to_others = 2;
+
+// Never destroyed: when the backend exits, the server detaches their segments, which tells the workers to go.
+std::vector<std::unique_ptr<Worker>>& warm_workers() {
+  static auto* const workers = [] {
+    auto* const list = new std::vector<std::unique_ptr<Worker>>;
+    list->reserve(max_worker_processes);
+    return list;
+  }();
+  return *workers;
+}
+
+std::unique_ptr<Worker> take_warm() {
+  auto& warm = warm_workers();
+  std::erase_if(warm, [](const auto& worker) { return worker->has_exited(); });
+  if (warm.empty()) {
+    return nullptr;
+  }
+  std::unique_ptr<Worker> worker = std::move(warm.back());
+  warm.pop_back();
+  return worker;
+}
+
+}  // namespace
+
+// The server does not tell how many slots are free, but it does tell which processes hold one.
+int free_slots() {
+  return pg::call([]() noexcept {
+    int slots = max_worker_processes;
+    for (const PGPROC& process : std::span(ProcGlobal->allProcs, ProcGlobal->allProcCount)) {
+      const int pid = process.pid;
+      if (process.procgloballist == &ProcGlobal->bgworkerFreeProcs && pid != 0 &&
+          GetBackgroundWorkerTypeByPid(pid) != nullptr) {
+        --slots;
+      }
+    }
+    return slots;
+  });
+}
+
+Worker* WorkerGroup::free_worker() {
+  const auto found = std::ranges::find_if(workers_, &Worker::is_free);
+  if (found != workers_.end()) {
+    return found->get();
+  }
+  std::unique_ptr<Worker> worker = take_warm();
+  if (worker == nullptr) {
+    worker = launch();
+  }
+  return worker == nullptr ? nullptr : workers_.emplace_back(std::move(worker)).get();
+}
+
+std::unique_ptr<Worker> WorkerGroup::launch() {
+  if (!spare_slots_) {
+    spare_slots_ = free_slots() - slots_left_to_others;
+  }
+  std::unique_ptr<Worker> worker = *spare_slots_ > 0 ? Worker::launch() : nullptr;
+  spare_slots_ = worker == nullptr ? 0 : *spare_slots_ - 1;
+  return worker;
+}
+
+void WorkerGroup::dismiss() noexcept {
+  // In reverse, so that the next call gives each worker the tasks whose statements it has prepared.
+  for (; !workers_.empty(); workers_.pop_back()) {
+    auto& warm = warm_workers();
+    if (warm.size() < warm.capacity() && workers_.back()->release()) {
+      warm.push_back(std::move(workers_.back()));
+    }
+  }
+}
+
+}  // namespace lu::pool

@@ -1,0 +1,194 @@
+#include "rows/key_type.hpp"
+
+#include <limits>
+
+namespace lu::rows {
+namespace {
+
+template <typename Integer>
+bool fits(int64 value) {
+  return value >= std::numeric_limits<Integer>::min() && value <= std::numeric_limits<Integer>::max();
+}
+
+Datum cast(Datum value, Oid from, Oid to) noexcept {
+  Oid function = InvalidOid;
+  const CoercionPathType path = find_coercion_pathway(to, from, COERCION_ASSIGNMENT, &function);
+  if (path == COERCION_PATH_RELABELTYPE) {
+    return value;
+  }
+  if (path == COERCION_PATH_FUNC) {
+    // A cast function takes up to three arguments, and ignores those that it does not declare.
+    return OidFunctionCall3Coll(function, get_typcollation(to), value, Int32GetDatum(-1), BoolGetDatum(false));
+  }
+  bool is_varlena = false;
+  getTypeOutputInfo(from, &function, &is_varlena);
+  char* const text = OidOutputFunctionCall(function, value);
+  Oid parameter = InvalidOid;
+  getTypeInputInfo(to, &function, &parameter);
+  return OidInputFunctionCall(function, text, parameter, -1);
+}
+
+std::string shortened(std::string text) {
+  constexpr int most = 64;
+  if (text.size() > most) {
+    text.resize(pg_mbcliplen(text.c_str(), most + 1, most));
+    text += "...";
+  }
+  return text;
+}
+
+std::string describe(const Columns& columns, const std::vector<std::string>& values) {
+  return cat("(", join(columns, ", ", [](const Column* column) { return column->name; }), ")=(",
+             join(values, ", ", shortened), ")");
+}
+
+}  // namespace
+
+Columns find_columns(const TableDef& table, const Names& names) {
+  Columns columns;
+  for (const std::string& name : names) {
+    columns.push_back(table.find(name));
+    if (columns.back() == nullptr) {
+      throw Error(sqlstate::undefined_column, cat("table ", table.label, " has no column ", in_quotes(name)))
+          .with_hint("If it was renamed or dropped, rename it back, or change the link with lu.link_population.");
+    }
+  }
+  return columns;
+}
+
+int32 base_typmod(const Column& column) {
+  int32 typmod = column.typmod;
+  pg::call(getBaseTypeAndTypmod, column.type, &typmod);
+  return typmod;
+}
+
+bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+
+bool fits_integer(int64 value, Oid type) {
+  return type == INT8OID || (type == INT4OID ? fits<int32>(value) : fits<int16>(value));
+}
+
+KeyType::KeyType(const Column& column)
+    : type_(column.base_type),
+      collation_(column.collation),
+      is_word_(is_integer(type_) || type_ == DATEOID || type_ == TIMESTAMPOID || type_ == TIMESTAMPTZOID),
+      cache_(pg::call(lookup_type_cache, type_,
+                      TYPECACHE_EQ_OPR_FINFO | TYPECACHE_HASH_PROC_FINFO | TYPECACHE_CMP_PROC_FINFO)) {
+  if (cache_->eq_opr == InvalidOid) {
+    throw Error(sqlstate::datatype_mismatch,
+                cat("column ", in_quotes(column.name), " of type ", pg::type_name(type_), " cannot be compared"))
+        .with_hint("Link by a column whose type has an equality operator.");
+  }
+}
+
+bool KeyType::equal_by_operator(Datum a, Datum b) const {
+  return DatumGetBool(pg::call(FunctionCall2Coll, &cache_->eq_opr_finfo, collation_, a, b));
+}
+
+uint64 KeyType::hash_by_function(Datum value) const {
+  if (cache_->hash_proc == InvalidOid) {
+    return pg::call(datum_image_hash, value, cache_->typbyval, cache_->typlen);
+  }
+  return DatumGetUInt32(pg::call(FunctionCall1Coll, &cache_->hash_proc_finfo, collation_, value));
+}
+
+int KeyType::compare(Datum a, Datum b) const {
+  if (is_word_) {
+    return static_cast<int>(DatumGetInt64(a) > DatumGetInt64(b)) -
+           static_cast<int>(DatumGetInt64(a) < DatumGetInt64(b));
+  }
+  if (cache_->cmp_proc == InvalidOid) {
+    return 0;
+  }
+  return DatumGetInt32(pg::call(FunctionCall2Coll, &cache_->cmp_proc_finfo, collation_, a, b));
+}
+
+Datum KeyType::copy(Datum value, MemoryContext memory) const {
+  if (cache_->typbyval) {
+    return value;
+  }
+  const pg::UseMemory use(memory);
+  return pg::call([&]() noexcept {
+    return cache_->typlen == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+                                : datumCopy(value, false, cache_->typlen);
+  });
+}
+
+std::string KeyType::text(Datum value) const {
+  if (is_integer(type_)) {
+    return std::to_string(DatumGetInt64(value));
+  }
+  const pg::PortableValues portable;
+  return pg::Value(type_, value).text();
+}
+
+Oid KeyType::equality_operator() const { return cache_->eq_opr; }
+
+FmgrInfo* KeyType::equality_function() const { return &cache_->eq_opr_finfo; }
+
+std::optional<Datum> convert_exactly(Datum value, Oid from, Oid to) {
+  if (from == to) {
+    return value;
+  }
+  if (is_integer(from) && is_integer(to)) {
+    return fits_integer(DatumGetInt64(value), to) ? std::optional(value) : std::nullopt;
+  }
+  const pg::PortableValues portable;
+  Datum converted = 0;
+  const bool is_exact = pg::call([&]() noexcept {
+    converted = cast(value, from, to);
+    if (TypeCategory(from) == TYPCATEGORY_STRING) {
+      return true;  // text is only a spelling: '042' means 42
+    }
+    TypeCacheEntry* const cache = lookup_type_cache(from, TYPECACHE_EQ_OPR_FINFO);
+    return cache->eq_opr == InvalidOid ||
+           DatumGetBool(FunctionCall2Coll(&cache->eq_opr_finfo, cache->typcollation, value, cast(converted, to, from)));
+  });
+  return is_exact ? std::optional(converted) : std::nullopt;
+}
+
+KeyReader::KeyReader(const Columns& from, const Columns& to) : key_(from.size()) {
+  parts_.reserve(from.size());
+  for (size_t i = 0; i < from.size(); ++i) {
+    parts_.push_back({from[i]->position, from[i]->base_type, to[i]->base_type});
+    converts_ = converts_ || from[i]->base_type != to[i]->base_type;
+  }
+}
+
+Key KeyReader::convert(Key key) {
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    const std::optional<Datum> converted = convert_exactly(key[i], parts_[i].from, parts_[i].to);
+    if (!converted) {
+      return nullptr;
+    }
+    key_[i] = *converted;
+  }
+  return key_.data();
+}
+
+std::string describe_key(const Columns& columns, Key key) {
+  std::vector<std::string> values;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    values.push_back(pg::Value(columns[i]->base_type, key[i]).text());
+  }
+  return describe(columns, values);
+}
+
+std::string describe_row(const TableDef& table, Row row) {
+  Columns columns;
+  if (table.keys.empty()) {
+    for (const Column& column : table.columns) {
+      columns.push_back(&column);
+    }
+  } else {
+    columns = find_columns(table, table.keys.front());
+  }
+  std::vector<std::string> values;
+  for (const Column* column : columns) {
+    const int position = column->position;
+    values.push_back(row.nulls[position] ? "null" : pg::Value(column->base_type, row.values[position]).text());
+  }
+  return describe(columns, values);
+}
+
+}  // namespace lu::rows

@@ -1,0 +1,93 @@
+// How the values of key and link columns compare, hash and convert.
+#pragma once
+
+#include "pg/base.hpp"
+
+struct TypeCacheEntry;
+
+namespace lu::rows {
+
+// A row in its table's layout. It owns nothing.
+struct Row {
+  const Datum* values = nullptr;
+  const bool* nulls = nullptr;
+};
+
+// One datum per column of a key, none of them NULL.
+using Key = const Datum*;
+using Columns = std::vector<const Column*>;
+
+// The columns of `table` with these names. One that it lacks is an error.
+Columns find_columns(const TableDef& table, const Names& names);
+
+// The equality of a column's type and collation, which is not that of its bytes: 1.0 = 1.00, and citext ignores case.
+class KeyType {
+ public:
+  explicit KeyType(const Column& column);
+
+  [[nodiscard]] bool equal(Datum a, Datum b) const { return a == b || (!is_word_ && equal_by_operator(a, b)); }
+  [[nodiscard]] uint64 hash(Datum value) const { return is_word_ ? value : hash_by_function(value); }
+  [[nodiscard]] int compare(Datum a, Datum b) const;
+  // A detoasted copy that lives in `memory`.
+  [[nodiscard]] Datum copy(Datum value, MemoryContext memory) const;
+  [[nodiscard]] std::string text(Datum value) const;
+
+  [[nodiscard]] Oid type() const { return type_; }
+  [[nodiscard]] Oid collation() const { return collation_; }
+  [[nodiscard]] Oid equality_operator() const;
+  [[nodiscard]] FmgrInfo* equality_function() const;
+
+ private:
+  [[nodiscard]] bool equal_by_operator(Datum a, Datum b) const;
+  [[nodiscard]] uint64 hash_by_function(Datum value) const;
+
+  Oid type_;
+  Oid collation_;
+  bool is_word_;  // the datum is a signed integer that compares as the value does
+  TypeCacheEntry* cache_;
+};
+
+// A column's typmod, or that of its domain.
+int32 base_typmod(const Column& column);
+
+bool is_integer(Oid type);
+bool fits_integer(int64 value, Oid type);
+
+// Gives the value of type `to` that equals `value`, if there is one.
+std::optional<Datum> convert_exactly(Datum value, Oid from, Oid to);
+
+// Reads a key from a row, as the types of the columns that it is to be compared with.
+class KeyReader {
+ public:
+  explicit KeyReader(const Columns& columns) : KeyReader(columns, columns) {}
+  KeyReader(const Columns& from, const Columns& to);
+
+  // Null when a part is NULL or has no equal. Valid as long as the row is, and until the next call.
+  Key read(Row row) {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (row.nulls[parts_[i].position]) {
+        return nullptr;
+      }
+      key_[i] = row.values[parts_[i].position];
+    }
+    return converts_ ? convert(key_.data()) : key_.data();
+  }
+  Key convert(Key key);
+
+ private:
+  struct Part {
+    int position;
+    Oid from;
+    Oid to;
+  };
+  std::vector<Part> parts_;
+  std::vector<Datum> key_;
+  bool converts_ = false;
+};
+
+// `(a, b)=(1, 2)`, for messages.
+std::string describe_key(const Columns& columns, Key key);
+// The row's first key in that form, or all of the row if its table has none.
+std::string describe_row(const TableDef& table, Row row);
+
+}  // namespace lu::rows

@@ -1,0 +1,272 @@
+#include "sync/attempt.hpp"
+
+#include <cmath>
+
+#include "pg/progress.hpp"
+#include "sync/keyless_turns.hpp"
+#include "sync/read_again.hpp"
+#include "sync/safeguards.hpp"
+#include "unit/walk.hpp"
+
+namespace lu::sync {
+namespace {
+
+std::vector<bool> keeping_links(const ReadPlan& plan) {
+  std::vector<bool> keeping;
+  for (const unit::Duty duty : plan.duties) {
+    keeping.push_back(duty != unit::Duty::runs);
+  }
+  return keeping;
+}
+
+// From the sources' statistics: the instances' share of each table that they own, and for a referenced table a row for
+// each parent row, as far as it has them. Zero if the root's size is not known.
+int64 expected_rows(const ReadPlan& plan, uint32 ids) {
+  std::vector<double> by_table(plan.keys.size());
+  double share = 0;
+  double rows = 0;
+  for (size_t number = 0; number < plan.duties.size(); ++number) {
+    const Step& step = plan.steps[number];
+    const double size = step.selection ? step.selection->shape->estimated_rows : 0;
+    if (step.takes_ids && size > 0) {
+      share = std::min(ids / size, 1.0);
+    }
+    const double own = plan.suppliers[number].owned ? size * share : std::min(size, by_table[step.link.parent]);
+    rows += plan.suppliers[number].owned || by_table[step.link.table] == 0 ? own : 0;
+    by_table[step.link.table] = std::max(by_table[step.link.table], own);
+  }
+  return std::llround(rows);
+}
+
+class Attempt {
+ public:
+  Attempt(const unit::Model& model, const ReadPlan& plan, const rows::KeySet& ids,
+          const std::vector<unit::Instance>& instances, const SyncOptions& options)
+      : model_(model),
+        plan_(plan),
+        ids_(ids),
+        instances_(instances),
+        options_(options),
+        workspace_(model, plan.keys, plan.suppliers),
+        targets_(workspace_.targets()),
+        walk_(model, targets_, keeping_links(plan)),
+        closure_(
+            model, plan, targets_, [this] { return walk_.advance() || match_some(); }, options.trace),
+        keys_seen_(plan.steps.size()) {}
+
+  Synced run() {
+    pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
+    walk_.start(ids_);
+    closure_.start(ids_, model_.cautious_syncs == 0);
+    for (;;) {
+      settle();
+      pg::progress::begin(pg::progress::Phase::comparing, staged_rows());
+      check_resting_populations();
+      if (!decide_deletes()) {
+        continue;
+      }
+      std::vector<write::Changes> changes = workspace_.diff();
+      if (std::ranges::all_of(changes, &write::Changes::empty) || write(changes)) {
+        closure_.finish();
+        return {unit::summarize(model_, changes), std::move(endings_)};
+      }
+    }
+  }
+
+ private:
+  // Fetches and matches until every population has run for all its keys.
+  void settle() {
+    for (;;) {
+      pg::progress::enter(pg::progress::Phase::fetching);
+      closure_.follow();
+      pg::progress::enter(pg::progress::Phase::comparing);
+      const std::vector<size_t> local_steps = closure_.due_local_steps();
+      if (endings_.empty() &&
+          std::ranges::none_of(local_steps, [&](size_t step) { return plan_.steps[step].takes_ids; })) {
+        settle_missing_ids();
+      }
+      match();
+      if (closure_.revise()) {
+        continue;
+      }
+      if (local_steps.empty()) {
+        return;
+      }
+      run_local(local_steps);
+    }
+  }
+
+  void run_local(const std::vector<size_t>& steps) {
+    const auto is_read = [&](const TableDef& table) {
+      return std::ranges::any_of(steps, [&](size_t step) { return plan_.steps[step].may_read(table); });
+    };
+    const write::Applied trial =
+        workspace_.try_out(plan_.suppliers[steps.front()].order, is_read, [&] { closure_.run_local(steps); });
+    clear_blockers(model_, plan_, targets_, closure_, trial.blockers, options_.adopt);
+  }
+
+  // Rows that are kept below a parent that leaves would block its deletion, or be left behind for good.
+  void check_resting_populations() {
+    for (const auto& [link, entry] : walk_.kept_rows()) {
+      rows::StagedTable& staged = targets_[model_.links[link].table].staged;
+      const rows::Verdict verdict = staged.judge(entry);
+      if (plan_.duties[link] == unit::Duty::rests && staged[entry].kept && !verdict.supplied && !verdict.removed) {
+        throw PopulationNeeded{link};
+      }
+    }
+  }
+
+  [[nodiscard]] int64 staged_rows() const {
+    int64 rows = 0;
+    for (const write::Target& target : targets_.tables) {
+      rows += target.staged.size();
+    }
+    return rows;
+  }
+
+  void settle_missing_ids() {
+    const unit::Ending if_missing =
+        options_.on_missing == OnMissing::skip ? unit::Ending::left_alone : unit::Ending::deleted;
+    Names missing;
+    for (uint32 id = 0; id < ids_.size(); ++id) {
+      const bool is_found = closure_.found_ids().find(ids_[id]) != rows::absent;
+      endings_.push_back(is_found ? unit::Ending::synced : if_missing);
+      if (!is_found) {
+        missing.push_back(ids_.types().front().text(ids_[id][0]));
+      }
+    }
+    if (!missing.empty() && options_.on_missing == OnMissing::error) {
+      throw missing_ids_error(model_, missing);
+    }
+    if (!missing.empty() && options_.on_missing == OnMissing::skip) {
+      walk_.start(closure_.found_ids());
+    }
+  }
+
+  // In batches that grow, so that their fixed cost stays small however the rows trickle in.
+  bool match_some() {
+    const auto behind = std::ranges::find_if(targets_.tables, [](const write::Target& target) {
+      return target.staged.size() - target.matched > target.matched / 8;
+    });
+    if (behind != targets_.tables.end()) {
+      write::match_by_key(*behind, targets_.snapshot);
+    }
+    return behind != targets_.tables.end();
+  }
+
+  void match() {
+    walk_.finish();
+    for (write::Target& target : targets_.tables) {
+      write::match_by_key(target, targets_.snapshot);
+    }
+    for (size_t step = 0; step < plan_.duties.size(); ++step) {
+      const rows::KeySet* const keys = closure_.keys_of(step);
+      const unit::Link& link = model_.links[step];
+      if (keys != nullptr && link.population->owns_rows() && link.parent != unit::none) {
+        walk_.add_parent_keys(step, *keys);
+      } else if (keys != nullptr && !link.population->owned) {
+        stage_keyless_candidates(step, *keys);
+      }
+    }
+    walk_.finish();
+    for (write::Target& target : targets_.tables) {
+      write::match_by_value(target, targets_.snapshot);
+    }
+  }
+
+  // Referenced rows without a key can only be among the local rows that the same link reaches.
+  void stage_keyless_candidates(size_t step, const rows::KeySet& keys) {
+    const unit::Link& link = model_.links[step];
+    write::Target& target = targets_[link.table];
+    if (target.staged.has_keyless_rows()) {
+      keys_seen_[step] = write::RowReader(target.local, targets_.snapshot)
+                             .scan(
+                                 link.columns, keys,
+                                 [&](rows::Place place, rows::Row row, uint32) { target.staged.add_local(place, row); },
+                                 keys_seen_[step]);
+    }
+  }
+
+  // Returns false if some rows have to be read again first.
+  bool decide_deletes() {
+    Leavers leavers = find_leavers(targets_);
+    if (is_empty(leavers)) {
+      return true;
+    }
+    // A skipped instance stays as it is, so it counts as another one.
+    find_owners(model_, targets_, options_.on_missing == OnMissing::skip ? closure_.found_ids() : ids_, leavers);
+    find_references(targets_, Users::anywhere, leavers);
+    if (read_needed_rows_again(model_, plan_, targets_, closure_, leavers)) {
+      return false;
+    }
+    if (!options_.adopt && has_first_sync()) {
+      refuse_foreign_deletes(model_, targets_, leavers);
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool has_first_sync() const {
+    for (size_t id = 0; id < instances_.size(); ++id) {
+      for (size_t link = 0; endings_[id] != unit::Ending::left_alone && link < model_.links.size(); ++link) {
+        const Population& population = *model_.links[link].population;
+        if (population.owned && plan_.duties[link] == unit::Duty::runs && !instances_[id].last_sync(population)) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // Returns false if rows were in the way, and have to be read again first.
+  bool write(std::vector<write::Changes>& changes) {
+    refuse_collisions(model_, plan_, targets_, closure_, ids_, changes, options_.adopt);
+    take_turn_at_keyless_rows(plan_, targets_, closure_, changes);
+    const Trace::Clock::time_point start = Trace::Clock::now();
+    const write::Applied applied = workspace_.write(changes);
+    if (options_.trace != nullptr) {
+      options_.trace->write_time += Trace::Clock::now() - start;
+    }
+    if (!applied.blockers.empty()) {
+      clear_blockers(model_, plan_, targets_, closure_, applied.blockers, options_.adopt);
+      return false;
+    }
+    workspace_.record_roots(changes[model_.root], rows::KeySet(model_.id_columns()));
+    for (size_t i = 0; !options_.dry_run && i < applied.sequences.size(); ++i) {
+      applied.sequences[i].advance();
+    }
+    return true;
+  }
+
+  const unit::Model& model_;
+  const ReadPlan& plan_;
+  const rows::KeySet& ids_;
+  const std::vector<unit::Instance>& instances_;
+  const SyncOptions& options_;
+  unit::Workspace workspace_;
+  write::Targets& targets_;
+  unit::Walk walk_;
+  Closure closure_;
+  std::vector<uint32> keys_seen_;  // by step
+  std::vector<unit::Ending> endings_;
+};
+
+}  // namespace
+
+Error missing_ids_error(const unit::Model& model, const Names& ids) {
+  return Error(sqlstate::no_data_found, cat("the source of unit ", in_quotes(model.unit.name), " has no row with ",
+                                            model.id->name, " ", short_list(ids)))
+      .with_hint("Check the id. For one that has gone, use on_missing => 'skip' or 'delete'.");
+}
+
+Synced attempt_sync(const unit::Model& model, const ReadPlan& plan, const rows::KeySet& ids,
+                    const std::vector<unit::Instance>& instances, const SyncOptions& options) {
+  // A failed try that is repeated must leave no memory behind, and the transaction's goes with its subtransaction.
+  const pg::Memory memory(CurTransactionContext);
+  const pg::UseMemory use(memory);
+  if (options.trace != nullptr) {
+    options.trace->start_attempt(model.read_plan, plan.steps.size());
+  }
+  return Attempt(model, plan, ids, instances, options).run();
+}
+
+}  // namespace lu::sync

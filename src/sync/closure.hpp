@@ -1,0 +1,94 @@
+// Follows the links of a unit through its sources until nothing is new.
+#pragma once
+
+#include "pool/readers.hpp"
+#include "sync/read_plan.hpp"
+#include "sync/trace.hpp"
+#include "write/targets.hpp"
+
+namespace lu::sync {
+
+// A population was not due, but a foreign key needs a row from it, or its rows are losing their parent. So the call
+// starts again with that population.
+struct PopulationNeeded {
+  size_t link;
+};
+
+class Closure final : private pool::Receiver {
+ public:
+  using RowVisitor = std::function<void(rows::Row)>;
+
+  // `idle_work` is called while a source is busy, and returns whether it did anything. `trace` may be null.
+  Closure(const unit::Model& model, const ReadPlan& plan, write::Targets& targets, std::function<bool()> idle_work,
+          Trace* trace);
+  ~Closure() override;
+  Closure(const Closure&) = delete;
+  Closure& operator=(const Closure&) = delete;
+
+  // With `may_commit_early`, a whole flight also ends the source's transaction, so a later read is a SnapshotEnded.
+  void start(const rows::KeySet& ids, bool may_commit_early);
+  void want(size_t step, rows::Key key);
+  // Fetches for all wanted keys, except those of local populations.
+  void follow();
+  // Where versions of a row change or remove each other, follows the links of the rows as they end up instead. The
+  // rows must have been matched. Returns whether that changed anything.
+  bool revise();
+
+  // The local populations that have to run next, all of one order. They then read this database as it is.
+  std::vector<size_t> due_local_steps();
+  void run_local(const std::vector<size_t>& steps);
+
+  // Reads rows without staging them.
+  void peek(size_t step, const fetch::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit);
+  void finish() { readers_.finish(); }
+
+  // The keys that a step has been asked for, or null.
+  [[nodiscard]] const rows::KeySet* keys_of(size_t step) const;
+  [[nodiscard]] const rows::KeySet& found_ids() const { return found_ids_; }
+
+ private:
+  struct Frontier;
+  struct Read {
+    size_t step;
+    const std::vector<size_t>* covered;
+  };
+
+  void receive(size_t task, fetch::Fields fields) override;
+  void end_read(size_t task) override;
+  // In a trace, it would count as the source's time.
+  bool use_idle_time() override { return trace_ == nullptr && idle_work_(); }
+
+  Frontier& frontier(size_t step);
+  fetch::Decoder& decoder(size_t step);
+  void feed(size_t step, rows::Row row, const std::vector<size_t>* covered);
+  void note_root(size_t step, uint32 entry, rows::Row row);
+  [[nodiscard]] bool has_wanted_keys(size_t step) const;
+  [[nodiscard]] std::vector<size_t> next_round(int64& swept_order) const;
+  std::vector<uint32> take_wanted_keys(size_t step);
+  void fetch(const std::vector<size_t>& steps);
+  void fly(const rows::KeySet& ids, bool commits);
+  void read(std::vector<pool::Read>& tasks);
+  void read_stored(size_t step);
+  bool revise(size_t step);
+  [[nodiscard]] uint64 rows_below(int order) const;
+
+  const unit::Model& model_;
+  const ReadPlan& plan_;
+  write::Targets& targets_;
+  std::function<bool()> idle_work_;
+  Trace* trace_;
+  int parallel_;
+  pool::Readers readers_;
+  pg::Memory memory_;
+  pg::Memory row_memory_;
+  std::vector<std::unique_ptr<Frontier>> frontiers_;  // by step
+  rows::KeySet found_ids_;
+  std::vector<std::pair<size_t, uint32>> root_by_id_;  // step and entry
+  std::vector<Read> reads_;                            // by task
+  uint64 statements_ = 0;                              // before the current read
+  uint64 rounds_ = 0;
+  uint32 ids_in_flight_ = 0;
+  const RowVisitor* peeker_ = nullptr;
+};
+
+}  // namespace lu::sync

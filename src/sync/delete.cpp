@@ -1,0 +1,96 @@
+#include "sync/delete.hpp"
+
+#include "pg/progress.hpp"
+#include "sync/leavers.hpp"
+#include "unit/retry.hpp"
+#include "unit/walk.hpp"
+
+namespace lu::sync {
+namespace {
+
+// Keeps the rows that other instances own, and then those that the remaining rows of the unit reference.
+int64 keep_needed_rows(const unit::Model& model, write::Targets& targets, const rows::KeySet& ids) {
+  Leavers leavers = find_leavers(targets);
+  find_owners(model, targets, ids, leavers);
+  find_references(targets, Users::in_unit, leavers);
+  std::vector<LeaverLinks::Found> needed;
+  for (size_t table = 0; table < leavers.size(); ++table) {
+    for (Leaver& leaver : leavers[table]) {
+      if (leaver.is_shared || leaver.is_referenced || !leaver.was_owned) {
+        needed.push_back({table, &leaver});
+      }
+    }
+  }
+  LeaverLinks links(targets, leavers);
+  int64 kept = 0;
+  while (!needed.empty()) {
+    const LeaverLinks::Found next = needed.back();
+    needed.pop_back();
+    if (rows::Entry& entry = targets[next.table].staged[next.leaver->entry]; !entry.kept) {
+      entry.kept = true;
+      ++kept;
+      links.follow(next, needed);
+    }
+  }
+  return kept;
+}
+
+std::vector<unit::TableResult> attempt_delete(const unit::Model& model, const rows::KeySet& ids, int64& kept) {
+  const pg::Memory memory(CurTransactionContext);
+  const pg::UseMemory use(memory);
+  std::vector<rows::Columns> keys;
+  for (const TableDef& table : model.tables) {
+    keys.push_back(table.keys.empty() ? rows::Columns{} : rows::find_columns(table, table.keys.front()));
+  }
+  unit::Workspace workspace(model, keys, {});
+  write::Targets& targets = workspace.targets();
+  unit::Walk walk(model, targets, std::vector<bool>(model.links.size()));
+  pg::progress::begin(pg::progress::Phase::comparing);
+  walk.start(ids);
+  walk.finish();
+  kept = keep_needed_rows(model, targets, ids);
+  std::vector<write::Changes> changes = workspace.diff();
+  workspace.write(changes);
+  rows::KeySet kept_roots(model.id_columns());
+  write::Target& roots = targets[model.root];
+  write::RowReader(roots.local, targets.snapshot)
+      .scan(model.id_columns(), ids, [&](rows::Place place, rows::Row row, uint32 id) {
+        const uint32 entry = roots.staged.find_local(place, row);
+        if (entry != rows::absent && roots.staged[entry].kept) {
+          kept_roots.insert(ids[id]);
+        }
+      });
+  workspace.record_roots(changes[model.root], std::move(kept_roots));
+  return unit::summarize(model, changes);
+}
+
+}  // namespace
+
+std::vector<unit::TableResult> delete_instances(unit::Model& model, const rows::KeySet& ids) {
+  const pg::progress::Call progress(pg::progress::Command::remove, model.unit.instance_table, model.unit.name);
+  const std::vector<unit::Instance> instances = unit::lock_instances(model, ids);
+  rows::KeySet stored(model.id_columns());
+  Names unknown;
+  for (uint32 id = 0; id < ids.size(); ++id) {
+    if (instances[id].is_stored) {
+      stored.insert(ids[id]);
+    } else {
+      unknown.push_back(ids.types().front().text(ids[id][0]));
+    }
+  }
+  std::vector<unit::TableResult> results;
+  int64 kept = 0;
+  unit::with_retries(model, [&] { results = attempt_delete(model, stored, kept); });
+  unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::deleted), {}, 0);
+  const std::string unit = in_quotes(model.unit.name);
+  if (!unknown.empty()) {
+    pg::report(NOTICE, {"00000", cat("unit ", unit, " has no stored instance ", short_list(unknown), ", skipping")});
+  }
+  if (kept > 0) {
+    pg::report(NOTICE, Error("00000", cat(kept, kept == 1 ? " row" : " rows", " of unit ", unit, " not deleted"))
+                           .with_detail("Other instances own or reference them, or no sync has covered them."));
+  }
+  return results;
+}
+
+}  // namespace lu::sync

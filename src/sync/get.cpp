@@ -1,0 +1,72 @@
+#include "sync/get.hpp"
+
+#include "sync/sync.hpp"
+#include "unit/document.hpp"
+#include "unit/freshness.hpp"
+
+namespace lu::sync {
+namespace {
+
+std::string instance_label(const unit::Model& model, const rows::KeySet& id) {
+  return cat("instance ", id.types().front().text(id[0][0]), " of unit ", in_quotes(model.unit.name));
+}
+
+Datum stored_document(const unit::Model& model, const rows::KeySet& id, MemoryContext memory) {
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  const bool is_stored = unit::read_instances(model, id, snapshot.get()).front().is_stored;
+  const Datum document = is_stored ? unit::read_document(model, id, snapshot.get(), memory) : 0;
+  if (document == 0) {
+    throw Error(sqlstate::no_data_found,
+                cat(instance_label(model, id), is_stored ? " has no root row here" : " is not stored"))
+        .with_hint("Fetch it with lu.sync.");
+  }
+  return document;
+}
+
+void sync_or_warn(unit::Model& model, const rows::KeySet& id, const ChooseDuties& choose_duties) {
+  try {
+    pg::subtransaction([&] {
+      sync(model, id, {}, choose_duties);
+      return pg::Outcome::keep;
+    });
+  } catch (const fetch::Unreachable& error) {
+    pg::report(WARNING,
+               Error("01000", cat("serving the stored copy of ", instance_label(model, id), ": ", error.message))
+                   .with_detail(error.detail));
+  }
+}
+
+}  // namespace
+
+Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& options,
+          const std::function<unit::Model&()>& open_for_writing, MemoryContext memory) {
+  if (options.mode == GetMode::off) {
+    return stored_document(model, id, memory);
+  }
+  const bool force = options.mode == GetMode::force;
+  const unit::Instance seen = unit::read_instances(model, id, pg::HeldSnapshot::of_statement().get()).front();
+  const std::optional<std::vector<unit::Duty>> duties = unit::due_duties(model, id[0], seen, force);
+  if (!duties) {
+    return stored_document(model, id, memory);
+  }
+  if (XactReadOnly) {
+    throw Error(sqlstate::read_only, cat("cannot sync ", instance_label(model, id), " in a read-only transaction"))
+        .with_hint(seen.is_stored ? "Read the stored copy with mode => 'off'."
+                                  : "It is not stored yet. Get it once where writing is allowed.");
+  }
+  unit::Model& writable = open_for_writing();
+  // Another call may have synced it while this one waited for its turn.
+  const ChooseDuties choose_duties = [&](const std::vector<unit::Instance>& instances) {
+    const unit::Instance& now = instances.front();
+    const bool is_as_seen = &writable == &model && now.is_stored == seen.is_stored && now.synced_at == seen.synced_at;
+    return is_as_seen ? duties : unit::due_duties(writable, id[0], now, force);
+  };
+  if (options.serves_stored_on_source_error && seen.is_stored) {
+    sync_or_warn(writable, id, choose_duties);
+  } else {
+    sync(writable, id, {}, choose_duties);
+  }
+  return stored_document(writable, id, memory);
+}
+
+}  // namespace lu::sync

@@ -1,0 +1,118 @@
+#include "sync/keyless_turns.hpp"
+
+extern "C" {
+#include "storage/lock.h"
+}
+
+namespace lu::sync {
+namespace {
+
+// Classes of advisory locks that SQL cannot take.
+enum class LockClass : uint16 { table = 0x6C6B, row };
+
+// A way into the table.
+struct Entrance {
+  Entrance(const ReadPlan& plan, size_t step, const write::LocalTable& table)
+      : supplier(plan.suppliers[step]),
+        key(plan.steps[step].link.columns),
+        filter(table, *plan.steps[step].link.population) {}
+
+  // A row that an owned link has brought to this call has its parent here, so it takes another link to share it.
+  bool could_bring_to_others(const rows::StagedTable& staged, uint32 entry, rows::Row row) {
+    const bool has_brought = staged.has_version(entry, [&](const rows::Supplier& by) { return &by == &supplier; });
+    return has_brought ? !supplier.owned : key.read(row) != nullptr && filter.passes(row);
+  }
+
+  const rows::Supplier& supplier;
+  rows::KeyReader key;
+  write::RowFilter filter;
+};
+
+// The hashes of the new rows that another call could insert too. It stops when there are too many to lock.
+std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::Target& target,
+                                const std::vector<uint32>& inserts) {
+  std::deque<Entrance> entrances;
+  for (const size_t step : steps) {
+    entrances.emplace_back(plan, step, target.local);
+  }
+  std::set<uint32> hashes;
+  rows::MergedRow merged(target.staged.width());
+  pg::Memory row_memory;
+  const pg::UseMemory use(row_memory);
+  for (size_t i = 0; i < inserts.size() && std::ssize(hashes) <= max_locks_per_xact; ++i) {
+    pg::check_for_interrupts();
+    if (target.staged[inserts[i]].has_key) {
+      continue;
+    }
+    row_memory.reset();
+    target.staged.merge(inserts[i], merged);
+    const auto shares = [&](Entrance& way) {
+      return way.could_bring_to_others(target.staged, inserts[i], merged.row());
+    };
+    if (std::ranges::any_of(entrances, shares)) {
+      hashes.insert(write::hash_values(target.local.layout(), merged.given, merged.row()));
+    }
+  }
+  return hashes;
+}
+
+// A transaction that has used up its share of the lock table locks whole tables instead.
+void lock_keyless_rows(Oid table, const std::set<uint32>& hashes) {
+  static FullTransactionId counted_in;
+  static int64 row_locks = 0;
+  const FullTransactionId now = pg::call([]() noexcept { return GetTopFullTransactionId(); });
+  row_locks = (FullTransactionIdEquals(now, counted_in) ? row_locks : 0) + std::ssize(hashes);
+  counted_in = now;
+  const auto take = [&](LockClass kind, uint32 hash, LOCKMODE mode) {
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, table, hash, static_cast<uint16>(kind));
+    pg::call(LockAcquire, &tag, mode, false, false);
+  };
+  if (row_locks > max_locks_per_xact) {
+    take(LockClass::table, 0, ExclusiveLock);
+    return;
+  }
+  take(LockClass::table, 0, ShareLock);
+  for (const uint32 hash : hashes) {
+    take(LockClass::row, hash, ExclusiveLock);
+  }
+}
+
+void expect_no_newer_rows(const write::Target& target, const rows::Columns& columns, const rows::KeySet& keys,
+                          Snapshot seen) {
+  const pg::HeldSnapshot latest = pg::HeldSnapshot::latest();
+  write::RowReader earlier(target.local, seen);
+  write::RowReader(target.local, latest.get()).scan(columns, keys, [&](rows::Place place, rows::Row, uint32) {
+    earlier.read(place);
+  });
+}
+
+}  // namespace
+
+void take_turn_at_keyless_rows(const ReadPlan& plan, write::Targets& targets, const Closure& closure,
+                               const std::vector<write::Changes>& changes) {
+  for (size_t table = 0; table < targets.size(); ++table) {
+    write::Target& target = targets[table];
+    if (!target.rows_may_be_shared || !target.staged.has_keyless_rows()) {
+      continue;
+    }
+    std::vector<size_t> steps;
+    for (size_t step = 0; step < plan.duties.size(); ++step) {
+      if (plan.steps[step].link.table == table && plan.suppliers[step].adds_rows()) {
+        steps.push_back(step);
+      }
+    }
+    const std::set<uint32> hashes = shareable_rows(plan, steps, target, changes[table].inserts);
+    if (hashes.empty()) {
+      continue;
+    }
+    lock_keyless_rows(target.table().oid, hashes);
+    for (const size_t step : steps) {
+      if (const rows::KeySet* const keys = closure.keys_of(step)) {
+        expect_no_newer_rows(target, plan.steps[step].link.columns, *keys, targets.snapshot);
+      }
+    }
+  }
+}
+
+}  // namespace lu::sync

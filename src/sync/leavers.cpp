@@ -1,0 +1,229 @@
+#include "sync/leavers.hpp"
+
+#include "catalog/units.hpp"
+#include "unit/ancestry.hpp"
+#include "write/diff.hpp"
+#include "write/rights.hpp"
+
+namespace lu::sync {
+namespace {
+
+using rows::Row;
+
+template <typename Visit>
+void for_each_row(write::Targets& targets, size_t table, std::vector<Leaver>& leavers, Visit visit) {
+  write::RowReader reader(targets[table].local, targets.snapshot);
+  pg::Memory row_memory;
+  const pg::UseMemory use(row_memory);
+  for (Leaver& leaver : leavers) {
+    pg::check_for_interrupts();
+    visit(leaver, reader.read(targets[table].staged[leaver.entry].place));
+    row_memory.reset();
+  }
+}
+
+// Instances that have been synced through the same links are looked at together.
+std::map<std::vector<bool>, std::vector<bool>> ids_by_synced_links(const unit::Model& model,
+                                                                   const std::vector<unit::Instance>& instances) {
+  std::map<std::vector<bool>, std::vector<bool>> groups;
+  std::vector<bool> links(model.links.size());
+  for (size_t id = 0; id < instances.size(); ++id) {
+    for (size_t link = 0; link < links.size(); ++link) {
+      links[link] = instances[id].last_sync(*model.links[link].population).has_value();
+    }
+    if (instances[id].is_stored) {
+      groups.try_emplace(links, instances.size()).first->second[id] = true;
+    }
+  }
+  return groups;
+}
+
+// `call_ids` is null for another unit.
+void ask_unit(const unit::Model& model, write::Targets& targets, const rows::KeySet* call_ids, Leavers& leavers) {
+  unit::Ancestry ancestry(model, targets.snapshot);
+  std::vector<std::pair<Leaver*, unit::Ancestry::Node>> nodes;
+  for (size_t table = 0; table < leavers.size(); ++table) {
+    const size_t own_table = model.table_number(targets[table].table().oid);
+    if (own_table != unit::none && !leavers[table].empty()) {
+      for_each_row(targets, table, leavers[table],
+                   [&](Leaver& leaver, Row row) { nodes.emplace_back(&leaver, ancestry.add(own_table, row)); });
+    }
+  }
+  ancestry.climb();
+  const rows::KeySet& ids = ancestry.ids();
+  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, targets.snapshot);
+  const auto mark = [&](bool Leaver::*flag, const std::vector<bool>& owned) {
+    for (const auto& [leaver, node] : nodes) {
+      leaver->*flag = leaver->*flag || owned[node];
+    }
+  };
+  const auto is_another = [&](uint32 id) {
+    return instances[id].is_stored && (call_ids == nullptr || call_ids->find(ids[id]) == rows::absent);
+  };
+  mark(&Leaver::is_shared, ancestry.owned_by(is_another, [](size_t) { return true; }));
+  for (const auto& group : ids_by_synced_links(model, instances)) {
+    mark(&Leaver::was_owned, ancestry.owned_by([&](uint32 id) { return group.second[id]; },
+                                               [&](size_t link) { return group.first[link]; }));
+  }
+}
+
+// Whether a local row that holds the key will still hold it. If the call supplies the key, its final row decides.
+bool stays_as_it_is(write::Target& target, const rows::Columns& columns, rows::Place place, Row row) {
+  const uint32 entry = target.staged.find_local(place, row);
+  if (entry == rows::absent) {
+    return true;
+  }
+  rows::MergedRow merged(target.staged.width());
+  const rows::Verdict verdict = target.staged.merge(entry, merged);
+  return !write::is_leaving(target.staged[entry], verdict) && !verdict.supplied &&
+         std::ranges::none_of(columns,
+                              [&](auto* column) { return std::ranges::count(merged.given, column->position) > 0; });
+}
+
+// Marks the keys, given as the parent's columns, that a row of the reference's child will hold after the call.
+std::vector<bool> find_users(write::Targets& targets, const write::Reference& reference, const rows::KeySet& keys) {
+  std::vector<bool> used(keys.size());
+  const write::KeyEnd& child = reference.child;
+  const auto scan = [&](const write::LocalTable& table, const rows::Columns& columns) {
+    std::vector<uint32> originals;
+    const rows::KeySet converted = write::convert_keys(keys, reference.parent.columns, columns, originals);
+    write::RowReader(table, targets.snapshot).scan(columns, converted, [&](rows::Place place, Row row, uint32 key) {
+      if (child.target == write::outside ||
+          (child.leaves[place.leaf] && stays_as_it_is(targets[child.target], columns, place, row))) {
+        used[originals[key]] = true;
+      }
+    });
+  };
+  if (child.target == write::outside) {
+    targets.with_table(child, reference.key.child, reference.key.child_columns, scan);
+    return used;
+  }
+  scan(targets[child.target].local, child.columns);
+  rows::KeyReader to_parent(child.columns, reference.parent.columns);
+  write::for_each_final_row(targets[child.target], targets.snapshot, [&](Row row, const rows::Verdict&) {
+    const rows::Key key = to_parent.read(row);
+    if (const uint32 number = key == nullptr ? rows::absent : keys.find(key); number != rows::absent) {
+      used[number] = true;
+    }
+  });
+  return used;
+}
+
+}  // namespace
+
+// The leavers of a reference's parent table, by the columns that it points at.
+struct LeaversByKey {
+  LeaversByKey(write::Targets& targets, const write::KeyEnd& parent, std::vector<Leaver>& all) : keys(parent.columns) {
+    rows::KeyReader own(parent.columns);
+    for_each_row(targets, parent.target, all, [&](Leaver& leaver, Row row) {
+      const rows::Key key =
+          parent.leaves[targets[parent.target].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
+      if (key != nullptr && keys.insert(key).second) {
+        leavers.push_back(&leaver);
+      }
+    });
+  }
+
+  rows::KeySet keys;
+  std::vector<Leaver*> leavers;
+};
+
+Leavers find_leavers(write::Targets& targets) {
+  Leavers leavers(targets.size());
+  for (size_t table = 0; table < targets.size(); ++table) {
+    rows::StagedTable& staged = targets[table].staged;
+    for (uint32 entry = 0; entry < staged.size(); ++entry) {
+      if (staged[entry].locally_owned && write::is_leaving(staged[entry], staged.judge(entry))) {
+        leavers[table].push_back({entry});
+      }
+    }
+  }
+  return leavers;
+}
+
+bool is_empty(const Leavers& leavers) { return std::ranges::all_of(leavers, &std::vector<Leaver>::empty); }
+
+void find_owners(const unit::Model& model, write::Targets& targets, const rows::KeySet& call_ids, Leavers& leavers) {
+  ask_unit(model, targets, &call_ids, leavers);
+  std::vector<Oid> tables;
+  for (size_t table = 0; table < leavers.size(); ++table) {
+    if (!leavers[table].empty()) {
+      tables.push_back(model.tables[table].oid);
+    }
+  }
+  for (const std::string& name : catalog::units_owning_rows_of(tables)) {
+    if (name != model.unit.name) {
+      const std::shared_ptr<unit::Model> other = unit::consult_model(name);
+      const pg::RunAs owner(other->unit.owner, other->unit.search_path);  // its filters are its owner's code
+      if (std::ranges::all_of(other->tables, write::may_read)) {
+        ask_unit(*other, targets, nullptr, leavers);
+      }
+    }
+  }
+}
+
+void find_references(write::Targets& targets, Users users, Leavers& leavers) {
+  for (const write::Reference& reference : targets.references.all) {
+    const size_t table = reference.parent.target;
+    if (table == write::outside || leavers[table].empty() ||
+        (users == Users::in_unit && reference.child.target == write::outside)) {
+      continue;
+    }
+    const pg::Memory memory;
+    const pg::UseMemory use(memory);
+    const LeaversByKey parents(targets, reference.parent, leavers[table]);
+    const std::vector<bool> used = find_users(targets, reference, parents.keys);
+    for (size_t key = 0; key < used.size(); ++key) {
+      parents.leavers[key]->is_referenced = parents.leavers[key]->is_referenced || used[key];
+    }
+  }
+}
+
+struct LeaverLinks::Parents {
+  LeaversByKey by_key;
+  rows::KeyReader from_child;
+};
+
+LeaverLinks::LeaverLinks(write::Targets& targets, Leavers& leavers)
+    : targets_(targets), leavers_(leavers), parents_(targets.references.all.size()) {}
+
+LeaverLinks::~LeaverLinks() = default;
+
+LeaverLinks::Parents& LeaverLinks::parents(size_t reference) {
+  if (parents_[reference] == nullptr) {
+    const write::Reference& key = targets_.references.all[reference];
+    const pg::UseMemory use(memory_);
+    parents_[reference] = std::make_unique<Parents>(
+        Parents{{targets_, key.parent, leavers_[key.parent.target]}, {key.child.columns, key.parent.columns}});
+  }
+  return *parents_[reference];
+}
+
+void LeaverLinks::follow(Found staying, std::vector<Found>& found) {
+  pg::check_for_interrupts();
+  const pg::Memory row_memory;
+  const pg::UseMemory use(row_memory);
+  write::Target& target = targets_[staying.table];
+  const rows::Place place = target.staged[staying.leaver->entry].place;
+  write::RowReader reader(target.local, targets_.snapshot);
+  rows::MergedRow merged(target.staged.width());
+  const bool is_supplied = target.staged.merge(staying.leaver->entry, merged).supplied;
+  std::vector<int> changed;
+  write::merge_with_local(target.local.layout(), reader.read(place), merged, changed);
+  for (const size_t number : targets_.references.leaving[staying.table]) {
+    const write::Reference& reference = targets_.references.all[number];
+    const size_t table = reference.parent.target;
+    // A supplied row may move to any partition.
+    if (table == write::outside || leavers_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
+      continue;
+    }
+    auto& [by_key, from_child] = parents(number);
+    const rows::Key key = from_child.read(merged.row());
+    const uint32 parent = key == nullptr ? rows::absent : by_key.keys.find(key);
+    if (parent != rows::absent && !std::exchange(by_key.leavers[parent]->is_referenced, true)) {
+      found.push_back({table, by_key.leavers[parent]});
+    }
+  }
+}
+
+}  // namespace lu::sync

@@ -1,0 +1,54 @@
+// The local rows that a call is about to delete, and the reasons not to.
+#pragma once
+
+#include "unit/instances.hpp"
+#include "write/targets.hpp"
+
+namespace lu::sync {
+
+struct Leaver {
+  uint32 entry = 0;
+  bool was_owned = false;      // by a stored instance, through links that it has been synced through
+  bool is_shared = false;      // a stored instance outside the call owns it
+  bool is_referenced = false;  // by a row that stays
+};
+
+// By table.
+using Leavers = std::vector<std::vector<Leaver>>;
+
+Leavers find_leavers(write::Targets& targets);
+bool is_empty(const Leavers& leavers);
+
+// Asks this unit, and every other unit that owns rows of the same tables.
+void find_owners(const unit::Model& model, write::Targets& targets, const rows::KeySet& call_ids, Leavers& leavers);
+
+enum class Users : bool { in_unit, anywhere };
+void find_references(write::Targets& targets, Users users, Leavers& leavers);
+
+// Follows the foreign keys of a leaver that stays after all, at a cost that does not grow with the number of leavers.
+class LeaverLinks {
+ public:
+  struct Found {
+    size_t table;
+    Leaver* leaver;
+  };
+
+  LeaverLinks(write::Targets& targets, Leavers& leavers);
+  ~LeaverLinks();
+  LeaverLinks(const LeaverLinks&) = delete;
+  LeaverLinks& operator=(const LeaverLinks&) = delete;
+
+  // Marks the leavers that the row will reference after the call, and adds those that were not marked yet to `found`.
+  void follow(Found staying, std::vector<Found>& found);
+
+ private:
+  struct Parents;
+  Parents& parents(size_t reference);
+
+  write::Targets& targets_;
+  Leavers& leavers_;
+  pg::Memory memory_;
+  std::vector<std::unique_ptr<Parents>> parents_;  // by reference
+};
+
+}  // namespace lu::sync

@@ -1,0 +1,381 @@
+#include "sync/read_plan.hpp"
+
+#include "sync/flight.hpp"
+#include "sync/link_checks.hpp"
+#include "unit/origins.hpp"
+
+namespace lu::sync {
+namespace {
+
+using Shapes = std::vector<std::shared_ptr<const fetch::Shape>>;
+
+// A resting update-mode population needs its shape too: a running one must not overwrite the columns that it set.
+bool needs_shape(const unit::Model& model, const std::vector<unit::Duty>& duties, size_t number) {
+  const unit::Link& link = model.links[number];
+  if (duties[number] == unit::Duty::runs || duties[number] == unit::Duty::disabled ||
+      link.population->mode != Mode::update) {
+    return duties[number] == unit::Duty::runs;
+  }
+  for (size_t other = 0; other < number; ++other) {
+    if (model.links[other].table == link.table && duties[other] == unit::Duty::runs) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Shapes describe_sources(const unit::Model& model, const std::vector<unit::Duty>& duties) {
+  std::map<std::string, std::vector<size_t>> links_by_source;
+  for (size_t number = 0; number < model.links.size(); ++number) {
+    if (needs_shape(model, duties, number)) {
+      links_by_source[unit::source_name(model.unit, *model.links[number].population)].push_back(number);
+    }
+  }
+  Shapes shapes(model.links.size());
+  for (const auto& [name, links] : links_by_source) {
+    std::vector<fetch::Origin> origins;
+    for (const size_t number : links) {
+      origins.push_back(
+          unit::origin_of(model.unit, *model.links[number].population, model.tables[model.links[number].table]));
+    }
+    Shapes described = fetch::describe(unit::find_source(name), origins, model.unit.search_path);
+    for (size_t i = 0; i < links.size(); ++i) {
+      shapes[links[i]] = std::move(described[i]);
+    }
+  }
+  return shapes;
+}
+
+bool reads_all(const fetch::Projection& projection, const rows::Columns& columns) {
+  return std::ranges::all_of(columns, [&](const Column* column) {
+    return std::ranges::count(projection.items, column, &fetch::Projection::Item::column) > 0;
+  });
+}
+
+std::string column_list(const rows::Columns& columns) {
+  return join(columns, ", ", [](const Column* column) { return in_quotes(column->name); });
+}
+
+class Planner {
+ public:
+  Planner(const unit::Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {}
+
+  void run() {
+    plan_.by_key_steps.resize(model_.tables.size());
+    for (size_t number = 0; number < model_.links.size(); ++number) {
+      add_population(number);
+    }
+    link_later_roots();
+    for (size_t table = 0; table < model_.tables.size(); ++table) {
+      plan_.keys.push_back(choose_key(table));
+      plan_.is_revised.push_back(is_revised(table));
+      plan_.revises = plan_.revises || plan_.is_revised.back();
+      if (!plan_.keys[table].empty()) {
+        plan_.by_key_steps[table] =
+            add_lookups(Step::Kind::by_key, {nullptr, table, unit::none, plan_.keys[table], {}}, unit::none);
+      }
+    }
+    for (size_t number = 0; number < model_.links.size(); ++number) {
+      add_mirror(number);
+    }
+    find_children();
+    plan_.flight = plan_flight(plan_);
+    plan_.flight_is_whole = is_whole(plan_, plan_.flight);
+  }
+
+ private:
+  void add_population(size_t number) {
+    const unit::Link& link = model_.links[number];
+    const Population& population = *link.population;
+    Step& step = plan_.steps.emplace_back();
+    step.link = link;
+    rows::Supplier& supplier = plan_.suppliers.emplace_back();
+    supplier.label = unit::population_label(model_.unit, population);
+    supplier.mode = population.mode;
+    supplier.owned = population.owned;
+    supplier.fetches = plan_.duties[number] == unit::Duty::runs;
+    supplier.order = population.order;
+    supplier.rank = static_cast<int>(number) + 1;
+    supplier.origin = -1;
+    steps_into_[link.table].push_back(number);
+    if (plan_.shapes[number] == nullptr) {
+      return;
+    }
+    fetch::Selection selection = select(link, plan_.shapes[number], supplier);
+    for (const fetch::Projection::Item& item : selection.projection->items) {
+      if (!item.column->generated) {
+        supplier.positions.push_back(item.column->position);
+      }
+    }
+    if (supplier.fetches) {
+      step.source = add_access(link, selection);
+      step.selection = std::move(selection);
+    }
+  }
+
+  fetch::Selection select(const unit::Link& link, const std::shared_ptr<const fetch::Shape>& shape,
+                          rows::Supplier& supplier) {
+    const Population& population = *link.population;
+    const TableDef& table = model_.tables[link.table];
+    unit::check_shape(model_.unit, population, table, *shape);
+    check_collations(link, supplier.label);
+    const std::string source = unit::source_name(model_.unit, population);
+    fetch::Selection selection{unit::find_source(source).kind, shape, nullptr, link.columns, {}, supplier.label};
+    auto& [origin, projection] = origins_[{link.table, source, shape->from_sql}];
+    if (projection == nullptr) {
+      origin = static_cast<int>(origins_.size());
+      projection = std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape),
+                                                       columns_that_find_rows(model_, plan_, link.table, *shape));
+    }
+    if (!reads_all(*projection, link.columns)) {
+      throw Error(sqlstate::invalid_definition, cat(supplier.label, " is linked by a skipped column"))
+          .with_hint(cat("Call lu.unskip_column for ", column_list(link.columns), ", or link it by other columns."));
+    }
+    supplier.origin = origin;
+    selection.projection = projection;
+    for (const std::string& filter : {population.filter, population.source_filter}) {
+      if (!filter.empty()) {
+        selection.filters.push_back(filter);
+      }
+    }
+    return selection;
+  }
+
+  [[nodiscard]] bool is_skipped(size_t table, const Column& column) const {
+    return std::ranges::any_of(model_.skipped_columns, [&](const SkippedColumn& skipped) {
+      return skipped.table == model_.tables[table].oid && skipped.column == column.name;
+    });
+  }
+
+  // A generated column is computed here, so it is read only if rows are matched or linked by it.
+  [[nodiscard]] bool is_key_or_link(size_t table, const Column& column) const {
+    const auto has_column = [&](const rows::Columns& columns) { return std::ranges::count(columns, &column) > 0; };
+    return std::ranges::any_of(model_.tables[table].keys,
+                               [&](auto& key) { return std::ranges::count(key, column.name) > 0; }) ||
+           std::ranges::any_of(model_.links,
+                               [&](auto& link) { return has_column(link.columns) || has_column(link.parent_columns); });
+  }
+
+  [[nodiscard]] rows::Columns columns_to_read(const unit::Link& link, const fetch::Shape& shape) const {
+    const size_t table = link.table;
+    rows::Columns columns;
+    for (const Column& column : model_.tables[table].columns) {
+      if (shape.find(column.name) != nullptr && (link.population->local || !is_skipped(table, column)) &&
+          (!column.generated || is_key_or_link(table, column))) {
+        columns.push_back(&column);
+      }
+    }
+    return columns;
+  }
+
+  size_t add_access(const unit::Link& link, const fetch::Selection& selection) {
+    const Population& population = *link.population;
+    const std::string name = unit::source_name(model_.unit, population);
+    const size_t number = std::ranges::find(plan_.sources, name, &ReadPlan::Source::name) - plan_.sources.begin();
+    if (number == plan_.sources.size()) {
+      plan_.sources.push_back({name, {}});
+    }
+    fetch::Access& access = plan_.sources[number].access;
+    const fetch::Shape& shape = *selection.shape;
+    access.allow_row_security = model_.unit.allow_row_security;
+    access.reads_unlocked_tables = access.reads_unlocked_tables || !shape.lockable || !population.source_filter.empty();
+    if (selection.kind != fetch::SourceKind::postgres || !population.query.empty() || !selection.filters.empty()) {
+      access.search_path = model_.unit.search_path;
+    }
+    if (!population.query.empty() || !accessed_.emplace(number, link.table, shape.from_sql).second) {
+      return number;
+    }
+    if (shape.lockable) {
+      access.locked_tables.push_back(fetch::relation_sql(selection));
+    }
+    if (model_.tables[link.table].inherited) {
+      access.inheritance_parents.emplace_back(shape.from_sql,
+                                              fetch::relation_sql(selection) == shape.from_sql ? "f" : "t");
+    }
+    for (const Column& column : model_.tables[link.table].columns) {
+      if (shape.find(column.name) == nullptr && !column.generated && !is_skipped(link.table, column)) {
+        access.absent_columns.emplace_back(shape.from_sql, column.name);
+      }
+    }
+    return number;
+  }
+
+  // The root populations of the lowest order decide which ids exist. The others run for those ids only.
+  void link_later_roots() {
+    std::optional<int> lowest;
+    for (size_t number = 0; number < model_.links.size(); ++number) {
+      Step& step = plan_.steps[number];
+      const Population& population = *step.link.population;
+      if (!population.is_root()) {
+        continue;
+      }
+      step.takes_ids = plan_.duties[number] != unit::Duty::disabled && population.adds_rows() &&
+                       population.order == lowest.value_or(population.order);
+      if (step.takes_ids) {
+        lowest = population.order;
+      } else {
+        step.link.parent = model_.root;
+        step.link.parent_columns = model_.id_columns();
+      }
+    }
+  }
+
+  // The first key that every running population supplies.
+  [[nodiscard]] rows::Columns choose_key(size_t table) const {
+    const auto lacks = [&](size_t step, const rows::Columns& key) {
+      const std::optional<fetch::Selection>& selection = plan_.steps[step].selection;
+      return selection && !reads_all(*selection->projection, key);
+    };
+    const TableDef& target = model_.tables[table];
+    for (const Names& names : target.keys) {
+      rows::Columns key = rows::find_columns(target, names);
+      if (std::ranges::none_of(steps_into_[table], [&](size_t step) { return lacks(step, key); })) {
+        return key;
+      }
+    }
+    for (const size_t step : steps_into_[table]) {
+      if (plan_.suppliers[step].fetches && !plan_.suppliers[step].adds_rows()) {
+        throw Error(sqlstate::invalid_definition,
+                    cat(plan_.suppliers[step].label, " cannot match rows of table ", target.label))
+            .with_detail("It changes existing rows, but the table has no key that all of its populations return.")
+            .with_hint("Give the table a primary key, and return its columns from each of the table's populations.");
+      }
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool is_revised(size_t table) const {
+    std::set<int> origins;
+    for (const size_t step : steps_into_[table]) {
+      origins.insert(plan_.suppliers[step].origin);
+      if (plan_.steps[step].is_local() || !plan_.suppliers[step].adds_rows()) {
+        return true;
+      }
+    }
+    return origins.size() > 1;
+  }
+
+  // One implicit step for each distinct place that the table's rows come from. A source_filter does not apply: it
+  // chooses an instance's rows, while these steps ask whether the source has a row at all.
+  std::vector<size_t> add_lookups(Step::Kind kind, const unit::Link& link, size_t mirrored) {
+    std::vector<size_t> added;
+    std::set<std::pair<int, std::string>> places;
+    for (const size_t base : steps_into_[link.table]) {
+      Step step = plan_.steps[base];
+      rows::Supplier supplier = plan_.suppliers[base];
+      const Population* const population = step.link.population;
+      if (!step.selection || step.is_local() || !supplier.adds_rows() ||
+          !reads_all(*step.selection->projection, link.columns) ||
+          !places.emplace(supplier.origin, population->filter).second) {
+        continue;
+      }
+      step.kind = kind;
+      step.link = link;
+      step.link.population = population;
+      step.takes_ids = false;
+      step.mirrored = mirrored;
+      step.selection->link = link.columns;
+      step.selection->filters.resize(population->filter.empty() ? 0 : 1);
+      supplier.owned = false;
+      supplier.order = 0;
+      supplier.rank -= static_cast<int>(model_.links.size());
+      added.push_back(plan_.steps.size());
+      plan_.steps.push_back(std::move(step));
+      plan_.suppliers.push_back(std::move(supplier));
+    }
+    return added;
+  }
+
+  void add_mirror(size_t number) {
+    const unit::Link& link = model_.links[number];
+    if (!link.follows_key || !link.population->owns_rows()) {
+      return;
+    }
+    const bool is_declared = std::ranges::any_of(steps_into_[link.parent], [&](size_t step) {
+      const unit::Link& other = model_.links[step];
+      return other.parent == link.table && other.parent_columns == link.columns && other.population->adds_rows();
+    });
+    if (!is_declared) {
+      add_lookups(Step::Kind::mirror, {nullptr, link.parent, link.table, link.parent_columns, link.columns}, number);
+    }
+  }
+
+  void find_children() {
+    std::vector<std::vector<size_t>> steps_below(model_.tables.size());
+    for (size_t step = 0; step < plan_.steps.size(); ++step) {
+      if (plan_.steps[step].link.parent != unit::none) {
+        steps_below[plan_.steps[step].link.parent].push_back(step);
+      }
+    }
+    for (size_t step = 0; step < plan_.steps.size(); ++step) {
+      std::ranges::copy_if(steps_below[plan_.steps[step].link.table], std::back_inserter(plan_.steps[step].children),
+                           [&](size_t child) { return feeds(step, child); });
+    }
+  }
+
+  [[nodiscard]] bool feeds(size_t parent, size_t child) const {
+    const rows::Supplier& from = plan_.suppliers[parent];
+    const rows::Supplier& to = plan_.suppliers[child];
+    const unit::Link& link = plan_.steps[child].link;
+    if (from.mode == Mode::remove || plan_.steps[child].mirrored == parent ||
+        (to.owned && !(from.owned && from.adds_rows()))) {
+      return false;
+    }
+    const std::optional<fetch::Selection>& selection = plan_.steps[parent].selection;
+    if (!selection || reads_all(*selection->projection, link.parent_columns)) {
+      return true;
+    }
+    // The child's local rows would look as if the source had none of them.
+    if (to.owned && to.adds_rows() && to.fetches) {
+      throw Error(sqlstate::undefined_column,
+                  cat(from.label, " does not return ", column_list(link.parent_columns), ", which population ",
+                      in_quotes(link.population->name), " is linked by"))
+          .with_hint("Return these columns, or change the link with lu.link_population.");
+    }
+    return false;
+  }
+
+  const unit::Model& model_;
+  ReadPlan& plan_;
+  std::vector<std::vector<size_t>> steps_into_;  // by table: its populations
+  std::map<std::tuple<size_t, std::string, std::string>, std::pair<int, std::shared_ptr<const fetch::Projection>>>
+      origins_;
+  std::set<std::tuple<size_t, size_t, std::string>> accessed_;
+};
+
+}  // namespace
+
+bool Step::may_read(const TableDef& table) const {
+  const std::optional<std::vector<Oid>>& tables = selection->shape->local_tables;
+  return !tables || !selection->filters.empty() ||
+         std::ranges::any_of(table.leaves, [&](Oid leaf) { return std::ranges::binary_search(*tables, leaf); });
+}
+
+std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector<unit::Duty>& duties) {
+  Shapes shapes = describe_sources(model, duties);
+  const auto same = [](const auto& a, const auto& b) { return a == b || (a != nullptr && b != nullptr && *a == *b); };
+  if (model.read_plan == nullptr || model.read_plan->duties != duties ||
+      !std::ranges::equal(model.read_plan->shapes, shapes, same)) {
+    const auto plan = std::make_shared<ReadPlan>();
+    plan->duties = duties;
+    plan->shapes = std::move(shapes);
+    try {
+      Planner(model, *plan).run();
+    } catch (Error& error) {
+      throw fetch::StaleSource{std::move(error)};  // the shapes may be remembered from before a change of the source
+    }
+    model.read_plan = plan;
+  }
+  return model.read_plan;
+}
+
+std::vector<unit::Duty> full_duties(const unit::Model& model) {
+  std::vector<unit::Duty> duties;
+  duties.reserve(model.links.size());
+  for (const unit::Link& link : model.links) {
+    duties.push_back(link.population->enabled ? unit::Duty::runs : unit::Duty::disabled);
+  }
+  return duties;
+}
+
+}  // namespace lu::sync

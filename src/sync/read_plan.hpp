@@ -1,0 +1,60 @@
+// A model joined with the shapes of its sources: everything that a call reads, and how.
+#pragma once
+
+#include "fetch/select.hpp"
+#include "rows/staged_table.hpp"
+#include "unit/model.hpp"
+
+namespace lu::sync {
+
+struct Step {
+  enum class Kind : std::uint8_t {
+    population,
+    mirror,  // an owned link backwards, for the parents of rows that came another way
+    by_key,  // reads a row again
+  };
+
+  Kind kind = Kind::population;
+  unit::Link link;  // later root populations have the root as their parent here
+  bool takes_ids = false;
+  size_t mirrored = unit::none;               // the step that a mirror reverses
+  size_t source = unit::none;                 // none if it reads stored rows
+  std::optional<fetch::Selection> selection;  // likewise
+  std::vector<size_t> children;               // the steps that take keys from its rows
+
+  [[nodiscard]] bool is_local() const { return selection && selection->kind == fetch::SourceKind::local; }
+  [[nodiscard]] bool may_read(const TableDef& table) const;  // for a local one
+};
+
+struct FlightLeg {
+  size_t step = 0;
+  fetch::Statement statement;
+  std::vector<size_t> covered;  // the children that a later leg fetches for this one's rows
+};
+
+struct ReadPlan {
+  struct Source {
+    std::string name;
+    fetch::Access access;
+  };
+
+  std::vector<unit::Duty> duties;                           // by link
+  std::vector<std::shared_ptr<const fetch::Shape>> shapes;  // by link; null where none is needed
+  std::vector<Source> sources;
+  std::vector<Step> steps;                        // one for each link, and then the implicit ones
+  std::vector<rows::Supplier> suppliers;          // by step
+  std::vector<rows::Columns> keys;                // by table: what its rows are matched by
+  std::vector<std::vector<size_t>> by_key_steps;  // by table
+  std::vector<bool> is_revised;                   // by table: one version of a row may change or remove another
+  bool revises = false;                           // any table is
+  std::vector<FlightLeg> flight;
+  bool flight_is_whole = false;  // it seldom leaves anything to read, and is cheap to repeat
+};
+
+// The model's kept plan, or a new one if a duty or a source's shape has changed.
+std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector<unit::Duty>& duties);
+
+// Every enabled population runs.
+std::vector<unit::Duty> full_duties(const unit::Model& model);
+
+}  // namespace lu::sync

@@ -1,0 +1,92 @@
+#include "sync/source_ids.hpp"
+
+#include "pool/readers.hpp"
+#include "unit/instances.hpp"
+#include "unit/origins.hpp"
+#include "unit/retry.hpp"
+
+namespace lu::sync {
+namespace {
+
+class IdCollector final : public pool::Receiver {
+ public:
+  IdCollector(const fetch::Projection& projection, rows::KeySet& ids)
+      : position_(projection.items.front().column->position), decoder_(projection, position_ + 1), ids_(ids) {}
+
+  void receive(size_t /*task*/, fetch::Fields fields) override {
+    const pg::UseMemory use(row_memory_);
+    ids_.insert(&decoder_.decode(fields).values[position_]);
+    row_memory_.reset();
+  }
+
+ private:
+  int position_;
+  fetch::Decoder decoder_;
+  rows::KeySet& ids_;
+  pg::Memory row_memory_;
+};
+
+// Only the root populations are planned, so no other source has to be reachable.
+std::vector<unit::Duty> root_duties(const unit::Model& model) {
+  std::vector<unit::Duty> duties = full_duties(model);
+  std::optional<int> lowest;
+  for (size_t link = 0; link < duties.size(); ++link) {
+    const Population& population = *model.links[link].population;
+    if (population.is_root() && population.enabled && population.adds_rows() &&
+        population.order == lowest.value_or(population.order)) {
+      lowest = population.order;
+    } else {
+      duties[link] = unit::Duty::disabled;
+    }
+  }
+  return duties;
+}
+
+void read_ids(unit::Model& model, const std::string& condition, int64 limit, std::optional<int64> seed,
+              rows::KeySet& ids) {
+  const std::shared_ptr<const ReadPlan> plan = plan_reads(model, root_duties(model));
+  for (const Step& step : plan->steps) {
+    if (!step.takes_ids || !step.selection) {
+      continue;
+    }
+    fetch::Selection selection = *step.selection;
+    selection.projection = std::make_shared<fetch::Projection>(selection.kind, *selection.shape,
+                                                               model.tables[model.root], model.id_columns());
+    if (!condition.empty()) {
+      selection.filters.push_back(condition);
+    }
+    fetch::Access access = plan->sources[step.source].access;
+    access.search_path = model.unit.search_path;
+    pool::Readers readers(1);
+    const pool::Read task{readers.add_source(unit::find_source(plan->sources[step.source].name), std::move(access)),
+                          fetch::select_first_keys(selection, limit, seed)};
+    IdCollector collector(*selection.projection, ids);
+    readers.read({&task, 1}, collector);
+    readers.finish();
+  }
+}
+
+}  // namespace
+
+Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
+                 std::optional<int64> seed) {
+  const int64 limit = std::min<int64>(max_count.value_or(INT64_MAX), unit::max_ids_per_call + 1);
+  rows::KeySet ids(model.id_columns());
+  unit::with_retries(model, [&] {
+    ids.clear();
+    read_ids(model, condition, limit, seed, ids);
+  });
+  unit::check_id_count(model, std::min<int64>(ids.size(), limit));
+  std::vector<uint32> order(ids.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
+  order.resize(std::min<int64>(ids.size(), limit));
+  Names texts;
+  for (const uint32 id : order) {
+    pg::check_for_interrupts();
+    texts.push_back(ids.types().front().text(ids[id][0]));
+  }
+  return texts;
+}
+
+}  // namespace lu::sync

@@ -1,0 +1,93 @@
+#include "sync/sync.hpp"
+
+#include "pg/progress.hpp"
+#include "pool/session.hpp"
+#include "sync/closure.hpp"
+#include "unit/retry.hpp"
+#include "unit/timeout.hpp"
+
+namespace lu::sync {
+namespace {
+
+// A flight that commits at once has to be repeated if more must be read. This makes that rare for any unit.
+constexpr int cautious_syncs_after_miss = 100;
+
+std::vector<unit::TableResult> nothing_done(const unit::Model& model) {
+  return unit::summarize(model, std::vector<write::Changes>(model.tables.size()));
+}
+
+bool is_to_sync(const unit::Instance& instance, const SyncOptions& options) {
+  return !instance.is_generated() && (instance.is_stored || !options.only_stored);
+}
+
+// Ends the turn of the others.
+rows::KeySet keep_those_to_sync(const unit::Model& model, const rows::KeySet& ids,
+                                const std::vector<unit::Instance>& instances, const SyncOptions& options) {
+  unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone), {}, 0);
+  rows::KeySet kept(model.id_columns());
+  for (uint32 id = 0; id < ids.size(); ++id) {
+    if (is_to_sync(instances[id], options)) {
+      kept.insert(ids[id]);
+    }
+  }
+  return kept;
+}
+
+std::vector<unit::TableResult> sync_in_turn(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
+                                            const ChooseDuties& choose_duties) {
+  const pg::progress::Call progress(pg::progress::Command::sync, model.unit.instance_table, model.unit.name);
+  const std::vector<unit::Instance> instances = unit::lock_instances(model, ids);
+  if (!std::ranges::all_of(instances, [&](const unit::Instance& instance) { return is_to_sync(instance, options); })) {
+    const rows::KeySet kept = keep_those_to_sync(model, ids, instances, options);
+    return kept.empty() ? nothing_done(model) : sync_in_turn(model, kept, options, choose_duties);
+  }
+  std::optional<std::vector<unit::Duty>> duties = choose_duties ? choose_duties(instances) : full_duties(model);
+  if (!duties) {
+    unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone), {}, 0);
+    return nothing_done(model);
+  }
+  const TimestampTz now = GetCurrentTimestamp();  // before the snapshot, so that the copy is never older than it says
+  for (;;) {
+    try {
+      Synced synced;
+      unit::with_retries(model,
+                         [&] { synced = attempt_sync(model, *plan_reads(model, *duties), ids, instances, options); });
+      unit::record_instances(model, ids, instances, synced.endings, *duties, now);
+      model.cautious_syncs = std::max(model.cautious_syncs - 1, 0);
+      for (uint32 id = 0; options.skipped != nullptr && id < ids.size(); ++id) {
+        if (synced.endings[id] == unit::Ending::left_alone) {
+          options.skipped->insert(ids[id]);
+        }
+      }
+      return std::move(synced.tables);
+    } catch (const fetch::SnapshotEnded&) {
+      model.cautious_syncs = cautious_syncs_after_miss;
+    } catch (const PopulationNeeded& needed) {
+      (*duties)[needed.link] = unit::Duty::runs;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<unit::TableResult> sync(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
+                                    const ChooseDuties& choose_duties) {
+  if (ids.empty()) {
+    return nothing_done(model);
+  }
+  const pool::UnreadRows instance_rows;
+  std::vector<unit::TableResult> results;
+  unit::within_timeout(model.unit, [&] {
+    if (!options.dry_run) {
+      results = sync_in_turn(model, ids, options, choose_duties);
+      return;
+    }
+    pg::subtransaction([&] {
+      results = sync_in_turn(model, ids, options, choose_duties);
+      return pg::Outcome::roll_back;
+    });
+  });
+  return results;
+}
+
+}  // namespace lu::sync

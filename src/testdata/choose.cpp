@@ -1,0 +1,134 @@
+#include "testdata/choose.hpp"
+
+#include <random>
+
+#include "jobs/ids.hpp"
+#include "pg/user_sql.hpp"
+#include "sync/source_ids.hpp"
+#include "unit/instances.hpp"
+
+namespace lu::testdata {
+namespace {
+
+using plan::Action;
+
+Names canonical(const unit::Model& model, const Names& ids) { return id_texts(id_set(model, ids)); }
+
+Names ids_of_query(const unit::Model& model, const std::string& query) {
+  Names ids;
+  jobs::list_query_ids(model, query, [&](std::string id) {
+    ids.push_back(std::move(id));
+    unit::check_id_count(model, std::ssize(ids));
+  });
+  return canonical(model, ids);
+}
+
+// Those whose root row in the store matches.
+Names matching(const unit::Model& model, const Names& ids, const std::string& condition) {
+  if (condition.empty()) {
+    return ids;
+  }
+  const TableDef& root = model.tables[model.root];
+  const rows::KeySet candidates = id_set(model, ids);
+  const std::string id = sql_name(model.id->name);
+  rows::KeySet found(model.id_columns());
+  for (const pg::Row& row :
+       pg::query(cat("SELECT ", id, " FROM ", root.inherited ? "ONLY " : "", sql_name(root.schema, root.name),
+                     " WHERE ", id, " IN (SELECT pg_catalog.unnest($1)) AND ", pg::parenthesized(condition)),
+                 {pg::Value::array(model.id->base_type, {candidates[0], candidates.size()})},
+                 pg::HeldSnapshot::of_statement().get())) {
+    const Datum value = row[0].datum();
+    found.insert(&value);
+  }
+  return id_texts(found);
+}
+
+class Draw {
+ public:
+  Draw(const Request& request, const Names& held)
+      : count_(request.count), random_(request.seed), excluded_(held.begin(), held.end()) {}
+
+  void take_from(Names ids) {
+    std::ranges::sort(ids);
+    std::ranges::shuffle(ids, random_);
+    for (size_t i = 0; i < ids.size() && !is_complete(); ++i) {
+      if (excluded_.insert(ids[i]).second) {
+        taken.push_back(std::move(ids[i]));
+      }
+    }
+  }
+  [[nodiscard]] bool is_complete() const { return std::ssize(taken) == count_; }
+  // So many candidates are enough, whichever of them have to be passed over.
+  [[nodiscard]] int64 enough() const { return count_ + std::ssize(excluded_); }
+
+  Names taken;
+
+ private:
+  int64 count_;
+  std::mt19937_64 random_;
+  std::set<std::string> excluded_;
+};
+
+Names random_ids(unit::Model& model, const Request& request, const Placements* placements, const Version* version) {
+  const Action action = request.shape.action;
+  const Oid may_hold = action == Action::reserve ? InvalidOid : request.caller;
+  Draw draw(request, placements == nullptr ? Names{} : placements->held_ids(may_hold));
+  bool reads_source = request.shape.policy != plan::SyncPolicy::never;
+  if (placements != nullptr && action != Action::load) {
+    draw.take_from(matching(model, placements->loaded_ids(), request.condition));
+    reads_source = reads_source && action == Action::reserve;
+  } else if (version != nullptr && action == Action::load) {
+    draw.take_from(matching(model, version->ids(), request.condition));
+    reads_source = false;
+  } else if (!reads_source) {
+    draw.take_from(matching(model, id_texts(unit::read_stored_ids(model)), request.condition));
+  }
+  if (reads_source && !draw.is_complete()) {
+    draw.take_from(canonical(model, sync::source_ids(model, request.condition, draw.enough(), request.seed)));
+  }
+  if (!draw.is_complete()) {
+    pg::report(NOTICE, Error(sqlstate::success, cat("found only ", draw.taken.size(), " of the ", request.count,
+                                                    " entities that were asked for")));
+  }
+  return std::move(draw.taken);
+}
+
+}  // namespace
+
+Names choose_ids(unit::Model& model, const Request& request, const Placements* placements, const Version* version) {
+  if (request.shape.query) {
+    return ids_of_query(model, request.query);
+  }
+  if (request.shape.count) {
+    return random_ids(model, request, placements, version);
+  }
+  return request.shape.ids || version == nullptr ? request.ids : version->ids();
+}
+
+Names spelled_as_placed(const unit::Model& model, Names ids, const Placements& placements) {
+  const Column& id = *model.id;
+  const bool is_plain_text =
+      (id.base_type == TEXTOID || id.base_type == VARCHAROID) && pg::call(get_collation_isdeterministic, id.collation);
+  if (rows::is_integer(id.base_type) || id.base_type == UUIDOID || is_plain_text) {
+    return ids;
+  }
+  const rows::KeySet placed = id_set(model, placements.all_ids());
+  const Names spellings = id_texts(placed);
+  const rows::KeySet given = id_set(model, ids);
+  for (uint32 number = 0; number < given.size(); ++number) {
+    if (const uint32 found = placed.find(given[number]); found != rows::absent) {
+      ids[number] = spellings[found];
+    }
+  }
+  return ids;
+}
+
+Names ids_on_source(unit::Model& model, const Names& ids) {
+  if (ids.empty()) {
+    return {};
+  }
+  const std::string condition = cat(sql_name(model.id->name), " IN (", join(ids, ", ", sql_literal), ")");
+  return canonical(model, sync::source_ids(model, condition, std::nullopt));
+}
+
+}  // namespace lu::testdata

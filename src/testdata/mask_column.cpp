@@ -1,0 +1,243 @@
+#include "testdata/mask_column.hpp"
+
+#include "catalog/definitions.hpp"
+#include "catalog/names.hpp"
+#include "catalog/tables.hpp"
+#include "define/skip_column.hpp"
+#include "testdata/mask_copies.hpp"
+#include "testdata/versions.hpp"
+#include "transform/masker.hpp"
+#include "unit/masked_links.hpp"
+#include "write/row_reader.hpp"
+#include "write/table_writer.hpp"
+
+namespace lu::testdata {
+namespace {
+
+using pg::Value;
+using transform::Mask;
+using transform::Method;
+
+[[noreturn]] void refuse_mask(const TableDef& table, const std::string& column, std::string detail, std::string hint) {
+  throw Error(sqlstate::invalid_definition, cat("cannot mask column ", in_quotes(column), " of table ", table.label))
+      .with_detail(std::move(detail))
+      .with_hint(std::move(hint));
+}
+
+// In any unique index of the table or its partitions: also a partial one, or one on an expression or on a
+// generated column that is computed from it.
+bool is_in_unique_index(const TableDef& table, const Column& column) {
+  const catalog::AsExtensionOwner as_owner;
+  const std::vector<Datum> leaves(table.leaves.begin(), table.leaves.end());
+  return !pg::query(R"(
+      SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = ANY ($2)
+      WHERE indrelid = ANY ($1) AND indisunique
+        AND (attnum = ANY (indkey[:indnkeyatts - 1]) OR indexprs IS NOT NULL AND EXISTS (
+               SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid
+                                       AND refobjid = indrelid AND refobjsubid = attnum)))",
+                    {Value::array(OIDOID, leaves), Value::of(with_computed_columns(table.oid, column.name))})
+              .empty();
+}
+
+// Why the column must keep the source's values, if it must.
+std::string use_as_key(const TableDef& table, const Column& column) {
+  if (!table.keys.empty() && std::ranges::count(table.keys.front(), column.name) > 0) {
+    return table.has_primary_key ? "It is in the primary key." : "It is in the key by which rows are matched.";
+  }
+  const write::References references({&table, 1}, catalog::read_foreign_keys({&table.oid, 1}));
+  for (const write::Reference& reference : references.all) {
+    if (std::ranges::count(reference.child.columns, &column) + std::ranges::count(reference.parent.columns, &column) >
+        0) {
+      return cat("Foreign key ", in_quotes(reference.key.name), " uses it.");
+    }
+  }
+  return {};
+}
+
+void check_is_no_key(const TableDef& table, const Column& column) {
+  for (const std::string& name : with_computed_columns(table.oid, column.name)) {
+    if (const std::string use = use_as_key(table, *table.find(name)); !use.empty()) {
+      refuse_mask(table, column.name,
+                  name == column.name ? use : cat("Column ", in_quotes(name), " is computed from it. ", use),
+                  "Rows are found by their keys and links, so these keep the source's values.");
+    }
+  }
+  if (column.generated) {
+    refuse_mask(table, column.name, "It is generated.", "Mask the columns that it is computed from.");
+  }
+}
+
+Mask parse_method(const TableDef& table, const Column& column, std::string_view given,
+                  const std::optional<std::string>& value) {
+  std::string word = trimmed(given);
+  std::ranges::transform(word, word.begin(), [](char letter) {
+    return letter == ' ' || letter == '-' ? '_' : static_cast<char>(pg_ascii_tolower(letter));
+  });
+  const auto found = std::ranges::find(transform::method_names, word);
+  const bool is_known = found != transform::method_names.end();
+  Mask mask{table.oid, column.name,
+            is_known ? static_cast<Method>(found - transform::method_names.begin()) : Method::function,
+            value.value_or(""), is_in_unique_index(table, column)};
+  transform::choose_key(mask);
+  if (is_known && value.has_value() != (mask.method == Method::constant || mask.method == Method::function)) {
+    throw Error(sqlstate::invalid_parameter, cat("method '", word, value ? "' takes no value" : "' needs a value"))
+        .with_hint("value is the constant for method 'constant', and the function's name for method 'function'.");
+  }
+  if (mask.method == Method::function) {
+    const std::string name = is_known ? mask.value : std::string(given);
+    mask.value = is_known || !value ? transform::find_mask_function(name, column) : "";
+    if (mask.value.empty()) {
+      throw Error(is_known ? sqlstate::undefined_function : sqlstate::invalid_parameter,
+                  cat(in_quotes(name), " is no masking method, and no function of one ", pg::type_name(column.type)))
+          .with_hint(cat("Use one of ", join(transform::method_names, ", ", sql_literal), "."));
+    }
+  }
+  return mask;
+}
+
+// The column has to take what the mask gives for every value.
+void check_fixed_result(const write::LocalTable& table, const Column& column, const Mask& mask) {
+  if (mask.method == Method::null && TupleDescAttr(table.layout(), column.position)->attnotnull) {
+    refuse_mask(table.table(), column.name, "It is NOT NULL.", "Use method 'constant' instead of 'null'.");
+  }
+  if (mask.method == Method::null || mask.method == Method::constant) {
+    const std::string line = cat("the mask of column ", in_quotes(column.name), " of table ", table.table().label);
+    const pg::ErrorContext context(line);
+    const pg::PortableValues portable;
+    std::string constant = mask.value;
+    Oid function = InvalidOid;
+    Oid parameter = InvalidOid;
+    pg::call(getTypeInputInfo, column.type, &function, &parameter);
+    pg::call(OidInputFunctionCall, function, mask.method == Method::null ? nullptr : constant.data(), parameter,
+             column.typmod);
+  }
+}
+
+// All rows go and come back, since a masked value may be another row's raw one, or belong in another partition. No
+// trigger sees a raw value. Returns whether there were any.
+bool mask_stored_rows(const write::LocalTable& table, const Column& column, transform::Masker& masker) {
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  write::RowReader reader(table, snapshot.get());
+  bool has_rows = false;
+  write::begin_after_triggers();
+  {
+    write::TableWriter remover(table, CMD_DELETE, write::Triggers::none, snapshot.get());
+    reader.scan_all([&](rows::Place place, rows::Row row, uint32) {
+      if (!row.nulls[column.position]) {
+        remover.leaf(place.leaf).remove(place.tid);
+        has_rows = true;
+      }
+    });
+    remover.finish();
+  }
+  if (has_rows) {
+    write::TableWriter writer(table, CMD_INSERT, write::Triggers::replica, snapshot.get());
+    rows::MergedRow masked(table.layout()->natts);
+    reader.scan_all([&](rows::Place, rows::Row row, uint32) {
+      if (!row.nulls[column.position]) {
+        std::copy_n(row.values, masked.values.size(), masked.values.begin());
+        std::copy_n(row.nulls, masked.values.size(), masked.nulls.get());
+        const NullableDatum value = masker.apply({row.values[column.position], false});
+        masked.values[column.position] = value.value;
+        masked.nulls[column.position] = value.isnull;
+        TupleTableSlot* const slot = writer.slot_of(masked.row());
+        writer.insert(writer.route(slot), slot);
+      }
+    });
+    writer.finish();
+  }
+  write::fire_after_triggers();
+  return has_rows;
+}
+
+// Returns whether there were rows to mask.
+bool mask_in(const TableDef& table, const Mask& mask) {
+  const Column& column = *table.find(mask.column);
+  if (IsolationUsesXactSnapshot() && !states_with_tables({table.oid}).empty()) {
+    throw Error(sqlstate::not_supported,
+                cat("cannot mask the versions of table ", table.label, " at this isolation level"))
+        .with_detail("The transaction's snapshot could miss a version.")
+        .with_hint("Add the mask in a READ COMMITTED transaction.");
+  }
+  transform::Masker masker(mask, table, column);
+  transform::save_mask(mask);
+  define::revise_units(table, nullptr);
+  for (const std::string& name : catalog::units_using_tables({table.oid})) {
+    if (const std::optional<catalog::Definition> definition = catalog::read_definition(name)) {
+      unit::check_no_masked_link(definition->unit);
+    }
+  }
+  const write::LocalTable local(table);
+  check_fixed_result(local, column, mask);
+  const bool has_rows = mask_stored_rows(local, column, masker);
+  mask_versions(local, column.name, masker);
+  forget_statistics(table, column.name);
+  return has_rows;
+}
+
+bool is_masked(Oid table, const std::string& column) {
+  return std::ranges::count(transform::masks_of(table), column, &Mask::column) > 0;
+}
+
+}  // namespace
+
+void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value) {
+  const auto is_this_one = [&](const Mask& mask) {
+    return mask.column == column && transform::method_names.at(static_cast<size_t>(mask.method)) == method &&
+           mask.value == value.value_or("");
+  };
+  if (!define::is_own_table(table) && std::ranges::any_of(transform::masks_of(table), is_this_one)) {
+    return;
+  }
+  const std::vector<TableDef> family = define::lock_family(table);
+  const std::string name = catalog::find_column(family.front(), column, "").name;
+  // All are compared before any is saved, since the others would inherit it.
+  std::vector<std::pair<const TableDef*, Mask>> changes;
+  for (const TableDef& member : family) {
+    for (const Oid leaf : member.leaves) {
+      pg::call(LockRelationOid, leaf, ExclusiveLock);
+      // A deferred check passes over a row that has been deleted, as each is about to be.
+      if (pg::call(AfterTriggerPendingOnRel, leaf)) {
+        refuse_mask(member, name, "It has pending trigger events.", "Run SET CONSTRAINTS ALL IMMEDIATE first.");
+      }
+    }
+    Mask mask = parse_method(member, *member.find(name), method, value);
+    check_is_no_key(member, *member.find(name));
+    if (std::ranges::count(transform::masks_of(member.oid), mask) == 0) {
+      changes.emplace_back(&member, std::move(mask));
+    }
+  }
+  bool has_rows = false;
+  for (const auto& [member, mask] : changes) {
+    // The table's owner chooses what its indexes and constraints run.
+    const pg::RunAs as_owner(catalog::table_owner(member->oid), catalog::current_search_path());
+    has_rows = mask_in(*member, mask) || has_rows;
+  }
+  if (has_rows) {
+    analyze_family(family);
+  }
+}
+
+void unmask_column(Oid table, std::string_view column) {
+  const std::vector<TableDef> family = define::lock_family(table);
+  Names masked;
+  for (const Mask& mask : transform::masks_of(table)) {
+    masked.push_back(mask.column);
+  }
+  const std::optional<std::string> known = match_name(masked, column);
+  const std::string name = known ? *known : catalog::find_column(family.front(), column, "").name;
+  std::vector<TableDef> members;
+  std::ranges::copy_if(family, std::back_inserter(members),
+                       [&](const auto& member) { return is_masked(member.oid, name); });
+  for (const TableDef& member : members) {
+    transform::delete_mask(member.oid, name);
+    define::revise_units(member, nullptr);
+  }
+  if (is_masked(table, name)) {
+    throw Error(sqlstate::invalid_definition,
+                cat("column ", in_quotes(name), " of table ", family.front().label, " is masked by inheritance"))
+        .with_hint("Unmask it in the parent table. The view lu.masked_columns shows which.");
+  }
+}
+
+}  // namespace lu::testdata

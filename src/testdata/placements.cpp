@@ -1,0 +1,90 @@
+#include "testdata/placements.hpp"
+
+namespace lu::testdata {
+
+using pg::Value;
+
+namespace {
+
+// A dropped role holds nothing.
+constexpr std::string_view is_held = "(expires_at > clock_timestamp() AND holder::oid IN (SELECT oid FROM pg_roles))";
+constexpr std::string_view no_reservation = "holder = NULL, reserved_at = NULL, expires_at = NULL, note = NULL";
+
+}  // namespace
+
+std::string Placement::reservation_text() const {
+  return cat("reserved by role ", in_quotes(pg::call(GetUserNameFromId, holder, false)), " until ", expires_at);
+}
+
+// In a fixed order, so that tasks cannot deadlock. The update returns a row as the task before has left it.
+std::map<std::string, Placement> Placements::lock(const Names& ids) const {
+  std::map<std::string, Placement> placements;
+  for (const pg::Row& row : state_.query(cat("INSERT INTO ", state_.placements, R"( AS p (environment, id)
+                         SELECT $1, id FROM unnest($2) AS id ORDER BY id COLLATE "C"
+                         ON CONFLICT (environment, id) DO UPDATE SET note = p.note
+                         RETURNING id, loaded_into, CASE WHEN )",
+                                             is_held, " THEN holder::oid END, date_trunc('second', expires_at)"),
+                                         {environment_, Value::of(ids)})) {
+    placements[row[0].text()] = {row[1].text(), row[2].oid(), row[3].text()};
+  }
+  return placements;
+}
+
+void Placements::tidy(const Names& ids) const {
+  state_.query(cat("DELETE FROM ", state_.placements,
+                   " WHERE environment = $1 AND id = ANY ($2) AND loaded_into IS NULL AND ", is_held, " IS NOT TRUE"),
+               {environment_, Value::of(ids)});
+}
+
+Names Placements::ids_where(std::string_view condition, pg::Row values) const {
+  values.insert(values.begin(), environment_);
+  Names ids;
+  for (const pg::Row& row :
+       state_.query(cat("SELECT id FROM ", state_.placements, " WHERE environment = $1 AND ", condition), values)) {
+    ids.push_back(row[0].text());
+  }
+  return ids;
+}
+
+Names Placements::all_ids() const { return ids_where("true", {}); }
+
+Names Placements::loaded_ids() const { return ids_where("loaded_into IS NOT NULL", {}); }
+
+Names Placements::held_ids(Oid except_by) const {
+  return ids_where(cat(is_held, " AND holder::oid <> $2"), {Value::of(except_by)});
+}
+
+void Placements::update(const Names& ids, std::string_view assignments, pg::Row values) const {
+  values.insert(values.begin(), {environment_, Value::of(ids)});
+  state_.query(cat("UPDATE ", state_.placements, " SET ", assignments, " WHERE environment = $1 AND id = ANY ($2)"),
+               values);
+}
+
+void Placements::mark_loaded(const Names& ids, const std::string& identity) const {
+  state_.query(cat("INSERT INTO ", state_.placements, R"( (environment, id, loaded_into)
+                    SELECT DISTINCT $1, unnest($2), $3 ON CONFLICT (environment, id) DO UPDATE SET loaded_into = $3)"),
+               {environment_, Value::of(ids), Value::of(identity)});
+}
+
+void Placements::mark_deleted(const Names& ids) const { update(ids, cat("loaded_into = NULL, ", no_reservation)); }
+
+void Placements::reserve(const Names& ids, Oid holder, const Value& lifetime, const Value& note) const {
+  update(ids,
+         cat("holder = $3, expires_at = clock_timestamp() + coalesce($4, interval '7 days'), reserved_at = CASE WHEN ",
+             is_held, " THEN reserved_at ELSE clock_timestamp() END, note = coalesce($5, CASE WHEN ", is_held,
+             " THEN note END)"),
+         {Value::of(holder), lifetime, note});
+}
+
+void Placements::extend(const Names& ids, const Value& interval) const {
+  update(ids, "expires_at = expires_at + $3", {interval});
+}
+
+void Placements::release(const Names& ids) const { update(ids, no_reservation); }
+
+std::vector<pg::Row> list_reservations(const State& state) {
+  return state.query(cat("SELECT environment::text, id::text, holder::regrole, reserved_at::timestamptz, ",
+                         "expires_at::timestamptz, note::text FROM ", state.placements, " WHERE ", is_held));
+}
+
+}  // namespace lu::testdata

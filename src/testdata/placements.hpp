@@ -1,0 +1,48 @@
+// What tasks have loaded into an environment, and who holds it.
+#pragma once
+
+#include "testdata/state.hpp"
+
+namespace lu::testdata {
+
+struct Placement {
+  std::string loaded_into;  // the identity of the database; empty if no task has loaded it
+  Oid holder = InvalidOid;  // none once the reservation has expired
+  std::string expires_at;
+
+  // Why another role may not have it.
+  [[nodiscard]] std::string reservation_text() const;
+};
+
+class Placements {
+ public:
+  Placements(const State& state, const std::string& environment)
+      : state_(state), environment_(pg::Value::of(environment)) {}
+
+  // Makes other tasks for these entities wait until this transaction ends. Call tidy() with them at the end.
+  std::map<std::string, Placement> lock(const Names& ids) const;  // NOLINT(modernize-use-nodiscard)
+  void tidy(const Names& ids) const;
+
+  [[nodiscard]] Names all_ids() const;
+  [[nodiscard]] Names loaded_ids() const;
+  [[nodiscard]] Names held_ids(Oid except_by) const;
+
+  void mark_loaded(const Names& ids, const std::string& identity) const;
+  void mark_deleted(const Names& ids) const;
+  // A holder's note stays unless a new one is given.
+  void reserve(const Names& ids, Oid holder, const pg::Value& lifetime, const pg::Value& note) const;
+  void extend(const Names& ids, const pg::Value& interval) const;
+  void release(const Names& ids) const;
+
+ private:
+  void update(const Names& ids, std::string_view assignments, pg::Row values = {}) const;
+  [[nodiscard]] Names ids_where(std::string_view condition, pg::Row values) const;
+
+  const State& state_;
+  pg::Value environment_;
+};
+
+// The rows of lu.reservations.
+std::vector<pg::Row> list_reservations(const State& state);
+
+}  // namespace lu::testdata

@@ -1,0 +1,101 @@
+#include "testdata/state.hpp"
+
+#include "catalog/definitions.hpp"
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "unit/instance_table.hpp"
+
+extern "C" {
+#include "catalog/dependency.h"
+#include "catalog/pg_class_d.h"
+}
+
+namespace lu::testdata {
+namespace {
+
+using pg::Value;
+
+// `loaded_into` is the identity of the database that a task put the root row in.
+constexpr const char* placement_columns = R"(
+    environment text COLLATE "C", id text COLLATE "C", loaded_into text, holder regrole, reserved_at timestamptz,
+    expires_at timestamptz, note text, PRIMARY KEY (environment, id))";
+
+// `cells` holds the rows one after another, each with a value for each of `columns`.
+constexpr const char* version_columns = R"(
+    version text COLLATE "C", id text COLLATE "C", target regclass, owned boolean, columns text[] NOT NULL,
+    cells text[] NOT NULL, created_by regrole NOT NULL, created_at timestamptz NOT NULL, expires_at timestamptz,
+    PRIMARY KEY (version, id, target, owned))";
+
+constexpr const char* history_columns = R"(
+    task bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, ran_by text, action text, environment text, version text,
+    sync_policy text, started_at timestamptz, finished_at timestamptz, done bigint, rejected bigint, result jsonb)";
+
+Value oid_list(const std::vector<Oid>& oids) {
+  return Value::array(OIDOID, std::vector<Datum>(oids.begin(), oids.end()));
+}
+
+std::vector<State> read_states(std::string_view condition, const Value& parameter) {
+  const catalog::AsExtensionOwner as_owner;
+  std::vector<State> states;
+  for (const pg::Row& row : pg::query(cat(R"(
+           SELECT placements, versions, history, relowner
+           FROM lu.task_tables JOIN pg_class ON oid = versions WHERE )",
+                                          condition, " ORDER BY unit"),
+                                      {parameter}, pg::HeldSnapshot::latest().get())) {
+    states.push_back({row[3].oid(), catalog::table_label(row[0].oid()), catalog::table_label(row[1].oid()),
+                      catalog::table_label(row[2].oid())});
+  }
+  return states;
+}
+
+}  // namespace
+
+std::vector<pg::Row> State::query(const std::string& sql, const pg::Row& parameters) const {
+  const pg::RunAs as_owner(owner, "pg_catalog, pg_temp");
+  return pg::query(sql, parameters);
+}
+
+std::optional<State> find_state(const std::string& unit) {
+  std::vector<State> states = read_states("unit = $1", Value::of(unit));
+  return states.empty() ? std::nullopt : std::optional(std::move(states.front()));
+}
+
+std::vector<State> states_with_tables(const std::vector<Oid>& tables) {
+  return tables.empty() ? std::vector<State>{} : read_states("versioned_tables::oid[] && $1", oid_list(tables));
+}
+
+void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tables) {
+  const catalog::AsExtensionOwner as_owner;
+  pg::query(R"(
+      UPDATE lu.task_tables SET versioned_tables = ARRAY(SELECT DISTINCT unnest(versioned_tables::oid[] || $2))
+      WHERE unit = $1 AND NOT versioned_tables::oid[] @> $2)",
+            {Value::of(unit), oid_list(tables)});
+}
+
+State make_state(const std::string& unit) {
+  if (std::optional<State> state = find_state(unit)) {
+    return std::move(*state);
+  }
+  catalog::lock_definition(unit);
+  if (!find_state(unit)) {
+    const Unit definition = catalog::read_unit(unit);
+    const auto create = [&](const char* kind, const char* columns) {
+      return Value::of(unit::create_private_table(definition, kind, cat("(", columns, ") USING heap")));
+    };
+    const pg::Row row{Value::of(unit), Value::of(definition.instance_table), create("placements", placement_columns),
+                      create("versions", version_columns), create("tasks", history_columns)};
+    const catalog::AsExtensionOwner as_owner;
+    pg::query("INSERT INTO lu.task_tables VALUES ($1, $2, $3, $4, $5)", row);
+  }
+  return read_states("unit = $1", Value::of(unit)).at(0);
+}
+
+void tie_to_instance_table(Oid table, Oid instance_table) {
+  if (unit::is_in_our_schema(table) && unit::is_in_our_schema(instance_table)) {
+    const ObjectAddress dependent{RelationRelationId, table, 0};
+    const ObjectAddress referenced{RelationRelationId, instance_table, 0};
+    pg::call(recordDependencyOn, &dependent, &referenced, DEPENDENCY_AUTO);
+  }
+}
+
+}  // namespace lu::testdata

@@ -1,0 +1,30 @@
+// What tasks remember about a unit. Like its instance table, these are ordinary tables of the unit's owner, so that
+// other roles cannot read them and the owner's pg_dump can. They are made on first use, and go with the instance table.
+#pragma once
+
+#include "pg/base.hpp"
+
+namespace lu::testdata {
+
+struct State {
+  // Runs a statement on the tables, as their owner.
+  std::vector<pg::Row> query(const std::string& sql, const pg::Row& parameters = {}) const;  // NOLINT(*-nodiscard)
+
+  Oid owner = InvalidOid;
+  // The tables' names, as SQL.
+  std::string placements;  // what was loaded into each environment, and who holds it
+  std::string versions;
+  std::string history;
+};
+
+std::optional<State> find_state(const std::string& unit);
+// Of the units whose versions may hold rows of one of these tables.
+std::vector<State> states_with_tables(const std::vector<Oid>& tables);
+State make_state(const std::string& unit);
+// Call it before rows of these tables go into a version.
+void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tables);
+
+// Makes `table` go when `instance_table` does.
+void tie_to_instance_table(Oid table, Oid instance_table);
+
+}  // namespace lu::testdata

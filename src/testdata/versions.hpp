@@ -1,0 +1,45 @@
+// Entities as they once were, under a name.
+#pragma once
+
+#include "testdata/entities.hpp"
+#include "testdata/state.hpp"
+
+namespace lu::testdata {
+
+class Version {
+ public:
+  // One that may not exist yet. Expired versions are removed now, so that their names are free.
+  static Version to_write(const State& state, std::string_view name);
+  // An unknown or expired one is an error.
+  static Version find(const State& state, const Unit& unit, std::string_view given);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Names ids() const;
+  // Refuses a role that neither made it nor owns the unit.
+  void check_may_change(Oid role) const;
+
+  void add(const unit::Model& model, const Entities& entities, Oid creator) const;
+  void expire_in(const pg::Value& lifetime) const;
+  void drop() const;
+
+  // Those of `ids` that it has. Entities that were added when the tables had other columns are in separate sets.
+  [[nodiscard]] std::vector<Entities> read(const unit::Model& model, std::span<const std::string> ids) const;
+
+ private:
+  Version(const State& state, std::string name) : state_(state), name_(std::move(name)) {}
+
+  const State& state_;
+  std::string name_;
+};
+
+// The rows of lu.versions.
+std::vector<pg::Row> list_versions(const State& state);
+
+// These change the versions of every unit. An empty `new_name` removes the column.
+void drop_from_versions(const std::vector<Oid>& tables);
+void rename_in_versions(Oid table, const std::string& old_name, const std::string& new_name);
+// Calls `rewrite` for each row that has the column, with the names of its cells.
+using RowRewriter = std::function<void(const Names&, std::span<Cells::value_type>)>;
+void rewrite_in_versions(Oid table, const std::string& column, const RowRewriter& rewrite);
+
+}  // namespace lu::testdata

@@ -1,0 +1,45 @@
+// The stored masks, and the database's secret key.
+#pragma once
+
+#include "pg/base.hpp"
+
+namespace lu::transform {
+
+enum class Method : std::uint8_t { name, email, phone, address, text, digits, date_shift, constant, null, function };
+
+// The words for these, by position.
+inline const std::vector<std::string_view> method_names{"name",   "email",      "phone",    "address", "text",
+                                                        "digits", "date_shift", "constant", "null",    "function"};
+
+struct Mask {
+  Oid table = 0;
+  std::string column;
+  Method method = Method::null;
+  std::string value;  // the constant, or a call of the function
+  bool is_unique = false;
+  std::string key_name{};  // public; masks with the same one have the same key
+  std::string key{};       // secret
+
+  bool operator==(const Mask&) const = default;
+};
+
+// As committed by now, with this transaction's own changes. They are kept until they change.
+std::vector<Mask> own_masks_of(Oid table);
+// With those of the tables that it inherits from. For each column the nearest counts.
+std::vector<Mask> masks_of(Oid table);
+bool any_mask_exists();
+
+// By position in `table.columns`; null for a column without one. A mask whose column has gone is an error, since the
+// column may be there under another name.
+std::vector<std::shared_ptr<const Mask>> masks_by_column(const TableDef& table);
+
+// Gives the mask the key that its column has already, or else that of its table's owner.
+void choose_key(Mask& mask);
+void save_mask(const Mask& mask);
+void delete_mask(Oid table, const std::string& column);
+
+// Whether a source's error of this kind can quote one of its values.
+bool may_quote_value(std::string_view sqlstate);
+Error without_values(const Error& error);
+
+}  // namespace lu::transform

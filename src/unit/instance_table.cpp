@@ -1,0 +1,144 @@
+#include "unit/instance_table.hpp"
+
+#include "catalog/definitions.hpp"
+#include "catalog/tables.hpp"
+
+extern "C" {
+#include "access/relation.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_extension_d.h"
+#include "commands/defrem.h"
+#include "commands/extension.h"
+#include "utils/ruleutils.h"
+}
+
+namespace lu::unit {
+namespace {
+
+using pg::Value;
+
+// Saying that the typmod is given keeps `character` and `bit` from meaning a length of 1.
+std::string type_sql(const Column& column) {
+  return pg::call(format_type_extended, column.base_type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+std::string collation_sql(const Column& column) {
+  return column.collation == InvalidOid ? "" : cat(" COLLATE ", pg::call(generate_collation_name, column.collation));
+}
+
+void revoke_default_privileges(Oid table) {
+  for (const pg::Row& row : pg::query(R"(
+           SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+           FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
+                                      {Value::of(table)})) {
+    pg::query(cat("REVOKE ALL ON ", catalog::table_label(table), " FROM ", row.front().text()));
+  }
+}
+
+// The table's owner can alter it, and its values are read without the executor's checks.
+void check_layout(Relation table) {
+  const auto has = [&](int position, Oid type) {
+    return TupleDescAttr(RelationGetDescr(table), position)->atttypid == type;
+  };
+  if (table->rd_rel->relkind != RELKIND_RELATION || RelationGetDescr(table)->natts <= instance_revision ||
+      has(instance_id, InvalidOid) || !has(instance_stored, BOOLOID) || !has(instance_synced_at, TIMESTAMPTZOID) ||
+      !has(instance_revision, INT8OID)) {
+    throw Error(sqlstate::wrong_state,
+                cat("instance table ", catalog::table_label(RelationGetRelid(table)), " has been altered"))
+        .with_hint("Remove its unit with lu.drop_unit, and create it again.");
+  }
+}
+
+}  // namespace
+
+bool is_in_our_schema(Oid table) {
+  return pg::call(get_rel_namespace, table) == pg::call(get_namespace_oid, "lu", false);
+}
+
+Oid create_private_table(const Unit& unit, const char* kind, const std::string& definition) {
+  const catalog::AsExtensionOwner as_owner;
+  pg::LocalSettings settings;
+  settings.set("default_tablespace", "");
+  const Oid schema = pg::call(get_namespace_oid, "lu", false);
+  const std::string name = pg::call(ChooseRelationName, unit.name.c_str(), nullptr, kind, schema, false);
+  const std::string table_sql = sql_name("lu", name);
+  pg::query(cat("CREATE TABLE ", table_sql, " ", definition));
+  const Oid table = pg::call(get_relname_relid, name.c_str(), schema);
+  pg::query(cat("COMMENT ON TABLE ", table_sql, " IS ",
+                sql_literal(cat("internal: the ", kind, " of unit ", in_quotes(unit.name)))));
+  give_privately(table, unit.owner);
+  return table;
+}
+
+Oid create_instance_table(const Unit& unit, const Column& id_column) {
+  const catalog::AsExtensionOwner as_owner;
+  const Oid table =
+      create_private_table(unit, "instances", cat("(id ", type_sql(id_column), collation_sql(id_column), R"(,
+      stored boolean, synced_at timestamptz, revision bigint, lagging integer[], lagging_since timestamptz[],
+      PRIMARY KEY (id, stored)) USING heap WITH (fillfactor = 70))"));
+  tie_to_extension(table);
+  return table;
+}
+
+void give_privately(Oid table, Oid role) {
+  revoke_default_privileges(table);
+  pg::query(cat("ALTER TABLE ", catalog::table_label(table), " OWNER TO ",
+                sql_name(pg::call(GetUserNameFromId, role, false))));
+}
+
+void tie_to_extension(Oid instance_table) {
+  if (!is_in_our_schema(instance_table)) {
+    return;
+  }
+  const ObjectAddress dependent{RelationRelationId, instance_table, 0};
+  const ObjectAddress extension{ExtensionRelationId, pg::call(get_extension_oid, "lu_population", false), 0};
+  pg::call(recordDependencyOn, &dependent, &extension, DEPENDENCY_AUTO);
+}
+
+void retype_instance_table(const Unit& unit, const Column& id_column) {
+  // The casts may be the user's own.
+  const pg::RunAs as_owner(unit.owner, "pg_catalog, pg_temp");
+  const std::string line = cat("converting the stored ids of unit ", in_quotes(unit.name),
+                               " to the id column's new type; if they no longer apply, create the unit again");
+  const pg::ErrorContext context(line);
+  const Oid old_type = pg::call(get_atttype, unit.instance_table, AttrNumber{instance_id + 1});
+  const bool has_cast = pg::call(can_coerce_type, 1, &old_type, &id_column.base_type, COERCION_EXPLICIT);
+  pg::query(cat("ALTER TABLE ", catalog::table_label(unit.instance_table), " ALTER id TYPE ", type_sql(id_column),
+                collation_sql(id_column), " USING id", has_cast ? "::" : "::text::", type_sql(id_column)));
+}
+
+void drop_instance_table(const Unit& unit) {
+  if (is_in_our_schema(unit.instance_table)) {
+    const ObjectAddress table{RelationRelationId, unit.instance_table, 0};
+    pg::call(performDeletion, &table, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+  }
+}
+
+void scan_stored_instances(Oid table, const std::function<void(const pg::Row&)>& receive) {
+  Relation relation = pg::call(try_relation_open, table, AccessShareLock);
+  if (relation == nullptr) {
+    return;
+  }
+  check_layout(relation);
+  TupleTableSlot* const slot = pg::call(table_slot_create, relation, nullptr);
+  TableScanDesc scan = pg::call(table_beginscan, relation, GetActiveSnapshot(), 0, nullptr);
+  const auto value = [&](int position) {
+    return Value(TupleDescAttr(slot->tts_tupleDescriptor, position)->atttypid, slot->tts_values[position],
+                 slot->tts_isnull[position]);
+  };
+  pg::Memory row_memory;
+  while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
+    pg::check_for_interrupts();
+    pg::call(slot_getallattrs, slot);
+    if (value(instance_stored).boolean()) {
+      row_memory.reset();
+      const pg::UseMemory use(row_memory);
+      receive({Value::of(value(instance_id).text()), value(instance_synced_at), value(instance_revision)});
+    }
+  }
+  pg::call(table_endscan, scan);
+  pg::call(ExecDropSingleTupleTableSlot, slot);
+  pg::call(relation_close, relation, AccessShareLock);
+}
+
+}  // namespace lu::unit

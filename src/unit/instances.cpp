@@ -1,0 +1,185 @@
+#include "unit/instances.hpp"
+
+#include "unit/instance_table.hpp"
+#include "write/row_reader.hpp"
+#include "write/table_writer.hpp"
+#include "write/targets.hpp"
+
+namespace lu::unit {
+namespace {
+
+using rows::Row;
+
+constexpr size_t column_count = instance_lagging_since + 1;
+
+std::string table_sql(const Model& model) { return sql_name(model.instance_table.schema, model.instance_table.name); }
+
+pg::Value id_array(const Model& model, const rows::KeySet& ids) {
+  return pg::Value::array(model.id->base_type, {ids[0], ids.size()});
+}
+
+// The owner could have altered it, and it is read and written by position.
+const TableDef& checked_table(const Model& model) {
+  constexpr std::array<Oid, column_count - 1> types{BOOLOID, TIMESTAMPTZOID, INT8OID, INT4ARRAYOID,
+                                                    TIMESTAMPTZARRAYOID};
+  const std::vector<Column>& columns = model.instance_table.columns;
+  if (columns.size() != column_count || columns.back().position != column_count - 1 ||
+      model.instance_table.partitioned ||
+      !std::ranges::equal(std::span(columns).subspan(1), types, {}, &Column::type)) {
+    throw Error(sqlstate::wrong_state, cat("table ", model.instance_table.label, ", which lists the instances of unit ",
+                                           in_quotes(model.unit.name), ", has been altered"))
+        .with_hint("Drop the unit and create it again. Its rows stay.");
+  }
+  return model.instance_table;
+}
+
+void read_row(rows::Place place, Row row, Instance& instance) {
+  const auto value = [&](InstanceColumn column, Oid type) {
+    return pg::Value(type, row.values[column], row.nulls[column]);
+  };
+  if (!value(instance_stored, BOOLOID).boolean()) {
+    instance.root_was_written = true;
+    return;
+  }
+  instance.place = place;
+  instance.is_stored = !row.nulls[instance_synced_at];
+  instance.synced_at = value(instance_synced_at, TIMESTAMPTZOID).integer();
+  instance.revision = value(instance_revision, INT8OID).integer();
+  const std::vector<pg::Value> populations = value(instance_lagging, INT4ARRAYOID).elements();
+  const std::vector<pg::Value> times = value(instance_lagging_since, TIMESTAMPTZARRAYOID).elements();
+  for (size_t i = 0; i < std::min(populations.size(), times.size()); ++i) {
+    instance.lagging.emplace_back(populations[i].integer(), times[i].integer());
+  }
+}
+
+void set_lagging(const Model& model, const Instance& instance, const std::vector<Duty>& duties, Datum* values,
+                 bool* nulls) {
+  std::vector<Datum> populations;
+  std::vector<Datum> times;
+  for (size_t link = 0; link < duties.size(); ++link) {
+    if (duties[link] != Duty::runs) {
+      const Population& population = *model.links[link].population;
+      populations.push_back(Int32GetDatum(population.id));
+      times.push_back(TimestampTzGetDatum(instance.last_sync(population).value_or(DT_NOBEGIN)));
+    }
+  }
+  nulls[instance_lagging] = nulls[instance_lagging_since] = populations.empty();
+  if (!populations.empty()) {
+    values[instance_lagging] = pg::Value::array(INT4OID, populations).datum();
+    values[instance_lagging_since] = pg::Value::array(TIMESTAMPTZOID, times).datum();
+  }
+}
+
+std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const rows::KeySet& ids) {
+  const rows::Columns id{&model.instance_table.columns[instance_id]};
+  std::vector<uint32> originals;
+  const rows::KeySet keys = write::convert_keys(ids, model.id_columns(), id, originals);
+  std::vector<Instance> instances(ids.size());
+  reader.scan(id, keys,
+              [&](rows::Place place, Row row, uint32 key) { read_row(place, row, instances[originals[key]]); });
+  return instances;
+}
+
+// The usual re-sync, which then starts no executor.
+std::optional<Instance> lock_if_stored(const Model& model, const rows::KeySet& id) {
+  const write::LocalTable table(checked_table(model));
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  write::RowReader reader(table, snapshot.get());
+  const Instance instance = read_with(reader, model, id).front();
+  return instance.place.exists() && reader.lock_if_current(instance.place, LockTupleNoKeyExclusive)
+             ? std::optional(instance)
+             : std::nullopt;
+}
+
+}  // namespace
+
+void check_id_count(const Model& model, int64 count) {
+  if (count > max_ids_per_call) {
+    throw Error(sqlstate::limit_exceeded,
+                cat("a call can take at most ", max_ids_per_call, " ids of unit ", in_quotes(model.unit.name)))
+        .with_hint("Work in parts, with a call for each.");
+  }
+}
+
+std::optional<TimestampTz> Instance::last_sync(const Population& population) const {
+  const auto late = std::ranges::find(lagging, population.id, &std::pair<int, TimestampTz>::first);
+  const TimestampTz time = late == lagging.end() ? synced_at : late->second;
+  const int64 synced_revision = revision < 0 ? ~revision : revision;
+  return is_stored && population.linked_revision <= synced_revision && time != DT_NOBEGIN ? std::optional(time)
+                                                                                          : std::nullopt;
+}
+
+// Row locks, since thousands of advisory locks would exhaust the lock table. Sorted, so that calls cannot deadlock.
+std::vector<Instance> lock_instances(Model& model, const rows::KeySet& ids) {
+  if (const std::optional<Instance> instance = ids.size() == 1 ? lock_if_stored(model, ids) : std::nullopt) {
+    return {*instance};
+  }
+  if (model.lock_instances == nullptr) {
+    model.lock_instances = std::make_unique<pg::KeptStatement>(
+        cat("INSERT INTO ", table_sql(model), " (id, stored) SELECT pg_catalog.unnest($1), true ORDER BY 1 ",
+            "ON CONFLICT (id, stored) DO UPDATE SET revision = NULL WHERE false"));
+  }
+  model.lock_instances->run({id_array(model, ids)});
+  return read_instances(model, ids, pg::HeldSnapshot::of_statement().get());
+}
+
+std::vector<Instance> read_instances(const Model& model, const rows::KeySet& ids, Snapshot snapshot) {
+  const write::LocalTable table(checked_table(model));
+  write::RowReader reader(table, snapshot);
+  return read_with(reader, model, ids);
+}
+
+rows::KeySet read_stored_ids(const Model& model) {
+  const write::LocalTable table(checked_table(model));
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  rows::KeySet ids(model.id_columns());
+  write::RowReader(table, snapshot.get()).scan_all([&](rows::Place, Row row, uint32) {
+    if (!row.nulls[instance_id] && !row.nulls[instance_synced_at]) {
+      ids.insert(&row.values[instance_id]);
+      check_id_count(model, ids.size());
+    }
+  });
+  return ids;
+}
+
+void record_instances(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
+                      const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now) {
+  const write::LocalTable table(checked_table(model));
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  write::TableWriter writer(table, CMD_UPDATE, write::Triggers::none, snapshot.get());
+  pg::Memory row_memory;
+  const pg::UseMemory use(row_memory);
+  for (uint32 id = 0; id < ids.size(); ++id) {
+    pg::check_for_interrupts();
+    row_memory.reset();
+    const Instance& instance = instances[id];
+    if (endings[id] == Ending::synced) {
+      std::array<Datum, column_count> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
+                                             Int64GetDatum(model.unit.revision)};
+      std::array<bool, column_count> nulls{};
+      set_lagging(model, instance, duties, values.data(), nulls.data());
+      writer.leaf(0).update(instance.place.tid, writer.slot_of({values.data(), nulls.data()}));
+    } else if (endings[id] == Ending::deleted || !instance.is_stored) {
+      writer.leaf(0).remove(instance.place.tid);
+    }
+  }
+}
+
+void record_generated(const Model& model, const rows::KeySet& ids) {
+  pg::query(cat("INSERT INTO ", table_sql(model), " SELECT pg_catalog.unnest($1), true, 'infinity', $2"),
+            {id_array(model, ids), pg::Value::of(model.unit.revision)});
+}
+
+void mark_written_roots(const Model& model, const rows::KeySet& written, const rows::KeySet& deleted) {
+  if (!deleted.empty()) {
+    pg::query(cat("DELETE FROM ", table_sql(model), " WHERE NOT stored AND id IN (SELECT pg_catalog.unnest($1))"),
+              {id_array(model, deleted)});
+  }
+  if (!written.empty()) {
+    pg::query(cat("INSERT INTO ", table_sql(model),
+                  " (id, stored) SELECT pg_catalog.unnest($1), false ON CONFLICT DO NOTHING"),
+              {id_array(model, written)});
+  }
+}
+
+}  // namespace lu::unit

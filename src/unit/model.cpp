@@ -1,0 +1,241 @@
+#include "unit/model.hpp"
+
+#include "catalog/names.hpp"
+#include "catalog/tables.hpp"
+#include "catalog/units.hpp"
+#include "plan/order.hpp"
+#include "unit/instance_table.hpp"
+#include "unit/origins.hpp"
+#include "unit/timeout.hpp"
+
+extern "C" {
+#include "catalog/pg_class_d.h"
+#include "utils/inval.h"
+}
+
+namespace lu::unit {
+namespace {
+
+using Cache = std::map<std::string, std::shared_ptr<Model>, std::less<>>;
+
+// Never destroyed: its kept plans cannot be freed while the process exits.
+Cache& cache() {
+  static Cache& models = *new Cache;
+  return models;
+}
+
+void invalidate(Datum /*argument*/, Oid table) {
+  for (const auto& [name, model] : cache()) {
+    if (table == InvalidOid || std::ranges::binary_search(model->watched, table)) {
+      model->is_valid = false;
+    }
+  }
+}
+
+void listen_for_changes() {
+  static bool listening = false;
+  if (!listening) {
+    pg::call(CacheRegisterRelcacheCallback, invalidate, Datum{0});
+    // A model holds the names of schemas.
+    pg::call(
+        CacheRegisterSyscacheCallback, NAMESPACEOID, [](Datum, int, uint32) { invalidate(0, InvalidOid); }, Datum{0});
+    listening = true;
+  }
+}
+
+void watch(Model& model, Oid table) {
+  const auto at = std::ranges::lower_bound(model.watched, table);
+  if (at == model.watched.end() || *at != table) {
+    model.watched.insert(at, table);
+  }
+}
+
+TableDef read_watched(Model& model, Oid oid) {
+  pg::call(LockRelationOid, oid, AccessShareLock);
+  watch(model, oid);
+  const char kind = pg::call(get_rel_relkind, oid);
+  if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || pg::call(get_rel_relispartition, oid)) {
+    const char* const name = pg::call(get_rel_name, oid);
+    throw Error(sqlstate::wrong_object_type,
+                cat("a table of unit ", in_quotes(model.unit.name),
+                    name == nullptr ? " has been dropped" : cat(", ", in_quotes(name), ", has become a partition")))
+        .with_hint("Drop its populations with lu.drop_population, or drop the unit and create it again.");
+  }
+  // A new partition is announced for its own parent only, which may be a partition itself.
+  const List* const partitions =
+      kind == RELKIND_PARTITIONED_TABLE ? pg::call(find_all_inheritors, oid, AccessShareLock, nullptr) : NIL;
+  for (int i = 1; i < list_length(partitions); ++i) {
+    watch(model, list_nth_oid(partitions, i));
+  }
+  catalog::check_is_not_distributed(oid);
+  return catalog::read_table(oid);
+}
+
+bool joins(const write::Reference& key, size_t child, const rows::Columns& child_columns, size_t parent,
+           const rows::Columns& parent_columns) {
+  if (key.child.target != child || key.parent.target != parent || key.child.columns.size() != child_columns.size()) {
+    return false;
+  }
+  for (size_t i = 0; i < child_columns.size(); ++i) {
+    const size_t at = std::ranges::find(key.child.columns, child_columns[i]) - key.child.columns.begin();
+    if (at == child_columns.size() || key.parent.columns[at] != parent_columns[i]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Link resolve_link(const Model& model, const Population& population) {
+  Link link;
+  link.population = &population;
+  link.table = model.table_number(population.target);
+  try {
+    link.columns = rows::find_columns(model.tables[link.table], link_columns(model.unit, population));
+    if (population.is_root()) {
+      return link;
+    }
+    link.parent = model.table_number(population.parent);
+    link.parent_columns = rows::find_columns(model.tables[link.parent], population.parent_columns);
+  } catch (Error& error) {
+    error.context = population_label(model.unit, population);
+    throw;
+  }
+  for (const size_t number : model.references.leaving[link.table]) {
+    const write::Reference& key = model.references.all[number];
+    if (joins(key, link.table, link.columns, link.parent, link.parent_columns)) {
+      link.follows_key = true;
+      link.needs_parent = link.needs_parent || (key.child.is_whole && key.key.validated);
+    }
+  }
+  link.is_required = std::ranges::any_of(model.references.leaving[link.parent], [&](size_t number) {
+    return joins(model.references.all[number], link.parent, link.parent_columns, link.table, link.columns);
+  });
+  return link;
+}
+
+void resolve_links(Model& model) {
+  model.owning_links.resize(model.tables.size());
+  model.owning_links_below.resize(model.tables.size());
+  for (const size_t number : plan::running_order(model.unit)) {
+    const Link& link = model.links.emplace_back(resolve_link(model, model.unit.populations[number]));
+    if (link.population->owns_rows()) {
+      model.owning_links[link.table].push_back(model.links.size() - 1);
+      if (link.parent != none) {
+        model.owning_links_below[link.parent].push_back(model.links.size() - 1);
+      }
+    }
+  }
+}
+
+void resolve(Model& model) {
+  if (model.unit.populations.empty()) {
+    throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " has no populations"))
+        .with_hint("If a restore was cut short, repeat it. Otherwise drop the unit and create it again.");
+  }
+  std::vector<Oid> oids;
+  for (const Population& population : model.unit.populations) {
+    oids.push_back(population.target);
+    oids.push_back(population.is_root() ? model.unit.root : population.parent);
+  }
+  std::ranges::sort(oids);
+  oids.erase(std::unique(oids.begin(), oids.end()), oids.end());
+  for (const Oid oid : oids) {
+    model.tables.push_back(read_watched(model, oid));
+  }
+  model.instance_table = read_watched(model, model.unit.instance_table);
+  model.root = model.table_number(model.unit.root);
+  model.id = rows::find_columns(model.tables[model.root], {model.unit.id_column}).front();
+  model.references = write::References(model.tables, catalog::read_foreign_keys(oids));
+  // A key holds the column names of its other end too, which may be outside the unit.
+  for (const write::Reference& reference : model.references.all) {
+    watch(model, reference.key.child);
+    watch(model, reference.key.parent);
+  }
+  model.skipped_columns = catalog::read_skipped_columns(oids);
+  resolve_links(model);
+}
+
+// A call that only reads is no sync, so sync_timeout does not apply to it.
+void wait_for_tables(const Model& model, LOCKMODE lock, const std::function<void()>& take_locks) {
+  lock == AccessShareLock ? take_locks() : within_timeout(model.unit, take_locks);
+}
+
+// It is in the cache while it is read, so that a change in the meantime is noticed.
+std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, bool checks_rights) {
+  listen_for_changes();
+  std::erase_if(cache(), [](const auto& entry) { return !entry.second->is_valid || !entry.second->is_complete; });
+  auto model = std::make_shared<Model>();
+  cache().insert_or_assign(std::string(name), model);
+  try {
+    const pg::Memory memory;
+    const pg::UseMemory use(memory);
+    watch(*model, catalog::definitions_table());
+    model->unit = catalog::read_unit(name);
+    if (checks_rights) {
+      catalog::check_may_run(model->unit);
+    }
+    wait_for_tables(*model, lock, [&] { resolve(*model); });
+    model->is_complete = true;
+  } catch (const Error&) {
+    // Otherwise try again: a table that was dropped while we waited for it has taken its populations along.
+    if (model->is_valid) {
+      throw;
+    }
+  }
+  return model;
+}
+
+void lock_tables(const Model& model, LOCKMODE lock) {
+  pg::call([&]() noexcept {
+    for (const TableDef& table : model.tables) {
+      LockRelationOid(table.oid, lock);
+      for (const Oid leaf : table.leaves) {
+        LockRelationOid(leaf, lock);
+      }
+    }
+    LockRelationOid(model.instance_table.oid, lock);
+  });
+}
+
+bool id_type_has_changed(const Model& model) {
+  const Column& stored = model.instance_table.columns.at(instance_id);
+  return stored.base_type != model.id->base_type || stored.collation != model.id->collation;
+}
+
+std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_rights) {
+  pg::call([]() noexcept { AcceptInvalidationMessages(); });
+  for (;;) {
+    pg::check_for_interrupts();
+    const auto found = cache().find(name);
+    const bool is_cached = found != cache().end() && found->second->is_valid && found->second->is_complete;
+    std::shared_ptr<Model> model = is_cached ? found->second : load(name, lock, checks_rights);
+    if (!model->is_valid) {
+      continue;
+    }
+    if (checks_rights) {
+      catalog::check_may_run(model->unit);
+    }
+    wait_for_tables(*model, lock, [&] { lock_tables(*model, lock); });
+    if (model->is_valid && lock == RowExclusiveLock && id_type_has_changed(*model)) {
+      const pg::RunAs owner(model->unit.owner, model->unit.search_path);
+      retype_instance_table(model->unit, *model->id);
+      model->is_valid = false;
+    }
+    if (model->is_valid) {
+      return model;
+    }
+  }
+}
+
+}  // namespace
+
+size_t Model::table_number(Oid table) const {
+  const auto found = std::ranges::lower_bound(tables, table, {}, &TableDef::oid);
+  return found != tables.end() && found->oid == table ? found - tables.begin() : none;
+}
+
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock) { return open(unit, lock, true); }
+
+std::shared_ptr<Model> consult_model(std::string_view unit) { return open(unit, AccessShareLock, false); }
+
+}  // namespace lu::unit

@@ -1,0 +1,68 @@
+// A unit's definition, resolved against the local catalogs and kept until either changes.
+#pragma once
+
+#include "write/references.hpp"
+
+extern "C" {
+#include "storage/lockdefs.h"
+}
+
+namespace lu::sync {
+struct ReadPlan;
+}
+
+namespace lu::unit {
+
+inline constexpr size_t none = SIZE_MAX;
+
+struct Link {
+  const Population* population = nullptr;
+  size_t table = none;
+  size_t parent = none;   // none for a root population
+  rows::Columns columns;  // the id column, for a root population
+  rows::Columns parent_columns;
+  bool follows_key = false;   // a foreign key leads from the table to the parent
+  bool needs_parent = false;  // and it holds for every row, so a parent that is not here has no rows here
+  bool is_required = false;   // a foreign key leads from the parent to the table
+};
+
+// What a population does in one call. One that does not run keeps its stored rows.
+enum class Duty : std::uint8_t {
+  runs,
+  rests,  // not due, but runs after all if its stored rows do not fit the others
+  held,   // its decision function said no
+  disabled,
+};
+
+struct Model {
+  [[nodiscard]] rows::Columns id_columns() const { return {id}; }
+  [[nodiscard]] size_t table_number(Oid table) const;
+
+  Unit unit;
+  std::vector<TableDef> tables;  // in OID order
+  size_t root = none;
+  const Column* id = nullptr;
+  std::vector<Link> links;  // in running order
+  // By table: the links that own rows of it, and those that own rows below it.
+  std::vector<std::vector<size_t>> owning_links;
+  std::vector<std::vector<size_t>> owning_links_below;
+  write::References references;
+  std::vector<SkippedColumn> skipped_columns;
+  TableDef instance_table;
+
+  // Kept from call to call.
+  std::shared_ptr<const sync::ReadPlan> read_plan;
+  std::unique_ptr<pg::KeptStatement> lock_instances;
+  int cautious_syncs = 0;  // so many more keep the source's transaction open after their flight
+
+  std::vector<Oid> watched;  // sorted
+  bool is_complete = false;
+  bool is_valid = true;
+};
+
+// Checks that the current role may run the unit, and locks its tables.
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock);
+// The same for a unit that is only consulted, whoever may run it.
+std::shared_ptr<Model> consult_model(std::string_view unit);
+
+}  // namespace lu::unit
