@@ -1,8 +1,10 @@
 #include "jobs/supervisor.hpp"
 #include "jobs/worker.hpp"
+#include "pg/session.hpp"
 #include "pg/settings.hpp"
-#include "pool/session.hpp"
 #include "pool/worker_process.hpp"
+#include "source_fdw/wrapper_source.hpp"
+#include "source_pg/postgres_source.hpp"
 #include "testdata/task_job.hpp"
 
 extern "C" {
@@ -11,7 +13,11 @@ PG_MODULE_MAGIC;
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the name that the server looks for
 PGDLLEXPORT void _PG_init() {
   lu::pg::entry(lu::pg::settings::define);
-  lu::pg::entry(lu::pool::watch_catalog_changes);
+  lu::pg::entry(lu::pg::watch_catalog_changes);
+  lu::pg::entry([] {
+    lu::source::add_driver(lu::source_pg::driver);
+    lu::source::add_driver(lu::source_fdw::driver);
+  });
   lu::pg::entry(lu::jobs::resume_jobs_at_start);
   lu::pg::entry([] { lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job); });
 }

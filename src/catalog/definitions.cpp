@@ -12,13 +12,6 @@ namespace {
 
 using pg::Value;
 
-Value text_or_null(std::string_view text) { return text.empty() ? Value::null(TEXTOID) : Value::of(text); }
-
-Value oid_array(const std::vector<Oid>& oids) {
-  const std::vector<Datum> datums(oids.begin(), oids.end());
-  return Value::array(OIDOID, datums);
-}
-
 template <typename Enum>
 Value word_for(Enum value, const std::vector<std::string_view>& words) {
   return Value::of(words.at(static_cast<size_t>(value)));
@@ -32,18 +25,18 @@ pg::Row unit_row(const Definition& definition) {
   const Unit& unit = definition.unit;
   return {Value::of(unit.name),
           Value::of(unit.instance_table),
-          oid_array(unit.runners),
+          Value::of(unit.runners),
           Value::of(unit.root),
           Value::of(unit.id_column),
           Value::of(unit.source),
-          text_or_null(unit.source_schema),
-          oid_array(unit.excluded),
+          Value::text_or_null(unit.source_schema),
+          Value::of(unit.excluded),
           Value::of(unit.search_path),
           Value::of(unit.fire_triggers),
           Value::of(unit.allow_row_security),
           word_for(unit.freshness.method, sync_method_names),
           Value::of(unit.freshness.max_age_us),
-          text_or_null(unit.freshness.decision),
+          Value::text_or_null(unit.freshness.decision),
           Value::of(unit.sync_timeout_us),
           Value::of(unit.revision),
           Value::of(definition.last_population_id)};
@@ -59,19 +52,19 @@ pg::Row population_row(const std::string& unit, const Population& population) {
           Value::of(population.columns),
           Value::of(population.parent_columns),
           Value::of(population.owned),
-          text_or_null(population.source),
-          text_or_null(population.source_schema),
-          text_or_null(population.source_table),
-          text_or_null(population.filter),
-          text_or_null(population.source_filter),
-          text_or_null(population.query),
+          Value::text_or_null(population.source),
+          Value::text_or_null(population.source_schema),
+          Value::text_or_null(population.source_table),
+          Value::text_or_null(population.filter),
+          Value::text_or_null(population.source_filter),
+          Value::text_or_null(population.query),
           Value::of(population.local),
           word_for(population.mode, mode_names),
           Value::of(population.order),
           Value::of(population.enabled),
           population.freshness ? word_for(freshness.method, sync_method_names) : Value::null(TEXTOID),
           Value::of(freshness.max_age_us),
-          text_or_null(freshness.decision),
+          Value::text_or_null(freshness.decision),
           Value::of(population.linked_revision)};
 }
 
@@ -182,7 +175,8 @@ void save_skipped_column(const SkippedColumn& column) {
   write(R"(
       INSERT INTO lu.skipped_column_definition VALUES ($1, $2, $3, $4)
       ON CONFLICT (target, column_name) DO UPDATE SET fill = $3, search_path = $4)",
-        {Value::of(column.table), Value::of(column.column), text_or_null(column.fill), Value::of(column.search_path)});
+        {Value::of(column.table), Value::of(column.column), Value::text_or_null(column.fill),
+         Value::of(column.search_path)});
 }
 
 void delete_skipped_column(Oid table, const std::string& column) {

@@ -8,7 +8,9 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace_d.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "foreign/foreign.h"
 #include "nodes/makefuncs.h"
 #include "utils/varlena.h"
@@ -39,13 +41,25 @@ std::optional<std::string> known_spelling(std::string_view given, Oid (*lookup)(
   return std::nullopt;
 }
 
+// Copies the fixed part of a catalog row.
+template <typename Form>
+std::optional<Form> catalog_row(SysCacheIdentifier cache, Oid oid) {
+  HeapTuple tuple = pg::call(SearchSysCache1, cache, ObjectIdGetDatum(oid));
+  if (tuple == nullptr) {
+    return std::nullopt;
+  }
+  const Form row = *reinterpret_cast<Form*>(GETSTRUCT(tuple));
+  pg::call(ReleaseSysCache, tuple);
+  return row;
+}
+
 std::string search_path_of(Names schemas) {
   std::erase_if(schemas, [](const std::string& schema) { return schema.empty() || schema.starts_with("pg_temp"); });
   if (schemas.empty()) {
     schemas.emplace_back("pg_catalog");
   }
   schemas.emplace_back("pg_temp");
-  return join(schemas, ", ", [](const std::string& schema) { return pg::call(quote_identifier, schema.c_str()); });
+  return join(schemas, ", ", [](const std::string& schema) { return pg::identifier(schema); });
 }
 
 bool has_signature(Oid function, std::span<const Oid> argument_types, Oid result_type) {
@@ -93,8 +107,7 @@ Oid find_table(std::string_view given) {
 void check_is_target(Oid table) {
   const char kind = pg::call(get_rel_relkind, table);
   if (kind == '\0') {
-    throw Error(sqlstate::undefined_table, cat("table with OID ", table, " does not exist"))
-        .with_hint("It may have been dropped just now.");
+    throw no_such_table(table);
   }
   const auto refuse = [&](std::string_view problem, std::string hint) {
     throw Error(sqlstate::wrong_object_type, cat(table_label(table), " is ", problem)).with_hint(std::move(hint));
@@ -176,6 +189,25 @@ std::string find_decision_function(std::string_view given) {
   }
   return pg::call(
       [&]() noexcept { return quote_qualified_identifier(get_namespace_name(schema), get_func_name(function)); });
+}
+
+std::string operator_sql(std::string_view schema, std::string_view name) {
+  return cat("OPERATOR(", schema == "pg_catalog" ? std::string(schema) : sql_name(schema), '.', name, ')');
+}
+
+bool name_type(Column& column) {
+  const auto type = catalog_row<FormData_pg_type>(TYPEOID, column.base_type);
+  if (!type) {
+    return false;
+  }
+  column.type_sql = sql_name(pg::call(get_namespace_name, type->typnamespace), NameStr(type->typname));
+  column.collation = type->typcollation;
+  const auto equals = catalog_row<FormData_pg_operator>(
+      OPEROID, pg::call(lookup_type_cache, column.base_type, TYPECACHE_EQ_OPR)->eq_opr);
+  column.equals_sql = equals
+                          ? operator_sql(pg::call(get_namespace_name, equals->oprnamespace), NameStr(equals->oprname))
+                          : operator_sql("pg_catalog", "=");
+  return true;
 }
 
 std::string current_search_path() {

@@ -43,6 +43,11 @@ Oid find_role(std::string_view given);
 // The qualified, quoted name of a function that can decide whether a population is due.
 std::string find_decision_function(std::string_view given);
 
+// Fills in what follows from the column's base type, as this database has it. False if it has no such type.
+bool name_type(Column& column);
+// As Column::equals_sql.
+std::string operator_sql(std::string_view schema, std::string_view name);
+
 // These give a search_path of real schema names, with pg_temp last.
 std::string current_search_path();
 std::string resolved_search_path(std::string_view given, Oid role);

@@ -1,11 +1,10 @@
 #include "catalog/tables.hpp"
 
+#include "catalog/table_query.hpp"
+
 extern "C" {
-#include "access/stratnum.h"
-#include "access/sysattr.h"
 #include "catalog/partition.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_depend.h"
+#include "catalog/pg_authid_d.h"
 }
 
 namespace lu::catalog {
@@ -29,67 +28,20 @@ std::string schema_of(Oid table) {
   return text_or_empty(pg::call([&]() noexcept { return get_namespace_name(get_rel_namespace(table)); }));
 }
 
-std::vector<Column> read_columns(TupleDesc descriptor) {
-  std::vector<Column> columns;
-  for (int position = 0; position < descriptor->natts; ++position) {
-    const FormData_pg_attribute* const attribute = TupleDescAttr(descriptor, position);
-    if (!attribute->attisdropped) {
-      columns.push_back({.name = NameStr(attribute->attname),
-                         .position = position,
-                         .type = attribute->atttypid,
-                         .typmod = attribute->atttypmod,
-                         .base_type = pg::call(getBaseType, attribute->atttypid),
-                         .collation = attribute->attcollation,
-                         .generated = attribute->attgenerated != '\0'});
-    }
+// As committed by now, with this transaction's own changes: what the relcache has once the tables are locked.
+std::vector<TableDef> run_table_query(pg::KeptStatement& query, const pg::Row& parameters, size_t count) {
+  const pg::Memory memory;
+  const pg::UseMemory use(memory);
+  // Other roles may have lost the right to read the catalogs.
+  const pg::RunAs as_superuser(BOOTSTRAP_SUPERUSERID, "pg_catalog, pg_temp");
+  pg::LocalSettings settings;
+  settings.set("enable_seqscan", "off");  // the plan is kept while the catalogs grow
+  settings.set("jit", "off");
+  std::vector<Names> answer;
+  for (const pg::Row& row : query.run(parameters, pg::HeldSnapshot::latest().get())) {
+    answer.push_back(row.front().texts());
   }
-  return columns;
-}
-
-enum class KeyRank : std::uint8_t { primary, not_null, nullable };
-using RankedKey = std::pair<KeyRank, Names>;
-
-std::optional<RankedKey> key_of(Relation index, TupleDesc columns) {
-  const FormData_pg_index& form = *index->rd_index;
-  if (!form.indisunique || !form.indisvalid || form.indisexclusion ||
-      pg::call(RelationGetIndexPredicate, index) != nullptr) {
-    return std::nullopt;
-  }
-  RankedKey key{form.indisprimary ? KeyRank::primary : KeyRank::not_null, {}};
-  for (int i = 0; i < form.indnkeyatts; ++i) {
-    if (form.indkey.values[i] <= 0) {
-      return std::nullopt;
-    }
-    const FormData_pg_attribute* const column = TupleDescAttr(columns, form.indkey.values[i] - 1);
-    key.first = column->attnotnull ? key.first : KeyRank::nullable;
-    key.second.emplace_back(NameStr(column->attname));
-  }
-  return key;
-}
-
-void read_keys(Relation relation, TableDef& table) {
-  std::vector<RankedKey> keys;
-  for (const Oid oid : oids_of(pg::call(RelationGetIndexList, relation))) {
-    Relation index = pg::call(index_open, oid, AccessShareLock);
-    if (std::optional<RankedKey> key = key_of(index, RelationGetDescr(relation))) {
-      keys.push_back(std::move(*key));
-    }
-    pg::call(index_close, index, NoLock);
-  }
-  std::ranges::stable_sort(keys, {}, &RankedKey::first);
-  table.has_primary_key = !keys.empty() && keys.front().first == KeyRank::primary;
-  for (auto& [rank, columns] : keys) {
-    if (std::ranges::find(table.keys, columns) == table.keys.end()) {
-      table.keys.push_back(std::move(columns));
-    }
-  }
-}
-
-std::vector<Oid> read_leaves(Oid partitioned_table) {
-  std::vector<Oid> leaves = oids_of(pg::call(find_all_inheritors, partitioned_table, AccessShareLock, nullptr));
-  std::erase_if(leaves, [](Oid table) { return kind_of(table) == RELKIND_PARTITIONED_TABLE; });
-  std::ranges::sort(leaves);
-  return leaves;
+  return parse_tables(count, answer);
 }
 
 List* inheritance_parents(Oid table) noexcept {
@@ -106,99 +58,17 @@ List* inheritance_parents(Oid table) noexcept {
   return parents;
 }
 
-std::vector<Oid> ancestors_of(Oid table) {
-  return pg::call(get_rel_relispartition, table) ? oids_of(pg::call(get_partition_ancestors, table))
-                                                 : std::vector<Oid>{};
-}
-
-// Nothing if one of its tables was dropped meanwhile.
-std::optional<ForeignKey> foreign_key_of(HeapTuple tuple) {
-  const auto& form = *reinterpret_cast<Form_pg_constraint>(GETSTRUCT(tuple));
-  int count = 0;
-  std::array<AttrNumber, INDEX_MAX_KEYS> child_columns{};
-  std::array<AttrNumber, INDEX_MAX_KEYS> parent_columns{};
-  pg::call(DeconstructFkConstraintRow, tuple, &count, child_columns.data(), parent_columns.data(), nullptr, nullptr,
-           nullptr, nullptr, nullptr);
-  ForeignKey key{.name = NameStr(form.conname),
-                 .child = form.conrelid,
-                 .parent = form.confrelid,
-                 .child_columns = {},
-                 .parent_columns = {},
-                 .match_full = form.confmatchtype == FKCONSTR_MATCH_FULL,
-                 .validated = form.convalidated,
-                 .enforced = pg::compat::is_enforced(form),
-                 .clears_on_delete =
-                     form.confdeltype == FKCONSTR_ACTION_SETNULL || form.confdeltype == FKCONSTR_ACTION_SETDEFAULT};
-  for (int i = 0; i < count; ++i) {
-    key.child_columns.push_back(text_or_empty(pg::call(get_attname, key.child, child_columns.at(i), true)));
-    key.parent_columns.push_back(text_or_empty(pg::call(get_attname, key.parent, parent_columns.at(i), true)));
-    if (key.child_columns.back().empty() || key.parent_columns.back().empty()) {
-      return std::nullopt;
-    }
-  }
-  return key;
-}
-
-void add_if_foreign_key(HeapTuple constraint, std::vector<ForeignKey>& keys) {
-  const auto& form = *reinterpret_cast<Form_pg_constraint>(GETSTRUCT(constraint));
-  if (form.contype == CONSTRAINT_FOREIGN && form.conparentid == InvalidOid) {
-    if (std::optional<ForeignKey> key = foreign_key_of(constraint)) {
-      keys.push_back(std::move(*key));
-    }
-  }
-}
-
-std::vector<ForeignKey> sorted_by_name(std::vector<ForeignKey> keys) {
-  std::ranges::sort(keys, {}, [](const ForeignKey& key) { return std::tie(key.name, key.child); });
-  return keys;
-}
-
-std::vector<ForeignKey> all_foreign_keys() {
-  std::vector<ForeignKey> keys;
-  Relation constraints = pg::call(table_open, ConstraintRelationId, AccessShareLock);
-  SysScanDesc scan = pg::call(systable_beginscan, constraints, InvalidOid, false, nullptr, 0, nullptr);
-  while (HeapTuple tuple = pg::call(systable_getnext, scan)) {
-    add_if_foreign_key(tuple, keys);
-  }
-  pg::call(systable_endscan, scan);
-  pg::call(table_close, constraints, AccessShareLock);
-  return sorted_by_name(std::move(keys));
-}
-
-// No index of pg_constraint leads with the referenced table, but a foreign key depends on the columns at both its ends.
-std::set<Oid> constraints_depending_on(const std::set<Oid>& tables) {
-  std::set<Oid> constraints;
-  Relation dependencies = pg::call(table_open, DependRelationId, AccessShareLock);
-  for (const Oid table : tables) {
-    std::array<ScanKeyData, 2> keys{};
-    SysScanDesc scan = pg::call([&]() noexcept {
-      ScanKeyInit(&keys.front(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-                  ObjectIdGetDatum(RelationRelationId));
-      ScanKeyInit(&keys.back(), Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-      return systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
-    });
-    while (HeapTuple tuple = pg::call(systable_getnext, scan)) {
-      const auto& form = *reinterpret_cast<Form_pg_depend>(GETSTRUCT(tuple));
-      if (form.classid == ConstraintRelationId) {
-        constraints.insert(form.objid);
-      }
-    }
-    pg::call(systable_endscan, scan);
-  }
-  pg::call(table_close, dependencies, AccessShareLock);
-  return constraints;
-}
-
 void add_family(plan::Schema& schema, Oid table) {
   if (schema.tables.contains(table)) {
     return;
   }
   pg::check_for_interrupts();
   const auto add = [&](Oid member) -> const plan::SchemaTable& {
-    const std::vector<Oid> ancestors = ancestors_of(member);
+    const List* const ancestors =
+        pg::call(get_rel_relispartition, member) ? pg::call(get_partition_ancestors, member) : NIL;
     return schema.tables[member] = {.schema = schema_of(member),
-                                    .name = text_or_empty(pg::call(get_rel_name, member)),
-                                    .partition_root = ancestors.empty() ? InvalidOid : ancestors.back(),
+                                    .name = relation_name(member),
+                                    .partition_root = ancestors == NIL ? InvalidOid : llast_oid(ancestors),
                                     .heirs = inheritance_children(member)};
   };
   std::vector<Oid> relatives = add(table).heirs;
@@ -212,45 +82,30 @@ void add_family(plan::Schema& schema, Oid table) {
 
 }  // namespace
 
-TableDef read_table(Oid table) {
-  Relation relation = pg::call(table_open, table, NoLock);
-  TableDef result;
-  result.oid = table;
-  result.schema = schema_of(table);
-  result.name = RelationGetRelationName(relation);
-  result.label = table_label(table);
-  result.partitioned = relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-  result.inherited = !result.partitioned && pg::call(find_inheritance_children, table, NoLock) != nullptr;
-  result.columns = read_columns(RelationGetDescr(relation));
-  read_keys(relation, result);
-  result.leaves = result.partitioned ? read_leaves(table) : std::vector<Oid>{table};
-  pg::call(table_close, relation, NoLock);
-  return result;
+std::vector<TableDef> read_tables(std::span<const Oid> tables) {
+  for (const Oid table : tables) {
+    pg::call(LockRelationOid, table, AccessShareLock);
+    if (kind_of(table) == RELKIND_PARTITIONED_TABLE) {
+      pg::call(find_all_inheritors, table, AccessShareLock, nullptr);
+    }
+  }
+  static auto* const query = new pg::KeptStatement(table_query_by_oid());
+  std::vector<TableDef> found = run_table_query(*query, {pg::Value::of(tables)}, tables.size());
+  if (const auto gone = std::ranges::find(found, false, &TableDef::exists); gone != found.end()) {
+    throw no_such_table(tables[gone - found.begin()]);
+  }
+  return found;
 }
 
-std::vector<ForeignKey> read_foreign_keys(std::span<const Oid> tables) {
-  std::set<Oid> family(tables.begin(), tables.end());
-  for (const Oid table : tables) {
-    const std::vector<Oid> ancestors = ancestors_of(table);
-    family.insert(ancestors.begin(), ancestors.end());
-    if (kind_of(table) == RELKIND_PARTITIONED_TABLE) {
-      const std::vector<Oid> partitions = oids_of(pg::call(find_all_inheritors, table, NoLock, nullptr));
-      family.insert(partitions.begin(), partitions.end());
-    }
-  }
-  std::vector<ForeignKey> keys;
-  for (const Oid constraint : constraints_depending_on(family)) {
-    if (HeapTuple tuple = pg::call(SearchSysCache1, CONSTROID, ObjectIdGetDatum(constraint))) {
-      add_if_foreign_key(tuple, keys);
-      ReleaseSysCache(tuple);
-    }
-  }
-  return sorted_by_name(std::move(keys));
+Error no_such_table(Oid table) {
+  return Error(sqlstate::undefined_table, cat("table with OID ", table, " does not exist"))
+      .with_hint("It may have been dropped just now.");
 }
 
 plan::Schema read_schema(std::span<const Oid> tables) {
   plan::Schema schema;
-  schema.foreign_keys = all_foreign_keys();
+  static auto* const query = new pg::KeptStatement(foreign_key_query());
+  schema.foreign_keys = std::move(run_table_query(*query, {}, 1).front().foreign_keys);
   for (const ForeignKey& key : schema.foreign_keys) {
     add_family(schema, key.child);
     add_family(schema, key.parent);
@@ -303,6 +158,8 @@ Names columns_computed_from(Oid table, const std::string& column) {
   pg::call(table_close, relation, NoLock);
   return names;
 }
+
+std::string relation_name(Oid relation) { return text_or_empty(pg::call(get_rel_name, relation)); }
 
 bool table_exists(Oid table) { return kind_of(table) != '\0'; }
 

@@ -7,11 +7,10 @@
 
 namespace lu::catalog {
 
-// The caller holds a lock on the table. Its partitions and indexes are locked with AccessShareLock.
-TableDef read_table(Oid table);
-
-// The foreign keys that leave or point at any of these tables, or at a partition or a partitioned ancestor of one.
-std::vector<ForeignKey> read_foreign_keys(std::span<const Oid> tables);
+// They are locked with AccessShareLock, and so are their partitions.
+std::vector<TableDef> read_tables(std::span<const Oid> tables);
+inline TableDef read_table(Oid table) { return std::move(read_tables({&table, 1}).front()); }
+Error no_such_table(Oid table);
 
 // Every foreign key of the database, and the names and families of their tables and of `tables`. It takes no lock.
 plan::Schema read_schema(std::span<const Oid> tables);
@@ -25,6 +24,7 @@ std::vector<Oid> ancestors_by_inheritance(Oid table);
 // The stored generated columns that are computed from this one.
 Names columns_computed_from(Oid table, const std::string& column);
 
+std::string relation_name(Oid relation);  // empty if it does not exist
 bool table_exists(Oid table);
 bool table_exists(const std::string& schema, const std::string& name);
 Oid table_owner(Oid table);  // zero if it does not exist

@@ -122,11 +122,6 @@ Names query_names(const std::string& sql, const pg::Row& parameters) {
   return names;
 }
 
-Value oid_array(std::span<const Oid> oids) {
-  const std::vector<Datum> datums(oids.begin(), oids.end());
-  return Value::array(OIDOID, datums);
-}
-
 bool acts_as(Oid role) { return pg::call(has_privs_of_role, GetUserId(), role); }
 
 bool may_run(const Unit& unit) { return acts_as(unit.owner) || std::ranges::any_of(unit.runners, acts_as); }
@@ -237,7 +232,7 @@ Names units_using_tables(const std::vector<Oid>& tables) {
       UNION SELECT unit FROM lu.population_definition WHERE target = ANY ($1)
       UNION SELECT unit FROM lu.discovered_link WHERE target = ANY ($1) OR parent = ANY ($1)
       ORDER BY 1)",
-                     {oid_array(tables)});
+                     {Value::of(tables)});
 }
 
 Names units_owning_rows_of(std::span<const Oid> tables) {
@@ -247,7 +242,7 @@ Names units_owning_rows_of(std::span<const Oid> tables) {
            JOIN pg_class instances ON instances.oid = u.instance_table JOIN pg_class root ON root.oid = u.root
       WHERE p.target = ANY ($1) AND p.owned AND has_any_column_privilege(instances.relowner, p.target, 'INSERT')
       ORDER BY 1)",
-                     {oid_array(tables)});
+                     {Value::of(tables)});
 }
 
 Names units_using_server(const std::string& server) {
@@ -271,7 +266,7 @@ std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables) {
            SELECT DISTINCT ON (1, 2) heir, column_name, fill, search_path, heir <> giver
            FROM ROWS FROM (unnest($1), unnest($2)) WITH ORDINALITY AS line(heir, giver, place)
            JOIN lu.skipped_column_definition ON target = giver ORDER BY 1, 2, place)",
-                                         {oid_array(heirs), oid_array(givers)})) {
+                                         {Value::of(heirs), Value::of(givers)})) {
     columns.push_back({row[0].oid(), row[1].text(), row[2].text(), row[3].text(), row[4].boolean()});
   }
   return columns;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <string>
 #include <string_view>
@@ -37,11 +38,24 @@ inline constexpr std::string_view undefined_table = "42P01";
 inline constexpr std::string_view invalid_definition = "42P17";
 inline constexpr std::string_view limit_exceeded = "54000";
 inline constexpr std::string_view wrong_state = "55000";
+inline constexpr std::string_view lock_not_available = "55P03";
 inline constexpr std::string_view query_canceled = "57014";
 inline constexpr std::string_view wrapper_error = "HV000";
 inline constexpr std::string_view no_data_found = "P0002";
 inline constexpr std::string_view internal = "XX000";
 }  // namespace sqlstate
+
+// Why work that has failed may succeed if it starts again. pg::with_retries has the policy.
+enum class Retry : std::uint8_t {
+  no,
+  stale_source,       // a kept connection was dead, or the source's tables are no longer as they were described
+  concurrent_change,  // another transaction has changed a local row since the work looked at it
+  new_plan,           // the work has learned that it must read more than it set out to
+  // These are told by their SQLSTATE.
+  deadlock,
+  conflict,   // a unique value is in the way, which the next try looks out for
+  lost_race,  // another transaction has just taken a unique value
+};
 
 // An error or a notice for the user, with the fields of a server message.
 struct Error : std::exception {
@@ -50,6 +64,10 @@ struct Error : std::exception {
   Error with_detail(std::string text) && { return std::move(*this).with(&Error::detail, std::move(text)); }
   Error with_hint(std::string text) && { return std::move(*this).with(&Error::hint, std::move(text)); }
   Error with_context(std::string text) && { return std::move(*this).with(&Error::context, std::move(text)); }
+  Error with_retry(Retry reason) && {
+    retry = reason;
+    return std::move(*this);
+  }
   [[nodiscard]] const char* what() const noexcept override { return message.c_str(); }
 
   std::string sqlstate;
@@ -62,6 +80,8 @@ struct Error : std::exception {
   std::string table;
   std::string column;
   std::string constraint;
+  Retry retry = Retry::no;
+  bool is_unreachable = false;  // a source or an environment could not be reached, or was lost
 
  private:
   Error with(std::string Error::*field, std::string text) && {

@@ -1,8 +1,12 @@
-// What the local catalogs say about a table, as plain values.
+// The one description of a table, here or on another server. catalog/table_query fills it in.
+//
+// OIDs are those of the server that has the table, and privileges are those of the role that read the description.
+// A source describes a query or a foreign table in the same way, with its columns only.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,30 +24,35 @@ struct Column {
   Oid base_type = 0;  // `type` with its domains taken off
   Oid collation = 0;
   bool generated = false;
+  bool not_null = false;
+  bool always_identity = false;
+
+  // The rest is set for another server's column only.
+  bool indexed = false;      // leads a valid, whole-table index (of every partition that has rows)
+  std::string type_sql{};    // the base type's qualified, quoted name
+  std::string equals_sql{};  // its equality operator, as OPERATOR(schema.=)
+  // For each place where a value holds OIDs: the SQL before and after the value that lists them.
+  std::vector<std::pair<std::string, std::string>> oid_paths{};
+
+  bool operator==(const Column&) const = default;
 };
 
-struct TableDef {
-  Oid oid = 0;
-  std::string schema;
-  std::string name;
-  std::string label;  // schema-qualified and quoted where needed, for messages
-  bool partitioned = false;
-  bool inherited = false;       // has inheritance children, so a source's table is read with ONLY
-  std::vector<Column> columns;  // without the dropped ones
-  // The column lists of valid, whole-table unique indexes: the primary key, then those on NOT NULL columns, then
-  // others.
-  std::vector<Names> keys;
-  bool has_primary_key = false;
-  std::vector<Oid> leaves;  // where the rows are: the table itself, or its leaf partitions, in OID order
-
-  [[nodiscard]] const Column* find(std::string_view column) const {
-    const auto found = std::ranges::find(columns, column, &Column::name);
-    return found == columns.end() ? nullptr : &*found;
-  }
-};
+using Columns = std::vector<const Column*>;
 
 // A constraint as it was declared. Either end may be a partition; the copies made for partitions are not listed.
 struct ForeignKey {
+  // The table at one end.
+  struct End {
+    Oid root = 0;  // the partitioned table that it is part of, or else itself
+    std::string root_schema;
+    std::string root_name;
+    std::string label;  // qualified, and quoted where needed
+    bool partitioned = false;
+    bool is_readable = false;  // in full
+
+    bool operator==(const End&) const = default;
+  };
+
   std::string name;
   Oid child = 0;
   Oid parent = 0;
@@ -53,6 +62,86 @@ struct ForeignKey {
   bool validated = true;
   bool enforced = true;
   bool clears_on_delete = false;  // ON DELETE SET NULL or SET DEFAULT
+  bool has_action = false;        // changes the child's rows when the parent's go or change
+  bool has_period = false;
+  Oid oid = 0;
+  End child_table{};
+  End parent_table{};
+
+  bool operator==(const ForeignKey&) const = default;
 };
+
+// A table, or one of its partitions, inheritance children or ancestors.
+struct Relative {
+  [[nodiscard]] bool has_storage() const { return kind == 'r' || kind == 'm'; }
+
+  Oid oid = 0;
+  std::string schema;
+  std::string name;
+  char kind = 0;  // pg_class.relkind
+  bool is_partition = false;
+  bool has_block_ranges = false;  // some of its blocks can be read without scanning the others
+  std::vector<Oid> parents;
+  std::int64_t analyzed_rows = 0;
+  std::int64_t analyzed_blocks = 0;
+  std::int64_t estimated_rows = 0;
+  std::int64_t blocks = 0;  // if sizes were asked for
+
+  bool operator==(const Relative&) const = default;
+};
+
+struct TableDef {
+  [[nodiscard]] const Column* find(std::string_view column) const {
+    const auto found = std::ranges::find(columns, column, &Column::name);
+    return found == columns.end() ? nullptr : &*found;
+  }
+  // A name that the table lacks is an error.
+  [[nodiscard]] Columns find_all(const Names& names) const;
+  // The first of `keys` whose columns all qualify, or no columns.
+  template <typename Qualifies>
+  [[nodiscard]] Columns first_key(Qualifies qualifies) const {
+    const auto key =
+        std::ranges::find_if(keys, [&](const Names& names) { return std::ranges::all_of(names, qualifies); });
+    return key == keys.end() ? Columns{} : find_all(*key);
+  }
+  [[nodiscard]] Columns first_key() const { return keys.empty() ? Columns{} : find_all(keys.front()); }
+  // LOCK TABLE works, and covers all that reading the table reads.
+  [[nodiscard]] bool is_lockable() const { return is_table && may_select && !has_row_security; }
+
+  bool exists = true;  // false for a table that another server lacks
+  Oid oid = 0;
+  std::string schema;
+  std::string name;
+  std::string label;      // schema-qualified and quoted where needed, for messages
+  std::string from_sql;   // what to put after FROM: the qualified, quoted name, or a query in parentheses
+  bool is_table = false;  // plain or partitioned, so reading it twice in a snapshot gives the same rows
+  bool partitioned = false;
+  bool inherited = false;  // has inheritance children
+
+  int width = 0;                // of the tuple descriptor, which counts dropped columns
+  std::vector<Column> columns;  // without the dropped ones
+  // The column lists of valid, whole-table unique indexes: the primary key, then those on NOT NULL columns, then
+  // others.
+  std::vector<Names> keys;
+  bool has_primary_key = false;
+  bool has_deferrable_index = false;
+  std::vector<ForeignKey> foreign_keys;  // that leave or point at the table or one of its partitions
+
+  std::vector<Oid> leaves;          // where the rows are: the table itself, or its leaf partitions, in OID order
+  std::vector<Relative> family;     // the table with its partitions or inheritance children, at any depth
+  std::vector<Relative> ancestors;  // the members of the family that have several parents, with all that is above them
+  double estimated_rows = 0;
+
+  bool may_use_schema = false;
+  bool may_select = false;
+  bool may_insert = false;
+  bool has_row_security = false;
+
+  std::optional<std::vector<Oid>> local_tables;  // all that a query in this database reads, sorted, if that is known
+
+  bool operator==(const TableDef&) const = default;
+};
+
+Names names_of(const Columns& columns);
 
 }  // namespace lu

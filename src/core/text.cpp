@@ -24,6 +24,10 @@ std::string sql_literal(std::string_view text) {
   return cat(has_backslash ? "E'" : "'", doubling(text, "'\\"), '\'');
 }
 
+std::string array_literal(std::span<const std::string> elements) {
+  return cat('{', join(elements, ",", array_element), '}');
+}
+
 std::string array_element(std::string_view text) {
   std::string quoted = "\"";
   for (const char character : text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -46,7 +47,9 @@ inline std::string in_quotes(std::string_view name) { return cat('"', name, '"')
 std::string sql_name(std::string_view name);
 std::string sql_name(std::string_view schema, std::string_view name);
 std::string sql_literal(std::string_view text);
-// A string as an element in the text of an array.
+// The text of an array.
+std::string array_literal(std::span<const std::string> elements);
+// A string as an element in that text.
 std::string array_element(std::string_view text);
 
 }  // namespace lu

@@ -35,7 +35,7 @@ void apply_declaration(const Declaration& declaration, catalog::Definition& defi
   Unit& unit = definition.unit;
   const Unit before = unit;
   const plan::Attempt attempt{cat("cannot define unit ", in_quotes(unit.name)), {}, catalog::table_label};
-  unit.source = fetch::find_source(catalog::server_name(declaration.unit.source)).name;
+  unit.source = source::find_source(catalog::server_name(declaration.unit.source))->server.name;
   unit.source_schema = declaration.unit.source_schema.value_or("");
   unit.search_path = catalog::resolved_search_path(declaration.search_path, unit.owner);
   unit.runners = declaration.runners;

@@ -24,7 +24,7 @@ void apply(const PopulationChange& change, const Unit& unit, Population& populat
   population.local = change.local.value_or(population.local);
   population.mode = change.mode.value_or(population.mode);
   set_text(population.source, change.source,
-           [](const auto& name) { return fetch::find_source(catalog::server_name(name)).name; });
+           [](const auto& name) { return source::find_source(catalog::server_name(name))->server.name; });
   set_text(population.source_table, change.source_table, trimmed);
   if (change.source_table) {
     population.source_schema.clear();

@@ -47,7 +47,9 @@ void check_id_column(const TableDef& root, const Column& column) {
   }
 }
 
-std::string checked_source(const std::string& given) { return fetch::find_source(catalog::server_name(given)).name; }
+std::string checked_source(const std::string& given) {
+  return source::find_source(catalog::server_name(given))->server.name;
+}
 
 std::vector<Oid> checked_exclusions(std::vector<Oid> tables) {
   std::ranges::for_each(tables, catalog::check_is_target);

@@ -65,10 +65,10 @@ class Survey {
     }
     std::ranges::for_each(unit.populations, consider);
 
-    const Shapes shapes = describe_populations(unit, readers, locked);
+    const source::TableDefs shapes = describe_populations(unit, readers, locked);
     for (size_t i = 0; i < readers.size(); ++i) {
       shapes_[readers[i].target] = shapes[i];
-      const fetch::Origin origin = unit::origin_of(unit, readers[i], locked[readers[i].target]);
+      const source::Origin origin = unit::origin_of(unit, readers[i], locked[readers[i].target]);
       source_tables_.emplace(origin.schema, origin.table);
     }
     for (const SkippedColumn& column : catalog::read_skipped_columns(tables)) {
@@ -76,18 +76,18 @@ class Survey {
     }
   }
 
-  [[nodiscard]] const fetch::Shape* shape_of(Oid table) const {
+  [[nodiscard]] const TableDef* shape_of(Oid table) const {
     const auto found = shapes_.find(table);
     return found == shapes_.end() ? nullptr : found->second.get();
   }
 
   bool is_usable(const plan::Link& link, Remarks& remarks) {
-    const fetch::Shape* const shape = shape_of(link.target);
+    const TableDef* const shape = shape_of(link.target);
     if (shape == nullptr || !shape->exists) {
       remarks.add(Remarks::missing_table, locked_[link.target].label);
       return false;
     }
-    const fetch::Shape* const parent_shape = filled_by_query_.contains(link.parent) ? nullptr : shape_of(link.parent);
+    const TableDef* const parent_shape = filled_by_query_.contains(link.parent) ? nullptr : shape_of(link.parent);
     return can_read(link.target, link.columns, shape, remarks) &&
            can_read(link.parent, link.parent_columns, parent_shape, remarks);
   }
@@ -95,19 +95,20 @@ class Survey {
   void remark_on_extras(const Unit& unit, Remarks& remarks) {
     const std::set<Oid> owned = plan::owned_tables(unit);
     for (const auto& [oid, order] : plan::table_orders(unit)) {
-      const fetch::Shape* const shape = shape_of(oid);
+      const TableDef* const shape = shape_of(oid);
       if (shape == nullptr) {
         continue;
       }
       const TableDef& table = locked_[oid];
-      for (const fetch::SourceColumn& column : shape->columns) {
+      for (const Column& column : shape->columns) {
         if (table.find(column.name) == nullptr) {
           remarks.add(Remarks::extra_column, cat(table.label, ".", column.name));
         }
       }
-      for (const auto& child : shape->child_tables) {
+      for (const ForeignKey& key : shape->foreign_keys) {
+        const std::pair child(key.child_table.root_schema, key.child_table.root_name);
         const std::string& local_schema = child.first == unit.source_schema ? table.schema : child.first;
-        if (owned.contains(oid) && !source_tables_.contains(child) &&
+        if (owned.contains(oid) && key.parent_table.root == shape->oid && !source_tables_.contains(child) &&
             !catalog::table_exists(local_schema, child.second)) {
           remarks.add(Remarks::extra_table, cat(child.first, ".", child.second));
         }
@@ -116,7 +117,7 @@ class Survey {
   }
 
  private:
-  bool can_read(Oid table, const Names& columns, const fetch::Shape* shape, Remarks& remarks) {
+  bool can_read(Oid table, const Names& columns, const TableDef* shape, Remarks& remarks) {
     return std::ranges::all_of(columns, [&](const std::string& column) {
       const bool is_skipped = skipped_.contains({table, column});
       const bool is_missing = shape != nullptr && shape->find(column) == nullptr;
@@ -128,7 +129,7 @@ class Survey {
   }
 
   LockedTables& locked_;
-  std::map<Oid, std::shared_ptr<const fetch::Shape>> shapes_;
+  std::map<Oid, std::shared_ptr<const TableDef>> shapes_;
   std::set<std::pair<std::string, std::string>> source_tables_;
   std::set<Oid> filled_by_query_;
   std::set<std::pair<Oid, std::string>> skipped_;

@@ -9,22 +9,22 @@ namespace {
 
 struct Question {
   std::string source;
-  fetch::Origin origin;
+  source::Origin origin;
 };
 
-Shapes ask(const std::vector<Question>& questions, const std::string& search_path) {
+source::TableDefs ask(const std::vector<Question>& questions, const std::string& search_path) {
   std::map<std::string, std::vector<size_t>> by_source;
   for (size_t i = 0; i < questions.size(); ++i) {
     by_source[questions[i].source].push_back(i);
   }
-  fetch::forget_shapes();
-  Shapes shapes(questions.size());
+  source::forget_tables();
+  source::TableDefs shapes(questions.size());
   for (const auto& [source, indexes] : by_source) {
-    std::vector<fetch::Origin> origins;
+    std::vector<source::Origin> origins;
     for (const size_t index : indexes) {
       origins.push_back(questions[index].origin);
     }
-    const Shapes answers = fetch::describe(unit::find_source(source), origins, search_path);
+    const source::TableDefs answers = unit::find_source(source)->describe(origins, search_path, false);
     for (size_t i = 0; i < indexes.size(); ++i) {
       shapes[indexes[i]] = answers.at(i);
     }
@@ -32,8 +32,7 @@ Shapes ask(const std::vector<Question>& questions, const std::string& search_pat
   return shapes;
 }
 
-void check_returns_key(const Unit& unit, const Population& population, const TableDef& target,
-                       const fetch::Shape& shape) {
+void check_returns_key(const Unit& unit, const Population& population, const TableDef& target, const TableDef& shape) {
   if (population.adds_rows() || target.keys.empty()) {
     return;
   }
@@ -49,7 +48,7 @@ void check_returns_key(const Unit& unit, const Population& population, const Tab
 
 // It selects no column, since the source's role may lack the right to read some.
 Question question_about_filters(const Unit& unit, const Population& population, const TableDef& target,
-                                const fetch::Shape& shape) {
+                                const TableDef& shape) {
   const auto condition = [](const std::string& sql) { return sql.empty() ? "true" : pg::parenthesized(sql); };
   return {unit::source_name(unit, population),
           {.schema = {},
@@ -66,7 +65,8 @@ const TableDef& LockedTables::operator[](Oid table) {
   return found != tables_.end() ? found->second : tables_.emplace(table, catalog::lock_target(table)).first->second;
 }
 
-Shapes describe_populations(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables) {
+source::TableDefs describe_populations(const Unit& unit, const std::vector<Population>& populations,
+                                       LockedTables& tables) {
   std::vector<Question> questions;
   questions.reserve(populations.size());
   for (const Population& population : populations) {
@@ -77,7 +77,7 @@ Shapes describe_populations(const Unit& unit, const std::vector<Population>& pop
 }
 
 void check_on_sources(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables) {
-  const Shapes shapes = describe_populations(unit, populations, tables);
+  const source::TableDefs shapes = describe_populations(unit, populations, tables);
   std::vector<Question> filters;
   for (size_t i = 0; i < populations.size(); ++i) {
     const Population& population = populations[i];
@@ -94,11 +94,11 @@ void check_on_sources(const Unit& unit, const std::vector<Population>& populatio
   }
 }
 
-void warn_if_unindexed(const Unit& unit, const Population& population, const fetch::Shape& shape) {
+void warn_if_unindexed(const Unit& unit, const Population& population, const TableDef& shape) {
   constexpr double large_table_rows = 50'000;
   const Names columns = unit::link_columns(unit, population);
   const bool is_indexed = std::ranges::any_of(columns, [&](const std::string& name) {
-    const fetch::SourceColumn* const column = shape.find(name);
+    const Column* const column = shape.find(name);
     return column != nullptr && column->indexed;
   });
   if (shape.is_table && shape.estimated_rows >= large_table_rows && !is_indexed) {
@@ -107,11 +107,9 @@ void warn_if_unindexed(const Unit& unit, const Population& population, const fet
         Error(sqlstate::warning,
               cat("source table ", shape.from_sql, " is large and has no index on (", join(columns), ")"))
             .with_detail(cat("Every sync will scan it for ", unit::population_label(unit, population), "."))
-            .with_hint(cat(
-                "On server ", in_quotes(unit::source_name(unit, population)), ", run CREATE INDEX CONCURRENTLY ON ",
-                shape.from_sql, " (",
-                join(columns, ", ", [](const std::string& name) { return pg::call(quote_identifier, name.c_str()); }),
-                ").")));
+            .with_hint(cat("On server ", in_quotes(unit::source_name(unit, population)),
+                           ", run CREATE INDEX CONCURRENTLY ON ", shape.from_sql, " (",
+                           join(columns, ", ", [](const std::string& name) { return pg::identifier(name); }), ").")));
   }
 }
 
@@ -134,8 +132,8 @@ void set_source_names(Unit& unit, Population& population, const TableDef& target
     questions.push_back({unit::source_name(unit, population), unit::origin_of(unit, population, target)});
   }
   if (questions.size() > 1) {
-    const Shapes shapes = ask(questions, unit.search_path);
-    if (const auto found = std::ranges::find(shapes, true, &fetch::Shape::exists); found != shapes.end()) {
+    const source::TableDefs shapes = ask(questions, unit.search_path);
+    if (const auto found = std::ranges::find(shapes, true, &TableDef::exists); found != shapes.end()) {
       try_spelling(found - shapes.begin());
     }
   }

@@ -1,7 +1,7 @@
 // What an edit asks the sources. No row is read.
 #pragma once
 
-#include "fetch/shape.hpp"
+#include "source/source.hpp"
 
 namespace lu::define {
 
@@ -14,15 +14,14 @@ class LockedTables {
   std::map<Oid, TableDef> tables_;
 };
 
-using Shapes = std::vector<std::shared_ptr<const fetch::Shape>>;
-
 // What each population reads, as it is now, with one request to each source.
-Shapes describe_populations(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables);
+source::TableDefs describe_populations(const Unit& unit, const std::vector<Population>& populations,
+                                       LockedTables& tables);
 
 // Refuses a population that its source cannot serve.
 void check_on_sources(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables);
 
-void warn_if_unindexed(const Unit& unit, const Population& population, const fetch::Shape& shape);
+void warn_if_unindexed(const Unit& unit, const Population& population, const TableDef& shape);
 
 // Sets the unit's source_schema and the population's source table, where given, to the spelling that the source has.
 void set_source_names(Unit& unit, Population& population, const TableDef& target,

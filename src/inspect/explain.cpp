@@ -9,19 +9,18 @@
 namespace lu::inspect {
 namespace {
 
-std::string create_index(const std::string& table, bool is_partitioned, const rows::Columns& columns) {
+std::string create_index(const std::string& table, bool is_partitioned, const Columns& columns) {
   return cat("CREATE INDEX ", is_partitioned ? "" : "CONCURRENTLY ", "ON ", table, " (",
              join(columns, ", ", [](const Column* column) { return identifier(column->name); }), ");");
 }
 
-std::string missing_source_index(const fetch::Selection& selection) {
-  const fetch::Shape& shape = *selection.shape;
-  const bool is_indexed =
-      std::ranges::any_of(selection.link, [&](const Column* column) { return shape.find(column->name)->indexed; });
-  return shape.is_table && !is_indexed ? create_index(shape.from_sql, shape.partitioned, selection.link) : "";
+std::string missing_source_index(const source::Selection& selection) {
+  const TableDef& shape = *selection.from;
+  return shape.is_table && !selection.is_indexed() ? create_index(shape.from_sql, shape.partitioned, selection.link)
+                                                   : "";
 }
 
-std::string missing_local_index(const TableDef& table, const rows::Columns& columns) {
+std::string missing_local_index(const TableDef& table, const Columns& columns) {
   const write::LocalTable local(table);
   return write::RowReader(local, nullptr).has_index(columns) ? ""
                                                              : create_index(table.label, table.partitioned, columns);
@@ -52,18 +51,18 @@ ExplainedStep explain_step(const unit::Model& model, const sync::Step& step, con
 
 std::vector<ExplainedStep> explain_sync(unit::Model& model, const rows::KeySet& ids, sync::SyncOptions options) {
   // Describing the sources anew finds a new index, and keeps what a session does only once out of the figures.
-  fetch::forget_shapes();
+  source::forget_tables();
   sync::Trace trace;
   const std::shared_ptr<const sync::ReadPlan> plan = sync::plan_reads(model, sync::full_duties(model));
   trace.start_attempt(plan, plan->steps.size());
   options.dry_run = true;
   options.trace = &trace;
 
-  const int64 round_trips_before = fetch::round_trips;
+  const int64 round_trips_before = source::round_trips;
   const auto start = sync::Trace::Clock::now();
   const std::vector<unit::TableResult> tables = sync::sync(model, ids, options);
   ExplainedStep total{.step = "total", .rows = 0, .time = sync::Trace::Clock::now() - start};
-  total.round_trips = fetch::round_trips - round_trips_before;
+  total.round_trips = source::round_trips - round_trips_before;
 
   std::vector<ExplainedStep> rows;
   ExplainedStep compare{.step = "compare", .time = total.time - trace.write_time};

@@ -2,7 +2,7 @@
 
 namespace lu::inspect {
 
-std::string identifier(const std::string& name) { return pg::call(quote_identifier, name.c_str()); }
+std::string identifier(const std::string& name) { return pg::identifier(name); }
 
 std::string table_name(Oid table) { return pg::Value(REGCLASSOID, ObjectIdGetDatum(table)).text(); }
 

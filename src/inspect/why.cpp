@@ -42,7 +42,7 @@ std::string obstacle_on_source(const Unit& unit, const plan::Link& link) {
   if (parent != unit.populations.end()) {
     readers.push_back(*parent);
   }
-  const define::Shapes shapes = [&] {
+  const source::TableDefs shapes = [&] {
     const pg::RunAs owner(unit.owner, unit.search_path);
     define::LockedTables targets;
     return define::describe_populations(unit, readers, targets);

@@ -1,8 +1,8 @@
 #include "jobs/ids.hpp"
 
-#include "fetch/select.hpp"
 #include "pg/user_sql.hpp"
 #include "pool/readers.hpp"
+#include "source/source.hpp"
 #include "unit/instance_table.hpp"
 #include "unit/origins.hpp"
 #include "unit/retry.hpp"
@@ -15,22 +15,20 @@ namespace lu::jobs {
 namespace {
 
 // Sorts the ids that a source sends, on disk when they outgrow work_mem.
-class IdSorter final : public pool::Receiver {
+class IdSorter {
  public:
-  IdSorter(const fetch::Projection& projection, const Column& id)
-      : id_(id), decoder_(projection, id.position + 1), sort_(pg::call([&]() noexcept {
+  explicit IdSorter(const Column& id)
+      : id_(id), sort_(pg::call([&]() noexcept {
           return tuplesort_begin_datum(id.base_type, lookup_type_cache(id.base_type, TYPECACHE_LT_OPR)->lt_opr,
                                        id.collation, false, work_mem, nullptr, TUPLESORT_NONE);
         })) {}
-  ~IdSorter() override {
+  ~IdSorter() {
     pg::release([&]() noexcept { tuplesort_end(sort_); });
   }
   IdSorter(const IdSorter&) = delete;
   IdSorter& operator=(const IdSorter&) = delete;
 
-  void receive(size_t /*task*/, fetch::Fields fields) override {
-    const pg::UseMemory use(row_memory_);
-    const rows::Row row = decoder_.decode(fields);
+  void add(rows::Row row) {
     if (!row.nulls[id_.position]) {
       pg::call([&]() noexcept {
         // Rows may arrive in a subtransaction, which the sort's file must outlive.
@@ -39,7 +37,6 @@ class IdSorter final : public pool::Receiver {
         CurrentResourceOwner = current;
       });
     }
-    row_memory_.reset();
   }
 
   void list(const std::function<void(std::string)>& add) {
@@ -60,13 +57,13 @@ class IdSorter final : public pool::Receiver {
 
  private:
   const Column& id_;
-  fetch::Decoder decoder_;
+
   Tuplesortstate* sort_;
   ResourceOwner owner_ = CurrentResourceOwner;
   pg::Memory row_memory_;
 };
 
-fetch::Source root_source(const unit::Model& model) {
+std::shared_ptr<const source::Source> root_source(const unit::Model& model) {
   const auto root = std::ranges::find_if(model.links, [](const unit::Link& link) {
     return link.population->is_root() && link.population->enabled && link.population->adds_rows();
   });
@@ -75,14 +72,14 @@ fetch::Source root_source(const unit::Model& model) {
 }
 
 // The ids are in the query's only column, or else in the one that is named like the id column.
-fetch::Selection id_selection(const unit::Model& model, const fetch::Source& source, const std::string& query) {
+source::Selection id_selection(const unit::Model& model, const source::Source& source, const std::string& query) {
   const std::string context = cat("the id_query for unit ", in_quotes(model.unit.name));
   const auto describe = [&](const std::string& sql) {
-    const fetch::Origin origin{.schema = {}, .table = {}, .query = sql, .context = context};
-    return fetch::describe(source, {&origin, 1}, model.unit.search_path).front();
+    const source::Origin origin{.schema = {}, .table = {}, .query = sql, .context = context};
+    return source.describe({&origin, 1}, model.unit.search_path, false).front();
   };
-  std::shared_ptr<const fetch::Shape> shape = describe(query);
-  const auto named = std::ranges::count(shape->columns, model.id->name, &fetch::SourceColumn::name);
+  std::shared_ptr<const TableDef> shape = describe(query);
+  const auto named = std::ranges::count(shape->columns, model.id->name, &Column::name);
   if (named != 1 && shape->columns.size() != 1) {
     throw Error(sqlstate::invalid_parameter, cat(context, " returns ", shape->columns.size(), " columns"))
         .with_hint(cat("Select only the ids, or name their column ", in_quotes(model.id->name), "."));
@@ -90,9 +87,7 @@ fetch::Selection id_selection(const unit::Model& model, const fetch::Source& sou
   if (named != 1) {
     shape = describe(cat("SELECT * FROM ", pg::parenthesized(query), " AS ids(", sql_name(model.id->name), ")"));
   }
-  const auto projection =
-      std::make_shared<fetch::Projection>(source.kind, *shape, model.tables[model.root], model.id_columns());
-  return {source.kind, shape, projection, model.id_columns(), {}, context};
+  return source.select(shape, model.tables[model.root], {.only = model.id_columns()}, context);
 }
 
 }  // namespace
@@ -104,7 +99,7 @@ std::string checked_id_query(const unit::Model& model, Oid caller, std::string_v
         .with_hint("Give ids instead, or ask the unit's owner.");
   }
   std::string query = pg::checked_select(sql, "id_query");
-  unit::with_retries(model, [&] { id_selection(model, root_source(model), query); });
+  unit::with_retries(model, [&] { id_selection(model, *root_source(model), query); });
   return query;
 }
 
@@ -123,17 +118,15 @@ Names items_of_ids(const rows::KeySet& ids) {
 void list_query_ids(const unit::Model& model, const std::string& checked_query,
                     const std::function<void(std::string)>& add) {
   unit::with_retries(model, [&] {
-    const fetch::Source source = root_source(model);
-    const fetch::Selection selection = id_selection(model, source, checked_query);
-    fetch::Access access;
+    const auto source = root_source(model);
+    const source::Selection selection = id_selection(model, *source, checked_query);
+    source::Access access;
     access.reads_unlocked_tables = true;
     access.search_path = model.unit.search_path;
     access.allow_row_security = model.unit.allow_row_security;
-    pool::Readers readers(1);
-    const pool::Read task{readers.add_source(source, std::move(access)), fetch::select_where(selection, "true")};
-    IdSorter sorter(*selection.projection, *model.id);
-    readers.read({&task, 1}, sorter);
-    readers.finish();
+    IdSorter sorter(*model.id);
+    pool::read_rows(source, std::move(access), select_where(selection, "true"), *selection.map,
+                    [&](rows::Row row) { sorter.add(row); });
     sorter.list(add);
   });
 }

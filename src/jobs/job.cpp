@@ -2,7 +2,7 @@
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "pool/session.hpp"
+#include "pg/session.hpp"
 #include "unit/instance_table.hpp"
 
 namespace lu::jobs {
@@ -16,7 +16,7 @@ Oid table_in_our_schema(const std::string& name) {
 
 Names starter_settings() {
   Names settings;
-  for (const auto& [name, value] : pool::result_settings()) {
+  for (const auto& [name, value] : pg::result_settings()) {
     settings.insert(settings.end(), {name, value});
   }
   for (const char* const name : {"lu.max_parallel_sync_same_order", "lu.source_lock_timeout", "maintenance_work_mem"}) {

@@ -2,12 +2,12 @@
 
 #include <csignal>
 
-#include "fetch/errors.hpp"
 #include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
+#include "source_pg/errors.hpp"
 
 extern "C" {
 #include "utils/backend_status.h"
@@ -205,7 +205,7 @@ class JobWorker {
         return std::nullopt;
       } catch (const Error& error) {
         const Reaction reaction =
-            plan::react_to({error.sqlstate, fetch::means_unreachable(error), tries, items, is_divisible});
+            plan::react_to({error.sqlstate, source::means_unreachable(error), tries, items, is_divisible});
         if (reaction != Reaction::retry) {
           return Setback{error, reaction};
         }

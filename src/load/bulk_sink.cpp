@@ -31,7 +31,7 @@ class BulkSink : public Sink {
         router_(table.local, CMD_INSERT, write::Triggers::none, table.snapshot.get()),
         leaves_(table.local.leaves().size()),
         is_verbatim_(!table.local.table().partitioned &&
-                     table.step.positions.size() == table.local.table().columns.size()),
+                     table.step.positions().size() == table.local.table().columns.size()),
         noted_width_(table.noted_width()),
         rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),
@@ -43,7 +43,7 @@ class BulkSink : public Sink {
   BulkSink(const BulkSink&) = delete;
   BulkSink& operator=(const BulkSink&) = delete;
 
-  void add(rows::Row row) override {
+  void add(const rows::MappedRow& row) override {
     TupleTableSlot* const whole = router_.slot_of(table_.complete(row));
     const uint16 number = router_.route(whole);
     Leaf& leaf = open(number);

@@ -13,14 +13,14 @@ std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
   const auto is_copied = [&](size_t table) { return table != write::outside && plan.steps[table].copies(); };
   std::vector<std::vector<size_t>> needed(plan.tables.size());
   for (const write::Reference& key : plan.references.all) {
-    if (is_copied(key.child.target) && is_copied(key.parent.target)) {
-      needed[key.child.target].push_back(key.parent.target);
+    if (is_copied(key.child.table) && is_copied(key.parent.table)) {
+      needed[key.child.table].push_back(key.parent.table);
       if (plan.request.when_not_empty == WhenNotEmpty::replace) {
-        needed[key.parent.target].push_back(key.child.target);
+        needed[key.parent.table].push_back(key.child.table);
       }
     }
   }
-  if (plan.source.kind == fetch::SourceKind::postgres && fetch::Lease(plan.source)->is_pooled()) {
+  if (plan.source->can.has_snapshots && !plan.source->open(plan.access, "")->can_share()) {
     for (size_t table = 0; table < needed.size(); ++table) {
       needed[table].push_back((table + 1) % needed.size());
     }
@@ -64,12 +64,9 @@ HeldSource::HeldSource(const Request& request) {
   explain(request, [&](const Plan& plan) {
     transaction_.reset();
     access_ = plan.access;
-    if (plan.source.kind != fetch::SourceKind::postgres) {
-      return;
-    }
-    if (transaction_.emplace(plan.source, access_).can_share()) {
-      fetch::Waiter waiter;
-      snapshot_ = transaction_->share(waiter);
+    transaction_ = plan.source->can.has_snapshots ? plan.source->open(access_, "") : nullptr;
+    if (transaction_ != nullptr && transaction_->can_share()) {
+      snapshot_ = transaction_->share();
     } else {
       transaction_.reset();
     }

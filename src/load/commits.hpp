@@ -1,8 +1,8 @@
 // For a load that commits in several transactions, all of which read one snapshot.
 #pragma once
 
-#include "fetch/transaction.hpp"
 #include "load/plan.hpp"
+#include "source/source.hpp"
 
 namespace lu::load {
 
@@ -24,8 +24,8 @@ class HeldSource {
   [[nodiscard]] const std::string& snapshot() const { return snapshot_; }
 
  private:
-  fetch::Access access_;
-  std::optional<fetch::Transaction> transaction_;
+  source::Access access_;
+  std::unique_ptr<source::Snapshot> transaction_;
   std::string snapshot_;
 };
 

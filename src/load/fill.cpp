@@ -1,9 +1,9 @@
 #include "load/fill.hpp"
 
-#include "fetch/tuple_former.hpp"
 #include "load/sink.hpp"
 #include "load/storage.hpp"
 #include "pg/progress.hpp"
+#include "transform/tuple_former.hpp"
 
 namespace lu::load {
 namespace {
@@ -15,12 +15,10 @@ constexpr int64 max_rows_of_small_table = 1000;
 constexpr size_t small_tables_per_flight = 64;
 constexpr size_t read_ahead_bytes = size_t{64} << 20U;
 
-bool is_small(const Step& step) {
-  return step.selection.kind == fetch::SourceKind::postgres && step.slices.size() == 1 &&
+bool is_small(const Plan& plan, const Step& step) {
+  return plan.source->can.pipelines && step.slices.size() == 1 &&
          step.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
 }
-
-int width_of(const TableDef& table) { return write::LocalTable(table).layout()->natts; }
 
 // A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
 // After an error, the abort pops the new one.
@@ -35,15 +33,14 @@ class Inlet {
  public:
   Inlet(const Plan& plan, size_t table, KeyLedger& keys)
       : table_(plan, table, keys),
-        decoder_(*table_.step.selection.projection, table_.local.layout()->natts),
-        unpacked_(table_.local.layout()->natts),
+        decoder_(*table_.step.selection.map),
         sink_(table_.step.method == Method::bulk    ? bulk_sink(table_)
               : table_.step.method == Method::merge ? merge_sink(table_)
                                                     : insert_sink(table_)) {}
 
-  void add(fetch::Fields fields) {
+  void add(rows::Fields fields) {
     const pg::UseMemory use(row_memory_);
-    const rows::Row row = decoder_.decode(fields);
+    const rows::MappedRow row = decoder_.map(fields);
     const pg::ErrorContext context(table_.step.selection.context);
     sink_->add(row);
     row_memory_.reset();
@@ -53,7 +50,7 @@ class Inlet {
     const pg::ErrorContext context(table_.step.selection.context);
     const pg::UseMemory use(row_memory_);
     if (!sink_->try_add_tuple(bytes)) {
-      sink_->add(unpack(bytes));
+      sink_->add(decoder_.adopt(bytes, table_.local.layout()));
     }
     row_memory_.reset();
   }
@@ -66,19 +63,10 @@ class Inlet {
   }
 
  private:
-  rows::Row unpack(std::string_view bytes) {
-    HeapTupleData tuple{};
-    tuple.t_len = bytes.size();
-    tuple.t_data = static_cast<HeapTupleHeader>(
-        pg::call([&]() noexcept { return memcpy(palloc(bytes.size()), bytes.data(), bytes.size()); }));
-    heap_deform_tuple(&tuple, table_.local.layout(), unpacked_.values.data(), unpacked_.nulls.get());
-    return unpacked_.row();
-  }
-
   pg::Memory row_memory_;
   OpenTable table_;
-  fetch::Decoder decoder_;
-  rows::MergedRow unpacked_;
+  transform::RowMapper decoder_;
+
   std::unique_ptr<Sink> sink_;
 };
 
@@ -118,9 +106,10 @@ class Filler : private pool::Receiver {
   void copy_largest_first(std::vector<size_t> tables) {
     std::ranges::stable_sort(tables, std::ranges::greater(), [&](size_t table) {
       const Step& step = plan_.steps[table];
-      return std::tuple(!is_small(step), !step.estimated_rows, step.estimated_bytes, step.estimated_rows);
+      return std::tuple(!is_small(plan_, step), !step.estimated_rows, step.estimated_bytes, step.estimated_rows);
     });
-    const size_t large = std::ranges::count_if(tables, [&](size_t table) { return !is_small(plan_.steps[table]); });
+    const size_t large =
+        std::ranges::count_if(tables, [&](size_t table) { return !is_small(plan_, plan_.steps[table]); });
     for (size_t start = 0, end = large; start < tables.size(); start = end) {
       end = std::min(end + small_tables_per_flight, tables.size());
       copy(std::span(tables).subspan(start, end - start));
@@ -148,15 +137,14 @@ class Filler : private pool::Receiver {
     table_of_task_.clear();
     for (const size_t table : tables) {
       const Step& step = plan_.steps[table];
-      const bool suits_worker = plan_.request.workers > 0 && !is_small(step);
-      const pool::Bulk bulk{.by_copy = step.selection.kind == fetch::SourceKind::postgres && !is_small(step),
-                            .chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
+      const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, step);
+      const pool::Bulk bulk{.chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
                             .read_ahead_bytes = read_ahead_bytes,
-                            .form = fetch::tuple_form(*step.selection.projection, width_of(plan_.tables[table]),
-                                                      plan_.workers_see_types)};
+                            .form = transform::tuple_form(*step.selection.map, plan_.workers_see_types)};
       for (const std::string& condition : step.slices) {
-        tasks.push_back({source_, fetch::select_where(step.selection, condition),
+        tasks.push_back({source_, source::select_where(step.selection, condition),
                          suits_worker ? pool::Reader::worker : pool::Reader::caller, bulk});
+        tasks.back().statement.is_bulk = !is_small(plan_, step);
         table_of_task_.push_back(table);
       }
       progress_[table].open_slices = step.slices.size();
@@ -184,7 +172,7 @@ class Filler : private pool::Receiver {
     open(table).add(row);
   }
 
-  void receive(size_t task, fetch::Fields row) override { add(task, row); }
+  void receive(size_t task, rows::Fields row) override { add(task, row); }
   void receive_tuple(size_t task, std::string_view tuple) override { add(task, tuple); }
 
   void end_read(size_t task) override {

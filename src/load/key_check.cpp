@@ -21,7 +21,7 @@ TableDef read_locked(Oid table) {
 // Hands distinct keys on, a bounded number at a time.
 class KeyCheck::Batches {
  public:
-  Batches(const rows::Columns& columns, std::function<void(const rows::KeySet&)> use)
+  Batches(const Columns& columns, std::function<void(const rows::KeySet&)> use)
       : columns_(columns), use_(std::move(use)) {}
 
   void add(rows::Key key) {
@@ -42,14 +42,14 @@ class KeyCheck::Batches {
   }
 
  private:
-  const rows::Columns& columns_;
+  const Columns& columns_;
   std::function<void(const rows::KeySet&)> use_;
   pg::Memory memory_;
   std::optional<rows::KeySet> keys_;
 };
 
 KeyCheck::End::End(Oid oid, const Names& names)
-    : table(read_locked(oid)), local(table), columns(rows::find_columns(table, names)) {}
+    : table(read_locked(oid)), local(table), columns(table.find_all(names)) {}
 
 KeyCheck::KeyCheck(const ForeignKey& key)
     : key_(key), child_(key.child, key.child_columns), parent_(key.parent, key.parent_columns) {}

@@ -22,7 +22,7 @@ class KeyCheck {
 
     TableDef table;
     write::LocalTable local;
-    rows::Columns columns;
+    Columns columns;
   };
   class Batches;
 

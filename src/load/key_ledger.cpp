@@ -9,23 +9,14 @@ namespace {
 constexpr int ledger_kilobytes = 1024;  // a load may have hundreds
 
 Oid constraint_of(const ForeignKey& key) {
-  bool has_period = false;
-  const Oid constraint = pg::call([&]() noexcept {
-    const Oid oid = get_relation_constraint_oid(key.child, key.name.c_str(), false);
-    if (HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(oid))) {
-      has_period = pg::compat::has_period(*reinterpret_cast<Form_pg_constraint>(GETSTRUCT(tuple)));
-      ReleaseSysCache(tuple);
-    }
-    return oid;
-  });
-  if (has_period) {
+  if (key.has_period) {
     throw Error(sqlstate::not_supported, cat("cannot check foreign key ", in_quotes(key.name), ", which has a PERIOD"))
         .with_hint("Drop the key for the load and add it again afterwards.");
   }
-  return constraint;
+  return key.oid;
 }
 
-TupleDesc layout_of(TupleDesc table, const rows::Columns& columns) {
+TupleDesc layout_of(TupleDesc table, const Columns& columns) {
   return pg::call([&]() noexcept {
     TupleDesc layout = CreateTemplateTupleDesc(static_cast<int>(columns.size()));
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -40,7 +31,7 @@ TupleDesc layout_of(TupleDesc table, const rows::Columns& columns) {
 
 KeyLedger::KeyLedger(const Plan& plan) : plan_(plan), keys_(plan.references.all.size()), watched_(plan.tables.size()) {
   const auto step_at = [&](const write::KeyEnd& end) {
-    return end.target == write::outside ? nullptr : &plan.steps[end.target];
+    return end.table == write::outside ? nullptr : &plan.steps[end.table];
   };
   for (size_t number = 0; number < keys_.size(); ++number) {
     const write::Reference& reference = plan.references.all[number];
@@ -59,11 +50,11 @@ KeyLedger::KeyLedger(const Plan& plan) : plan_(plan), keys_(plan.references.all.
 
 void KeyLedger::watch_integer_keys() {
   const auto can_watch = [&](const write::KeyEnd& end) {
-    return end.is_whole && plan_.steps[end.target].method == Method::bulk && end.columns.size() == 1 &&
+    return end.is_whole && plan_.steps[end.table].method == Method::bulk && end.columns.size() == 1 &&
            rows::is_integer(end.columns[0]->base_type) && !end.columns[0]->generated;
   };
   const auto watch = [&](const write::KeyEnd& end) {
-    return &watched_[end.target].try_emplace(end.columns[0]->position, free_pages_).first->second;
+    return &watched_[end.table].try_emplace(end.columns[0]->position, free_pages_).first->second;
   };
   for (size_t number = 0; number < keys_.size(); ++number) {
     if (const write::Reference& key = plan_.references.all[number]; can_watch(key.child) && can_watch(key.parent)) {
@@ -99,7 +90,7 @@ void KeyLedger::note_removed(size_t table, const write::LocalTable& local, uint1
   }
 }
 
-void KeyLedger::note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const rows::Columns& columns,
+void KeyLedger::note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const Columns& columns,
                      rows::Row row, const rows::Row* other) {
   if (other != nullptr && std::ranges::all_of(columns, [&](const Column* column) {
         return write::same_value(local.layout(), column->position, row, *other);

@@ -45,7 +45,7 @@ class KeyLedger {
   };
 
   void watch_integer_keys();
-  void note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const rows::Columns& columns, rows::Row row,
+  void note(std::unique_ptr<Spool>& spool, const write::LocalTable& local, const Columns& columns, rows::Row row,
             const rows::Row* other);
 
   const Plan& plan_;

@@ -1,23 +1,22 @@
 #include "load/load.hpp"
 
+#include "catalog/tables.hpp"
 #include "load/fill.hpp"
 #include "load/instances.hpp"
 #include "load/methods.hpp"
 #include "load/reads.hpp"
-#include "load/survey.hpp"
 #include "pg/progress.hpp"
-#include "pool/session.hpp"
+#include "pg/session.hpp"
 #include "write/row_reader.hpp"
 
 namespace lu::load {
 namespace {
 
-constexpr int max_stale_sources = 3;
-
 std::vector<TableReport> report(const Plan& plan, const std::vector<Filled>& filled) {
   if (!plan.remarks.empty()) {
-    pg::report(NOTICE, Error(sqlstate::success, cat("the load leaves out part of server ", in_quotes(plan.source.name)))
-                           .with_detail(join(plan.remarks, "\n")));
+    pg::report(NOTICE,
+               Error(sqlstate::success, cat("the load leaves out part of server ", in_quotes(plan.source->server.name)))
+                   .with_detail(join(plan.remarks, "\n")));
   }
   std::vector<size_t> order(plan.tables.size());
   std::iota(order.begin(), order.end(), size_t{0});
@@ -38,25 +37,21 @@ std::vector<Filled> copy_rows(const Plan& plan) {
     pool::Readers readers(plan.request.workers);
     return fill(plan, readers, readers.add_source(plan.source, plan.access, plan.request.snapshot));
   } catch (const Error& error) {
-    name_untranslatable_column(plan, error);
+    for (const Step& step : plan.steps) {
+      if (step.copies() && error.context.ends_with(step.selection.context)) {
+        plan.source->explain(error, step.selection, plan.access);
+      }
+    }
     throw;
   }
 }
 
 // Last, because no rollback takes it back. The source's are read after its rows, so they are past every one of those.
 void advance_sequences(const Plan& plan, const std::vector<Filled>& filled) {
-  std::vector<fetch::Statement> statements;
-  for (const SequencePair& sequence : plan.sequences) {
-    statements.push_back(
-        question(cat("SELECT last_value::pg_catalog.text, is_called::pg_catalog.text FROM ", sequence.source_sql), 2,
-                 cat("reading sequence ", sequence.source_sql)));
-  }
-  fetch::Access access;
-  access.lifts_timeouts = true;
-  const std::vector<TextRows> states = ask(plan.source, access, statements);
-  for (size_t i = 0; i < states.size(); ++i) {
-    const Names& state = states[i].at(0);
-    write::Sequences::catch_up(plan.sequences[i].local, std::stoll(state[0]), state[1] == "true");
+  Names names;
+  std::ranges::transform(plan.sequences, std::back_inserter(names), catalog::relation_name);
+  for (size_t i = 0; const source::SequenceState& state : plan.source->read_sequences(plan.source_schema, names)) {
+    write::Sequences::catch_up(plan.sequences[i++], state.last_value, state.is_called);
   }
   for (const Filled& table : filled) {
     if (table.sequences) {
@@ -71,38 +66,33 @@ void outdate_instances(const Plan& plan) {
   }
 }
 
-// Each try is a subtransaction, so one that fails leaves neither rows nor locks nor memory.
-std::vector<TableReport> with_retries(const Request& request,
-                                      const std::function<std::vector<TableReport>(Plan&)>& attempt) {
-  for (int tries = 1;; ++tries) {
-    try {
-      std::vector<TableReport> reports;
-      pg::subtransaction([&] {
-        const pg::Memory memory(CurTransactionContext);
-        const pg::UseMemory use(memory);
-        Plan plan(request);
-        plan.source = fetch::find_source(request.source);
-        if (!request.tables.empty()) {
-          reports = attempt(plan);
-        }
-        return pg::Outcome::keep;
-      });
-      return reports;
-    } catch (fetch::StaleSource& stale) {
-      if (tries == max_stale_sources) {
-        throw std::move(stale.cause);
+std::vector<TableReport> with_plan(const Request& request,
+                                   const std::function<std::vector<TableReport>(Plan&)>& attempt) {
+  std::vector<TableReport> reports;
+  try {
+    pg::with_retries({Retry::stale_source}, [&](Retry) {
+      const pg::Memory memory(CurTransactionContext);
+      const pg::UseMemory use(memory);
+      Plan plan(request);
+      if (!request.tables.empty()) {
+        reports = attempt(plan);
       }
-    } catch (const write::Conflict& conflict) {
-      throw Error(sqlstate::serialization_failure, cat("table ", conflict.table, " was changed while it was loaded"))
-          .with_hint("Check what its triggers do.");
+      return pg::Outcome::keep;
+    });
+  } catch (Error& error) {
+    if (error.retry == Retry::concurrent_change) {  // the load's locks keep all other transactions out
+      error.message = cat("could not load due to a ", error.message);
+      error.hint = "Check what its triggers do.";
     }
+    throw;
   }
+  return reports;
 }
 
 }  // namespace
 
 std::vector<TableReport> explain(const Request& request, const std::function<void(const Plan&)>& inspect) {
-  return with_retries(request, [&](Plan& plan) {
+  return with_plan(request, [&](Plan& plan) {
     choose_methods(plan);
     plan_reads(plan);
     if (inspect) {
@@ -113,10 +103,10 @@ std::vector<TableReport> explain(const Request& request, const std::function<voi
 }
 
 std::vector<TableReport> load(const Request& request) {
-  const pool::UnreadCatalogChanges new_files;
-  return with_retries(request, [](Plan& plan) {
-    const pg::progress::Call progress(pg::progress::Command::load, plan.source.server, plan.source.name);
-    plan.workers_see_types = !pool::may_hold_catalog_changes();
+  const pg::UnreadCatalogChanges new_files;
+  return with_plan(request, [](Plan& plan) {
+    const pg::progress::Call progress(pg::progress::Command::load, plan.source->server.oid, plan.source->server.name);
+    plan.workers_see_types = !pg::may_hold_catalog_changes();
     lock_and_choose_methods(plan);
     plan_reads(plan);
     const std::vector<Filled> filled = copy_rows(plan);

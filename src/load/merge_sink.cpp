@@ -42,10 +42,10 @@ class MergeSink : public Sink {
         inserts_(layout_, spool_kilobytes),
         keyless_(layout_, spool_kilobytes) {
     supplier_.label = cat("the source of table ", table.local.table().label);
-    supplier_.positions = table.step.positions;
+    supplier_.positions = table.step.positions();
   }
 
-  void add(Row row) override {
+  void add(const rows::MappedRow& row) override {
     if (!has_key(row)) {
       keyless_.add(keyless_tag(row, true), row);
       return;
@@ -81,7 +81,7 @@ class MergeSink : public Sink {
 
   // Equal rows come together, the local ones first.
   int64 keyless_tag(Row row, bool is_from_source) const {
-    return int64{write::hash_values(layout_, table_.step.positions, row)} * 2 + static_cast<int>(is_from_source);
+    return int64{write::hash_values(layout_, table_.step.positions(), row)} * 2 + static_cast<int>(is_from_source);
   }
 
   void compare_chunk() {
@@ -135,7 +135,7 @@ class MergeSink : public Sink {
       }
       const auto twin = std::ranges::find_if(unmatched, [&](const auto& local) {
         heap_deform_tuple(local.first, layout_, merged_.values.data(), merged_.nulls.get());
-        return local.second > 0 && write::same_values(layout_, table_.step.positions, row, merged_.row());
+        return local.second > 0 && write::same_values(layout_, table_.step.positions(), row, merged_.row());
       });
       const bool is_local = tag % 2 == 0;
       if (twin != unmatched.end()) {
@@ -179,7 +179,7 @@ class MergeSink : public Sink {
       const Row old = reader.read(place);
       std::copy_n(fetched.values, layout_->natts, merged_.values.begin());
       std::copy_n(fetched.nulls, layout_->natts, merged_.nulls.get());
-      merged_.given = table_.step.positions;
+      merged_.given = table_.step.positions();
       write::merge_with_local(layout_, old, merged_, changed);
       write::LeafWriter& leaf = writer.leaf(place.leaf);
       TupleTableSlot* const row = writer.slot_of(merged_.row());

@@ -14,7 +14,7 @@ extern "C" {
 namespace lu::load {
 namespace {
 
-std::string current_role() { return in_quotes(pg::call(GetUserNameFromId, GetUserId(), false)); }
+std::string current_role() { return in_quotes(pg::role_name(GetUserId())); }
 
 Error denied(const TableDef& table, std::string_view privilege) {
   return Error(sqlstate::insufficient_privilege, cat("permission denied for table ", table.label))
@@ -81,12 +81,12 @@ void serve_subscribers(Plan& plan, const std::vector<TableState>& states) {
     return table != write::outside && plan.steps[table].method == Method::bulk;
   };
   bool can_truncate = std::ranges::none_of(plan.references.all, [&](const write::Reference& key) {
-    const size_t child = key.child.target;
-    if (!is_bulk(key.parent.target) || !is_bulk(child)) {
-      return is_bulk(key.parent.target);
+    const size_t child = key.child.table;
+    if (!is_bulk(key.parent.table) || !is_bulk(child)) {
+      return is_bulk(key.parent.table);
     }
     // Of a partitioned table, only the partitions may be published.
-    return states[key.parent.target].publishes_truncates &&
+    return states[key.parent.table].publishes_truncates &&
            (plan.tables[child].partitioned || !states[child].publishes_truncates);
   });
   for (size_t table = 0; table < states.size(); ++table) {
@@ -105,8 +105,8 @@ void serve_subscribers(Plan& plan, const std::vector<TableState>& states) {
 void set_waves(Plan& plan) {
   std::vector<std::vector<size_t>> parents(plan.tables.size());
   for (const write::Reference& key : plan.references.all) {
-    if (key.child.target != write::outside && key.parent.target != write::outside) {
-      parents[key.child.target].push_back(key.parent.target);
+    if (key.child.table != write::outside && key.parent.table != write::outside) {
+      parents[key.child.table].push_back(key.parent.table);
     }
   }
   plan.groups = plan::load_groups(parents);
@@ -148,14 +148,14 @@ void refuse_filled_tables(const Plan& plan) {
 }
 
 void choose_methods(Plan& plan) {
-  plan.tables.clear();
   plan.steps.clear();
   for (const Oid table : plan.request.tables) {
     pg::call(LockRelationOid, table, AccessShareLock);
     catalog::check_is_target(table);
-    check_may_fill(plan.tables.emplace_back(catalog::read_table(table)));
   }
-  plan.references = write::References(plan.tables, catalog::read_foreign_keys(plan.request.tables));
+  plan.tables = catalog::read_tables(plan.request.tables);
+  std::ranges::for_each(plan.tables, check_may_fill);
+  plan.references = write::References(plan.tables);
   plan.skipped_columns = catalog::read_skipped_columns(plan.request.tables);
   std::vector<TableState> states;
   for (const TableDef& table : plan.tables) {
@@ -199,7 +199,7 @@ void check_column_rights(const TableDef& table, const Step& step) {
       return pg::call(pg_attribute_aclcheck, table.oid, static_cast<AttrNumber>(position + 1), GetUserId(),
                       privilege) == ACLCHECK_OK;
     };
-    if (!has_privilege(table, privilege) && !std::ranges::all_of(step.positions, is_granted)) {
+    if (!has_privilege(table, privilege) && !std::ranges::all_of(step.positions(), is_granted)) {
       throw denied(table, name);
     }
   };
@@ -214,7 +214,7 @@ void check_sequence_rights(const TableDef& table, const Step& step) {
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
   const write::Sequences sequences(local);
-  for (const int position : step.positions) {
+  for (const int position : step.positions()) {
     const Oid sequence = sequences.feeding(position);
     if (sequence != InvalidOid &&
         pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) != ACLCHECK_OK) {

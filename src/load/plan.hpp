@@ -1,8 +1,8 @@
 // What a load is asked to do, and how it will do it.
 #pragma once
 
-#include "fetch/select.hpp"
 #include "plan/waves.hpp"
+#include "source/source.hpp"
 #include "write/references.hpp"
 
 namespace lu::load {
@@ -47,38 +47,35 @@ struct Step {
   bool waits_for_parents = false;  // its triggers or expressions may read other tables
   int wave = 1;
 
-  fetch::Selection selection;
-  std::vector<int> positions;       // of the columns that are written from the source's
-  rows::Columns key;                // for a merge, if the source supplies one
+  source::Selection selection;
+
+  Columns key;                      // for a merge, if the source supplies one
   std::vector<std::string> slices;  // a condition for each
   std::optional<int64> estimated_rows;
   int64 estimated_bytes = 0;
 
+  // Of the columns that are written from the source's.
+  [[nodiscard]] const std::vector<int>& positions() const { return selection.map->positions; }
   [[nodiscard]] bool copies() const { return method != Method::skip && method != Method::error; }
   [[nodiscard]] bool has_only_new_rows() const { return copies() && (!had_rows || replaces_rows); }
 };
 
-// A local sequence, and its namesake on the source.
-struct SequencePair {
-  Oid local = InvalidOid;
-  std::string source_sql;
-};
-
 // It points into itself, so it stays where it was made.
 struct Plan {
-  explicit Plan(const Request& asked) : request(asked) {}
+  explicit Plan(const Request& asked) : request(asked), source(source::find_source(asked.source)) {}
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
   const Request& request;
-  fetch::Source source;
-  fetch::Access access;
+  std::shared_ptr<const source::Source> source;
+  source::Access access;
   std::vector<TableDef> tables;  // as in the request
   std::vector<Step> steps;       // by table
   std::vector<plan::LoadGroup> groups;
   write::References references;
   std::vector<SkippedColumn> skipped_columns;
-  std::vector<SequencePair> sequences;
+  std::string source_schema;   // as the source spells it
+  std::vector<Oid> sequences;  // that follow their namesakes in that schema
   bool logs_truncate = false;  // for logical decoding
   bool workers_see_types = false;
   Names remarks;  // sentences for one notice

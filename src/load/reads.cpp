@@ -1,11 +1,11 @@
 #include "load/reads.hpp"
 
+#include "catalog/tables.hpp"
 #include "load/choose.hpp"
 #include "load/methods.hpp"
-#include "load/sizes.hpp"
-#include "load/survey.hpp"
 #include "load/table_state.hpp"
 #include "plan/lineage.hpp"
+#include "plan/slices.hpp"
 
 namespace lu::load {
 namespace {
@@ -16,11 +16,6 @@ constexpr const char* no_search_path = "pg_catalog, pg_temp";
 
 std::string label_of(const std::string& schema, const std::string& name) {
   return pg::call(quote_qualified_identifier, schema.c_str(), name.c_str());
-}
-
-std::string name_of(Oid relation) {
-  const char* const name = pg::call(get_rel_name, relation);
-  return name == nullptr ? "" : name;
 }
 
 // A partition is none: it is loaded through its root.
@@ -38,62 +33,74 @@ bool has_heirs(Oid table) {
          pg::call(find_inheritance_children, table, NoLock) != nullptr;
 }
 
+double guessed_rows_per_block(const TableDef& table) {
+  size_t width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
+  for (const Column& column : table.columns) {
+    width += pg::call(get_typavgwidth, column.type, column.typmod);
+  }
+  return std::max(1.0, static_cast<double>(BLCKSZ - SizeOfPageHeaderData) / static_cast<double>(width));
+}
+
 class ReadPlanner {
  public:
   explicit ReadPlanner(Plan& plan) : plan_(plan), request_(plan.request) {}
 
   void run() {
-    fetch::forget_shapes();
     find_source_schema();
     for (size_t table = 0; table < plan_.tables.size(); ++table) {
       if (plan_.steps[table].method != Method::skip) {
         numbers_.push_back(table);
-        origins_.push_back(origin_of(plan_.tables[table], source_schema_));
+        origins_.push_back(origin_of(plan_.tables[table], plan_.source_schema));
       }
     }
-    const auto shapes = fetch::describe(plan_.source, origins_, no_search_path, plan_.access.lifts_timeouts);
+    const auto shapes = plan_.source->describe(origins_, no_search_path, true);
     refuse_missing_tables(shapes);
     for (size_t i = 0; i < numbers_.size(); ++i) {
       select_columns(numbers_[i], shapes[i], origins_[i].context);
     }
-    Survey found = survey_source();
+    const source::SchemaContents contents =
+        request_.schema == InvalidOid
+            ? source::SchemaContents{}
+            : plan_.source->list_schema(plan_.source_schema, request_.source_schema.has_value());
     for (const std::vector<Oid>* tables : {&request_.tables, &request_.excluded}) {
       for (const Oid table : *tables) {
-        named_tables_.emplace(Name(source_schema_of(request_, table, source_schema_), name_of(table)), table);
+        named_tables_.emplace(
+            Name(source_schema_of(request_, table, plan_.source_schema), catalog::relation_name(table)), table);
       }
     }
-    std::vector<Extent> extents;
-    for (size_t i = 0; i < numbers_.size(); ++i) {
-      extents.push_back({numbers_[i], own_members(i, std::move(found.families[i]), found.forebears)});
+    for (size_t read = 0; read < numbers_.size(); ++read) {
+      members_.push_back(own_members(read));
+      estimate(read);
     }
-    size_and_slice(plan_, extents);
-    add_remark("These source tables have no local table: ", unmatched_tables(found.tables));
+    count_and_try();
+    slice();
+    add_remark("These source tables have no local table: ", unmatched_tables(contents.tables));
     add_remark("These source columns have no local column: ", unmatched_columns_);
-    pair_sequences(found.sequences);
+    pair_sequences(contents.sequences);
   }
 
  private:
-  [[nodiscard]] fetch::Origin origin_of(const TableDef& table, const std::string& source_schema) const {
+  [[nodiscard]] source::Origin origin_of(const TableDef& table, const std::string& source_schema) const {
     return {source_schema_of(request_, table.oid, source_schema), table.name, {}, cat("loading table ", table.label)};
   }
 
   // Takes the spelling under which the source has the first table.
   void find_source_schema() {
     if (!request_.source_schema) {
-      source_schema_ = request_.schema == InvalidOid ? "" : pg::call(get_namespace_name, request_.schema);
+      plan_.source_schema = request_.schema == InvalidOid ? "" : pg::call(get_namespace_name, request_.schema);
       return;
     }
     const Names spellings = lu::spellings(*request_.source_schema);
-    std::vector<fetch::Origin> origins;
+    std::vector<source::Origin> origins;
     for (size_t i = 0; spellings.size() > 1 && i < spellings.size(); ++i) {
       origins.push_back(origin_of(plan_.tables.front(), spellings[i]));
     }
-    const auto shapes = fetch::describe(plan_.source, origins, no_search_path, plan_.access.lifts_timeouts);
-    const auto found = std::ranges::find(shapes, true, &fetch::Shape::exists);
-    source_schema_ = found == shapes.end() ? *request_.source_schema : spellings[found - shapes.begin()];
+    const auto shapes = plan_.source->describe(origins, no_search_path, true);
+    const auto found = std::ranges::find(shapes, true, &TableDef::exists);
+    plan_.source_schema = found == shapes.end() ? *request_.source_schema : spellings[found - shapes.begin()];
   }
 
-  void refuse_missing_tables(const std::vector<std::shared_ptr<const fetch::Shape>>& shapes) const {
+  void refuse_missing_tables(const source::TableDefs& shapes) const {
     Names missing;
     for (size_t i = 0; i < shapes.size(); ++i) {
       if (!shapes[i]->exists) {
@@ -102,58 +109,32 @@ class ReadPlanner {
     }
     if (!missing.empty()) {
       std::ranges::sort(missing);
-      const bool is_postgres = plan_.source.kind == fetch::SourceKind::postgres;
-      throw Error(sqlstate::undefined_table, cat("server ", in_quotes(plan_.source.name), " has no ",
-                                                 is_postgres ? "" : "foreign ", "table ", short_list(missing)))
-          .with_hint(cat("Leave local tables out with exclude, or ",
-                         is_postgres ? "name the source's schema with source_schema."
-                                     : "make the foreign tables with IMPORT FOREIGN SCHEMA."));
+      throw plan_.source->missing_tables(missing);
     }
   }
 
-  [[nodiscard]] bool is_skipped(const TableDef& table, const std::string& column) const {
-    return std::ranges::any_of(plan_.skipped_columns, [&](const SkippedColumn& skipped) {
-      return skipped.table == table.oid && skipped.column == column;
-    });
-  }
-
-  void select_columns(size_t number, const std::shared_ptr<const fetch::Shape>& shape, const std::string& context) {
+  void select_columns(size_t number, const std::shared_ptr<const TableDef>& shape, const std::string& context) {
     const TableDef& table = plan_.tables[number];
     Step& step = plan_.steps[number];
-    const auto is_supplied = [&](const std::string& name) {
-      return shape->find(name) != nullptr && !is_skipped(table, name);
-    };
-    const auto key =
-        std::ranges::find_if(table.keys, [&](const Names& names) { return std::ranges::all_of(names, is_supplied); });
-    if (step.method == Method::merge && key != table.keys.end()) {
-      step.key = rows::find_columns(table, *key);
+    if (step.method == Method::merge) {
+      step.key = table.first_key([&](const std::string& name) {
+        return shape->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
+      });
     }
-    rows::Columns columns;
-    for (const Column& column : table.columns) {
-      if (is_supplied(column.name) && !column.generated) {
-        step.positions.push_back(column.position);
-      }
-      if (is_supplied(column.name) && (!column.generated || std::ranges::count(step.key, &column) > 0)) {
-        columns.push_back(&column);
-      }
-    }
+    step.selection =
+        plan_.source->select(shape, table, {.skipped = plan_.skipped_columns, .generated = step.key}, context);
     check_columns(table, *shape);
     check_column_rights(table, step);
     check_sequence_rights(table, step);
-    step.waits_for_parents = step.waits_for_parents || uses_mutable_defaults(table, step.positions);
-    const auto projection = std::make_shared<fetch::Projection>(plan_.source.kind, *shape, table, columns);
-    step.selection = {plan_.source.kind, shape, projection, {}, {}, context};
-    if (shape->lockable) {
-      plan_.access.locked_tables.push_back(fetch::relation_sql(step.selection));
-    }
-    plan_.access.reads_unlocked_tables = plan_.access.reads_unlocked_tables || !shape->lockable;
+    step.waits_for_parents = step.waits_for_parents || uses_mutable_defaults(table, step.positions());
+    add_access(plan_.access, step.selection);
   }
 
-  void check_columns(const TableDef& table, const fetch::Shape& shape) {
+  void check_columns(const TableDef& table, const TableDef& shape) {
     size_t unmatched = 0;
-    for (const fetch::SourceColumn& column : shape.columns) {
+    for (const Column& column : shape.columns) {
       if (table.find(column.name) == nullptr) {
-        unmatched_columns_.push_back(cat(table.label, ".", pg::call(quote_identifier, column.name.c_str())));
+        unmatched_columns_.push_back(cat(table.label, ".", pg::identifier(column.name)));
         ++unmatched;
       }
     }
@@ -164,30 +145,8 @@ class ReadPlanner {
     }
   }
 
-  [[nodiscard]] Survey survey_source() const {
-    const bool is_whole_schema = request_.schema != InvalidOid;
-    if (plan_.source.kind == fetch::SourceKind::postgres) {
-      return survey(plan_.source, origins_, is_whole_schema ? std::optional(source_schema_) : std::nullopt);
-    }
-    Survey found;
-    found.families.resize(origins_.size());
-    if (is_whole_schema) {
-      pg::LocalSettings settings;
-      settings.set("search_path", no_search_path);
-      for (const pg::Row& row : pg::query(R"(
-               SELECT DISTINCT c.relname FROM pg_foreign_table f JOIN pg_class c ON c.oid = f.ftrelid
-               JOIN pg_namespace n ON n.oid = c.relnamespace
-               WHERE f.ftserver = $1 AND (n.nspname = $2 OR NOT $3) ORDER BY 1)",
-                                          {pg::Value::of(plan_.source.server), pg::Value::of(source_schema_),
-                                           pg::Value::of(request_.source_schema.has_value())})) {
-        found.tables.push_back(row[0].text());
-      }
-    }
-    return found;
-  }
-
   // A source's partition has a local table only if the request names one. `read` is in `numbers_`.
-  [[nodiscard]] Oid local_table_of(const Member& member, size_t read) const {
+  [[nodiscard]] Oid local_table_of(const Relative& member, size_t read) const {
     if (const auto named = named_tables_.find({member.schema, member.name}); named != named_tables_.end()) {
       return named->second;
     }
@@ -197,80 +156,128 @@ class ReadPlanner {
                : find_loadable_table(is_beside_top ? plan_.tables[numbers_[read]].schema : member.schema, member.name);
   }
 
-  void add_to_lineage(plan::Lineage& lineage, const Member& member, size_t read) const {
+  void add_to_lineage(plan::Lineage& lineage, const Relative& member, size_t read) const {
     lineage.parents.emplace(member.oid, member.parents);
     if (const Oid table = local_table_of(member, read)) {
       lineage.counterparts.try_emplace(
-          member.oid, plan::Counterpart{{member.schema, member.name}, member.is_foreign || !has_heirs(table)});
+          member.oid,
+          plan::Counterpart{{member.schema, member.name}, member.kind == RELKIND_FOREIGN_TABLE || !has_heirs(table)});
     }
   }
 
   // Each row arrives once, also where the two sides differ in which tables inherit from which.
-  std::vector<Member> own_members(size_t read, std::vector<Member> family, const std::vector<Member>& forebears) {
-    fetch::Selection& selection = plan_.steps[numbers_[read]].selection;
-    const bool reads_children = fetch::relation_sql(selection) == selection.shape->from_sql;
+  std::vector<Relative> own_members(size_t read) {
+    source::Selection& selection = plan_.steps[numbers_[read]].selection;
+    const TableDef& top = *selection.from;
     plan::Lineage lineage;
-    Oid top = InvalidOid;
-    for (const Member& member : family) {
-      if (member.is_top) {
-        top = member.oid;
-        lineage.counterparts[top] = {{member.schema, member.name}, reads_children};
-      }
+    lineage.counterparts[top.oid] = {{top.schema, top.name}, selection.reads_children()};
+    for (const Relative& member : top.family) {
       add_to_lineage(lineage, member, read);
       if (!member.is_partition && !lineage.counterparts.contains(member.oid)) {
         source_only_children_.emplace(member.schema, member.name);
       }
     }
-    for (size_t i = 0; family.size() > 1 && i < forebears.size(); ++i) {
-      add_to_lineage(lineage, forebears[i], read);
+    for (const Relative& ancestor : top.ancestors) {
+      add_to_lineage(lineage, ancestor, read);
     }
-    Names others;
-    std::erase_if(family, [&](const Member& member) {
-      const bool is_other = lineage.read_through(member.oid) != top;
-      if (is_other && reads_children) {
-        others.push_back(cat(member.oid));
+    std::vector<Relative> family = top.family;
+    std::erase_if(family, [&](const Relative& member) {
+      const bool is_other = lineage.read_through(member.oid) != top.oid;
+      if (is_other && selection.reads_children()) {
+        selection.other_relations.push_back(member.oid);
       }
       return is_other;
     });
-    if (!others.empty()) {
-      selection.filters.push_back(
-          cat("tableoid OPERATOR(pg_catalog.<>) ALL ('{", join(others, ","), "}'::pg_catalog.oid[])"));
-    }
-    for (const Member& member : family) {
+    for (const Relative& member : family) {
       read_names_.emplace(member.schema, member.name);
     }
     return family;
+  }
+
+  [[nodiscard]] bool has_known_size(size_t read) const {
+    return std::ranges::count(members_[read], RELKIND_FOREIGN_TABLE, &Relative::kind) == 0 &&
+           (plan_.steps[numbers_[read]].selection.from->is_table ||
+            std::ranges::any_of(members_[read], &Relative::has_storage));
+  }
+
+  void estimate(size_t read) {
+    if (!has_known_size(read)) {
+      return;
+    }
+    Step& step = plan_.steps[numbers_[read]];
+    const double guess = guessed_rows_per_block(plan_.tables[numbers_[read]]);
+    int64 rows = 0;
+    for (const Relative& member : members_[read]) {
+      rows += plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks},
+                                  guess);
+      step.estimated_bytes += member.blocks * BLCKSZ;
+    }
+    step.estimated_rows = rows;
+  }
+
+  // Also finds a source table that the role may not read. Locking proves that for the others.
+  void count_and_try() {
+    std::vector<source::Statement> statements;
+    for (size_t read = 0; request_.exact_counts && read < numbers_.size(); ++read) {
+      statements.push_back(select_summary(plan_.steps[numbers_[read]].selection, {"pg_catalog.count(*)"}));
+    }
+    for (const size_t table : numbers_) {
+      if (const source::Selection& selection = plan_.steps[table].selection;
+          selection.from->oid != InvalidOid && !selection.from->is_lockable()) {
+        statements.push_back(select_where(selection, "false"));
+      }
+    }
+    const auto answers = plan_.source->ask(plan_.access, statements);
+    for (size_t read = 0; request_.exact_counts && read < numbers_.size(); ++read) {
+      plan_.steps[numbers_[read]].estimated_rows = std::stoll(answers[read].at(0).at(0));
+    }
+  }
+
+  void slice() {
+    std::vector<source::Slicing> large;
+    std::vector<Step*> steps;
+    for (size_t read = 0; read < numbers_.size(); ++read) {
+      Step& step = plan_.steps[numbers_[read]];
+      step.slices = {"true"};
+      const int count = plan::slice_count(step.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
+      if (count > 1 && has_known_size(read)) {
+        large.push_back({&step.selection, &members_[read], count});
+        steps.push_back(&step);
+      }
+    }
+    for (size_t i = 0; Names & slices : plan_.source->slice(large, plan_.access)) {
+      steps[i++]->slices = std::move(slices);
+    }
   }
 
   [[nodiscard]] Names unmatched_tables(const Names& source_tables) const {
     std::set<Name> source_only = source_only_children_;
     for (const std::string& name : source_tables) {
       if (pg::call(get_relname_relid, name.c_str(), request_.schema) == InvalidOid) {
-        source_only.emplace(source_schema_, name);
+        source_only.emplace(plan_.source_schema, name);
       }
     }
     Names unmatched;
     for (const auto& [schema, name] : source_only) {
       if (!read_names_.contains({schema, name})) {
-        unmatched.push_back(plan_.source.kind == fetch::SourceKind::postgres ? label_of(schema, name) : name);
+        unmatched.push_back(plan_.source->can.has_schemas ? label_of(schema, name) : name);
       }
     }
     return unmatched;
   }
 
-  void pair_sequences(const std::vector<SourceSequence>& on_source) {
+  void pair_sequences(const std::map<std::string, bool>& on_source) {
     Names denied;
     for (const Oid sequence : sequences_of(plan_)) {
-      const std::string name = name_of(sequence);
-      const auto found = std::ranges::lower_bound(on_source, name, {}, &SourceSequence::name);
-      if (found == on_source.end() || found->name != name) {
+      const std::string name = catalog::relation_name(sequence);
+      const auto found = on_source.find(name);
+      if (found == on_source.end()) {
         continue;
       }
-      if (found->is_readable &&
-          pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) == ACLCHECK_OK) {
-        plan_.sequences.push_back({sequence, sql_name(source_schema_, name)});
+      if (found->second && pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) == ACLCHECK_OK) {
+        plan_.sequences.push_back(sequence);
       } else {
-        denied.push_back(label_of(source_schema_, name));
+        denied.push_back(label_of(plan_.source_schema, name));
       }
     }
     add_remark("These sequences cannot follow the source's without SELECT there and UPDATE here: ", denied);
@@ -284,10 +291,11 @@ class ReadPlanner {
 
   Plan& plan_;
   const Request& request_;
-  std::string source_schema_;
+
   std::vector<size_t> numbers_;  // of the tables that are read
-  std::vector<fetch::Origin> origins_;
-  std::map<Name, Oid> named_tables_;  // loaded or excluded, as the source would call them
+  std::vector<source::Origin> origins_;
+  std::vector<std::vector<Relative>> members_;  // the source's relations whose rows go to each
+  std::map<Name, Oid> named_tables_;            // loaded or excluded, as the source would call them
   std::set<Name> read_names_;
   std::set<Name> source_only_children_;
   Names unmatched_columns_;
@@ -298,31 +306,6 @@ class ReadPlanner {
 void plan_reads(Plan& plan) {
   plan.access.lifts_timeouts = true;
   ReadPlanner(plan).run();
-}
-
-void name_untranslatable_column(const Plan& plan, const Error& error) {
-  const auto step = std::ranges::find_if(plan.steps, [&](const Step& candidate) {
-    return candidate.copies() && error.context.ends_with(candidate.selection.context);
-  });
-  if (plan.source.kind != fetch::SourceKind::postgres || step == plan.steps.end() ||
-      (error.sqlstate != "22021" && error.sqlstate != "22P05")) {
-    return;
-  }
-  std::vector<fetch::Statement> probes;
-  for (const fetch::Projection::Item& item : step->selection.projection->items) {
-    if (!pg::call(get_typbyval, item.wire_type)) {
-      probes.push_back(question(
-          cat("SELECT pg_catalog.count(pg_catalog.convert_to(pg_catalog.concat(", sql_name(item.column->name), "), '",
-              GetDatabaseEncodingName(), "'))::pg_catalog.text FROM ", fetch::relation_sql(step->selection)),
-          1, item.context));
-    }
-  }
-  try {
-    ask(plan.source, plan.access, probes);
-  } catch (Error& found) {
-    found.hint = "Correct the value on the source, or leave the column out with lu.skip_column.";
-    throw;
-  }
 }
 
 }  // namespace lu::load

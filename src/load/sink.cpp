@@ -14,7 +14,7 @@ class InsertSink : public Sink {
     writer_.emplace(table.local, CMD_INSERT, write::Triggers::replica, table.snapshot.get());
   }
 
-  void add(rows::Row row) override {
+  void add(const rows::MappedRow& row) override {
     TupleTableSlot* const slot = writer_->slot_of(table_.complete(row));
     const uint16 leaf = writer_->route(slot);
     if (const std::optional<rows::Row> written = writer_->insert(leaf, slot)) {
@@ -50,7 +50,7 @@ OpenTable::OpenTable(const Plan& whole, size_t table, KeyLedger& keys)
       keys_(keys),
       defaults_(local, whole.skipped_columns),
       completed_(local.layout()->natts) {
-  completed_.given = step.positions;
+  completed_.given = step.positions();
 }
 
 rows::Row OpenTable::complete(rows::Row row) {

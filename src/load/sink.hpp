@@ -45,7 +45,7 @@ class Sink {
  public:
   virtual ~Sink() = default;
   // Columns that the source does not supply are NULL.
-  virtual void add(rows::Row row) = 0;
+  virtual void add(const rows::MappedRow& row) = 0;
   // Takes a heap tuple, which need not be aligned, if it can store that as it is.
   virtual bool try_add_tuple(std::string_view /*tuple*/) { return false; }
   virtual void finish() = 0;

@@ -3,6 +3,7 @@
 
 #include "pg/boundary.hpp"
 #include "pg/compat.hpp"
+#include "pg/retry.hpp"
 #include "pg/scopes.hpp"
 #include "pg/spi.hpp"
 #include "pg/values.hpp"

@@ -44,7 +44,7 @@ auto call(Fn fn) {
   }
 }
 
-// Calls one server function: pg::call(table_open, oid, AccessShareLock).
+// Calls one server function: call(table_open, oid, AccessShareLock).
 template <typename Fn, typename First, typename... Rest>
 auto call(Fn* fn, First first, Rest... rest) {
   return call([&]() noexcept { return fn(first, rest...); });

@@ -1,4 +1,4 @@
-// Everything that differs between the supported versions of PostgreSQL and libpq. What may raise needs pg::call.
+// Everything that differs between the supported versions of PostgreSQL and libpq. What may raise needs call.
 #pragma once
 
 #include <libpq-fe.h>
@@ -26,14 +26,6 @@ inline bool may_use_server(Oid server, Oid role) {
   return object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) == ACLCHECK_OK;
 #else
   return pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK;
-#endif
-}
-
-inline bool is_enforced([[maybe_unused]] const FormData_pg_constraint& constraint) {
-#if PG_VERSION_NUM >= 180000
-  return constraint.conenforced;
-#else
-  return true;
 #endif
 }
 
@@ -217,14 +209,6 @@ inline void rebuild_index(Oid index) {
   reindex_index(nullptr, index, false, get_rel_persistence(index), &parameters);
 #else
   reindex_index(index, false, get_rel_persistence(index), &parameters);
-#endif
-}
-
-inline bool has_period([[maybe_unused]] const FormData_pg_constraint& constraint) {
-#if PG_VERSION_NUM >= 180000
-  return constraint.conperiod;
-#else
-  return false;
 #endif
 }
 

@@ -96,7 +96,7 @@ KeptStatement::~KeptStatement() {
   }
 }
 
-std::vector<Row> KeptStatement::run(const Row& parameters) {
+std::vector<Row> KeptStatement::run(const Row& parameters, Snapshot snapshot) {
   MemoryContext result_memory = CurrentMemoryContext;
   const Connection connection;
   if (plan_ == nullptr) {
@@ -104,7 +104,7 @@ std::vector<Row> KeptStatement::run(const Row& parameters) {
     check(call(SPI_keepplan, plan));
     plan_ = plan;
   }
-  return execute(plan_, parameters, InvalidSnapshot, result_memory);
+  return execute(plan_, parameters, snapshot, result_memory);
 }
 
 HeldSnapshot::HeldSnapshot(Snapshot (*take)())

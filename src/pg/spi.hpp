@@ -23,7 +23,7 @@ class KeptStatement {
   KeptStatement(const KeptStatement&) = delete;
   KeptStatement& operator=(const KeptStatement&) = delete;
 
-  std::vector<Row> run(const Row& parameters);
+  std::vector<Row> run(const Row& parameters, SnapshotData* snapshot = nullptr);
 
  private:
   std::string sql_;

@@ -33,6 +33,13 @@ Value Value::array(Oid element_type, std::span<const Datum> elements) {
   return {call(get_array_type, element_type), PointerGetDatum(result)};
 }
 
+Value Value::parse(Oid type, std::optional<std::string> text, int32 typmod) {
+  Oid function = InvalidOid;
+  Oid parameter = InvalidOid;
+  call(getTypeInputInfo, type, &function, &parameter);
+  return {type, call(OidInputFunctionCall, function, text ? text->data() : nullptr, parameter, typmod), !text};
+}
+
 std::string Value::text() const {
   if (is_null_) {
     return {};
@@ -81,6 +88,21 @@ std::vector<std::string> Value::texts() const {
 }
 
 std::string type_name(Oid type) { return call(format_type_be, type); }
+
+std::string role_name(Oid role) { return call(GetUserNameFromId, role, false); }
+
+std::string identifier(const std::string& name) { return call(quote_identifier, name.c_str()); }
+
+FmgrInfo output_function(Oid type) {
+  return call([&]() noexcept {
+    Oid function = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(type, &function, &is_varlena);
+    FmgrInfo info;
+    fmgr_info(function, &info);
+    return info;
+  });
+}
 
 Value argument(FunctionCallInfo fcinfo, int number) {
   return {call(get_fn_expr_argtype, fcinfo->flinfo, number), PG_GETARG_DATUM(number), PG_ARGISNULL(number)};

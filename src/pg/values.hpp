@@ -18,7 +18,13 @@ class Value {
   static Value of(std::string_view value);
   static Value of(const char* value) { return of(std::string_view(value)); }
   static Value of(const std::vector<std::string>& values);
+  static Value of(std::span<const Oid> values) {
+    return array(OIDOID, std::vector<Datum>(values.begin(), values.end()));
+  }
+  static Value text_or_null(std::string_view text) { return text.empty() ? null(TEXTOID) : of(text); }
   static Value array(Oid element_type, std::span<const Datum> elements);
+  // With the type's input function, which also sees a NULL, since a domain may refuse it.
+  static Value parse(Oid type, std::optional<std::string> text, int32 typmod = -1);
 
   [[nodiscard]] Oid type() const { return type_; }
   [[nodiscard]] Datum datum() const { return datum_; }
@@ -41,6 +47,10 @@ class Value {
 using Row = std::vector<Value>;
 
 std::string type_name(Oid type);
+FmgrInfo output_function(Oid type);
+std::string role_name(Oid role);
+// Quoted where needed, for SQL that a message shows.
+std::string identifier(const std::string& name);
 
 // The argument of a SQL call, with the type that the caller gave it.
 Value argument(FunctionCallInfo fcinfo, int number);

@@ -5,27 +5,27 @@ namespace {
 
 // One list of members serves both directions.
 void visit_assignment(auto& assignment, auto& visit) {
-  auto& [kind, name, server, role, options, password_required] = assignment.source;
+  auto& [name, oid, role, driver, options, password_required] = assignment.server;
   auto& [locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents, search_path, allow_row_security,
          lifts_timeouts] = assignment.access;
-  auto& [by_copy, chunk_rows, read_ahead_bytes, form] = assignment.bulk;
-  auto& [sql, parameters, result_types, reusable, is_last, context, is_timed] = assignment.statement;
-  visit(assignment.source_number, assignment.snapshot, assignment.settings, assignment.has_private_rows);
-  visit(kind, name, server, role, options, password_required);
+  auto& [chunk_rows, read_ahead_bytes, form] = assignment.bulk;
+  auto& [sql, parameters, result_types, context, reusable, is_bulk, is_last, is_timed] = assignment.statement;
+  visit(assignment.source_number, assignment.shared, assignment.settings);
+  visit(name, oid, role, driver, options, password_required);
   visit(locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents);
   visit(search_path, allow_row_security, lifts_timeouts);
-  visit(sql, parameters, result_types, reusable, is_last, context, is_timed);
-  visit(by_copy, chunk_rows, read_ahead_bytes, form.label, form.width, form.columns);
+  visit(sql, parameters, result_types, context, reusable, is_bulk, is_last, is_timed);
+  visit(chunk_rows, read_ahead_bytes, form.label, form.width, form.columns);
 }
 
+// All that a TupleForm needs.
 void visit_column(auto& column, auto& visit) {
-  auto& [name, position, type, typmod, base_type, collation, generated] = column;
-  visit(name, position, type, typmod, base_type, collation, generated);
+  visit(column.name, column.position, column.type, column.typmod, column.base_type);
 }
 
 void visit_error(auto& error, auto& visit) {
   visit(error.sqlstate, error.message, error.detail, error.hint, error.context);
-  visit(error.schema, error.table, error.column, error.constraint);
+  visit(error.schema, error.table, error.column, error.constraint, error.retry, error.is_unreachable);
 }
 
 }  // namespace

@@ -3,13 +3,11 @@
 
 #include <cstring>
 
-#include "fetch/source.hpp"
-#include "fetch/statement.hpp"
+#include "pg/session.hpp"
 #include "pool/readers.hpp"
+#include "source/source.hpp"
 
 namespace lu::pool {
-
-using Settings = std::vector<std::pair<std::string, std::string>>;
 
 enum class Request : char {
   assignment,  // then a Assignment
@@ -23,20 +21,17 @@ enum class Reply : char {
   done,         // then the number of rows
   hand_back,    // no row was sent, and the backend has to do it itself
   try_another,  // no row was sent, and a new worker may do better
-  failed,       // then a Error, as for the next two
-  unreachable,
-  stale,
+  failed,       // then an Error
 };
 
-// A task, with all that another process needs to run it.
+// A read, with all that another process needs to run it.
 struct Assignment {
   size_t source_number = 0;  // assignments with one number share a transaction, until the worker is released
-  fetch::Source source;
-  fetch::Access access;
-  std::string snapshot;  // of a PostgreSQL source
-  Settings settings;     // the backend's
-  bool has_private_rows = false;
-  fetch::Statement statement;
+  source::Server server;
+  source::Access access;
+  std::string shared;     // from Snapshot::share()
+  pg::Settings settings;  // the backend's
+  source::Statement statement;
   Bulk bulk;
 };
 

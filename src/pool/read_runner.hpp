@@ -1,15 +1,15 @@
 // Runs assignments in a worker, and sends their rows and their outcome to its backend.
 #pragma once
 
-#include "fetch/transaction.hpp"
-#include "fetch/tuple_former.hpp"
 #include "pool/backlog.hpp"
 #include "pool/channel.hpp"
 #include "pool/messages.hpp"
+#include "source/source.hpp"
+#include "transform/tuple_former.hpp"
 
 namespace lu::pool {
 
-class ReadRunner : private fetch::RowSink {
+class ReadRunner : private source::RowSink {
  public:
   explicit ReadRunner(Channel& channel) : channel_(channel), backlog_(channel) {}
 
@@ -19,29 +19,23 @@ class ReadRunner : private fetch::RowSink {
 
  private:
   struct OpenSource {
-    fetch::Access access;
-    std::optional<fetch::Transaction> transaction;
-  };
-  struct Failure {
-    Reply kind;
-    Error error;
+    source::Access access;
+    std::string shared;
+    std::unique_ptr<source::Snapshot> snapshot;
   };
 
-  std::optional<Failure> attempt(const Assignment& assignment);
-  void read_postgres(const Assignment& assignment);
-  void read_foreign(const Assignment& assignment);
-  [[nodiscard]] Reply reply_to(const Failure& failure, const Assignment& assignment) const;
-  void receive(size_t statement, fetch::Fields row) override;
+  std::optional<Error> attempt(const Assignment& assignment);
+  source::Snapshot& open(const Assignment& assignment);
+  [[nodiscard]] Reply reply_to(const Error& error, const Assignment& assignment) const;
+  void receive(size_t statement, rows::Fields row) override;
   bool use_idle_time() override;
   void send_rows();
 
   Channel& channel_;
   Backlog backlog_;
-  const Bulk* bulk_ = nullptr;            // of the running assignment
-  fetch::TupleFormer* former_ = nullptr;  // if that has a form
+  const Bulk* bulk_ = nullptr;                // of the running assignment
+  transform::TupleFormer* former_ = nullptr;  // if that has a form
   std::map<size_t, OpenSource> sources_;
-  bool has_used_wrappers_ = false;  // in an earlier assignment, so they may hold connections
-  bool wrapper_called_ = false;
   MessageWriter batch_;
   std::uint64_t rows_ = 0;
 };

@@ -24,17 +24,19 @@ Readers::Readers(int parallel) : state_(std::make_unique<State>()) { state_->par
 
 Readers::~Readers() = default;
 
-size_t Readers::add_source(fetch::Source source, fetch::Access access, std::string snapshot) {
+size_t Readers::add_source(std::shared_ptr<const source::Source> source, source::Access access, std::string snapshot) {
   OpenSource& added = state_->sources.emplace_back();
   added.source = std::move(source);
   added.access = std::move(access);
-  added.snapshot = std::move(snapshot);
+  added.shared = std::move(snapshot);
   return state_->sources.size() - 1;
 }
 
-void Readers::read(std::span<const Read> tasks, Receiver& receiver) {
+const source::Source& Readers::source(size_t number) const { return *state_->sources.at(number).source; }
+
+void Readers::read(std::span<const Read> reads, Receiver& receiver) {
   try {
-    Dispatch(state_->sources, state_->workers, state_->parallel, tasks, receiver).run();
+    Dispatch(state_->sources, state_->workers, state_->parallel, reads, receiver).run();
   } catch (const Error& error) {
     state_->withhold_values(error);
     throw;
@@ -47,9 +49,29 @@ void Readers::read(std::span<const Read> tasks, Receiver& receiver) {
 void Readers::finish() {
   state_->workers.dismiss();
   for (OpenSource& open : state_->sources) {
-    open.transaction.reset();
-    open.snapshot.clear();
+    open.snapshot.reset();
+    open.shared.clear();
   }
+}
+
+void read_rows(std::shared_ptr<const source::Source> source, source::Access access, source::Statement statement,
+               const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit) {
+  struct Visitor final : Receiver {
+    Visitor(const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit) : mapper(map), visit(visit) {}
+    void receive(size_t /*read*/, rows::Fields fields) override {
+      const pg::UseMemory use(row_memory);
+      visit(mapper.map(fields));
+      row_memory.reset();
+    }
+
+    transform::RowMapper mapper;
+    const std::function<void(rows::Row)>& visit;
+    pg::Memory row_memory;
+  } visitor(map, visit);
+  Readers readers(1);
+  const Read read{readers.add_source(std::move(source), std::move(access)), std::move(statement)};
+  readers.read({&read, 1}, visitor);
+  readers.finish();
 }
 
 }  // namespace lu::pool

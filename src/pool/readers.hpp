@@ -1,29 +1,30 @@
-// Runs the reads of one sync, in the caller or in workers, from one snapshot per PostgreSQL source.
+// Runs the reads of one call, in the caller or in workers, from one snapshot of each source.
+//
+// Which process runs a read never changes its rows: a worker gets one only if it can share the caller's snapshot, and
+// hands it back if anything fails before the first row.
 #pragma once
 
-#include "fetch/source.hpp"
-#include "fetch/statement.hpp"
-#include "fetch/tuple_form.hpp"
+#include "source/source.hpp"
+#include "transform/tuple_former.hpp"
 
 namespace lu::pool {
 
 enum class Reader : std::uint8_t {
   any,
   caller,
-  worker,  // if there is one to be had, even for a single task
+  worker,  // if there is one to be had, even for a single read
 };
 
 // How a statement with very many rows is read.
 struct Bulk {
-  bool by_copy = false;
-  size_t chunk_rows = SIZE_MAX;  // a worker hands on at most so many at a time
-  size_t read_ahead_bytes = 0;   // what a worker holds back, rather than wait for a busy caller
-  fetch::TupleForm form = {};    // unless it is empty, a worker makes heap tuples of the rows
+  size_t chunk_rows = SIZE_MAX;    // a worker hands on at most so many at a time
+  size_t read_ahead_bytes = 0;     // what a worker holds back, rather than wait for a busy caller
+  transform::TupleForm form = {};  // unless it is empty, a worker makes heap tuples of the rows
 };
 
 struct Read {
   size_t source = 0;  // from Readers::add_source
-  fetch::Statement statement;
+  source::Statement statement;
   Reader reader = Reader::any;
   Bulk bulk = {};
 };
@@ -31,32 +32,34 @@ struct Read {
 class Receiver {
  public:
   virtual ~Receiver() = default;
-  // Rows of tasks that run at the same time may alternate. The fields are valid until it returns.
-  virtual void receive(size_t task, fetch::Fields row) = 0;
+  // Rows of reads that run at the same time may alternate. The fields are valid until it returns.
+  virtual void receive(size_t read, rows::Fields row) = 0;
   // Instead of receive(), for a row that a worker has formed. The bytes are not aligned.
-  virtual void receive_tuple(size_t /*task*/, std::string_view /*tuple*/) {}
-  // All rows of the task have been received.
-  virtual void end_read(size_t /*task*/) {}
+  virtual void receive_tuple(size_t /*read*/, std::string_view /*tuple*/) {}
+  // All rows of the read have been received.
+  virtual void end_read(size_t /*read*/) {}
   // Does a short piece of other work while no row is ready. Returns false when there is none left.
   virtual bool use_idle_time() { return false; }
 };
 
 class Readers {
  public:
-  // Up to `parallel` tasks of one read() run at the same time.
+  // Up to `parallel` reads of one read() run at the same time.
   explicit Readers(int parallel);
   // Without finish(), it gives up the connections and workers that are in the middle of something.
   ~Readers();
   Readers(const Readers&) = delete;
   Readers& operator=(const Readers&) = delete;
 
-  // Nothing is sent until a task needs the source. With a `snapshot`, it reads what its exporter does.
-  size_t add_source(fetch::Source source, fetch::Access access, std::string snapshot = {});
+  // Nothing is sent until a read needs the source. With a `snapshot`, it reads what its exporter does.
+  size_t add_source(std::shared_ptr<const source::Source> source, source::Access access, std::string snapshot = {});
 
-  // Returns only when every row of every task has been received, and the checks of fetch::Access have passed. Tasks
-  // start in order. Consecutive ones that the caller runs on one PostgreSQL source take one round trip together, the
+  // Returns only when every row of every read has been received, and the checks of source::Access have passed. Reads
+  // start in order. Consecutive ones that the caller runs on a source that pipelines take one round trip together, the
   // start of the transaction included.
-  void read(std::span<const Read> tasks, Receiver& receiver);
+  void read(std::span<const Read> reads, Receiver& receiver);
+
+  [[nodiscard]] const source::Source& source(size_t number) const;
 
   // Ends the source transactions, without waiting for an answer.
   void finish();
@@ -65,5 +68,9 @@ class Readers {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Runs one statement in a snapshot of its own, and maps its rows. What `visit` allocates is freed after each row.
+void read_rows(std::shared_ptr<const source::Source> source, source::Access access, source::Statement statement,
+               const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit);
 
 }  // namespace lu::pool

@@ -1,6 +1,5 @@
 #include "pool/worker.hpp"
 
-#include "fetch/errors.hpp"
 #include "pg/settings.hpp"
 #include "pool/packed_rows.hpp"
 #include "pool/worker_process.hpp"
@@ -32,18 +31,6 @@ BackgroundWorker registration(dsm_segment* segment) {
   const WorkerLogin login{.database = MyDatabaseId, .user = GetAuthenticatedUserId()};
   memcpy(worker.bgw_extra, &login, sizeof login);
   return worker;
-}
-
-[[noreturn]] void rethrow(Reply kind, MessageReader& reply) {
-  Error error("", "");
-  reply(error);
-  if (kind == Reply::stale) {
-    throw fetch::StaleSource{std::move(error)};
-  }
-  if (kind == Reply::unreachable) {
-    throw fetch::Unreachable(std::move(error));
-  }
-  throw std::move(error);
 }
 
 }  // namespace
@@ -80,11 +67,11 @@ bool Worker::has_exited() const {
   return pg::call(GetBackgroundWorkerPid, process_, &pid) == BGWH_STOPPED;
 }
 
-void Worker::start(size_t task, const Assignment& assignment) {
+void Worker::start(size_t read, const Assignment& assignment) {
   Error place("", "");
-  fetch::add_context(place, assignment.source.name, assignment.statement.context);
+  source::add_context(place, assignment.server.name, assignment.statement.context);
   context_ = std::move(place.context);
-  task_ = task;
+  read_ = read;
   rows_ = 0;
   unsent_ = std::move(MessageWriter()(Request::assignment, assignment).bytes);
   longest_message_ = std::max(longest_message_, unsent_.size());
@@ -106,7 +93,7 @@ Worker::Progress Worker::poll(Receiver& receiver) {
 }
 
 Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
-  switch (const auto kind = reply.next<Reply>()) {
+  switch (reply.next<Reply>()) {
     case Reply::accepted:
       state_ = State::working;
       has_worked_ = true;
@@ -114,13 +101,13 @@ Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
     case Reply::rows:
       for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
         unpack_row(rest, fields_);
-        receiver.receive(task_, fields_);
+        receiver.receive(read_, fields_);
       }
       return Progress::some;
     case Reply::tuples:
       for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
         unpack_row(rest, fields_);
-        receiver.receive_tuple(task_, {fields_[0].data, static_cast<size_t>(fields_[0].length)});
+        receiver.receive_tuple(read_, {fields_[0].data, static_cast<size_t>(fields_[0].length)});
       }
       return Progress::some;
     case Reply::done:
@@ -137,7 +124,9 @@ Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
       return Progress::try_another;
     default:
       state_ = State::spent;
-      rethrow(kind, reply);
+      Error error("", "");
+      reply(error);
+      throw std::move(error);
   }
 }
 

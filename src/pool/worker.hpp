@@ -23,10 +23,10 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  void start(size_t task, const Assignment& assignment);
+  void start(size_t read, const Assignment& assignment);
   // Passes on at most one batch of rows. Throws what the worker failed with, or an error if it died in the assignment.
   Progress poll(Receiver& receiver);
-  [[nodiscard]] size_t task() const { return task_; }
+  [[nodiscard]] size_t read() const { return read_; }
 
   [[nodiscard]] bool is_free() const { return state_ == State::free; }
   [[nodiscard]] bool has_exited() const;
@@ -45,11 +45,11 @@ class Worker {
   State state_ = State::free;
   bool has_worked_ = false;
   size_t longest_message_ = 0;
-  size_t task_ = 0;
+  size_t read_ = 0;
   std::string context_;
   std::string unsent_;
   std::uint64_t rows_ = 0;
-  std::vector<fetch::Field> fields_;
+  std::vector<rows::Field> fields_;
   std::unique_ptr<Channel> channel_;  // last, because closing it reads the members above
 };
 

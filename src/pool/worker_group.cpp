@@ -71,7 +71,7 @@ std::unique_ptr<Worker> WorkerGroup::launch() {
 }
 
 void WorkerGroup::dismiss() noexcept {
-  // In reverse, so that the next call gives each worker the tasks whose statements it has prepared.
+  // In reverse, so that the next call gives each worker the reads whose statements it has prepared.
   for (; !workers_.empty(); workers_.pop_back()) {
     auto& warm = warm_workers();
     if (warm.size() < warm.capacity() && workers_.back()->release()) {

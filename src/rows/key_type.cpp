@@ -44,18 +44,6 @@ std::string describe(const Columns& columns, const std::vector<std::string>& val
 
 }  // namespace
 
-Columns find_columns(const TableDef& table, const Names& names) {
-  Columns columns;
-  for (const std::string& name : names) {
-    columns.push_back(table.find(name));
-    if (columns.back() == nullptr) {
-      throw Error(sqlstate::undefined_column, cat("table ", table.label, " has no column ", in_quotes(name)))
-          .with_hint("If it was renamed or dropped, rename it back, or change the link with lu.link_population.");
-    }
-  }
-  return columns;
-}
-
 int32 base_typmod(const Column& column) {
   int32 typmod = column.typmod;
   pg::call(getBaseTypeAndTypmod, column.type, &typmod);
@@ -181,7 +169,7 @@ std::string describe_row(const TableDef& table, Row row) {
       columns.push_back(&column);
     }
   } else {
-    columns = find_columns(table, table.keys.front());
+    columns = table.find_all(table.keys.front());
   }
   std::vector<std::string> values;
   for (const Column* column : columns) {

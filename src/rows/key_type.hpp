@@ -1,25 +1,14 @@
 // How the values of key and link columns compare, hash and convert.
 #pragma once
 
-#include "pg/base.hpp"
+#include "rows/row.hpp"
 
 struct TypeCacheEntry;
 
 namespace lu::rows {
 
-// A row in its table's layout. It owns nothing.
-struct Row {
-  const Datum* values = nullptr;
-  const bool* nulls = nullptr;
-};
-
 // One datum per column of a key, none of them NULL.
 using Key = const Datum*;
-using Columns = std::vector<const Column*>;
-
-// The columns of `table` with these names. One that it lacks is an error.
-Columns find_columns(const TableDef& table, const Names& names);
-
 // The equality of a column's type and collation, which is not that of its bytes: 1.0 = 1.00, and citext ignores case.
 class KeyType {
  public:

@@ -13,8 +13,6 @@ uint32 hash_of(const HeapTupleData& tuple) {
 
 }  // namespace
 
-MergedRow::MergedRow(int width) : values(width), nulls(std::make_unique<bool[]>(width)) {}
-
 StagedTable::StagedTable(const TableDef& table, TupleDesc layout, const Columns& key,
                          std::span<const Supplier> suppliers, RowStore& store)
     : table_(table),
@@ -33,10 +31,6 @@ uint32 StagedTable::entry_for(Key key) {
   return entry;
 }
 
-HeapTuple StagedTable::form(Row row) const {
-  return pg::call(heap_form_tuple, layout_, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
-}
-
 bool StagedTable::is_stored_as(RowAddress address, const HeapTupleData& tuple) {
   const HeapTupleData stored = store_.get(address);
   return stored.t_len == tuple.t_len && memcmp(stored.t_data, tuple.t_data, tuple.t_len) == 0;
@@ -51,7 +45,7 @@ StagedTable::Twins* StagedTable::find_twins(const HeapTupleData& tuple, uint32 h
 }
 
 bool StagedTable::has_fetched_twin(size_t supplier, Row row) {
-  const HeapTupleData& tuple = *form(row);
+  const HeapTupleData& tuple = *form_tuple(layout_, row);
   const Twins* const twins = find_twins(tuple, hash_of(tuple), suppliers_[supplier].origin);
   return twins != nullptr && judge(twins->entries.front()).supplied;
 }
@@ -89,8 +83,8 @@ void StagedTable::link_version(uint32 entry, size_t supplier, RowAddress row) {
   versions_.back().next = std::exchange(*before, versions_.size() - 1);
 }
 
-std::pair<uint32, bool> StagedTable::add_fetched(size_t supplier, uint64 statement, Row row) {
-  const HeapTupleData& tuple = *form(row);
+std::pair<uint32, bool> StagedTable::add_fetched(size_t supplier, uint64 statement, const MappedRow& row) {
+  const HeapTupleData& tuple = *form_tuple(layout_, row);
   const Key key = key_of(row);
   const uint32 entry = key == nullptr ? twin_for(tuple, suppliers_[supplier].origin, statement) : entry_for(key);
   const Version* const earlier = version_of(entry, supplier);
@@ -127,7 +121,7 @@ uint32 StagedTable::add_local(Place place, Row row) {
 uint32 StagedTable::add_stored(size_t supplier, Place place, Row row) {
   const uint32 entry = add_local(place, row);
   if (version_of(entry, supplier) == nullptr) {
-    link_version(entry, supplier, store_.add(*form(row)));
+    link_version(entry, supplier, store_.add(*form_tuple(layout_, row)));
   }
   return entry;
 }
@@ -140,7 +134,7 @@ void StagedTable::join(uint32 fetched, uint32 local) {
 }
 
 bool StagedTable::drop_versions(size_t supplier, const std::function<bool(Row)>& unwanted) {
-  MergedRow values(width());
+  RowBuffer values(width());
   bool dropped = false;
   for (Entry& entry : entries_) {
     uint32* before = &entry.first_version;
@@ -151,9 +145,7 @@ bool StagedTable::drop_versions(size_t supplier, const std::function<bool(Row)>&
       continue;
     }
     pg::check_for_interrupts();
-    HeapTupleData tuple = store_.get(versions_[*before].row);
-    heap_deform_tuple(&tuple, layout_, values.values.data(), values.nulls.get());
-    if (unwanted(values.row())) {
+    if (unwanted(values.deform(store_.get(versions_[*before].row), layout_))) {
       *before = versions_[*before].next;
       dropped = true;
     }
@@ -215,11 +207,11 @@ std::optional<HeapTupleData> StagedTable::only_winner() {
 Verdict StagedTable::merge(uint32 entry, MergedRow& merged, int64 below_order) {
   const Verdict verdict = judge(entry, below_order);
   if (std::optional<HeapTupleData> tuple = only_winner()) {
-    heap_deform_tuple(&*tuple, layout_, merged.values.data(), merged.nulls.get());
+    merged.deform(*tuple, layout_);
     merged.given = suppliers_[winners_[0]->supplier].positions;
     return verdict;
   }
-  std::fill_n(merged.nulls.get(), width(), true);
+  merged.clear();
   merged.positions_.clear();
   for (const Version* version : winners_) {
     overlay(*version, merged);
@@ -230,9 +222,9 @@ Verdict StagedTable::merge(uint32 entry, MergedRow& merged, int64 below_order) {
 
 void StagedTable::overlay(const Version& version, MergedRow& merged) {
   const Supplier& supplier = suppliers_[version.supplier];
-  MergedRow own(width());
+  RowBuffer own(width());
   HeapTupleData tuple = store_.get(version.row);
-  heap_deform_tuple(pg::call(heap_copytuple, &tuple), layout_, own.values.data(), own.nulls.get());
+  own.deform(*pg::call(heap_copytuple, &tuple), layout_);
   for (const Column& column : table_.columns) {
     const bool writes = std::ranges::binary_search(supplier.positions, column.position);
     // A generated column is never written, but it may be a key or a link.

@@ -20,17 +20,6 @@ struct Supplier {
   [[nodiscard]] bool adds_rows() const { return mode == Mode::upsert || mode == Mode::insert; }
 };
 
-// Where a local row is.
-struct Place {
-  ItemPointerData tid{};
-  uint16 leaf = 0;  // in TableDef::leaves
-
-  [[nodiscard]] bool exists() const { return tid.ip_posid != 0; }
-  [[nodiscard]] uint64 number() const {
-    return uint64{leaf} << 48U | uint64{tid.ip_blkid.bi_hi} << 32U | uint64{tid.ip_blkid.bi_lo} << 16U | tid.ip_posid;
-  }
-};
-
 // One row, on either side or on both.
 struct Entry {
   uint32 first_version = absent;
@@ -52,14 +41,10 @@ struct Verdict {
 };
 
 // A fetched row that is put together from its versions. Only the given and the generated columns mean anything.
-class MergedRow {
+class MergedRow : public RowBuffer {
  public:
-  explicit MergedRow(int width);
+  using RowBuffer::RowBuffer;
 
-  [[nodiscard]] Row row() const { return {values.data(), nulls.get()}; }
-
-  std::vector<Datum> values;
-  std::unique_ptr<bool[]> nulls;
   std::span<const int> given;  // the positions that are to be written; none for a row that stays as it is
 
  private:
@@ -77,7 +62,7 @@ class StagedTable {
 
   // `statement` tells the reads apart: two that return equal rows with no key have returned the same rows.
   // Returns the entry, and whether the row is news.
-  std::pair<uint32, bool> add_fetched(size_t supplier, uint64 statement, Row row);
+  std::pair<uint32, bool> add_fetched(size_t supplier, uint64 statement, const MappedRow& row);
   uint32 add_local(Place place, Row row);
   // Lets a local row stand in for what a population that does not run would have supplied.
   uint32 add_stored(size_t supplier, Place place, Row row);
@@ -122,7 +107,7 @@ class StagedTable {
   uint32 entry_for(Key key);
   Twins* find_twins(const HeapTupleData& tuple, uint32 hash, int origin);
   uint32 twin_for(const HeapTupleData& tuple, int origin, uint64 statement);
-  HeapTuple form(Row row) const;
+
   bool is_stored_as(RowAddress address, const HeapTupleData& tuple);
   [[nodiscard]] const Version* version_of(uint32 entry, size_t supplier) const;
   void link_version(uint32 entry, size_t supplier, RowAddress row);

@@ -27,7 +27,7 @@ int64 expected_rows(const ReadPlan& plan, uint32 ids) {
   double rows = 0;
   for (size_t number = 0; number < plan.duties.size(); ++number) {
     const Step& step = plan.steps[number];
-    const double size = step.selection ? step.selection->shape->estimated_rows : 0;
+    const double size = step.selection ? step.selection->from->estimated_rows : 0;
     if (step.takes_ids && size > 0) {
       share = std::min(ids / size, 1.0);
     }
@@ -260,9 +260,6 @@ Error missing_ids_error(const unit::Model& model, const Names& ids) {
 
 Synced attempt_sync(const unit::Model& model, const ReadPlan& plan, const rows::KeySet& ids,
                     const std::vector<unit::Instance>& instances, const SyncOptions& options) {
-  // A failed try that is repeated must leave no memory behind, and the transaction's goes with its subtransaction.
-  const pg::Memory memory(CurTransactionContext);
-  const pg::UseMemory use(memory);
   if (options.trace != nullptr) {
     options.trace->start_attempt(model.read_plan, plan.steps.size());
   }

@@ -44,7 +44,7 @@ struct Closure::Frontier {
   uint32 first_wanted = rows::absent;
   rows::KeyReader from_parent;
   rows::KeyReader own;
-  std::optional<fetch::Decoder> decoder;
+  std::optional<transform::RowMapper> decoder;
   uint64 rows = 0;
   // Of a local population.
   int runs = 0;
@@ -77,14 +77,13 @@ Closure::Frontier& Closure::frontier(size_t step) {
   return *frontiers_[step];
 }
 
-fetch::Decoder& Closure::decoder(size_t step) {
-  std::optional<fetch::Decoder>& decoder = frontier(step).decoder;
+transform::RowMapper& Closure::decoder(size_t step) {
+  std::optional<transform::RowMapper>& decoder = frontier(step).decoder;
   if (decoder) {
     return *decoder;
   }
   const pg::UseMemory use(memory_);
-  return decoder.emplace(*plan_.steps[step].selection->projection,
-                         targets_[plan_.steps[step].link.table].staged.width());
+  return decoder.emplace(*plan_.steps[step].selection->map);
 }
 
 const rows::KeySet* Closure::keys_of(size_t step) const {
@@ -108,7 +107,7 @@ void Closure::fly(const rows::KeySet& ids, bool commits) {
   std::vector<uint32> all(ids.size());
   std::iota(all.begin(), all.end(), 0);
   const std::vector<std::string> parameters =
-      fetch::key_parameters(*plan_.steps[plan_.flight.front().step].selection, ids, all);
+      source::key_parameters(*plan_.steps[plan_.flight.front().step].selection, ids, all);
   std::vector<pool::Read> tasks;
   tasks.reserve(plan_.flight.size());
   for (const FlightLeg& leg : plan_.flight) {
@@ -146,12 +145,12 @@ void Closure::end_read(size_t task) {
   }
 }
 
-void Closure::receive(size_t task, fetch::Fields fields) {
+void Closure::receive(size_t task, rows::Fields fields) {
   const auto [step, covered] = reads_[task];
   const pg::UseMemory use(row_memory_);
   row_memory_.reset();
   const pg::ErrorContext context(plan_.suppliers[step].label);
-  const Row row = decoder(step).decode(fields);
+  const rows::MappedRow row = decoder(step).map(fields);
   pg::progress::count_row(model_.tables[plan_.steps[step].link.table].oid);
   if (trace_ != nullptr) {
     ++trace_->steps[step].rows;
@@ -163,7 +162,7 @@ void Closure::receive(size_t task, fetch::Fields fields) {
   Frontier& own = frontier(step);
   // Another system may compare keys more loosely than we do, and takes composite keys column by column. A flight also
   // returns what lies below an id whose root row is missing.
-  if (plan_.steps[step].selection->kind != fetch::SourceKind::postgres ||
+  if (!plan_.sources[plan_.steps[step].source].can.exact_keys ||
       (!plan_.steps[step].takes_ids && found_ids_.size() < ids_in_flight_)) {
     const Key key = own.own.read(row);
     const uint32 number = key == nullptr ? rows::absent : own.keys.find(key);
@@ -278,8 +277,9 @@ void Closure::fetch(const std::vector<size_t>& steps) {
       read_stored(number);
       continue;
     }
-    for (fetch::Statement& statement :
-         fetch::select_by_keys(*step.selection, frontier(number).keys, take_wanted_keys(number))) {
+    for (source::Statement& statement :
+         readers_.source(step.source)
+             .select_by_keys(*step.selection, frontier(number).keys, take_wanted_keys(number))) {
       tasks.push_back({step.source, std::move(statement)});
       reads_.push_back({number, nullptr});
     }
@@ -316,11 +316,11 @@ void Closure::read_stored(size_t step) {
   }
 }
 
-void Closure::peek(size_t step, const fetch::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit) {
+void Closure::peek(size_t step, const source::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit) {
   std::vector<uint32> all(keys.size());
   std::iota(all.begin(), all.end(), 0);
   std::vector<pool::Read> tasks;
-  for (fetch::Statement& statement : fetch::select_by_keys(selection, keys, all)) {
+  for (source::Statement& statement : readers_.source(plan_.steps[step].source).select_by_keys(selection, keys, all)) {
     tasks.push_back({plan_.steps[step].source, std::move(statement)});
     reads_.push_back({step, nullptr});
   }

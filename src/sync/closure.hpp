@@ -39,7 +39,7 @@ class Closure final : private pool::Receiver {
   void run_local(const std::vector<size_t>& steps);
 
   // Reads rows without staging them.
-  void peek(size_t step, const fetch::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit);
+  void peek(size_t step, const source::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit);
   void finish() { readers_.finish(); }
 
   // The keys that a step has been asked for, or null.
@@ -53,13 +53,13 @@ class Closure final : private pool::Receiver {
     const std::vector<size_t>* covered;
   };
 
-  void receive(size_t task, fetch::Fields fields) override;
+  void receive(size_t task, rows::Fields fields) override;
   void end_read(size_t task) override;
   // In a trace, it would count as the source's time.
   bool use_idle_time() override { return trace_ == nullptr && idle_work_(); }
 
   Frontier& frontier(size_t step);
-  fetch::Decoder& decoder(size_t step);
+  transform::RowMapper& decoder(size_t step);
   void feed(size_t step, rows::Row row, const std::vector<size_t>* covered);
   void note_root(size_t step, uint32 entry, rows::Row row);
   [[nodiscard]] bool has_wanted_keys(size_t step) const;

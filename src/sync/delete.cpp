@@ -36,11 +36,9 @@ int64 keep_needed_rows(const unit::Model& model, write::Targets& targets, const 
 }
 
 std::vector<unit::TableResult> attempt_delete(const unit::Model& model, const rows::KeySet& ids, int64& kept) {
-  const pg::Memory memory(CurTransactionContext);
-  const pg::UseMemory use(memory);
-  std::vector<rows::Columns> keys;
+  std::vector<Columns> keys;
   for (const TableDef& table : model.tables) {
-    keys.push_back(table.keys.empty() ? rows::Columns{} : rows::find_columns(table, table.keys.front()));
+    keys.push_back(table.keys.empty() ? Columns{} : table.find_all(table.keys.front()));
   }
   unit::Workspace workspace(model, keys, {});
   write::Targets& targets = workspace.targets();

@@ -1,16 +1,17 @@
 #include "sync/flight.hpp"
 
 #include "plan/flight.hpp"
+#include "unit/origins.hpp"
 
 namespace lu::sync {
 namespace {
 
-bool is_on(const Step& step, size_t source) {
-  return step.source == source && step.selection && step.selection->kind == fetch::SourceKind::postgres;
+bool is_on(const ReadPlan& plan, const Step& step, size_t source) {
+  return step.source == source && step.selection && plan.sources[source].can.pipelines;
 }
 
 Oid id_type(const Step& root) {
-  return root.selection ? root.selection->shape->find(root.link.columns.front()->name)->type : InvalidOid;
+  return root.selection ? root.selection->source_column(root.link.columns.front()).base_type : InvalidOid;
 }
 
 std::vector<plan::FlightStep> flight_steps(const ReadPlan& plan, const Step& first) {
@@ -27,7 +28,7 @@ std::vector<plan::FlightStep> flight_steps(const ReadPlan& plan, const Step& fir
     // A key that points back into the instance nearly always finds a row that is there already.
     const bool points_back = !plan.suppliers[number].owned && step.link.is_required && has_owned_rows[step.link.table];
     steps.push_back({.takes_ids = step.takes_ids,
-                     .can_fly = is_on(step, first.source) && !takes_other_ids,
+                     .can_fly = is_on(plan, step, first.source) && !takes_other_ids,
                      .is_optional = points_back || !step.selection || step.is_local(),
                      .table = step.link.table,
                      .parent = step.link.parent});
@@ -36,10 +37,10 @@ std::vector<plan::FlightStep> flight_steps(const ReadPlan& plan, const Step& fir
 }
 
 // A chained statement reads its parent again, which must be cheap and must give the same rows.
-bool can_feed(const Step& parent, const Step& child, size_t child_number) {
-  return parent.selection && child.selection && parent.selection->shape->is_table &&
+bool can_feed(const source::Source& source, const Step& parent, const Step& child, size_t child_number) {
+  return parent.selection && child.selection && parent.selection->from->is_table &&
          parent.link.population->source_filter.empty() && std::ranges::count(parent.children, child_number) > 0 &&
-         fetch::can_chain(*parent.selection, child.link.parent_columns, *child.selection);
+         source.can_chain(*parent.selection, child.link.parent_columns, *child.selection);
 }
 
 // Such a leg takes the ids themselves, which spares the source a scan of the root for it and for each leg below it.
@@ -56,27 +57,26 @@ bool is_linked_by_id(const ReadPlan& plan, const std::vector<plan::Leg>& legs, c
 
 std::vector<FlightLeg> plan_flight(const ReadPlan& plan) {
   const auto first = std::ranges::find_if(plan.steps, &Step::takes_ids);
-  if (first == plan.steps.end() || !is_on(*first, first->source)) {
+  if (first == plan.steps.end() || !is_on(plan, *first, first->source)) {
     return {};
   }
+  const std::shared_ptr<const source::Source> source = unit::find_source(plan.sources[first->source].name);
   const std::vector<plan::Leg> legs = plan::plan_flight(flight_steps(plan, *first), [&](size_t parent, size_t child) {
-    return can_feed(plan.steps[parent], plan.steps[child], child);
+    return can_feed(*source, plan.steps[parent], plan.steps[child], child);
   });
   std::vector<FlightLeg> flight;
-  std::vector<std::string> conditions;
+  std::vector<source::Leg> chain;
   for (const plan::Leg& leg : legs) {
     const Step& step = plan.steps[leg.step];
-    std::vector<std::string> key_queries;
     for (const size_t feeder : leg.feeders) {
-      key_queries.push_back(
-          fetch::key_query(*plan.steps[legs[feeder].step].selection, conditions[feeder], step.link.parent_columns));
       flight[feeder].covered.push_back(leg.step);
     }
-    conditions.push_back(step.takes_ids || is_linked_by_id(plan, legs, leg)
-                             ? fetch::given_keys_condition(*step.selection)
-                             : fetch::chained_condition(*step.selection, key_queries));
-    flight.push_back({leg.step, fetch::select_where(*step.selection, conditions.back()), {}});
-    flight.back().statement.reusable = true;
+    const bool takes_ids = step.takes_ids || is_linked_by_id(plan, legs, leg);
+    chain.push_back({&*step.selection, takes_ids ? std::vector<size_t>{} : leg.feeders, step.link.parent_columns});
+    flight.push_back({leg.step, {}, {}});
+  }
+  for (size_t leg = 0; source::Statement & statement : source->select_chained(chain)) {
+    flight[leg++].statement = std::move(statement);
   }
   return flight;
 }
@@ -88,7 +88,7 @@ bool is_whole(const ReadPlan& plan, const std::vector<FlightLeg>& flight) {
   const std::vector<plan::FlightStep> steps = flight_steps(plan, plan.steps[flight.front().step]);
   return std::ranges::all_of(flight, [&](const FlightLeg& leg) {
     const Step& step = plan.steps[leg.step];
-    return step.selection && step.selection->shape->is_table && std::ranges::all_of(step.children, [&](size_t child) {
+    return step.selection && step.selection->from->is_table && std::ranges::all_of(step.children, [&](size_t child) {
              return child >= steps.size() || (steps[child].is_optional && steps[child].can_fly) ||
                     std::ranges::count(leg.covered, child) > 0;
            });

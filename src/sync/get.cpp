@@ -29,7 +29,10 @@ void sync_or_warn(unit::Model& model, const rows::KeySet& id, const ChooseDuties
       sync(model, id, {}, choose_duties);
       return pg::Outcome::keep;
     });
-  } catch (const fetch::Unreachable& error) {
+  } catch (const Error& error) {
+    if (!error.is_unreachable) {
+      throw;
+    }
     pg::report(WARNING,
                Error("01000", cat("serving the stored copy of ", instance_label(model, id), ": ", error.message))
                    .with_detail(error.detail));

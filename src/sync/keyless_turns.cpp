@@ -78,7 +78,7 @@ void lock_keyless_rows(Oid table, const std::set<uint32>& hashes) {
   }
 }
 
-void expect_no_newer_rows(const write::Target& target, const rows::Columns& columns, const rows::KeySet& keys,
+void expect_no_newer_rows(const write::Target& target, const Columns& columns, const rows::KeySet& keys,
                           Snapshot seen) {
   const pg::HeldSnapshot latest = pg::HeldSnapshot::latest();
   write::RowReader earlier(target.local, seen);

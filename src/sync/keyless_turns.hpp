@@ -6,8 +6,8 @@
 
 namespace lu::sync {
 
-// Waits for the transactions that may be inserting the same rows. Throws write::Conflict if one has done so since the
-// attempt began.
+// Waits for the transactions that may be inserting the same rows. Throws concurrent_change() if one has done so since
+// the attempt began.
 void take_turn_at_keyless_rows(const ReadPlan& plan, write::Targets& targets, const Closure& closure,
                                const std::vector<write::Changes>& changes);
 

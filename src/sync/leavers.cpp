@@ -68,7 +68,7 @@ void ask_unit(const unit::Model& model, write::Targets& targets, const rows::Key
 }
 
 // Whether a local row that holds the key will still hold it. If the call supplies the key, its final row decides.
-bool stays_as_it_is(write::Target& target, const rows::Columns& columns, rows::Place place, Row row) {
+bool stays_as_it_is(write::Target& target, const Columns& columns, rows::Place place, Row row) {
   const uint32 entry = target.staged.find_local(place, row);
   if (entry == rows::absent) {
     return true;
@@ -84,23 +84,23 @@ bool stays_as_it_is(write::Target& target, const rows::Columns& columns, rows::P
 std::vector<bool> find_users(write::Targets& targets, const write::Reference& reference, const rows::KeySet& keys) {
   std::vector<bool> used(keys.size());
   const write::KeyEnd& child = reference.child;
-  const auto scan = [&](const write::LocalTable& table, const rows::Columns& columns) {
+  const auto scan = [&](const write::LocalTable& table, const Columns& columns) {
     std::vector<uint32> originals;
     const rows::KeySet converted = write::convert_keys(keys, reference.parent.columns, columns, originals);
     write::RowReader(table, targets.snapshot).scan(columns, converted, [&](rows::Place place, Row row, uint32 key) {
-      if (child.target == write::outside ||
-          (child.leaves[place.leaf] && stays_as_it_is(targets[child.target], columns, place, row))) {
+      if (child.table == write::outside ||
+          (child.leaves[place.leaf] && stays_as_it_is(targets[child.table], columns, place, row))) {
         used[originals[key]] = true;
       }
     });
   };
-  if (child.target == write::outside) {
+  if (child.table == write::outside) {
     targets.with_table(child, reference.key.child, reference.key.child_columns, scan);
     return used;
   }
-  scan(targets[child.target].local, child.columns);
+  scan(targets[child.table].local, child.columns);
   rows::KeyReader to_parent(child.columns, reference.parent.columns);
-  write::for_each_final_row(targets[child.target], targets.snapshot, [&](Row row, const rows::Verdict&) {
+  write::for_each_final_row(targets[child.table], targets.snapshot, [&](Row row, const rows::Verdict&) {
     const rows::Key key = to_parent.read(row);
     if (const uint32 number = key == nullptr ? rows::absent : keys.find(key); number != rows::absent) {
       used[number] = true;
@@ -115,9 +115,9 @@ std::vector<bool> find_users(write::Targets& targets, const write::Reference& re
 struct LeaversByKey {
   LeaversByKey(write::Targets& targets, const write::KeyEnd& parent, std::vector<Leaver>& all) : keys(parent.columns) {
     rows::KeyReader own(parent.columns);
-    for_each_row(targets, parent.target, all, [&](Leaver& leaver, Row row) {
+    for_each_row(targets, parent.table, all, [&](Leaver& leaver, Row row) {
       const rows::Key key =
-          parent.leaves[targets[parent.target].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
+          parent.leaves[targets[parent.table].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
       if (key != nullptr && keys.insert(key).second) {
         leavers.push_back(&leaver);
       }
@@ -164,9 +164,9 @@ void find_owners(const unit::Model& model, write::Targets& targets, const rows::
 
 void find_references(write::Targets& targets, Users users, Leavers& leavers) {
   for (const write::Reference& reference : targets.references.all) {
-    const size_t table = reference.parent.target;
+    const size_t table = reference.parent.table;
     if (table == write::outside || leavers[table].empty() ||
-        (users == Users::in_unit && reference.child.target == write::outside)) {
+        (users == Users::in_unit && reference.child.table == write::outside)) {
       continue;
     }
     const pg::Memory memory;
@@ -194,7 +194,7 @@ LeaverLinks::Parents& LeaverLinks::parents(size_t reference) {
     const write::Reference& key = targets_.references.all[reference];
     const pg::UseMemory use(memory_);
     parents_[reference] = std::make_unique<Parents>(
-        Parents{{targets_, key.parent, leavers_[key.parent.target]}, {key.child.columns, key.parent.columns}});
+        Parents{{targets_, key.parent, leavers_[key.parent.table]}, {key.child.columns, key.parent.columns}});
   }
   return *parents_[reference];
 }
@@ -212,7 +212,7 @@ void LeaverLinks::follow(Found staying, std::vector<Found>& found) {
   write::merge_with_local(target.local.layout(), reader.read(place), merged, changed);
   for (const size_t number : targets_.references.leaving[staying.table]) {
     const write::Reference& reference = targets_.references.all[number];
-    const size_t table = reference.parent.target;
+    const size_t table = reference.parent.table;
     // A supplied row may move to any partition.
     if (table == write::outside || leavers_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
       continue;

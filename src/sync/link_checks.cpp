@@ -16,12 +16,11 @@ void check_collations(const unit::Link& link, const std::string& label) {
   }
 }
 
-rows::Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table,
-                                     const fetch::Shape& shape) {
-  const auto source_type = [](const fetch::Shape& in, const Column* column) {
-    return in.find(column->name) == nullptr ? InvalidOid : in.find(column->name)->type;
+Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table, const TableDef& shape) {
+  const auto source_type = [](const TableDef& in, const Column* column) {
+    return in.find(column->name) == nullptr ? InvalidOid : in.find(column->name)->base_type;
   };
-  rows::Columns columns;
+  Columns columns;
   for (size_t number = 0; number < model.links.size(); ++number) {
     const unit::Link& link = model.links[number];
     if (link.population->local || !link.population->enabled || plan.shapes[number] == nullptr) {

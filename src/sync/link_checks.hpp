@@ -10,7 +10,6 @@ void check_collations(const unit::Link& link, const std::string& label);
 
 // The table's ends of the links that ask a source, whose values must arrive unaltered. Not where a value only gains the
 // type that the other end has on both sides, since that is then what finds the rows. `shape` is the table's.
-rows::Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table,
-                                     const fetch::Shape& shape);
+Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table, const TableDef& shape);
 
 }  // namespace lu::sync

@@ -21,7 +21,7 @@ bool ask_by_key(const ReadPlan& plan, write::Targets& targets, Closure& closure,
 // A row without a key is looked for through a link of its own, and stays if the source has an equal one.
 void keep_if_on_source(const ReadPlan& plan, write::Targets& targets, Closure& closure, size_t step,
                        const std::vector<uint32>& entries) {
-  const std::optional<fetch::Selection>& selection = plan.steps[step].selection;
+  const std::optional<source::Selection>& selection = plan.steps[step].selection;
   if (!selection || plan.steps[step].is_local()) {
     return;
   }

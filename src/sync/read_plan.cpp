@@ -7,8 +7,6 @@
 namespace lu::sync {
 namespace {
 
-using Shapes = std::vector<std::shared_ptr<const fetch::Shape>>;
-
 // A resting update-mode population needs its shape too: a running one must not overwrite the columns that it set.
 bool needs_shape(const unit::Model& model, const std::vector<unit::Duty>& duties, size_t number) {
   const unit::Link& link = model.links[number];
@@ -24,21 +22,21 @@ bool needs_shape(const unit::Model& model, const std::vector<unit::Duty>& duties
   return false;
 }
 
-Shapes describe_sources(const unit::Model& model, const std::vector<unit::Duty>& duties) {
+source::TableDefs describe_sources(const unit::Model& model, const std::vector<unit::Duty>& duties) {
   std::map<std::string, std::vector<size_t>> links_by_source;
   for (size_t number = 0; number < model.links.size(); ++number) {
     if (needs_shape(model, duties, number)) {
       links_by_source[unit::source_name(model.unit, *model.links[number].population)].push_back(number);
     }
   }
-  Shapes shapes(model.links.size());
+  source::TableDefs shapes(model.links.size());
   for (const auto& [name, links] : links_by_source) {
-    std::vector<fetch::Origin> origins;
+    std::vector<source::Origin> origins;
     for (const size_t number : links) {
       origins.push_back(
           unit::origin_of(model.unit, *model.links[number].population, model.tables[model.links[number].table]));
     }
-    Shapes described = fetch::describe(unit::find_source(name), origins, model.unit.search_path);
+    source::TableDefs described = unit::find_source(name)->describe(origins, model.unit.search_path, false);
     for (size_t i = 0; i < links.size(); ++i) {
       shapes[links[i]] = std::move(described[i]);
     }
@@ -46,13 +44,7 @@ Shapes describe_sources(const unit::Model& model, const std::vector<unit::Duty>&
   return shapes;
 }
 
-bool reads_all(const fetch::Projection& projection, const rows::Columns& columns) {
-  return std::ranges::all_of(columns, [&](const Column* column) {
-    return std::ranges::count(projection.items, column, &fetch::Projection::Item::column) > 0;
-  });
-}
-
-std::string column_list(const rows::Columns& columns) {
+std::string column_list(const Columns& columns) {
   return join(columns, ", ", [](const Column* column) { return in_quotes(column->name); });
 }
 
@@ -101,38 +93,37 @@ class Planner {
     if (plan_.shapes[number] == nullptr) {
       return;
     }
-    fetch::Selection selection = select(link, plan_.shapes[number], supplier);
-    for (const fetch::Projection::Item& item : selection.projection->items) {
-      if (!item.column->generated) {
-        supplier.positions.push_back(item.column->position);
-      }
-    }
+    source::Selection selection = select(link, plan_.shapes[number], supplier);
+    supplier.positions = selection.map->positions;
     if (supplier.fetches) {
       step.source = add_access(link, selection);
       step.selection = std::move(selection);
     }
   }
 
-  fetch::Selection select(const unit::Link& link, const std::shared_ptr<const fetch::Shape>& shape,
-                          rows::Supplier& supplier) {
+  source::Selection select(const unit::Link& link, const std::shared_ptr<const TableDef>& shape,
+                           rows::Supplier& supplier) {
     const Population& population = *link.population;
     const TableDef& table = model_.tables[link.table];
     unit::check_shape(model_.unit, population, table, *shape);
     check_collations(link, supplier.label);
     const std::string source = unit::source_name(model_.unit, population);
-    fetch::Selection selection{unit::find_source(source).kind, shape, nullptr, link.columns, {}, supplier.label};
-    auto& [origin, projection] = origins_[{link.table, source, shape->from_sql}];
-    if (projection == nullptr) {
+    auto& [origin, first] = origins_[{link.table, source, shape->from_sql}];
+    if (first.map == nullptr) {
       origin = static_cast<int>(origins_.size());
-      projection = std::make_shared<fetch::Projection>(selection.kind, *shape, table, columns_to_read(link, *shape),
-                                                       columns_that_find_rows(model_, plan_, link.table, *shape));
+      const transform::ColumnChoice choice{
+          .skipped = population.local ? std::span<const SkippedColumn>() : model_.skipped_columns,
+          .generated = key_and_link_columns(link.table),
+          .linked = columns_that_find_rows(model_, plan_, link.table, *shape)};
+      first = unit::find_source(source)->select(shape, table, choice, "");
     }
-    if (!reads_all(*projection, link.columns)) {
+    source::Selection selection{shape, first.map, supplier.label, link.columns};
+    if (!selection.map->reads(link.columns)) {
       throw Error(sqlstate::invalid_definition, cat(supplier.label, " is linked by a skipped column"))
           .with_hint(cat("Call lu.unskip_column for ", column_list(link.columns), ", or link it by other columns."));
     }
     supplier.origin = origin;
-    selection.projection = projection;
+
     for (const std::string& filter : {population.filter, population.source_filter}) {
       if (!filter.empty()) {
         selection.filters.push_back(filter);
@@ -141,59 +132,43 @@ class Planner {
     return selection;
   }
 
-  [[nodiscard]] bool is_skipped(size_t table, const Column& column) const {
-    return std::ranges::any_of(model_.skipped_columns, [&](const SkippedColumn& skipped) {
-      return skipped.table == model_.tables[table].oid && skipped.column == column.name;
-    });
-  }
-
-  // A generated column is computed here, so it is read only if rows are matched or linked by it.
-  [[nodiscard]] bool is_key_or_link(size_t table, const Column& column) const {
-    const auto has_column = [&](const rows::Columns& columns) { return std::ranges::count(columns, &column) > 0; };
-    return std::ranges::any_of(model_.tables[table].keys,
-                               [&](auto& key) { return std::ranges::count(key, column.name) > 0; }) ||
-           std::ranges::any_of(model_.links,
-                               [&](auto& link) { return has_column(link.columns) || has_column(link.parent_columns); });
-  }
-
-  [[nodiscard]] rows::Columns columns_to_read(const unit::Link& link, const fetch::Shape& shape) const {
-    const size_t table = link.table;
-    rows::Columns columns;
-    for (const Column& column : model_.tables[table].columns) {
-      if (shape.find(column.name) != nullptr && (link.population->local || !is_skipped(table, column)) &&
-          (!column.generated || is_key_or_link(table, column))) {
-        columns.push_back(&column);
-      }
+  [[nodiscard]] Columns key_and_link_columns(size_t table) const {
+    Columns columns;
+    for (const Names& key : model_.tables[table].keys) {
+      std::ranges::copy(model_.tables[table].find_all(key), std::back_inserter(columns));
+    }
+    for (const unit::Link& link : model_.links) {
+      std::ranges::copy(link.columns, std::back_inserter(columns));
+      std::ranges::copy(link.parent_columns, std::back_inserter(columns));
     }
     return columns;
   }
 
-  size_t add_access(const unit::Link& link, const fetch::Selection& selection) {
+  size_t add_access(const unit::Link& link, const source::Selection& selection) {
     const Population& population = *link.population;
     const std::string name = unit::source_name(model_.unit, population);
     const size_t number = std::ranges::find(plan_.sources, name, &ReadPlan::Source::name) - plan_.sources.begin();
     if (number == plan_.sources.size()) {
-      plan_.sources.push_back({name, {}});
+      plan_.sources.push_back({name, {}, unit::find_source(name)->can});
     }
-    fetch::Access& access = plan_.sources[number].access;
-    const fetch::Shape& shape = *selection.shape;
+    source::Access& access = plan_.sources[number].access;
+    const TableDef& shape = *selection.from;
     access.allow_row_security = model_.unit.allow_row_security;
-    access.reads_unlocked_tables = access.reads_unlocked_tables || !shape.lockable || !population.source_filter.empty();
-    if (selection.kind != fetch::SourceKind::postgres || !population.query.empty() || !selection.filters.empty()) {
+    access.reads_unlocked_tables =
+        access.reads_unlocked_tables || !shape.is_lockable() || !population.source_filter.empty();
+    if (!population.query.empty() || !selection.filters.empty()) {
       access.search_path = model_.unit.search_path;
     }
     if (!population.query.empty() || !accessed_.emplace(number, link.table, shape.from_sql).second) {
       return number;
     }
-    if (shape.lockable) {
-      access.locked_tables.push_back(fetch::relation_sql(selection));
-    }
+    source::add_access(access, selection);
     if (model_.tables[link.table].inherited) {
-      access.inheritance_parents.emplace_back(shape.from_sql,
-                                              fetch::relation_sql(selection) == shape.from_sql ? "f" : "t");
+      access.inheritance_parents.emplace_back(shape.from_sql, selection.reads_children() ? "f" : "t");
     }
     for (const Column& column : model_.tables[link.table].columns) {
-      if (shape.find(column.name) == nullptr && !column.generated && !is_skipped(link.table, column)) {
+      if (shape.find(column.name) == nullptr && !column.generated &&
+          !transform::is_skipped(model_.skipped_columns, model_.tables[link.table].oid, column.name)) {
         access.absent_columns.emplace_back(shape.from_sql, column.name);
       }
     }
@@ -221,14 +196,14 @@ class Planner {
   }
 
   // The first key that every running population supplies.
-  [[nodiscard]] rows::Columns choose_key(size_t table) const {
-    const auto lacks = [&](size_t step, const rows::Columns& key) {
-      const std::optional<fetch::Selection>& selection = plan_.steps[step].selection;
-      return selection && !reads_all(*selection->projection, key);
+  [[nodiscard]] Columns choose_key(size_t table) const {
+    const auto lacks = [&](size_t step, const Columns& key) {
+      const std::optional<source::Selection>& selection = plan_.steps[step].selection;
+      return selection && !selection->map->reads(key);
     };
     const TableDef& target = model_.tables[table];
     for (const Names& names : target.keys) {
-      rows::Columns key = rows::find_columns(target, names);
+      Columns key = target.find_all(names);
       if (std::ranges::none_of(steps_into_[table], [&](size_t step) { return lacks(step, key); })) {
         return key;
       }
@@ -264,8 +239,7 @@ class Planner {
       Step step = plan_.steps[base];
       rows::Supplier supplier = plan_.suppliers[base];
       const Population* const population = step.link.population;
-      if (!step.selection || step.is_local() || !supplier.adds_rows() ||
-          !reads_all(*step.selection->projection, link.columns) ||
+      if (!step.selection || step.is_local() || !supplier.adds_rows() || !step.selection->map->reads(link.columns) ||
           !places.emplace(supplier.origin, population->filter).second) {
         continue;
       }
@@ -321,8 +295,8 @@ class Planner {
         (to.owned && !(from.owned && from.adds_rows()))) {
       return false;
     }
-    const std::optional<fetch::Selection>& selection = plan_.steps[parent].selection;
-    if (!selection || reads_all(*selection->projection, link.parent_columns)) {
+    const std::optional<source::Selection>& selection = plan_.steps[parent].selection;
+    if (!selection || selection->map->reads(link.parent_columns)) {
       return true;
     }
     // The child's local rows would look as if the source had none of them.
@@ -338,21 +312,20 @@ class Planner {
   const unit::Model& model_;
   ReadPlan& plan_;
   std::vector<std::vector<size_t>> steps_into_;  // by table: its populations
-  std::map<std::tuple<size_t, std::string, std::string>, std::pair<int, std::shared_ptr<const fetch::Projection>>>
-      origins_;
+  std::map<std::tuple<size_t, std::string, std::string>, std::pair<int, source::Selection>> origins_;
   std::set<std::tuple<size_t, size_t, std::string>> accessed_;
 };
 
 }  // namespace
 
 bool Step::may_read(const TableDef& table) const {
-  const std::optional<std::vector<Oid>>& tables = selection->shape->local_tables;
+  const std::optional<std::vector<Oid>>& tables = selection->from->local_tables;
   return !tables || !selection->filters.empty() ||
          std::ranges::any_of(table.leaves, [&](Oid leaf) { return std::ranges::binary_search(*tables, leaf); });
 }
 
 std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector<unit::Duty>& duties) {
-  Shapes shapes = describe_sources(model, duties);
+  source::TableDefs shapes = describe_sources(model, duties);
   const auto same = [](const auto& a, const auto& b) { return a == b || (a != nullptr && b != nullptr && *a == *b); };
   if (model.read_plan == nullptr || model.read_plan->duties != duties ||
       !std::ranges::equal(model.read_plan->shapes, shapes, same)) {
@@ -362,7 +335,8 @@ std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector
     try {
       Planner(model, *plan).run();
     } catch (Error& error) {
-      throw fetch::StaleSource{std::move(error)};  // the shapes may be remembered from before a change of the source
+      throw std::move(error).with_retry(
+          Retry::stale_source);  // the shapes may be remembered from before a change of the source
     }
     model.read_plan = plan;
   }

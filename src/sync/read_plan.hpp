@@ -1,8 +1,8 @@
 // A model joined with the shapes of its sources: everything that a call reads, and how.
 #pragma once
 
-#include "fetch/select.hpp"
 #include "rows/staged_table.hpp"
+#include "source/source.hpp"
 #include "unit/model.hpp"
 
 namespace lu::sync {
@@ -17,33 +17,34 @@ struct Step {
   Kind kind = Kind::population;
   unit::Link link;  // later root populations have the root as their parent here
   bool takes_ids = false;
-  size_t mirrored = unit::none;               // the step that a mirror reverses
-  size_t source = unit::none;                 // none if it reads stored rows
-  std::optional<fetch::Selection> selection;  // likewise
-  std::vector<size_t> children;               // the steps that take keys from its rows
+  size_t mirrored = unit::none;                // the step that a mirror reverses
+  size_t source = unit::none;                  // none if it reads stored rows
+  std::optional<source::Selection> selection;  // likewise
+  std::vector<size_t> children;                // the steps that take keys from its rows
 
-  [[nodiscard]] bool is_local() const { return selection && selection->kind == fetch::SourceKind::local; }
+  [[nodiscard]] bool is_local() const { return selection && link.population->local; }
   [[nodiscard]] bool may_read(const TableDef& table) const;  // for a local one
 };
 
 struct FlightLeg {
   size_t step = 0;
-  fetch::Statement statement;
+  source::Statement statement;
   std::vector<size_t> covered;  // the children that a later leg fetches for this one's rows
 };
 
 struct ReadPlan {
   struct Source {
     std::string name;
-    fetch::Access access;
+    source::Access access;
+    source::Abilities can;
   };
 
-  std::vector<unit::Duty> duties;                           // by link
-  std::vector<std::shared_ptr<const fetch::Shape>> shapes;  // by link; null where none is needed
+  std::vector<unit::Duty> duties;  // by link
+  source::TableDefs shapes;        // by link; null where none is needed
   std::vector<Source> sources;
   std::vector<Step> steps;                        // one for each link, and then the implicit ones
   std::vector<rows::Supplier> suppliers;          // by step
-  std::vector<rows::Columns> keys;                // by table: what its rows are matched by
+  std::vector<Columns> keys;                      // by table: what its rows are matched by
   std::vector<std::vector<size_t>> by_key_steps;  // by table
   std::vector<bool> is_revised;                   // by table: one version of a row may change or remove another
   bool revises = false;                           // any table is

@@ -106,7 +106,7 @@ std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& pl
                          &Record::is_copy);
   rows::KeyReader id_of(model.id_columns());
   for (size_t step = 0; step < plan.duties.size(); ++step) {
-    const std::optional<fetch::Selection>& selection = plan.steps[step].selection;
+    const std::optional<source::Selection>& selection = plan.steps[step].selection;
     if (!plan.steps[step].takes_ids || !selection) {
       continue;
     }

@@ -8,24 +8,6 @@
 namespace lu::sync {
 namespace {
 
-class IdCollector final : public pool::Receiver {
- public:
-  IdCollector(const fetch::Projection& projection, rows::KeySet& ids)
-      : position_(projection.items.front().column->position), decoder_(projection, position_ + 1), ids_(ids) {}
-
-  void receive(size_t /*task*/, fetch::Fields fields) override {
-    const pg::UseMemory use(row_memory_);
-    ids_.insert(&decoder_.decode(fields).values[position_]);
-    row_memory_.reset();
-  }
-
- private:
-  int position_;
-  fetch::Decoder decoder_;
-  rows::KeySet& ids_;
-  pg::Memory row_memory_;
-};
-
 // Only the root populations are planned, so no other source has to be reachable.
 std::vector<unit::Duty> root_duties(const unit::Model& model) {
   std::vector<unit::Duty> duties = full_duties(model);
@@ -49,20 +31,16 @@ void read_ids(unit::Model& model, const std::string& condition, int64 limit, std
     if (!step.takes_ids || !step.selection) {
       continue;
     }
-    fetch::Selection selection = *step.selection;
-    selection.projection = std::make_shared<fetch::Projection>(selection.kind, *selection.shape,
-                                                               model.tables[model.root], model.id_columns());
+    const auto source = unit::find_source(plan->sources[step.source].name);
+    source::Selection selection = *step.selection;
+    selection.map = source->select(selection.from, model.tables[model.root], {.only = model.id_columns()}, "").map;
     if (!condition.empty()) {
       selection.filters.push_back(condition);
     }
-    fetch::Access access = plan->sources[step.source].access;
+    source::Access access = plan->sources[step.source].access;
     access.search_path = model.unit.search_path;
-    pool::Readers readers(1);
-    const pool::Read task{readers.add_source(unit::find_source(plan->sources[step.source].name), std::move(access)),
-                          fetch::select_first_keys(selection, limit, seed)};
-    IdCollector collector(*selection.projection, ids);
-    readers.read({&task, 1}, collector);
-    readers.finish();
+    pool::read_rows(source, std::move(access), select_first_keys(selection, limit, seed), *selection.map,
+                    [&](rows::Row row) { ids.insert(&row.values[model.id->position]); });
   }
 }
 

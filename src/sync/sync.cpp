@@ -1,7 +1,7 @@
 #include "sync/sync.hpp"
 
 #include "pg/progress.hpp"
-#include "pool/session.hpp"
+#include "pg/session.hpp"
 #include "sync/closure.hpp"
 #include "unit/retry.hpp"
 #include "unit/timeout.hpp"
@@ -47,25 +47,26 @@ std::vector<unit::TableResult> sync_in_turn(unit::Model& model, const rows::KeyS
     return nothing_done(model);
   }
   const TimestampTz now = GetCurrentTimestamp();  // before the snapshot, so that the copy is never older than it says
-  for (;;) {
+  Synced synced;
+  unit::with_retries(model, [&] {
     try {
-      Synced synced;
-      unit::with_retries(model,
-                         [&] { synced = attempt_sync(model, *plan_reads(model, *duties), ids, instances, options); });
-      unit::record_instances(model, ids, instances, synced.endings, *duties, now);
-      model.cautious_syncs = std::max(model.cautious_syncs - 1, 0);
-      for (uint32 id = 0; options.skipped != nullptr && id < ids.size(); ++id) {
-        if (synced.endings[id] == unit::Ending::left_alone) {
-          options.skipped->insert(ids[id]);
-        }
-      }
-      return std::move(synced.tables);
-    } catch (const fetch::SnapshotEnded&) {
-      model.cautious_syncs = cautious_syncs_after_miss;
+      synced = attempt_sync(model, *plan_reads(model, *duties), ids, instances, options);
     } catch (const PopulationNeeded& needed) {
       (*duties)[needed.link] = unit::Duty::runs;
+      throw Error(sqlstate::internal, "a resting population has to run").with_retry(Retry::new_plan);
+    } catch (const Error& error) {
+      model.cautious_syncs = error.retry == Retry::new_plan ? cautious_syncs_after_miss : model.cautious_syncs;
+      throw;
+    }
+  });
+  unit::record_instances(model, ids, instances, synced.endings, *duties, now);
+  model.cautious_syncs = std::max(model.cautious_syncs - 1, 0);
+  for (uint32 id = 0; options.skipped != nullptr && id < ids.size(); ++id) {
+    if (synced.endings[id] == unit::Ending::left_alone) {
+      options.skipped->insert(ids[id]);
     }
   }
+  return std::move(synced.tables);
 }
 
 }  // namespace
@@ -75,7 +76,7 @@ std::vector<unit::TableResult> sync(unit::Model& model, const rows::KeySet& ids,
   if (ids.empty()) {
     return nothing_done(model);
   }
-  const pool::UnreadRows instance_rows;
+  const pg::UnreadRows instance_rows;
   std::vector<unit::TableResult> results;
   unit::within_timeout(model.unit, [&] {
     if (!options.dry_run) {

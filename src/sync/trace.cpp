@@ -13,7 +13,7 @@ void Trace::start_read() {
   last_end_ = Clock::now();
 }
 
-void Trace::add_statement(size_t step, const fetch::Statement& statement) {
+void Trace::add_statement(size_t step, const source::Statement& statement) {
   // Other wrappers get their keys as constants, so all their statements differ.
   const size_t max_statements = statement.parameters.empty() ? 1 : 8;
   Step& own = steps[step];

@@ -1,7 +1,7 @@
 // Where the time of one sync went. Only lu.explain_sync asks for it.
 #pragma once
 
-#include "fetch/statement.hpp"
+#include "source/source.hpp"
 
 namespace lu::sync {
 
@@ -23,7 +23,7 @@ class Trace {
 
   void start_attempt(std::shared_ptr<const ReadPlan> read_plan, size_t step_count);
   void start_read();
-  void add_statement(size_t step, const fetch::Statement& statement);
+  void add_statement(size_t step, const source::Statement& statement);
   void end_statement(size_t step);
 
   std::shared_ptr<const ReadPlan> plan;

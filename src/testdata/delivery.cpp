@@ -1,6 +1,6 @@
 #include "testdata/delivery.hpp"
 
-#include "fetch/errors.hpp"
+#include "source_pg/errors.hpp"
 #include "testdata/replacement.hpp"
 
 namespace lu::testdata {
@@ -52,7 +52,7 @@ void Delivery::replace(const Entities& entities, std::vector<Parcel> parcels) {
         return;
       }
     } else if (!is_about_rows(*written.error)) {
-      fetch::add_context(*written.error, "", cat("writing to environment ", in_quotes(environment_.name)));
+      source::add_context(*written.error, "", cat("writing to environment ", in_quotes(environment_.name)));
       throw std::move(*written.error);
     } else if (parcels.size() > 1) {
       return replace_in_halves(entities, parcels);
@@ -73,17 +73,17 @@ void Delivery::replace_in_halves(const Entities& entities, const std::vector<Par
 }
 
 // Returns whether the parcels were written. If not, it takes out those that had an obstacle.
-bool Delivery::take_answer(const fetch::Result& answer, std::vector<Parcel>& parcels) {
+bool Delivery::take_answer(const source_pg::Result& answer, std::vector<Parcel>& parcels) {
   for (int row = 0; row < PQntuples(answer.get()); ++row) {
-    const std::string entity(fetch::text_at(answer, row, 0));
+    const std::string entity(source_pg::text_at(answer, row, 0));
     if (entity.empty()) {
-      referenced_roots.emplace_back(fetch::text_at(answer, row, 1));
+      referenced_roots.emplace_back(source_pg::text_at(answer, row, 1));
     } else if (entity == "-1") {
       throw Error(sqlstate::wrong_state,
                   cat("environment ", in_quotes(environment_.name), " has just become another database"))
           .with_hint("Check where its server leads, and run the task again.");
     } else {
-      rejections[parcels.at(std::stoul(entity)).entity->id] = fetch::text_at(answer, row, 1);
+      rejections[parcels.at(std::stoul(entity)).entity->id] = source_pg::text_at(answer, row, 1);
     }
   }
   return std::erase_if(parcels, [&](const Parcel& parcel) { return rejections.contains(parcel.entity->id); }) == 0;

@@ -21,7 +21,7 @@ class Delivery {
 
  private:
   void replace_in_halves(const Entities& entities, const std::vector<Parcel>& parcels);
-  bool take_answer(const fetch::Result& answer, std::vector<Parcel>& parcels);
+  bool take_answer(const source_pg::Result& answer, std::vector<Parcel>& parcels);
 
   const unit::Model& model_;
   const Environment& environment_;

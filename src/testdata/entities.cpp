@@ -10,7 +10,7 @@ namespace {
 
 // A way from the rows of one table to those of another: a link, or a foreign key.
 struct Way {
-  Way(size_t from_table, const rows::Columns& from_columns, size_t to_table, const rows::Columns& to_columns,
+  Way(size_t from_table, const Columns& from_columns, size_t to_table, const Columns& to_columns,
       const write::LocalTable& table, const Population& population)
       : from(from_table),
         to(to_table),
@@ -22,8 +22,8 @@ struct Way {
 
   size_t from;
   size_t to;
-  rows::Columns source_columns;
-  rows::Columns columns;
+  Columns source_columns;
+  Columns columns;
   rows::KeyReader reader;
   rows::KeySet keys;
   write::RowFilter filter;
@@ -92,7 +92,7 @@ class EntityReader {
       }
     }
     for (const write::Reference& key : model_.references.all) {
-      if (key.child.target != write::outside && key.parent.target != write::outside) {
+      if (key.child.table != write::outside && key.parent.table != write::outside) {
         add_foreign_key(key.child, key.parent);
       }
     }
@@ -104,8 +104,8 @@ class EntityReader {
         })) {
       return;
     }
-    const std::vector<size_t>& owning = model_.owning_links[child.target];
-    ways_.emplace_back(child.target, child.columns, parent.target, parent.columns, tables_[parent.target], Population())
+    const std::vector<size_t>& owning = model_.owning_links[child.table];
+    ways_.emplace_back(child.table, child.columns, parent.table, parent.columns, tables_[parent.table], Population())
         .leads_back = owning.size() == 1 && model_.links[owning.front()].columns == child.columns &&
                       model_.links[owning.front()].parent_columns == parent.columns;
   }

@@ -30,9 +30,9 @@ std::map<std::string, std::vector<Oid>> source_servers() {
   return servers;
 }
 
-std::string identity_of(const fetch::Source& source) {
+std::string identity_of(const source::Server& source) {
   Remote remote(source);
-  return std::string(fetch::text_at(remote.read({{cat("SELECT ", identity_sql), {}}}).front(), 0, 0));
+  return std::string(source_pg::text_at(remote.read({{cat("SELECT ", identity_sql), {}}}).front(), 0, 0));
 }
 
 // Nothing if it cannot be asked, and an empty string if it is not PostgreSQL. The reason stays untold, since the unit
@@ -42,8 +42,8 @@ std::optional<std::string> identity_of_source(const std::string& server, Oid own
   try {
     pg::subtransaction([&] {
       const pg::RunAs as_owner(owner, "pg_catalog, pg_temp");
-      const fetch::Source source = fetch::find_source(server);
-      identity = source.kind == fetch::SourceKind::postgres ? identity_of(source) : "";
+      const std::optional<source::Server> source = source_pg::find_postgres_server(server);
+      identity = source ? identity_of(*source) : "";
       return pg::Outcome::keep;
     });
   } catch (const Error&) {
@@ -93,12 +93,12 @@ Names check_may_be_written(const Environment& environment, const std::string& id
   return servers;
 }
 
-fetch::Source environment_server(const Environment& environment) {
-  fetch::Source server = fetch::find_source(environment.server);
-  if (server.kind != fetch::SourceKind::postgres) {
+source::Server environment_server(const Environment& environment) {
+  std::optional<source::Server> server = source_pg::find_postgres_server(environment.server);
+  if (!server) {
     throw forbidden(environment, "It is not a postgres_fdw or dblink_fdw server.");
   }
-  return server;
+  return std::move(*server);
 }
 
 void add_environment(std::string_view unit_name, std::string_view name, std::string_view server) {

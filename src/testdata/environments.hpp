@@ -1,7 +1,7 @@
 // The databases that tasks may write, and the proof that one is neither the store nor a source.
 #pragma once
 
-#include "fetch/source.hpp"
+#include "source/source.hpp"
 
 namespace lu::testdata {
 
@@ -31,7 +31,7 @@ Environment find_environment(const Unit& unit, std::string_view given);
 Names check_may_be_written(const Environment& environment, const std::string& identity);
 
 // The server for the current role. Refuses one that does not lead to PostgreSQL.
-fetch::Source environment_server(const Environment& environment);
+source::Server environment_server(const Environment& environment);
 
 void rename_environments_server(const std::string& old_name, const std::string& new_name);
 

@@ -2,6 +2,7 @@
 
 #include "testdata/entities.hpp"
 #include "testdata/generator.hpp"
+#include "transform/column_map.hpp"
 #include "unit/instances.hpp"
 #include "unit/workspace.hpp"
 
@@ -65,7 +66,7 @@ class Generation {
     const pg::Memory memory(CurTransactionContext);
     const pg::UseMemory use(memory);
     const std::vector<rows::Supplier> suppliers = generator_suppliers(model_);
-    unit::Workspace workspace(model_, std::vector<rows::Columns>(model_.tables.size()), suppliers);
+    unit::Workspace workspace(model_, std::vector<Columns>(model_.tables.size()), suppliers);
     Recipe recipe(model_, workspace.targets(), request_);
     rows::KeySet ids(model_.id_columns());
     make_entity(workspace.targets(), recipe, ids);
@@ -85,13 +86,18 @@ class Generation {
   void make_entity(write::Targets& targets, Recipe& recipe, rows::KeySet& ids) {
     Generator generator(model_, targets, recipe, request_.seed, salt_of(model_), at_work);
     rows::KeyReader id_of(model_.id_columns());
+    std::deque<transform::ColumnMap> maps;
+    std::deque<transform::RowMapper> mappers;
+    for (const TableDef& table : model_.tables) {
+      mappers.emplace_back(maps.emplace_back(transform::Input::stored, table, table));
+    }
     pg::Memory entity_memory;
     for (uint32 entity = 0; entity < request_.count; ++entity) {
       entity_memory.reset();
       const pg::UseMemory use(entity_memory);
       const pg::PortableValues portable;
       generator.make_entity([&](size_t table, rows::Row row) {
-        targets[table].staged.add_fetched(table, 0, row);
+        targets[table].staged.add_fetched(table, 0, mappers[table].map(row));
         const rows::Key id = ids.size() == entity ? id_of.read(row) : nullptr;
         if (ids.size() == entity && (id == nullptr || !ids.insert(id).second)) {
           throw needs_expression(sqlstate::unique_violation, "Each entity needs an id of its own.",

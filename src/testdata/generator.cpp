@@ -18,12 +18,6 @@ constexpr size_t max_candidates = 100;
 constexpr size_t max_rows_per_entity = 1'000'000;
 constexpr int days_to_choose_from = 1500;
 
-Names column_names(const rows::Columns& columns) {
-  Names names;
-  std::ranges::transform(columns, std::back_inserter(names), &Column::name);
-  return names;
-}
-
 const std::vector<Names>& stored_keys(Dependency& dependency) {
   if (!dependency.stored) {
     const std::string columns = join(dependency.parent_columns, ", ", [](auto& name) { return sql_name(name); });
@@ -294,7 +288,7 @@ bool Generator::try_parent(Draft& row, const Dependency& dependency, const Names
 // Not if a stored row could hold the unique value that this would make.
 bool Generator::may_share_stored_parent(const Draft& row, const Dependency& dependency) const {
   const TableDef& table = model_.tables[row.table];
-  const Names columns = column_names(dependency.columns);
+  const Names columns = names_of(dependency.columns);
   return std::ranges::none_of(table.keys, [&](const Names& key) {
     return std::ranges::find_first_of(key, columns) != key.end() &&
            std::ranges::all_of(key, [&](const std::string& name) {
@@ -331,7 +325,7 @@ void Generator::satisfy(Draft& row, Dependency& dependency) {
     throw needs_expression(
         sqlstate::foreign_key_violation,
         cat("Table ", catalog::table_label(dependency.parent_table), " has no row that it could reference."), table,
-        column_names(dependency.columns));
+        names_of(dependency.columns));
   }
 }
 

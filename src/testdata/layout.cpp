@@ -65,15 +65,15 @@ std::string facts_sql(int server_version) {
 }
 
 struct Answer {
-  [[nodiscard]] std::string text(int column) const { return std::string(fetch::text_at(result, row, column)); }
+  [[nodiscard]] std::string text(int column) const { return std::string(source_pg::text_at(result, row, column)); }
   [[nodiscard]] bool flag(int column) const { return text(column) == "t"; }
   [[nodiscard]] size_t table(int column) const { return text(column).empty() ? unit::none : std::stoul(text(column)); }
 
-  const fetch::Result& result;
+  const source_pg::Result& result;
   int row;
 };
 
-std::vector<Answer> answers(const fetch::Result& result) {
+std::vector<Answer> answers(const source_pg::Result& result) {
   std::vector<Answer> rows;
   rows.reserve(PQntuples(result.get()));
   for (int row = 0; row < PQntuples(result.get()); ++row) {
@@ -82,7 +82,7 @@ std::vector<Answer> answers(const fetch::Result& result) {
   return rows;
 }
 
-void take_columns(const fetch::Result& result, const unit::Model& model, Layout& layout) {
+void take_columns(const source_pg::Result& result, const unit::Model& model, Layout& layout) {
   layout.tables.resize(model.tables.size());
   for (const Answer& row : answers(result)) {
     Layout::Table& table = layout.tables.at(row.table(0));
@@ -93,7 +93,7 @@ void take_columns(const fetch::Result& result, const unit::Model& model, Layout&
   }
 }
 
-void take_foreign_keys(const fetch::Result& result, Layout& layout) {
+void take_foreign_keys(const source_pg::Result& result, Layout& layout) {
   std::string last;
   for (const Answer& row : answers(result)) {
     if (std::exchange(last, row.text(0)) != row.text(0)) {
@@ -111,20 +111,20 @@ void take_foreign_keys(const fetch::Result& result, Layout& layout) {
 }
 
 std::vector<std::string> table_parameters(const unit::Model& model) {
-  std::vector<std::string_view> schemas;
-  std::vector<std::string_view> names;
+  Names schemas;
+  Names names;
   for (const TableDef& table : model.tables) {
     schemas.emplace_back(table.schema);
     names.emplace_back(table.name);
   }
-  return {fetch::array_literal(schemas), fetch::array_literal(names)};
+  return {array_literal(schemas), array_literal(names)};
 }
 
 }  // namespace
 
 Layout read_layout(Remote& remote, const Environment& environment, const unit::Model& model) {
   const std::vector<std::string> tables = table_parameters(model);
-  const std::vector<fetch::Result> results =
+  const std::vector<source_pg::Result> results =
       remote.read({{cat(unit_tables_sql, facts_sql(remote.server_version())), tables},
                    {cat(unit_tables_sql, columns_sql), tables},
                    {cat(unit_tables_sql, foreign_keys_sql), tables},

@@ -44,7 +44,7 @@ std::string use_as_key(const TableDef& table, const Column& column) {
   if (!table.keys.empty() && std::ranges::count(table.keys.front(), column.name) > 0) {
     return table.has_primary_key ? "It is in the primary key." : "It is in the key by which rows are matched.";
   }
-  const write::References references({&table, 1}, catalog::read_foreign_keys({&table.oid, 1}));
+  const write::References references({&table, 1});
   for (const write::Reference& reference : references.all) {
     if (std::ranges::count(reference.child.columns, &column) + std::ranges::count(reference.parent.columns, &column) >
         0) {

@@ -5,14 +5,6 @@
 namespace lu::testdata {
 namespace {
 
-Names names_of(const rows::Columns& columns) {
-  Names names;
-  for (const Column* column : columns) {
-    names.push_back(column->name);
-  }
-  return names;
-}
-
 bool is_at_or_below(const unit::Model& model, size_t table, const std::function<bool(const unit::Link&)>& matches) {
   std::vector<size_t> tables{table};
   for (size_t i = 0; i < tables.size(); ++i) {

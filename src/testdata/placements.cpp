@@ -13,7 +13,7 @@ constexpr std::string_view no_reservation = "holder = NULL, reserved_at = NULL, 
 }  // namespace
 
 std::string Placement::reservation_text() const {
-  return cat("reserved by role ", in_quotes(pg::call(GetUserNameFromId, holder, false)), " until ", expires_at);
+  return cat("reserved by role ", in_quotes(pg::role_name(holder)), " until ", expires_at);
 }
 
 // In a fixed order, so that tasks cannot deadlock. The update returns a row as the task before has left it.

@@ -121,7 +121,7 @@ class RecipeReader {
   }
 
   void add_dependencies(size_t table) {
-    const auto add = [&](const rows::Columns& columns, size_t parent, Oid oid, const Names& parent_columns) {
+    const auto add = [&](const Columns& columns, size_t parent, Oid oid, const Names& parent_columns) {
       std::vector<Dependency>& known = recipe_.dependencies[table];
       if (std::ranges::count(known, columns, &Dependency::columns) == 0) {
         known.push_back({columns, parent, parent == unit::none ? oid : model_.tables[parent].oid, parent_columns, {}});
@@ -129,7 +129,7 @@ class RecipeReader {
     };
     for (const size_t number : model_.references.leaving[table]) {
       const write::Reference& key = model_.references.all[number];
-      add(key.child.columns, key.parent.target, key.key.parent, key.key.parent_columns);
+      add(key.child.columns, key.parent.table, key.key.parent, key.key.parent_columns);
     }
     for (const unit::Link& link : model_.links) {
       if (link.parent == table && !link.population->owned && link.population->adds_rows()) {

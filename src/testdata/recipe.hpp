@@ -31,7 +31,7 @@ struct ColumnRecipe {
 
 // Columns whose values must be those of a row of another table.
 struct Dependency {
-  rows::Columns columns;
+  Columns columns;
   size_t parent = unit::none;  // none for a table outside the unit
   Oid parent_table = InvalidOid;
   Names parent_columns;

@@ -1,11 +1,11 @@
 #include "testdata/remote.hpp"
 
-#include "fetch/errors.hpp"
 #include "pg/settings.hpp"
+#include "source_pg/errors.hpp"
 
 namespace lu::testdata {
 
-fetch::Connection& Remote::connection() {
+source_pg::Connection& Remote::connection() {
   if (!lease_) {
     lease_.emplace(server_);
     has_begun_ = false;
@@ -14,8 +14,8 @@ fetch::Connection& Remote::connection() {
 }
 
 // Every flight leaves a transaction open, empty or failed, since the lease ends with a COMMIT.
-fetch::Connection& Remote::begin() {
-  fetch::Connection& session = connection();
+source_pg::Connection& Remote::begin() {
+  source_pg::Connection& session = connection();
   if (std::exchange(has_begun_, true)) {
     session.pipeline().run("ROLLBACK");
     session.pipeline().send();
@@ -24,25 +24,25 @@ fetch::Connection& Remote::begin() {
   return session;
 }
 
-std::vector<fetch::Result> Remote::read(const std::vector<Command>& commands) {
+std::vector<source_pg::Result> Remote::read(const std::vector<Command>& commands) {
   for (bool is_last_try = false;; is_last_try = true) {
     try {
-      fetch::Connection& session = begin();
+      source_pg::Connection& session = begin();
       session.set_search_path("pg_catalog, pg_temp");
       for (const Command& command : commands) {
-        session.query(command.sql, command.parameters, true, {.kind = fetch::Expect::Kind::result});
+        session.query(command.sql, command.parameters, true, {.kind = source_pg::Expect::Kind::result});
       }
       session.pipeline().run("COMMIT AND CHAIN");
       session.pipeline().send();
-      fetch::Waiter waiter;
-      std::vector<fetch::Result> results;
-      while (fetch::Result result = session.pipeline().next(waiter)) {
+      source::Waiter waiter;
+      std::vector<source_pg::Result> results;
+      while (source_pg::Result result = session.pipeline().next(waiter)) {
         results.push_back(std::move(result));
       }
       return results;
-    } catch (fetch::StaleSource& stale) {
-      if (is_last_try) {
-        throw std::move(stale.cause);
+    } catch (const Error& error) {
+      if (is_last_try || error.retry != Retry::stale_source) {
+        throw;
       }
       lease_.reset();
     }
@@ -50,26 +50,26 @@ std::vector<fetch::Result> Remote::read(const std::vector<Command>& commands) {
 }
 
 Remote::Written Remote::write(const std::vector<Command>& commands) {
-  constexpr fetch::Expect outcome{.kind = fetch::Expect::Kind::outcome};
+  constexpr source_pg::Expect outcome{.kind = source_pg::Expect::Kind::outcome};
   Written written;
   try {
-    fetch::Connection& session = begin();
+    source_pg::Connection& session = begin();
     session.pipeline().run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE");
     for (const Command& command : commands) {
       session.query(command.sql, command.parameters, false, outcome);
     }
     session.pipeline().run("COMMIT AND CHAIN", {}, outcome);
     session.pipeline().send();
-    fetch::Waiter waiter;
-    while (fetch::Result result = session.pipeline().next(waiter)) {
+    source::Waiter waiter;
+    while (source_pg::Result result = session.pipeline().next(waiter)) {
       if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR) {
-        written.error = fetch::remote_error(result.get());
+        written.error = source_pg::remote_error(result.get());
       } else if (PQresultStatus(result.get()) == PGRES_TUPLES_OK) {
         written.result = std::move(result);
       }
     }
-  } catch (fetch::StaleSource& stale) {
-    throw std::move(stale.cause);
+  } catch (const Error&) {
+    throw;
   }
   return written;
 }

@@ -1,7 +1,7 @@
 // Whole transactions on another PostgreSQL database, each in one round trip.
 #pragma once
 
-#include "fetch/connection.hpp"
+#include "source_pg/connection.hpp"
 
 namespace lu::testdata {
 
@@ -12,26 +12,26 @@ struct Command {
 
 class Remote {
  public:
-  explicit Remote(fetch::Source server) : server_(std::move(server)) {}
+  explicit Remote(source::Server server) : server_(std::move(server)) {}
 
   int server_version() { return PQserverVersion(connection().pipeline().get()); }
 
   // Returns a result for each command.
-  std::vector<fetch::Result> read(const std::vector<Command>& commands);
+  std::vector<source_pg::Result> read(const std::vector<Command>& commands);
 
   struct Written {
-    fetch::Result result;  // of the last command
+    source_pg::Result result;  // of the last command
     std::optional<Error> error;
   };
   // Commits, unless a command fails.
   Written write(const std::vector<Command>& commands);
 
  private:
-  fetch::Connection& connection();
-  fetch::Connection& begin();
+  source_pg::Connection& connection();
+  source_pg::Connection& begin();
 
-  fetch::Source server_;
-  std::optional<fetch::Lease> lease_;
+  source::Server server_;
+  std::optional<source_pg::Lease> lease_;
   bool has_begun_ = false;
 };
 

@@ -30,10 +30,6 @@ constexpr const char* history_columns = R"(
     task bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, ran_by text, action text, environment text, version text,
     sync_policy text, started_at timestamptz, finished_at timestamptz, done bigint, rejected bigint, result jsonb)";
 
-Value oid_list(const std::vector<Oid>& oids) {
-  return Value::array(OIDOID, std::vector<Datum>(oids.begin(), oids.end()));
-}
-
 std::vector<State> read_states(std::string_view condition, const Value& parameter) {
   const catalog::AsExtensionOwner as_owner;
   std::vector<State> states;
@@ -61,7 +57,7 @@ std::optional<State> find_state(const std::string& unit) {
 }
 
 std::vector<State> states_with_tables(const std::vector<Oid>& tables) {
-  return tables.empty() ? std::vector<State>{} : read_states("versioned_tables::oid[] && $1", oid_list(tables));
+  return tables.empty() ? std::vector<State>{} : read_states("versioned_tables::oid[] && $1", Value::of(tables));
 }
 
 void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tables) {
@@ -69,7 +65,7 @@ void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tabl
   pg::query(R"(
       UPDATE lu.task_tables SET versioned_tables = ARRAY(SELECT DISTINCT unnest(versioned_tables::oid[] || $2))
       WHERE unit = $1 AND NOT versioned_tables::oid[] @> $2)",
-            {Value::of(unit), oid_list(tables)});
+            {Value::of(unit), Value::of(tables)});
 }
 
 State make_state(const std::string& unit) {

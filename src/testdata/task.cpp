@@ -12,8 +12,6 @@ namespace {
 using pg::Value;
 using plan::Action;
 
-Value text_or_null(const std::string& text) { return text.empty() ? Value::null(TEXTOID) : Value::of(text); }
-
 // An older snapshot could still see the raw values of a column that has been masked since.
 void check_sees_definition(const Unit& unit) {
   if (IsolationUsesXactSnapshot() &&
@@ -246,7 +244,7 @@ class Task {
                  'reason', nullif(reason, ''))), '[]')
         FROM unnest($7, $8, $9) AS entity(id, reason, repopulated))"),
                  {Value::of(request_.caller), Value::of(plan::action_names.at(static_cast<size_t>(action_))),
-                  text_or_null(environment_.name), text_or_null(version_ ? version_->name() : ""),
+                  Value::text_or_null(environment_.name), Value::text_or_null(version_ ? version_->name() : ""),
                   Value::of(plan::sync_policy_names.at(static_cast<size_t>(request_.shape.policy))),
                   Value(TIMESTAMPTZOID, TimestampTzGetDatum(started_at_)), Value::of(ids), Value::of(reasons),
                   Value::array(BOOLOID, repopulated)});

@@ -64,7 +64,8 @@ Masker::Masker(const Mask& mask, const TableDef& table, const Column& column)
       column_(column),
       label_(cat("column ", in_quotes(column.name), " of table ", table.label)),
       is_string_(pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING),
-      room_{length_limit(column), mask.is_unique} {
+      room_{length_limit(column), mask.is_unique},
+      output_(pg::output_function(column.type)) {
   check_type();
   check_uniqueness();
   if (mask.method == Method::function) {
@@ -72,9 +73,7 @@ Masker::Masker(const Mask& mask, const TableDef& table, const Column& column)
   }
   pg::call([&]() noexcept {
     Oid function = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(column.type, &function, &is_varlena);
-    fmgr_info(function, &output_);
+
     getTypeInputInfo(column.type, &function, &input_parameter_);
     fmgr_info(function, &input_);
   });

@@ -65,8 +65,7 @@ class Document {
   struct Table {
     Table(const Model& model, size_t number)
         : local(model.tables[number]),
-          key_columns(local.table().keys.empty() ? rows::Columns{}
-                                                 : rows::find_columns(local.table(), local.table().keys.front())),
+          key_columns(local.table().keys.empty() ? Columns{} : local.table().find_all(local.table().keys.front())),
           key_reader(key_columns),
           keys(key_columns),
           children(child_tables(model, number)),
@@ -82,7 +81,7 @@ class Document {
     }
 
     write::LocalTable local;
-    rows::Columns key_columns;
+    Columns key_columns;
     rows::KeyReader key_reader;
     rows::KeySet keys;  // by row, for sorting
     std::vector<size_t> children;

@@ -82,8 +82,7 @@ Oid create_instance_table(const Unit& unit, const Column& id_column) {
 
 void give_privately(Oid table, Oid role) {
   revoke_default_privileges(table);
-  pg::query(cat("ALTER TABLE ", catalog::table_label(table), " OWNER TO ",
-                sql_name(pg::call(GetUserNameFromId, role, false))));
+  pg::query(cat("ALTER TABLE ", catalog::table_label(table), " OWNER TO ", sql_name(pg::role_name(role))));
 }
 
 void tie_to_extension(Oid instance_table) {

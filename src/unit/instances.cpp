@@ -71,7 +71,7 @@ void set_lagging(const Model& model, const Instance& instance, const std::vector
 }
 
 std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const rows::KeySet& ids) {
-  const rows::Columns id{&model.instance_table.columns[instance_id]};
+  const Columns id{&model.instance_table.columns[instance_id]};
   std::vector<uint32> originals;
   const rows::KeySet keys = write::convert_keys(ids, model.id_columns(), id, originals);
   std::vector<Instance> instances(ids.size());

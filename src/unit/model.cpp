@@ -50,7 +50,7 @@ void watch(Model& model, Oid table) {
   }
 }
 
-TableDef read_watched(Model& model, Oid oid) {
+void lock_and_watch(Model& model, Oid oid) {
   pg::call(LockRelationOid, oid, AccessShareLock);
   watch(model, oid);
   const char kind = pg::call(get_rel_relkind, oid);
@@ -68,12 +68,11 @@ TableDef read_watched(Model& model, Oid oid) {
     watch(model, list_nth_oid(partitions, i));
   }
   catalog::check_is_not_distributed(oid);
-  return catalog::read_table(oid);
 }
 
-bool joins(const write::Reference& key, size_t child, const rows::Columns& child_columns, size_t parent,
-           const rows::Columns& parent_columns) {
-  if (key.child.target != child || key.parent.target != parent || key.child.columns.size() != child_columns.size()) {
+bool joins(const write::Reference& key, size_t child, const Columns& child_columns, size_t parent,
+           const Columns& parent_columns) {
+  if (key.child.table != child || key.parent.table != parent || key.child.columns.size() != child_columns.size()) {
     return false;
   }
   for (size_t i = 0; i < child_columns.size(); ++i) {
@@ -90,12 +89,12 @@ Link resolve_link(const Model& model, const Population& population) {
   link.population = &population;
   link.table = model.table_number(population.target);
   try {
-    link.columns = rows::find_columns(model.tables[link.table], link_columns(model.unit, population));
+    link.columns = model.tables[link.table].find_all(link_columns(model.unit, population));
     if (population.is_root()) {
       return link;
     }
     link.parent = model.table_number(population.parent);
-    link.parent_columns = rows::find_columns(model.tables[link.parent], population.parent_columns);
+    link.parent_columns = model.tables[link.parent].find_all(population.parent_columns);
   } catch (Error& error) {
     error.context = population_label(model.unit, population);
     throw;
@@ -140,12 +139,14 @@ void resolve(Model& model) {
   std::ranges::sort(oids);
   oids.erase(std::unique(oids.begin(), oids.end()), oids.end());
   for (const Oid oid : oids) {
-    model.tables.push_back(read_watched(model, oid));
+    lock_and_watch(model, oid);
   }
-  model.instance_table = read_watched(model, model.unit.instance_table);
+  lock_and_watch(model, model.unit.instance_table);
+  model.tables = catalog::read_tables(oids);
+  model.instance_table = catalog::read_table(model.unit.instance_table);
   model.root = model.table_number(model.unit.root);
-  model.id = rows::find_columns(model.tables[model.root], {model.unit.id_column}).front();
-  model.references = write::References(model.tables, catalog::read_foreign_keys(oids));
+  model.id = model.tables[model.root].find_all({model.unit.id_column}).front();
+  model.references = write::References(model.tables);
   // A key holds the column names of its other end too, which may be outside the unit.
   for (const write::Reference& reference : model.references.all) {
     watch(model, reference.key.child);

@@ -18,9 +18,9 @@ inline constexpr size_t none = SIZE_MAX;
 struct Link {
   const Population* population = nullptr;
   size_t table = none;
-  size_t parent = none;   // none for a root population
-  rows::Columns columns;  // the id column, for a root population
-  rows::Columns parent_columns;
+  size_t parent = none;  // none for a root population
+  Columns columns;       // the id column, for a root population
+  Columns parent_columns;
   bool follows_key = false;   // a foreign key leads from the table to the parent
   bool needs_parent = false;  // and it holds for every row, so a parent that is not here has no rows here
   bool is_required = false;   // a foreign key leads from the parent to the table
@@ -35,7 +35,7 @@ enum class Duty : std::uint8_t {
 };
 
 struct Model {
-  [[nodiscard]] rows::Columns id_columns() const { return {id}; }
+  [[nodiscard]] Columns id_columns() const { return {id}; }
   [[nodiscard]] size_t table_number(Oid table) const;
 
   Unit unit;

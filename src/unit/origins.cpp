@@ -9,12 +9,12 @@ std::string source_name(const Unit& unit, const Population& population) {
   return population.source.empty() ? unit.source : population.source;
 }
 
-fetch::Source find_source(const std::string& name) {
-  return name.empty() ? fetch::local_source() : fetch::find_source(name);
+std::shared_ptr<const source::Source> find_source(const std::string& name) {
+  return name.empty() ? source::local_source() : source::find_source(name);
 }
 
-fetch::Origin origin_of(const Unit& unit, const Population& population, const TableDef& target) {
-  fetch::Origin origin{
+source::Origin origin_of(const Unit& unit, const Population& population, const TableDef& target) {
+  source::Origin origin{
       .schema = {}, .table = {}, .query = population.query, .context = population_label(unit, population)};
   if (origin.query.empty()) {
     const bool uses_unit_schema = source_name(unit, population) == unit.source && !unit.source_schema.empty();
@@ -33,8 +33,8 @@ Names link_columns(const Unit& unit, const Population& population) {
   return population.is_root() ? Names{unit.id_column} : population.columns;
 }
 
-void check_shape(const Unit& unit, const Population& population, const TableDef& target, const fetch::Shape& shape) {
-  const fetch::Origin origin = origin_of(unit, population, target);
+void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& shape) {
+  const source::Origin origin = origin_of(unit, population, target);
   const std::string what = origin.query.empty() ? cat("source table ", origin.schema, ".", origin.table) : "the query";
   if (!shape.exists) {
     throw Error(sqlstate::undefined_table, cat(what, " of ", origin.context, " does not exist on server ",
@@ -48,7 +48,7 @@ void check_shape(const Unit& unit, const Population& population, const TableDef&
           .with_hint("Columns match by name. Use a query that returns a column of this name.");
     }
   }
-  for (const fetch::SourceColumn& column : shape.columns) {
+  for (const Column& column : shape.columns) {
     if (shape.find(column.name) != &column && target.find(column.name) != nullptr) {
       throw Error(sqlstate::invalid_definition,
                   cat(what, " of ", origin.context, " returns column ", in_quotes(column.name), " twice"))

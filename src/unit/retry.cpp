@@ -1,15 +1,10 @@
 #include "unit/retry.hpp"
 
-#include "fetch/shape.hpp"
+#include "source/source.hpp"
 #include "write/row_reader.hpp"
 
 namespace lu::unit {
 namespace {
-
-// Each conflict means that another call has committed, so there is progress overall.
-constexpr int max_conflicts = 100;
-constexpr int max_stale_sources = 3;
-constexpr int max_deadlocks = 3;
 
 // Columns match by name, so a rename on one side shows only when a new row needs the column.
 void explain_missing_value(const Model& model, ErrorData& error) {
@@ -28,34 +23,28 @@ void explain_missing_value(const Model& model, ErrorData& error) {
 }  // namespace
 
 void with_retries(const Model& model, const std::function<void()>& attempt) {
-  int conflicts = 0;
-  int stale_sources = 0;
-  int deadlocks = 0;
-  for (;;) {
-    try {
-      pg::subtransaction([&] {
-        attempt();
-        return pg::Outcome::keep;
-      });
-      return;
-    } catch (fetch::StaleSource& stale) {
-      fetch::forget_shapes();
-      if (++stale_sources == max_stale_sources) {
-        throw std::move(stale.cause);
-      }
-    } catch (const write::Conflict& conflict) {
-      // A repeatable-read transaction would only see the same rows again.
-      if (IsolationUsesXactSnapshot() || ++conflicts == max_conflicts) {
-        throw Error(sqlstate::serialization_failure, cat("could not write unit ", in_quotes(model.unit.name),
-                                                         " due to a concurrent change of table ", conflict.table))
-            .with_hint("Run the transaction again.");
-      }
-    } catch (const pg::CaughtError& error) {
-      explain_missing_value(model, *error.data);
-      if (error.sqlstate() != sqlstate::deadlock || ++deadlocks == max_deadlocks) {
-        throw;
-      }
-    }
+  try {
+    pg::with_retries(
+        {Retry::stale_source, Retry::concurrent_change, Retry::new_plan, Retry::deadlock}, [&](Retry after) {
+          if (after == Retry::stale_source) {
+            source::forget_tables();
+          }
+          // The subtransaction's memory goes with it.
+          const pg::Memory memory(CurTransactionContext);
+          const pg::UseMemory use(memory);
+          try {
+            attempt();
+          } catch (Error& error) {
+            if (error.retry == Retry::concurrent_change) {
+              error.message = cat("could not write unit ", in_quotes(model.unit.name), " due to a ", error.message);
+            }
+            throw;
+          }
+          return pg::Outcome::keep;
+        });
+  } catch (const pg::CaughtError& error) {
+    explain_missing_value(model, *error.data);
+    throw;
   }
 }
 

@@ -29,8 +29,7 @@ std::vector<TableResult> summarize(const Model& model, const std::vector<write::
 }
 
 // The rows get half of work_mem. Their index needs about 50 bytes for each besides.
-Workspace::Workspace(const Model& model, const std::vector<rows::Columns>& keys,
-                     std::span<const rows::Supplier> suppliers)
+Workspace::Workspace(const Model& model, const std::vector<Columns>& keys, std::span<const rows::Supplier> suppliers)
     : model_(model),
       store_(static_cast<size_t>(work_mem) * 512),
       targets_{{}, model.references, model.skipped_columns, catalog::read_table, snapshot_.get()} {

@@ -22,7 +22,7 @@ std::vector<TableResult> summarize(const Model& model, const std::vector<write::
 class Workspace {
  public:
   // It takes its snapshot now. `keys` is by table.
-  Workspace(const Model& model, const std::vector<rows::Columns>& keys, std::span<const rows::Supplier> suppliers);
+  Workspace(const Model& model, const std::vector<Columns>& keys, std::span<const rows::Supplier> suppliers);
 
   write::Targets& targets() { return targets_; }
   std::vector<write::Changes> diff();

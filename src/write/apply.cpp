@@ -160,7 +160,7 @@ class TableChange {
     if (any_version.was_written_by_this_transaction(place)) {
       throw Error(std::move(error));
     }
-    throw Conflict{table.label};
+    throw concurrent_change(table);
   }
 
   Targets& targets_;

@@ -11,7 +11,7 @@ using rows::KeySet;
 using rows::Place;
 using rows::Row;
 
-bool same_columns(const LocalTable& table, const rows::Columns& columns, Row a, const Row* b) {
+bool same_columns(const LocalTable& table, const Columns& columns, Row a, const Row* b) {
   return b != nullptr && std::ranges::all_of(columns, [&](const Column* column) {
            return same_value(table.layout(), column->position, a, *b);
          });
@@ -45,8 +45,8 @@ KeyChecks::Side& KeyChecks::needed(size_t reference) {
     const pg::UseMemory use(memory_);
     const Reference& key = targets_.references.all[reference];
     side.emplace(key.child.columns);
-    if (key.parent.is_whole && key.parent.columns == targets_[key.parent.target].staged.key_columns() &&
-        !has_before_triggers(targets_[key.parent.target].local)) {
+    if (key.parent.is_whole && key.parent.columns == targets_[key.parent.table].staged.key_columns() &&
+        !has_before_triggers(targets_[key.parent.table].local)) {
       side->to_staged_key.emplace(key.child.columns, key.parent.columns);
     }
   }
@@ -61,8 +61,8 @@ KeyChecks::Side& KeyChecks::removed(size_t reference) {
 
 rows::Entry* KeyChecks::staged_parent(const Reference& reference, Side& side, Key key) {
   key = side.to_staged_key ? side.to_staged_key->convert(key) : nullptr;
-  const uint32 entry = key == nullptr ? rows::absent : targets_[reference.parent.target].staged.keys().find(key);
-  return entry == rows::absent ? nullptr : &targets_[reference.parent.target].staged[entry];
+  const uint32 entry = key == nullptr ? rows::absent : targets_[reference.parent.table].staged.keys().find(key);
+  return entry == rows::absent ? nullptr : &targets_[reference.parent.table].staged[entry];
 }
 
 void KeyChecks::note_written(size_t target, uint16 leaf, Row row, const Row* old) {
@@ -124,7 +124,7 @@ void KeyChecks::run() {
 // A parent that the call has matched is locked where it is. Returns the keys of the others.
 KeySet KeyChecks::lock_staged_parents(const Reference& reference, Side& side) {
   KeySet others(reference.child.columns);
-  RowReader locker(targets_[reference.parent.target].local, targets_.snapshot);
+  RowReader locker(targets_[reference.parent.table].local, targets_.snapshot);
   for (uint32 number = 0; number < side.keys.size(); ++number) {
     pg::check_for_interrupts();
     const rows::Entry* const parent = staged_parent(reference, side, side.keys[number]);
@@ -139,7 +139,7 @@ void KeyChecks::check_parents_exist(const Reference& reference, const KeySet& ne
   if (needed.empty()) {
     return;
   }
-  const auto check = [&](const LocalTable& parent, const rows::Columns& columns) {
+  const auto check = [&](const LocalTable& parent, const Columns& columns) {
     std::vector<uint32> originals;
     const KeySet keys = convert_keys(needed, reference.child.columns, columns, originals);
     std::vector<bool> found(needed.size());
@@ -155,10 +155,10 @@ void KeyChecks::check_parents_exist(const Reference& reference, const KeySet& ne
     // If it was here when the sync looked, and the sync left it alone, another transaction has taken it away.
     RowReader(parent, targets_.snapshot).scan(columns, keys, [&](Place place, Row, uint32 key) {
       if (originals[key] == missing && locker.was_changed_by_another_transaction(place)) {
-        throw Conflict{parent.table().label};
+        throw concurrent_change(parent.table());
       }
     });
-    const TableDef& child = targets_[reference.child.target].table();
+    const TableDef& child = targets_[reference.child.table].table();
     throw violation(reference, child, cat("a row for table ", child.label))
         .with_detail(cat("Key ", rows::describe_key(reference.child.columns, needed[missing]),
                          " is not present in table ", parent.table().label, "."))
@@ -171,10 +171,10 @@ void KeyChecks::check_no_children(const Reference& reference, const KeySet& remo
   std::vector<bool> is_back(removed.size());
   targets_.with_table(
       reference.parent, reference.key.parent, reference.key.parent_columns,
-      [&](const LocalTable& parent, const rows::Columns& columns) {
+      [&](const LocalTable& parent, const Columns& columns) {
         RowReader(parent, snapshot).scan(columns, removed, [&](Place, Row, uint32 key) { is_back[key] = true; });
       });
-  const auto check = [&](const LocalTable& child, const rows::Columns& columns) {
+  const auto check = [&](const LocalTable& child, const Columns& columns) {
     std::vector<uint32> originals;
     const KeySet keys = convert_keys(removed, reference.parent.columns, columns, originals);
     RowReader children(child, snapshot);
@@ -185,11 +185,10 @@ void KeyChecks::check_no_children(const Reference& reference, const KeySet& remo
       const TableDef& table = child.table();
       // It came after the sync looked, so the row that it references has not been read again.
       if (!children.was_written_by_this_transaction(place) && !RowReader(child, targets_.snapshot).try_read(place)) {
-        throw Conflict{table.label};
+        throw concurrent_change(table);
       }
       const std::string user = may_read(table) ? cat("row ", rows::describe_row(table, row)) : "a row";
-      throw violation(reference, table,
-                      cat("removing a row of table ", targets_[reference.parent.target].table().label))
+      throw violation(reference, table, cat("removing a row of table ", targets_[reference.parent.table].table().label))
           .with_detail(cat("Key ", rows::describe_key(reference.parent.columns, removed[originals[key]]),
                            " is still referenced by ", user, " of table ", table.label, "."))
           .with_hint(

@@ -16,7 +16,7 @@ class KeyChecks {
 
  private:
   struct Side {
-    explicit Side(const rows::Columns& columns) : reader(columns), keys(columns) {}
+    explicit Side(const Columns& columns) : reader(columns), keys(columns) {}
 
     rows::KeyReader reader;
     rows::KeySet keys;

@@ -9,8 +9,8 @@ inline constexpr size_t outside = SIZE_MAX;
 
 // One end of a foreign key, seen from the call's tables.
 struct KeyEnd {
-  size_t target = outside;
-  rows::Columns columns;     // of the target
+  size_t table = outside;
+  Columns columns;           // of the target
   std::vector<bool> leaves;  // of the target: those that the key is declared for
   bool is_whole = false;     // declared on the target itself, not on a partition
 };
@@ -23,7 +23,7 @@ struct Reference {
 
 struct References {
   References() = default;
-  References(std::span<const TableDef> targets, std::vector<ForeignKey> keys);
+  explicit References(std::span<const TableDef> tables);
 
   std::vector<Reference> all;
   // By target: numbers in `all`.

@@ -7,7 +7,7 @@ extern "C" {
 namespace lu::write {
 namespace {
 
-std::string current_role() { return in_quotes(pg::call(GetUserNameFromId, GetUserId(), false)); }
+std::string current_role() { return in_quotes(pg::role_name(GetUserId())); }
 
 bool has_table_privilege(const TableDef& table, AclMode privilege) {
   return pg::call(pg_class_aclcheck, table.oid, GetUserId(), privilege) == ACLCHECK_OK;

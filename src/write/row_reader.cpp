@@ -20,7 +20,7 @@ struct RowReader::Path {
 };
 
 struct RowReader::Search {
-  const rows::Columns& columns;
+  const Columns& columns;
   const KeySet& keys;
   uint32 from;
   uint32 to;
@@ -62,6 +62,12 @@ bool finds_equal_values(Relation index, int column, const rows::KeyType& type) n
 }
 
 }  // namespace
+
+Error concurrent_change(const TableDef& table) {
+  return Error(sqlstate::serialization_failure, cat("concurrent change of table ", table.label))
+      .with_hint("Run the transaction again.")
+      .with_retry(Retry::concurrent_change);
+}
 
 RowReader::RowReader(const LocalTable& table, Snapshot snapshot)
     : table_(table), snapshot_(snapshot), slots_(table.leaves().size()) {}
@@ -110,7 +116,7 @@ Row RowReader::read(Place place) {
   if (const std::optional<Row> row = try_read(place)) {
     return *row;
   }
-  throw Conflict{table_.table().label};
+  throw concurrent_change(table_.table());
 }
 
 bool RowReader::is_stored_as(Place place, const HeapTupleData& tuple) {
@@ -152,12 +158,11 @@ bool RowReader::was_changed_by_another_transaction(Place place) {
 
 void RowReader::lock(Place place, LockTupleMode mode) {
   if (!lock_if_current(place, mode)) {
-    throw Conflict{table_.table().label};
+    throw concurrent_change(table_.table());
   }
 }
 
-RowReader::Path RowReader::choose_path(uint16 leaf, const rows::Columns& columns, const KeySet& keys,
-                                       uint32 count) const {
+RowReader::Path RowReader::choose_path(uint16 leaf, const Columns& columns, const KeySet& keys, uint32 count) const {
   const LocalTable::Leaf& source = table_.leaves()[leaf];
   if (count > too_few_keys_to_weigh && pg::call(is_cheaper_to_scan, source.relation, count)) {
     return {};
@@ -184,8 +189,7 @@ RowReader::Path RowReader::choose_path(uint16 leaf, const rows::Columns& columns
   return best;
 }
 
-uint32 RowReader::scan(const rows::Columns& columns, const KeySet& keys, const Visitor& visit, uint32 from,
-                       uint32 piece) {
+uint32 RowReader::scan(const Columns& columns, const KeySet& keys, const Visitor& visit, uint32 from, uint32 piece) {
   const uint32 count = keys.size() - from;
   if (count == 0) {
     return from;
@@ -215,7 +219,7 @@ uint32 RowReader::scan(const rows::Columns& columns, const KeySet& keys, const V
   return search.to;
 }
 
-bool RowReader::has_index(const rows::Columns& columns) const {
+bool RowReader::has_index(const Columns& columns) const {
   const KeySet keys(columns);
   for (size_t leaf = 0; leaf < slots_.size(); ++leaf) {
     if (choose_path(leaf, columns, keys, 1).index == nullptr) {
@@ -261,7 +265,7 @@ void RowReader::scan_index(uint16 leaf, const Path& path, Search& search) {
     return;
   }
   // Many keys may share their indexed part, which is then read once.
-  rows::Columns indexed;
+  Columns indexed;
   Path whole{path.index, {}};
   for (const size_t part : path.parts) {
     whole.parts.push_back(indexed.size());

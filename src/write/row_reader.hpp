@@ -11,11 +11,9 @@ extern "C" {
 
 namespace lu::write {
 
-// Another transaction has changed a row since the sync looked. Its source snapshot may be newer than ours, so the sync
+// Another transaction has changed a row since the call looked. Its source snapshot may be newer than ours, so a sync
 // starts again.
-struct Conflict {
-  std::string table;
-};
+Error concurrent_change(const TableDef& table);
 
 // It holds buffer pins, so it lives within one subtransaction. Rows come in the table's layout, whatever their
 // partition's, and are valid until the next call.
@@ -38,18 +36,18 @@ class RowReader {
   // Of a row that was committed or is this transaction's: whether another has deleted it or changed its key.
   bool was_changed_by_another_transaction(rows::Place place);
 
-  // Throws Conflict if the row is not as the snapshot sees it.
+  // Throws concurrent_change() if the row is not as the snapshot sees it.
   void lock(rows::Place place, LockTupleMode mode);
   // Returns false instead.
   bool lock_if_current(rows::Place place, LockTupleMode mode) { return try_lock(place, mode) == TM_Ok; }
 
   // Visits the rows whose `columns` equal one of `keys`, from number `from` on. Where an index makes that no slower, it
   // stops after `piece` keys. Returns the number at which to go on. The visitor may add to `keys`.
-  uint32 scan(const rows::Columns& columns, const rows::KeySet& keys, const Visitor& visit, uint32 from = 0,
+  uint32 scan(const Columns& columns, const rows::KeySet& keys, const Visitor& visit, uint32 from = 0,
               uint32 piece = UINT32_MAX);
   void scan_all(const Visitor& visit);
   // Whether scan() has an index for these columns in every leaf.
-  [[nodiscard]] bool has_index(const rows::Columns& columns) const;
+  [[nodiscard]] bool has_index(const Columns& columns) const;
 
  private:
   struct Search;
@@ -58,7 +56,7 @@ class RowReader {
   TupleTableSlot* slot_for(uint16 leaf);
   TM_Result try_lock(rows::Place place, LockTupleMode mode);
   rows::Row row_in_slot(uint16 leaf);
-  Path choose_path(uint16 leaf, const rows::Columns& columns, const rows::KeySet& keys, uint32 count) const;
+  Path choose_path(uint16 leaf, const Columns& columns, const rows::KeySet& keys, uint32 count) const;
   void offer(uint16 leaf, const Visitor& visit, uint32 key);
   void scan_heap(uint16 leaf, const Visitor& visit);
   void scan_index(uint16 leaf, const Path& path, Search& search);

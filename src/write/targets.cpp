@@ -3,17 +3,17 @@
 namespace lu::write {
 
 void Targets::with_table(const KeyEnd& end, Oid declared_on, const Names& columns,
-                         const std::function<void(const LocalTable&, const rows::Columns&)>& use) const {
+                         const std::function<void(const LocalTable&, const Columns&)>& use) const {
   if (end.is_whole) {
-    use(tables[end.target].local, end.columns);
+    use(tables[end.table].local, end.columns);
     return;
   }
   pg::call(LockRelationOid, declared_on, RowShareLock);
   const TableDef table = read_table(declared_on);
-  use(LocalTable(table), rows::find_columns(table, columns));
+  use(LocalTable(table), table.find_all(columns));
 }
 
-rows::KeySet convert_keys(const rows::KeySet& keys, const rows::Columns& from, const rows::Columns& to,
+rows::KeySet convert_keys(const rows::KeySet& keys, const Columns& from, const Columns& to,
                           std::vector<uint32>& original_numbers) {
   rows::KeySet converted(to);
   rows::KeyReader converter(from, to);

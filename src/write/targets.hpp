@@ -9,8 +9,7 @@
 namespace lu::write {
 
 struct Target {
-  Target(const TableDef& table, const rows::Columns& key, std::span<const rows::Supplier> suppliers,
-         rows::RowStore& store)
+  Target(const TableDef& table, const Columns& key, std::span<const rows::Supplier> suppliers, rows::RowStore& store)
       : local(table), staged(table, local.layout(), key, suppliers, store) {}
 
   [[nodiscard]] const TableDef& table() const { return local.table(); }
@@ -25,7 +24,7 @@ struct Target {
 struct Targets {
   // Runs `use` on the table that one end of a foreign key is declared on, with the key's columns in it.
   void with_table(const KeyEnd& end, Oid declared_on, const Names& columns,
-                  const std::function<void(const LocalTable&, const rows::Columns&)>& use) const;
+                  const std::function<void(const LocalTable&, const Columns&)>& use) const;
 
   Target& operator[](size_t target) { return tables[target]; }
   [[nodiscard]] size_t size() const { return tables.size(); }
@@ -39,7 +38,7 @@ struct Targets {
 };
 
 // Copies keys into a set for other columns, leaving out those that have no equal there.
-rows::KeySet convert_keys(const rows::KeySet& keys, const rows::Columns& from, const rows::Columns& to,
+rows::KeySet convert_keys(const rows::KeySet& keys, const Columns& from, const Columns& to,
                           std::vector<uint32>& original_numbers);
 
 }  // namespace lu::write

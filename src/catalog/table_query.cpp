@@ -1,0 +1,299 @@
+#include "catalog/table_query.hpp"
+
+#include <sstream>
+
+namespace lu::catalog {
+namespace {
+
+// Each row starts with the position of its table among those that were asked for, and the kind of fact that it holds.
+// OFFSET 0 keeps the planner to one index lookup for each table, however large the catalogs are.
+
+std::string family_sql(int version) {
+  return cat(R"(, family (position, top, oid) AS (
+  SELECT position, oid, oid FROM wanted
+  UNION
+  SELECT position, top, inhrelid FROM family f JOIN pg_inherits ON inhparent = f.oid)",
+             version >= 140000 ? " AND NOT inhdetachpending" : "", R"(
+), ancestors (position, oid) AS (
+  SELECT position, oid FROM family f WHERE (SELECT count(*) FROM pg_inherits WHERE inhrelid = f.oid) > 1
+  UNION
+  SELECT position, inhparent FROM ancestors a JOIN pg_inherits ON inhrelid = a.oid
+), foreign_keys (position, oid) AS (
+  -- No index of pg_constraint leads with the referenced table, but a foreign key depends on both its ends.
+  SELECT DISTINCT position, objid FROM family f, LATERAL (
+    SELECT objid FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = f.oid AND classid = 'pg_constraint'::regclass OFFSET 0) d
+  WHERE f.oid = top OR pg_partition_root(f.oid) IS NOT NULL))");
+}
+
+constexpr std::string_view tables_sql = R"(
+SELECT ARRAY[position, 'table', c.oid, nspname, relname, relkind, relnatts, has_schema_privilege(n.oid, 'USAGE'),
+             has_table_privilege(c.oid, 'SELECT'), has_any_column_privilege(c.oid, 'INSERT'),
+             row_security_active(c.oid)]::text[]
+FROM wanted w, LATERAL (SELECT * FROM pg_class WHERE oid = w.oid OFFSET 0) c,
+     LATERAL (SELECT * FROM pg_namespace WHERE oid = relnamespace OFFSET 0) n)";
+
+// Before version 14, a condition on ctid scans the whole table.
+std::string relatives_sql(int version, bool is_remote, bool with_sizes) {
+  return cat(R"(
+SELECT ARRAY[position, role, c.oid, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname, relkind,
+             relispartition, )",
+             version >= 140000 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "false", R"(,
+             array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid), ' '),
+             reltuples::int8, relpages, CASE WHEN reltuples > 0 THEN reltuples::int8 ELSE )",
+             is_remote ? "pg_stat_get_live_tuples(c.oid)" : "0", " END, ",
+             with_sizes ? "CASE WHEN role = 'member' AND relkind IN ('r', 'm')"
+                          " THEN pg_relation_size(c.oid) / current_setting('block_size')::int END"
+                        : "0",
+             R"(]::text[]
+FROM (SELECT position, oid, 'member', top FROM family UNION ALL SELECT *, 'ancestor', oid FROM ancestors)
+       r(position, oid, role, top),
+     LATERAL (SELECT * FROM pg_class WHERE oid = r.oid AND (relpersistence <> 't' OR oid = top) OFFSET 0) c)");
+}
+
+constexpr std::string_view columns_sql = R"(
+SELECT ARRAY[position, 'column', attname, attnum, atttypid, atttypmod,
+             (WITH RECURSIVE chain AS (
+                SELECT oid, typbasetype FROM pg_type WHERE oid = atttypid
+                UNION ALL
+                SELECT t.* FROM chain, LATERAL (
+                  SELECT oid, typbasetype FROM pg_type WHERE oid = chain.typbasetype OFFSET 0) t)
+              SELECT oid FROM chain WHERE typbasetype = 0),
+             attcollation, attgenerated <> '', attnotnull, attidentity = 'a']::text[]
+FROM wanted w,
+     LATERAL (SELECT * FROM pg_attribute WHERE attrelid = w.oid AND attnum > 0 AND NOT attisdropped OFFSET 0) a)";
+
+// The names of the key columns come last, with an empty one for an expression.
+std::string indexes_sql(std::string_view tables) {
+  return cat(R"(
+SELECT ARRAY[position, 'index', indexrelid, indrelid, indisvalid AND indpred IS NULL,
+             indisunique AND NOT indisexclusion AND indexprs IS NULL, indisprimary, indimmediate]::text[] ||
+       ARRAY(SELECT (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[part])
+             FROM generate_series(0, indnkeyatts - 1) part ORDER BY part)
+FROM )",
+             tables, " t, LATERAL (SELECT * FROM pg_index WHERE indrelid = t.oid OFFSET 0) i");
+}
+
+std::string key_end_sql(std::string_view table, std::string_view columns) {
+  return cat(R"((
+  SELECT ARRAY[c.oid, ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = part)
+                            FROM unnest()",
+             columns, R"() WITH ORDINALITY p(part, place) ORDER BY place)::text,
+               root.oid, (SELECT nspname FROM pg_namespace WHERE oid = root.relnamespace), root.relname,
+               c.oid::regclass, c.relkind = 'p',
+               has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE')
+                 AND NOT row_security_active(c.oid)]::text[]
+  FROM pg_class c,
+       LATERAL (SELECT * FROM pg_class WHERE oid = (SELECT coalesce(pg_partition_root(c.oid), c.oid)) OFFSET 0) root
+  WHERE c.oid = )",
+             table, ")");
+}
+
+std::string foreign_keys_sql(int version) {
+  return cat(R"(
+SELECT ARRAY[position, 'foreign key', k.oid, conname, confmatchtype = 'f', convalidated, )",
+             version >= 180000 ? "conenforced, conperiod" : "true, false", R"(, confdeltype IN ('n', 'd'),
+             confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')]::text[] || )",
+             key_end_sql("conrelid", "conkey"), " || ", key_end_sql("confrelid", "confkey"), R"(
+FROM foreign_keys f,
+     LATERAL (SELECT * FROM pg_constraint WHERE oid = f.oid AND contype = 'f' AND conparentid = 0 OFFSET 0) k)");
+}
+
+std::string table_query(std::string_view wanted, int version, bool is_remote, bool with_sizes) {
+  const Names facts{std::string(tables_sql), relatives_sql(version, is_remote, with_sizes), std::string(columns_sql),
+                    indexes_sql(is_remote ? "family" : "wanted"), foreign_keys_sql(version)};
+  return cat("WITH RECURSIVE wanted (position, oid) AS (", wanted, ")", family_sql(version),
+             join(facts, "\nUNION ALL"));
+}
+
+// Gives the values of one row, one after another. NULL reads as empty, zero or false.
+class Fact {
+ public:
+  explicit Fact(const Names& values) : rest_(values) {}
+
+  const std::string& text() {
+    Assert(!rest_.empty());
+    return std::exchange(rest_, rest_.subspan(1)).front();
+  }
+  bool flag() { return text() == "true"; }
+  int64 number() { return std::strtoll(text().c_str(), nullptr, 10); }
+  int integer() { return static_cast<int>(number()); }
+  Oid oid() { return static_cast<Oid>(number()); }
+  [[nodiscard]] Names rest() const { return {rest_.begin(), rest_.end()}; }
+
+ private:
+  std::span<const std::string> rest_;
+};
+
+struct IndexFact {
+  Oid oid;
+  Oid table;
+  bool is_whole;  // valid, and not partial
+  bool is_key;
+  bool is_primary;
+  bool is_immediate;
+  Names columns;
+};
+
+void parse_table(Fact& fact, TableDef& table) {
+  table.exists = true;
+  table.oid = fact.oid();
+  table.schema = fact.text();
+  table.name = fact.text();
+  table.label = pg::call(quote_qualified_identifier, table.schema.c_str(), table.name.c_str());
+  table.from_sql = sql_name(table.schema, table.name);
+  const char kind = fact.text().front();
+  table.partitioned = kind == RELKIND_PARTITIONED_TABLE;
+  table.is_table = table.partitioned || kind == RELKIND_RELATION;
+  table.width = fact.integer();
+  table.may_use_schema = fact.flag();
+  table.may_select = fact.flag();
+  table.may_insert = fact.flag();
+  table.has_row_security = fact.flag();
+}
+
+std::vector<Oid> parse_oids(const std::string& list) {
+  std::istringstream oids(list);
+  return {std::istream_iterator<Oid>(oids), std::istream_iterator<Oid>()};
+}
+
+// The elements of a braced list are evaluated in order.
+Relative parse_relative(Fact& fact) {
+  return {fact.oid(),
+          fact.text(),
+          fact.text(),
+          fact.text().front(),
+          fact.flag(),
+          fact.flag(),
+          parse_oids(fact.text()),
+          fact.number(),
+          fact.number(),
+          fact.number(),
+          fact.number()};
+}
+
+Column parse_column(Fact& fact) {
+  return {fact.text(), fact.integer() - 1, fact.oid(),  fact.integer(), fact.oid(),
+          fact.oid(),  fact.flag(),        fact.flag(), fact.flag()};
+}
+
+ForeignKey parse_foreign_key(Fact& fact) {
+  ForeignKey key;
+  key.oid = fact.oid();
+  key.name = fact.text();
+  for (bool* const flag :
+       {&key.match_full, &key.validated, &key.enforced, &key.has_period, &key.clears_on_delete, &key.has_action}) {
+    *flag = fact.flag();
+  }
+  const auto parse_end = [&](Oid& table, Names& columns, ForeignKey::End& end) {
+    table = fact.oid();
+    columns = pg::Value::parse(TEXTARRAYOID, fact.text()).texts();
+    end = {fact.oid(), fact.text(), fact.text(), fact.text(), fact.flag(), fact.flag()};
+  };
+  parse_end(key.child, key.child_columns, key.child_table);
+  parse_end(key.parent, key.parent_columns, key.parent_table);
+  return key;
+}
+
+void set_keys(TableDef& table, std::vector<IndexFact> indexes) {
+  std::erase_if(indexes,
+                [&](const IndexFact& index) { return index.table != table.oid || !index.is_whole || !index.is_key; });
+  std::ranges::sort(indexes, {}, [&](const IndexFact& index) {
+    const bool is_nullable = !std::ranges::all_of(table.find_all(index.columns), &Column::not_null);
+    return std::tuple(!index.is_primary, is_nullable, index.oid);
+  });
+  table.has_primary_key = !indexes.empty() && indexes.front().is_primary;
+  for (IndexFact& index : indexes) {
+    if (std::ranges::count(table.keys, index.columns) == 0) {
+      table.keys.push_back(std::move(index.columns));
+    }
+  }
+}
+
+// An empty partition needs no index, unless all are empty.
+void set_leaves(TableDef& table, const std::vector<IndexFact>& indexes) {
+  std::set<Oid> filled;
+  for (const Relative& member : table.family) {
+    if (table.partitioned ? member.kind != RELKIND_PARTITIONED_TABLE : member.oid == table.oid) {
+      table.leaves.push_back(member.oid);
+      table.estimated_rows += static_cast<double>(member.estimated_rows);
+      if (member.estimated_rows > 0) {
+        filled.insert(member.oid);
+      }
+    }
+  }
+  if (filled.empty()) {
+    filled.insert(table.leaves.begin(), table.leaves.end());
+  }
+  std::map<std::string, std::set<Oid>> leaves_by_column;
+  for (const IndexFact& index : indexes) {
+    if (index.is_whole && filled.contains(index.table)) {
+      leaves_by_column[index.columns.front()].insert(index.table);
+    }
+  }
+  for (Column& column : table.columns) {
+    column.indexed = !filled.empty() && leaves_by_column[column.name] == filled;
+  }
+}
+
+void complete(TableDef& table, std::vector<IndexFact> indexes) {
+  std::ranges::sort(table.columns, {}, &Column::position);
+  std::ranges::sort(table.family, {}, &Relative::oid);
+  std::ranges::sort(table.foreign_keys, {}, [](const ForeignKey& key) { return std::tie(key.name, key.child); });
+  table.inherited = !table.partitioned && table.family.size() > 1;
+  table.has_deferrable_index = !std::ranges::all_of(indexes, &IndexFact::is_immediate);
+  set_leaves(table, indexes);
+  set_keys(table, std::move(indexes));
+}
+
+}  // namespace
+
+std::string table_query_by_name(int server_version, bool with_sizes) {
+  return table_query(R"(
+  SELECT position - 1, c.oid FROM unnest($1::name[], $2::name[]) WITH ORDINALITY w(schema, name, position), LATERAL (
+    SELECT oid FROM pg_class
+    WHERE relname = name AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = schema)
+      AND relkind IN ('r', 'p', 'v', 'm', 'f') OFFSET 0) c)",
+                     server_version, true, with_sizes);
+}
+
+std::string table_query_by_oid() {
+  return table_query("SELECT position - 1, oid FROM unnest($1) WITH ORDINALITY w(oid, position)", PG_VERSION_NUM, false,
+                     false);
+}
+
+std::string foreign_key_query() {
+  return cat("WITH foreign_keys (position, oid) AS (SELECT 0, oid FROM pg_constraint WHERE contype = 'f')",
+             foreign_keys_sql(PG_VERSION_NUM));
+}
+
+std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answer) {
+  TableDef missing;
+  missing.exists = false;
+  std::vector<TableDef> tables(count, missing);
+  std::vector<std::vector<IndexFact>> indexes(count);
+  for (const Names& row : answer) {
+    pg::check_for_interrupts();
+    Fact fact(row);
+    const size_t position = fact.number();
+    TableDef& table = tables.at(position);
+    if (const std::string& kind = fact.text(); kind == "table") {
+      parse_table(fact, table);
+    } else if (kind == "column") {
+      table.columns.push_back(parse_column(fact));
+    } else if (kind == "index") {
+      indexes[position].push_back(
+          {fact.oid(), fact.oid(), fact.flag(), fact.flag(), fact.flag(), fact.flag(), fact.rest()});
+    } else if (kind == "foreign key") {
+      table.foreign_keys.push_back(parse_foreign_key(fact));
+    } else {
+      (kind == "member" ? table.family : table.ancestors).push_back(parse_relative(fact));
+    }
+  }
+  for (size_t position = 0; position < count; ++position) {
+    complete(tables[position], std::move(indexes[position]));
+  }
+  return tables;
+}
+
+}  // namespace lu::catalog

@@ -1,0 +1,131 @@
+#include "source/selection.hpp"
+
+#include "transform/link_values.hpp"
+
+namespace lu::source {
+namespace {
+
+// concat() calls the type's output function, which a cast to text may not. IS NULL would look inside a composite.
+std::string as_text_sql(const std::string& value, const std::string& name) {
+  return cat("CASE WHEN pg_catalog.num_nulls(", value, ") OPERATOR(pg_catalog.=) 0 THEN pg_catalog.concat(", value,
+             ") END AS ", sql_name(name));
+}
+
+std::string names_large_object_sql(const Selection& selection, const Column* column) {
+  return join(selection.source_column(column).oid_paths, " OR ", [&](const auto& path) {
+    const std::string oids = cat("(", path.first, selection.column_sql(column), path.second, ")::pg_catalog.oid");
+    return cat(R"(EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata "lu object" WHERE "lu object".oid )",
+               "OPERATOR(pg_catalog.=) ", path.first.empty() ? oids : cat("ANY (ARRAY(SELECT ", oids, "))"), ")");
+  });
+}
+
+bool can_match(std::span<const Oid> source_types, const rows::KeySet& keys, uint32 number) {
+  for (size_t i = 0; i < source_types.size(); ++i) {
+    if (rows::is_integer(source_types[i]) && rows::is_integer(keys.types()[i].type()) &&
+        !rows::fits_integer(DatumGetInt64(keys[number][i]), source_types[i])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string Selection::relation_sql() const { return reads_children() ? from->from_sql : cat("ONLY ", from->from_sql); }
+
+bool Selection::is_indexed() const {
+  return from->is_table &&
+         std::ranges::any_of(link, [&](const Column* column) { return source_column(column).indexed; });
+}
+
+void add_access(Access& access, const Selection& selection) {
+  if (selection.from->is_lockable()) {
+    access.locked_tables.push_back(selection.relation_sql());
+  } else {
+    access.reads_unlocked_tables = true;
+  }
+}
+
+std::string from_where(const Selection& selection, const std::string& condition) {
+  std::string sql =
+      cat(" FROM ", selection.relation_sql(), " AS ", sql_name(selection.map->target->name), " WHERE ", condition);
+  for (const std::string& filter : selection.filters) {
+    sql += cat(" AND (", filter, "\n)");
+  }
+  for (const Oid relation : selection.other_relations) {
+    sql += cat(" AND tableoid OPERATOR(pg_catalog.<>) '", relation, "'::pg_catalog.oid");
+  }
+  return sql;
+}
+
+Statement select_where(const Selection& selection, const std::string& condition) {
+  Statement statement;
+  Names list;
+  for (const transform::ColumnMap::Item& item : selection.map->items) {
+    const std::string value = selection.column_sql(item.column);
+    list.push_back(item.as_text ? as_text_sql(value, item.column->name) : value);
+    statement.result_types.push_back(item.wire_type());
+  }
+  for (const Column* column : selection.map->large_object_checks) {
+    list.push_back(names_large_object_sql(selection, column));
+    statement.result_types.push_back(BOOLOID);
+  }
+  statement.sql = cat("SELECT ", join(list), from_where(selection, condition));
+  statement.context = selection.context;
+  return statement;
+}
+
+Statement select_summary(const Selection& selection, const Names& values) {
+  const std::string list = join(values, ", ", [](const std::string& value) { return value + "::pg_catalog.text"; });
+  return question(cat("SELECT ", list, from_where(selection, "true")), values.size(), selection.context);
+}
+
+Statement select_first_keys(const Selection& selection, int64 limit, std::optional<int64> seed) {
+  const std::string column = selection.column_sql(selection.link.front());
+  Statement statement = select_where(selection, cat(column, " IS NOT NULL"));
+  const std::string order =
+      seed ? cat("pg_catalog.hashtextextended(pg_catalog.concat(", column, "), '", *seed, "')") : column;
+  statement.sql += cat(" GROUP BY ", column, " ORDER BY ", order, " LIMIT ", limit);
+  return statement;
+}
+
+std::vector<uint32> matchable(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers) {
+  std::vector<Oid> source_types;
+  for (const Column* column : selection.link) {
+    source_types.push_back(selection.source_column(column).base_type);
+  }
+  std::vector<uint32> result;
+  std::ranges::copy_if(numbers, std::back_inserter(result),
+                       [&](uint32 number) { return can_match(source_types, keys, number); });
+  return result;
+}
+
+std::string key_array(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers,
+                      size_t column) {
+  const Oid source_type = selection.source_column(selection.link[column]).base_type;
+  const rows::KeyType& type = keys.types()[column];
+  const bool needs_no_quotes = rows::is_integer(type.type());
+  return cat("{",
+             join(numbers, ",",
+                  [&](uint32 number) {
+                    pg::check_for_interrupts();
+                    const std::string text = transform::key_text(type, keys[number][column], source_type);
+                    return needs_no_quotes ? text : array_element(text);
+                  }),
+             "}");
+}
+
+Names key_parameters(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers) {
+  const std::vector<uint32> wanted = matchable(selection, keys, numbers);
+  Names parameters;
+  for (size_t column = 0; column < selection.link.size(); ++column) {
+    parameters.push_back(key_array(selection, keys, wanted, column));
+  }
+  return parameters;
+}
+
+std::string equals_any(const Selection& selection, const Column* column, const std::string& array) {
+  return cat(selection.column_sql(column), " ", selection.source_column(column).equals_sql, " ANY (", array, ")");
+}
+
+}  // namespace lu::source

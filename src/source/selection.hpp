@@ -1,0 +1,67 @@
+// What is read of one table or query, and the SELECT for it in PostgreSQL's SQL.
+//
+// A population's `query` and filters are PostgreSQL's SQL for every source, so the parts of a statement that hold them
+// are shared here. How keys and slices restrict it is each source's own business.
+#pragma once
+
+#include "rows/key_set.hpp"
+#include "source/snapshot.hpp"
+#include "transform/column_map.hpp"
+
+namespace lu::source {
+
+struct Selection {
+  // `[ONLY] name`, or the query in parentheses.
+  [[nodiscard]] std::string relation_sql() const;
+  [[nodiscard]] bool reads_children() const {
+    return !(map->target->inherited && from->is_table && !from->partitioned);
+  }
+  // These take a column of the target.
+  [[nodiscard]] const Column& source_column(const Column* column) const { return *from->find(column->name); }
+  [[nodiscard]] std::string column_sql(const Column* column) const { return sql_name(map->target->name, column->name); }
+  [[nodiscard]] bool is_indexed() const;
+
+  std::shared_ptr<const TableDef> from;
+  std::shared_ptr<const transform::ColumnMap> map;
+  std::string context;
+  Columns link = {};                      // the columns that keys restrict
+  Names filters = {};                     // the user's conditions
+  std::vector<Oid> other_relations = {};  // children of the table whose rows are read for another target
+};
+
+// Notes in `access` what reading the selection from one snapshot takes.
+void add_access(Access& access, const Selection& selection);
+
+std::string from_where(const Selection& selection, const std::string& condition);
+Statement select_where(const Selection& selection, const std::string& condition);
+// One row of text values, which are aggregates over the whole selection.
+Statement select_summary(const Selection& selection, const Names& values);
+// The lowest values of the one link column, which is all that is read. With a seed, values that it picks at random.
+Statement select_first_keys(const Selection& selection, int64 limit, std::optional<int64> seed);
+
+// The parts of statements that take keys.
+
+// Without the keys that do not fit a narrower integer column of the source, which match nothing there.
+std::vector<uint32> matchable(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers);
+// The text of an array of one column of the keys.
+std::string key_array(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers,
+                      size_t column);
+// One such array for each link column, of the keys that can match.
+Names key_parameters(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers);
+std::string equals_any(const Selection& selection, const Column* column, const std::string& array);
+
+// `part` is given each column and its number, from 1.
+template <typename Part>
+std::string for_each_link_column(const Selection& selection, std::string_view separator, Part part) {
+  size_t number = 0;
+  return join(selection.link, separator, [&](const Column* column) { return part(column, ++number); });
+}
+
+template <typename Make>
+void add_in_chunks(std::vector<Statement>& statements, std::span<const uint32> numbers, size_t size, Make make) {
+  for (size_t start = 0; start < numbers.size(); start += size) {
+    statements.push_back(make(numbers.subspan(start, std::min(size, numbers.size() - start))));
+  }
+}
+
+}  // namespace lu::source

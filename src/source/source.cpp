@@ -1,0 +1,116 @@
+#include "source/source.hpp"
+
+extern "C" {
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "foreign/foreign.h"
+}
+
+namespace lu::source {
+namespace {
+
+// Never destroyed, since the server may call us until it has exited.
+std::vector<Driver>& drivers() {
+  static auto* const all = new std::vector<Driver>;
+  return *all;
+}
+
+Oid find_usable_server(const std::string& name) {
+  const Oid server = pg::call(get_foreign_server_oid, name.c_str(), true);
+  if (server == InvalidOid) {
+    throw Error(sqlstate::undefined_object, cat("server ", in_quotes(name), " does not exist"))
+        .with_hint("A source is a foreign server. Make one with CREATE SERVER, or list them with \\des in psql.");
+  }
+  if (!pg::call(pg::compat::may_use_server, server, GetUserId())) {
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied for server ", in_quotes(name)))
+        .with_hint(cat("Its owner can run GRANT USAGE ON FOREIGN SERVER ", pg::identifier(name), " TO ",
+                       pg::identifier(pg::role_name(GetUserId())), "."));
+  }
+  return server;
+}
+
+std::shared_ptr<const Source> claimed_source(Server server) {
+  server.role = GetUserId();
+  while (!drivers().at(server.driver).claims(server)) {
+    ++server.driver;
+  }
+  return make_source(server);
+}
+
+struct TextCollector : RowSink {
+  void receive(size_t statement, rows::Fields row) override {
+    Names& values = results[statement].emplace_back();
+    for (const rows::Field& field : row) {
+      values.push_back(field.length < 0 ? std::string() : std::string(field.data, field.length));
+    }
+  }
+
+  std::vector<std::vector<Names>> results;
+};
+
+}  // namespace
+
+std::string_view Server::option(std::string_view keyword) const {
+  const auto found = std::ranges::find_if(options, [&](const auto& option) { return option.first == keyword; });
+  return found == options.end() ? std::string_view() : found->second;
+}
+
+std::vector<std::vector<Names>> Source::ask(const Access& access, std::span<const Statement> statements) const {
+  TextCollector collector;
+  collector.results.resize(statements.size());
+  std::vector<const Statement*> all;
+  std::ranges::transform(statements, std::back_inserter(all), [](const Statement& one) { return &one; });
+  if (!all.empty()) {
+    open(access, "")->read(all, collector);
+  }
+  return std::move(collector.results);
+}
+
+Selection Source::select(std::shared_ptr<const TableDef> from, const TableDef& target, transform::ColumnChoice choice,
+                         std::string context) const {
+  if (!can.exact_keys) {
+    choice.linked.clear();  // its rows are compared with the keys here
+  }
+  auto map = std::make_shared<transform::ColumnMap>(transform::Input::fetched, *from, target, choice);
+  return {std::move(from), std::move(map), std::move(context)};
+}
+
+void add_driver(Driver driver) { drivers().push_back(driver); }
+
+std::shared_ptr<const Source> find_source(std::string_view name) {
+  return claimed_source({.name = std::string(name), .oid = find_usable_server(std::string(name))});
+}
+
+std::shared_ptr<const Source> local_source() { return claimed_source({}); }
+
+std::shared_ptr<const Source> make_source(const Server& server) { return drivers().at(server.driver).make(server); }
+
+void forget_tables() {
+  for (const Driver& driver : drivers()) {
+    if (driver.forget_tables != nullptr) {
+      driver.forget_tables();
+    }
+  }
+}
+
+std::string wrapper_symbol(const Server& server) {
+  if (server.oid == InvalidOid) {
+    return {};
+  }
+  return pg::call([&]() noexcept -> const char* {
+    const ForeignDataWrapper* const wrapper = GetForeignDataWrapper(GetForeignServer(server.oid)->fdwid);
+    const Oid function = OidIsValid(wrapper->fdwhandler) ? wrapper->fdwhandler : wrapper->fdwvalidator;
+    HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+    if (tuple == nullptr) {
+      return "";
+    }
+    bool is_null = false;
+    const bool is_c = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->prolang == ClanguageId;
+    const char* symbol =
+        is_c ? TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &is_null)) : "";
+    ReleaseSysCache(tuple);
+    return symbol;
+  });
+}
+
+}  // namespace lu::source

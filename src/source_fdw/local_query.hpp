@@ -1,0 +1,37 @@
+// A SELECT in this database, on its own tables or on foreign ones.
+#pragma once
+
+#include "source/snapshot.hpp"
+
+struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier): the server's name
+struct CachedPlanSource;
+
+namespace lu::source_fdw {
+
+class LocalQuery {
+ public:
+  // Parses it and locks its tables, without calling a wrapper.
+  explicit LocalQuery(const std::string& sql);
+  ~LocalQuery();
+  LocalQuery(const LocalQuery&) = delete;
+  LocalQuery& operator=(const LocalQuery&) = delete;
+
+  // With their names and base types only.
+  [[nodiscard]] std::vector<Column> columns() const;
+  [[nodiscard]] bool reads_only_foreign_tables() const;
+  // Whether it calls a function of the user's that is not IMMUTABLE.
+  [[nodiscard]] bool may_read_through_functions() const;
+  // With their partitions and inheritance children, sorted. Nothing if it calls a function that could read others.
+  [[nodiscard]] std::optional<std::vector<Oid>> tables() const;
+
+  // Runs it read-only, on what this transaction has written so far. `sink` is called in the memory context that was
+  // current when the query was made.
+  void run(source::RowSink& sink);
+
+ private:
+  MemoryContext caller_memory_;
+  _SPI_plan* plan_ = nullptr;
+  CachedPlanSource* parsed_ = nullptr;
+};
+
+}  // namespace lu::source_fdw

@@ -1,0 +1,155 @@
+#include "source_fdw/wrapper_source.hpp"
+
+#include "catalog/names.hpp"
+#include "pg/user_sql.hpp"
+#include "source_fdw/local_query.hpp"
+#include "transform/link_values.hpp"
+
+namespace lu::source_fdw {
+namespace {
+
+constexpr size_t keys_per_list = 20'000;
+constexpr size_t odd_keys_per_statement = 500;
+
+// The schema of the server's foreign table that the origin means.
+std::optional<std::string> foreign_schema(const Server& server, const source::Origin& origin) {
+  static auto* const candidates = new pg::KeptStatement(R"(
+    SELECT c.relnamespace FROM pg_catalog.pg_foreign_table f
+    JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) f.ftrelid
+    WHERE f.ftserver OPERATOR(pg_catalog.=) $1 AND c.relname OPERATOR(pg_catalog.=) $2::pg_catalog.name)");
+  Names schemas;
+  for (const pg::Row& row : candidates->run({pg::Value::of(server.oid), pg::Value::of(origin.table)})) {
+    const char* const schema = pg::call(get_namespace_name, row[0].oid());
+    if (schema != nullptr) {
+      schemas.emplace_back(schema);
+    }
+  }
+  if (std::ranges::find(schemas, origin.schema) != schemas.end()) {
+    return origin.schema;
+  }
+  if (schemas.size() > 1) {
+    std::ranges::sort(schemas);
+    throw Error("42P09",
+                cat("server ", in_quotes(server.name), " has several foreign tables named ", in_quotes(origin.table)))
+        .with_detail(cat("They are in the schemas ", join(schemas, ", ", in_quotes), "."))
+        .with_hint("Choose one with source_schema.");
+  }
+  return schemas.empty() ? std::nullopt : std::optional(schemas.front());
+}
+
+TableDef describe_origin(const Server& server, const source::Origin& origin, const std::string& search_path) {
+  const pg::ErrorContext context(origin.context);
+  TableDef table;
+  if (origin.query.empty()) {
+    const std::optional<std::string> schema = foreign_schema(server, origin);
+    table.exists = schema.has_value();
+    table.from_sql = sql_name(schema.value_or(origin.schema), origin.table);
+  } else {
+    table.from_sql = pg::parenthesized(origin.query);
+  }
+  if (table.exists) {
+    const pg::RunAs owner(server.role, search_path);
+    const LocalQuery query(cat("SELECT * FROM ", table.from_sql, " s"));
+    table.columns = query.columns();
+    table.local_tables = WrapperSource::is_foreign(server) ? std::nullopt : query.tables();
+    std::ranges::for_each(table.columns, catalog::name_type);
+  }
+  return table;
+}
+
+bool is_plain(const rows::KeyType& type, Datum value) {
+  const std::string text = type.text(value);
+  return type.type() != BOOLOID && !text.empty() && pg_strcasecmp(text.c_str(), "null") != 0 &&
+         std::ranges::all_of(text, [](unsigned char c) {
+           return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_' ||
+                  c == '.' || c == '@';
+         });
+}
+
+// Wrappers pass on only constants. Each column is restricted by itself, which is all that they understand of a list.
+std::string constant_lists_condition(const Selection& selection, const rows::KeySet& keys,
+                                     std::span<const uint32> numbers) {
+  return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
+    return equals_any(selection, column,
+                      cat(sql_literal(key_array(selection, keys, numbers, n - 1)),
+                          "::", selection.source_column(column).type_sql, "[]"));
+  });
+}
+
+std::string constant_keys_condition(const Selection& selection, const rows::KeySet& keys,
+                                    std::span<const uint32> numbers) {
+  return cat("(",
+             join(numbers, " OR ",
+                  [&](uint32 number) {
+                    return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
+                      const Column& source = selection.source_column(column);
+                      return cat(
+                          selection.column_sql(column), " ", source.equals_sql, " ",
+                          sql_literal(transform::key_text(keys.types()[n - 1], keys[number][n - 1], source.base_type)),
+                          "::", source.type_sql);
+                    });
+                  }),
+             ")");
+}
+
+}  // namespace
+
+const source::Driver driver{[](Server&) { return true; },
+                            [](const Server& server) -> std::shared_ptr<const source::Source> {
+                              return std::make_shared<WrapperSource>(server);
+                            }};
+
+source::TableDefs WrapperSource::describe(std::span<const source::Origin> origins, const std::string& search_path,
+                                          bool /*for_load*/) const {
+  source::TableDefs tables;
+  for (const source::Origin& origin : origins) {
+    tables.push_back(std::make_shared<const TableDef>(describe_origin(server, origin, search_path)));
+  }
+  return tables;
+}
+
+// mysql_fdw takes the text of an array apart by hand, and gets quotes, commas and booleans in it wrong. So only plain
+// keys go into lists, and the others are spelled out.
+std::vector<Statement> WrapperSource::select_by_keys(const Selection& selection, const rows::KeySet& keys,
+                                                     std::span<const uint32> given) const {
+  std::vector<uint32> numbers = matchable(selection, keys, given);
+  const auto odd = std::stable_partition(numbers.begin(), numbers.end(), [&](uint32 number) {
+    for (size_t i = 0; i < selection.link.size(); ++i) {
+      if (is_foreign(server) ? !is_plain(keys.types()[i], keys[number][i])
+                             : pg::call(get_element_type, keys.types()[i].type()) != InvalidOid) {
+        return false;
+      }
+    }
+    return true;
+  });
+  std::vector<Statement> statements;
+  const size_t size = is_foreign(server) ? keys_per_list : numbers.size();
+  source::add_in_chunks(statements, {numbers.begin(), odd}, size, [&](std::span<const uint32> chunk) {
+    return select_where(selection, constant_lists_condition(selection, keys, chunk));
+  });
+  source::add_in_chunks(statements, {odd, numbers.end()}, odd_keys_per_statement, [&](std::span<const uint32> chunk) {
+    return select_where(selection, constant_keys_condition(selection, keys, chunk));
+  });
+  return statements;
+}
+
+source::SchemaContents WrapperSource::list_schema(const std::string& schema, bool is_named) const {
+  pg::LocalSettings settings;
+  settings.set("search_path", "pg_catalog, pg_temp");
+  source::SchemaContents contents;
+  for (const pg::Row& row : pg::query(R"(
+           SELECT DISTINCT c.relname FROM pg_foreign_table f JOIN pg_class c ON c.oid = f.ftrelid
+           JOIN pg_namespace n ON n.oid = c.relnamespace WHERE f.ftserver = $1 AND (n.nspname = $2 OR NOT $3))",
+                                      {pg::Value::of(server.oid), pg::Value::of(schema), pg::Value::of(is_named)})) {
+    contents.tables.push_back(row[0].text());
+  }
+  return contents;
+}
+
+Error WrapperSource::missing_tables(const Names& labels) const {
+  return Error(sqlstate::undefined_table,
+               cat("server ", in_quotes(server.name), " has no foreign table ", short_list(labels)))
+      .with_hint("Leave local tables out with exclude, or make the foreign tables with IMPORT FOREIGN SCHEMA.");
+}
+
+}  // namespace lu::source_fdw

@@ -1,0 +1,239 @@
+#include "source_pg/connection.hpp"
+
+#include "pg/settings.hpp"
+#include "source_pg/errors.hpp"
+
+extern "C" {
+#include "pgtime.h"
+#include "storage/ipc.h"
+}
+
+namespace lu::source_pg {
+namespace {
+
+using Kind = Expect::Kind;
+
+constexpr int oldest_source_version = 120000;
+constexpr int first_version_with_transaction_timeout = 170000;
+constexpr size_t max_kept_connections = 16;
+constexpr size_t max_prepared_statements = 2048;
+constexpr size_t max_prepared_bytes = size_t{8} << 20U;
+constexpr std::string_view socket_check_interval = "'200ms'";
+
+constexpr std::array fixed_settings = {
+    "intervalstyle = postgres",
+    "extra_float_digits = 3",
+    "standard_conforming_strings = on",
+    "array_nulls = on",
+    "xmloption = content",
+    "row_security = off",
+    "idle_in_transaction_session_timeout = 0",
+    "jit = off",  // it would compile a prepared statement again at every run
+};
+
+using Connections = std::vector<std::unique_ptr<Connection>>;
+
+void close_at_exit(int /*code*/, Datum connections) noexcept {
+  auto& kept = *reinterpret_cast<Connections*>(DatumGetPointer(connections));
+  for (; !kept.empty(); kept.pop_back()) {
+    kept.back()->pipeline().await_suspension();
+  }
+}
+
+// Least recently used first. Never destroyed, because destructors would run after the server has shut down.
+Connections& kept_connections() {
+  static auto* const kept = [] {
+    auto* const connections = new Connections;
+    connections->reserve(max_kept_connections);
+    pg::call(on_proc_exit, close_at_exit, PointerGetDatum(connections));
+    return connections;
+  }();
+  return *kept;
+}
+
+std::unique_ptr<Connection> take_kept(const Server& server) {
+  auto& kept = kept_connections();
+  const auto found = std::ranges::find_if(kept, [&](const auto& connection) {
+    return connection->server().oid == server.oid && connection->server().role == server.role;
+  });
+  if (found == kept.end()) {
+    return nullptr;
+  }
+  std::unique_ptr<Connection> connection = std::move(*found);
+  kept.erase(found);
+  return connection;
+}
+
+void check_password_use(const Server& server, const PGconn* connection) {
+  if (server.password_required && PQconnectionUsedPassword(connection) == 0) {
+    throw password_unused(server);
+  }
+}
+
+// A prepared statement would keep the value that a constant such as 'today' had at first.
+bool may_name_moving_time(std::string sql) {
+  std::ranges::transform(sql, sql.begin(), [](char c) { return static_cast<char>(pg_ascii_tolower(c)); });
+  return std::ranges::any_of(std::array{"now'", "now$", "today", "tomorrow", "yesterday"},
+                             [&](const char* word) { return sql.find(word) != std::string::npos; });
+}
+
+}  // namespace
+
+Connection::Connection(const Server& server)
+    : server_(server), pipeline_(server), session_lock_timeout_ms_(pg::settings::source_lock_timeout_ms) {
+  check_password_use(server, pipeline_.get());
+  if (PQserverVersion(pipeline_.get()) < oldest_source_version) {
+    throw Error(sqlstate::not_supported, cat("server ", in_quotes(server.name), " is too old"))
+        .with_hint("A source must run PostgreSQL 12 or later.");
+  }
+  probe();
+  if (!pooled_) {
+    configure("SET ");
+    pipeline_.run("SET plan_cache_mode = force_generic_plan");
+    pipeline_.send();
+  }
+}
+
+void Connection::probe() {
+  pipeline_.run("SELECT pg_catalog.pg_backend_pid()", {}, {.kind = Kind::result});
+  // Older versions lack the setting, and some systems refuse it.
+  pipeline_.run(
+      cat("SELECT pg_catalog.set_config('client_connection_check_interval', ", socket_check_interval, ", true)")
+          .c_str(),
+      {}, {.kind = Kind::outcome});
+  pipeline_.send();
+  source::Waiter waiter;
+  pooled_ = text_at(pipeline_.next(waiter), 0, 0) != std::to_string(PQbackendPID(pipeline_.get()));
+  notices_closed_socket_ = PQresultStatus(pipeline_.next(waiter).get()) == PGRES_TUPLES_OK;
+  pipeline_.await_all(waiter);
+}
+
+void Connection::configure(std::string_view scope) {
+  for (const char* const setting : fixed_settings) {
+    pipeline_.run(cat(scope, setting).c_str());
+  }
+  pipeline_.run(cat(scope, "lock_timeout = ", session_lock_timeout_ms_).c_str());
+  if (notices_closed_socket_) {
+    pipeline_.run(cat(scope, "client_connection_check_interval = ", socket_check_interval).c_str());
+  }
+  set_calendar(scope);
+}
+
+// Dates travel in ISO form, which every date order reads alike.
+void Connection::set_calendar(std::string_view scope) {
+  time_zone_ = pg_get_timezone_name(session_timezone);
+  date_order_ = DateOrder;
+  const char* const order = date_order_ == DATEORDER_DMY ? "DMY" : date_order_ == DATEORDER_MDY ? "MDY" : "YMD";
+  pipeline_.run(cat(scope, "datestyle = ISO, ", order).c_str());
+  pipeline_.run(cat(scope, "timezone = ", sql_literal(time_zone_)).c_str(), {},
+                {.context = "passing on this session's TimeZone, which must be one that the server knows"});
+}
+
+// None of these is prepared: checking a prepared statement can take the snapshot, and that must follow the locks.
+void Connection::begin(int lock_timeout_ms, bool allow_row_security) {
+  if (pooled_) {
+    // A pooler hands the session on when it sees the last transaction end, whatever was sent behind the COMMIT.
+    source::Waiter waiter;
+    pipeline_.await_all(waiter);
+  } else if (date_order_ != DateOrder || time_zone_ != pg_get_timezone_name(session_timezone)) {
+    // In a transaction of its own, which no rollback undoes. Nothing may run if it fails.
+    set_calendar("SET ");
+    forget_prepared();  // their constants were read under the old settings
+    pipeline_.send();
+    source::Waiter waiter;
+    pipeline_.await_all(waiter);
+  }
+  pipeline_.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  plans_generically_ = !pooled_;
+  if (pooled_) {
+    configure("SET LOCAL ");
+  }
+  if (lock_timeout_ms != session_lock_timeout_ms_) {
+    pipeline_.run(cat("SET LOCAL lock_timeout = ", lock_timeout_ms).c_str());
+  }
+  if (allow_row_security) {
+    pipeline_.run("SET LOCAL row_security = on");
+  }
+  if (!has_room_to_prepare()) {
+    forget_prepared();
+  }
+}
+
+void Connection::lift_timeouts() {
+  pipeline_.run("SET LOCAL statement_timeout = 0");
+  if (PQserverVersion(pipeline_.get()) >= first_version_with_transaction_timeout) {
+    pipeline_.run("SET LOCAL transaction_timeout = 0");
+  }
+}
+
+void Connection::forget_prepared() {
+  pipeline_.run("DEALLOCATE ALL");
+  prepared_.clear();
+  prepared_bytes_ = 0;
+}
+
+void Connection::set_search_path(const std::string& search_path) {
+  static const std::string sql = "SELECT pg_catalog.set_config('search_path', $1, true)";
+  query(sql, {&search_path, 1}, true, {});
+}
+
+bool Connection::has_room_to_prepare() const {
+  return prepared_.size() < max_prepared_statements && prepared_bytes_ < max_prepared_bytes;
+}
+
+// If the source refuses the statement, the connection is closed, so the entry cannot outlive it.
+const std::string* Connection::prepared_name(const std::string& sql, std::string_view context) {
+  if (const auto found = prepared_.find(sql); found != prepared_.end()) {
+    return &found->second;
+  }
+  if (!has_room_to_prepare() || may_name_moving_time(sql)) {
+    return nullptr;
+  }
+  const std::string name = cat("lu_", prepared_.size());
+  pipeline_.prepare(name.c_str(), sql, {.context = context});
+  prepared_bytes_ += sql.size();
+  return &prepared_.emplace(sql, name).first->second;
+}
+
+void Connection::query(const std::string& sql, std::span<const std::string> parameters, bool reusable, Expect expect) {
+  const std::string* const name = reusable && !pooled_ ? prepared_name(sql, expect.context) : nullptr;
+  const bool generic = name != nullptr;
+  if (generic != plans_generically_ && !parameters.empty()) {
+    pipeline_.run(generic ? "SET LOCAL plan_cache_mode = force_generic_plan" : "SET LOCAL plan_cache_mode = auto");
+    plans_generically_ = generic;
+  }
+  if (generic) {
+    pipeline_.run_prepared(name->c_str(), parameters, expect);
+  } else {
+    pipeline_.run(sql.c_str(), parameters, expect);
+  }
+}
+
+Lease::Lease(const Server& server) : connection_(take_kept(server)) {
+  if (connection_ != nullptr && connection_->server().options == server.options &&
+      connection_->pipeline().resume(server.name)) {
+    check_password_use(server, connection_->pipeline().get());
+    return;
+  }
+  connection_.reset();
+  connection_ = std::make_unique<Connection>(server);
+}
+
+void Lease::queue_commit() {
+  connection_->pipeline().run("COMMIT");
+  has_committed_ = true;
+}
+
+Lease::~Lease() {
+  if (!connection_->pipeline().is_sound() || !connection_->pipeline().suspend(has_committed_ ? nullptr : "COMMIT")) {
+    return;
+  }
+  take_kept(connection_->server());  // a nested call may have left one
+  auto& kept = kept_connections();
+  if (kept.size() == max_kept_connections) {
+    kept.erase(kept.begin());
+  }
+  kept.push_back(std::move(connection_));
+}
+
+}  // namespace lu::source_pg

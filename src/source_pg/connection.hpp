@@ -1,0 +1,69 @@
+// A session on a PostgreSQL source, with the settings that reading needs. Sessions are kept between calls.
+#pragma once
+
+#include "source_pg/pipeline.hpp"
+
+namespace lu::source_pg {
+
+class Connection {
+ public:
+  explicit Connection(const Server& server);
+
+  [[nodiscard]] const Server& server() const { return server_; }
+  // Behind a pooler, each transaction may get another session, and another connection may have to wait for ours.
+  [[nodiscard]] bool is_pooled() const { return pooled_; }
+  Pipeline& pipeline() { return pipeline_; }
+
+  // Queues the start of a read-only, repeatable-read transaction, which takes no snapshot yet. It has this process's
+  // time zone and date order, so that a filter or a key means the same on both sides.
+  void begin(int lock_timeout_ms, bool allow_row_security);
+  // Queues what frees the transaction from the timeouts of the source's role and database.
+  void lift_timeouts();
+  // Queues a statement that sets it for the transaction, and takes the snapshot.
+  void set_search_path(const std::string& search_path);
+  // Queues a query. A reusable one is planned once for all parameters, and any other for the given ones.
+  void query(const std::string& sql, std::span<const std::string> parameters, bool reusable, Expect expect);
+
+ private:
+  void probe();
+  void configure(std::string_view scope);
+  void set_calendar(std::string_view scope);
+  void forget_prepared();
+  const std::string* prepared_name(const std::string& sql, std::string_view context);
+  [[nodiscard]] bool has_room_to_prepare() const;
+
+  Server server_;
+  Pipeline pipeline_;
+  bool pooled_ = false;
+  bool notices_closed_socket_ = false;  // the source has client_connection_check_interval
+  int session_lock_timeout_ms_;
+  std::string time_zone_;
+  int date_order_ = 0;
+  bool plans_generically_ = false;
+  std::unordered_map<std::string, std::string> prepared_;  // SQL to name
+  size_t prepared_bytes_ = 0;
+};
+
+// The sole use of a connection, for one transaction that the holder begins: the one kept for the source's server and
+// role, or else a new one. At the end, a connection with nothing in flight is sent COMMIT and kept. Any other is
+// closed, which stops its query.
+class Lease {
+ public:
+  explicit Lease(const Server& server);
+  ~Lease();
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+
+  Connection* operator->() const { return connection_.get(); }
+  Connection& operator*() const { return *connection_; }
+
+  // Ends the transaction in the current flight, instead of when the lease ends.
+  void queue_commit();
+  [[nodiscard]] bool has_committed() const { return has_committed_; }
+
+ private:
+  std::unique_ptr<Connection> connection_;
+  bool has_committed_ = false;
+};
+
+}  // namespace lu::source_pg

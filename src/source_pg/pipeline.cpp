@@ -1,0 +1,221 @@
+#include "source_pg/pipeline.hpp"
+
+#include <poll.h>
+
+#include "source_pg/errors.hpp"
+
+namespace lu::source_pg {
+namespace {
+
+using Kind = Expect::Kind;
+
+int result_format(const Expect& expect) { return expect.kind == Kind::rows ? 1 : 0; }
+
+bool has_sqlstate(const PGresult* result) { return PQresultErrorField(result, PG_DIAG_SQLSTATE) != nullptr; }
+
+bool ends_session(const PGresult* error) {
+  const char* const severity = PQresultErrorField(error, PG_DIAG_SEVERITY_NONLOCALIZED);
+  return severity == nullptr || std::string_view(severity) != "ERROR";
+}
+
+}  // namespace
+
+// Closing the socket is how a query is abandoned: PQcancel would block on a source that hangs.
+Pipeline::~Pipeline() {
+  if (!suspended_ && !expected_.empty()) {
+    socket_.reset_on_close();
+  }
+}
+
+const char* const* Pipeline::pointers(std::span<const std::string> parameters) {
+  pointers_.clear();
+  for (const std::string& parameter : parameters) {
+    pointers_.push_back(parameter.c_str());
+  }
+  return pointers_.data();
+}
+
+void Pipeline::queued(int status, Expect expect) {
+  if (status == 0) {
+    fail_in_libpq();
+  }
+  failed_ = true;  // an answer that could not be noted would be taken for the next one
+  expected_.push_back(expect);
+  failed_ = false;
+}
+
+void Pipeline::run(const char* sql, std::span<const std::string> parameters, Expect expect) {
+  queued(PQsendQueryParams(socket_.get(), sql, static_cast<int>(parameters.size()), nullptr, pointers(parameters),
+                           nullptr, nullptr, result_format(expect)),
+         expect);
+}
+
+void Pipeline::prepare(const char* name, const std::string& sql, Expect expect) {
+  queued(PQsendPrepare(socket_.get(), name, sql.c_str(), 0, nullptr), expect);
+}
+
+void Pipeline::run_prepared(const char* name, std::span<const std::string> parameters, Expect expect) {
+  queued(PQsendQueryPrepared(socket_.get(), name, static_cast<int>(parameters.size()), pointers(parameters), nullptr,
+                             nullptr, result_format(expect)),
+         expect);
+}
+
+void Pipeline::describe_prepared(const char* name, Expect expect) {
+  queued(PQsendDescribePrepared(socket_.get(), name), expect);
+}
+
+void Pipeline::ask_for_answers() {
+  if (PQsendFlushRequest(socket_.get()) == 0) {
+    fail_in_libpq();
+  }
+}
+
+void Pipeline::send() {
+  queued(PQpipelineSync(socket_.get()), {.kind = Kind::end_of_flight});
+  flush();
+  just_sent_ = true;
+  ++source::round_trips;
+}
+
+void Pipeline::flush() {
+  const int status = PQflush(socket_.get());
+  if (status < 0) {
+    fail_in_libpq();
+  }
+  has_unsent_ = status > 0;
+}
+
+// The socket is read only when libpq has no whole message left, so its buffer stays small however slow the reader is.
+void Pipeline::await_result(source::Waiter& waiter) {
+  while (PQisBusy(socket_.get()) != 0) {
+    if (!std::exchange(just_sent_, false)) {
+      if (PQconsumeInput(socket_.get()) == 0) {
+        fail_in_libpq();
+      }
+      flush();
+      if (PQisBusy(socket_.get()) == 0) {
+        return;
+      }
+    }
+    if (waiter.use_idle_time()) {
+      pg::check_for_interrupts();
+    } else {
+      socket_.wait(has_unsent_);
+    }
+  }
+}
+
+bool Pipeline::is_acceptable(const PGresult* result, Kind kind) const {
+  switch (PQresultStatus(result)) {
+    case PGRES_COMMAND_OK:
+      return kind != Kind::rows && kind != Kind::end_of_flight;
+    case PGRES_TUPLES_OK:
+      return kind != Kind::end_of_flight;
+    case PGRES_PIPELINE_SYNC:
+      return kind == Kind::end_of_flight;
+    case PGRES_PIPELINE_ABORTED:
+      return kind == Kind::outcome;
+    default:
+      return kind == Kind::outcome && !ends_session(result) && answers_until_proven_ == 0;
+  }
+}
+
+void Pipeline::pass_answer() {
+  if (expected_.front().kind != Kind::end_of_flight) {
+    PQclear(PQgetResult(socket_.get()));  // the null that libpq puts between two commands
+  }
+  expected_.pop_front();
+  in_pieces_ = false;
+  if (answers_until_proven_ > 0) {
+    --answers_until_proven_;
+  }
+}
+
+Result Pipeline::next(source::Waiter& waiter) {
+  while (!expected_.empty()) {
+    const Kind kind = expected_.front().kind;
+    if (kind == Kind::rows && !std::exchange(in_pieces_, true)) {
+      pg::compat::return_rows_in_pieces(socket_.get(), expected_.front().rows_per_piece);
+    }
+    pg::check_for_interrupts();
+    await_result(waiter);
+    Result result(PQgetResult(socket_.get()));
+    if (pg::compat::is_piece(PQresultStatus(result.get()))) {
+      return result;
+    }
+    if (!is_acceptable(result.get(), kind)) {
+      fail(result.get(), expected_.front());
+    }
+    pass_answer();
+    if (kind == Kind::result || kind == Kind::rows || kind == Kind::outcome) {
+      return result;
+    }
+  }
+  return nullptr;
+}
+
+void Pipeline::await_all(source::Waiter& waiter) {
+  while (next(waiter) != nullptr) {
+  }
+}
+
+void Pipeline::fail(const PGresult* error, const Expect& expect) {
+  failed_ = true;
+  Error report = has_sqlstate(error) ? remote_error(error) : connection_lost(server_, PQerrorMessage(get()));
+  source::add_context(report, has_sqlstate(error) ? server_ : "", expect.context);
+  const bool lost_privilege = expect.kind == Kind::locks && report.sqlstate == sqlstate::insufficient_privilege;
+  if (answers_until_proven_ > 0 || lost_privilege || means_changed_tables(error)) {
+    report.retry = Retry::stale_source;
+  }
+  report.is_unreachable = source::means_unreachable(report);
+  throw std::move(report);
+}
+
+void Pipeline::fail_as_stale(Error cause, std::string_view context) {
+  failed_ = true;
+  source::add_context(cause, server_, context);
+  throw std::move(cause).with_retry(Retry::stale_source);
+}
+
+void Pipeline::fail_in_libpq() {
+  // A source that ends the session first says why, and libpq may have read that without parsing it.
+  const Result last_words(PQstatus(get()) == CONNECTION_BAD ? PQgetResult(socket_.get()) : nullptr);
+  fail(last_words.get(), expected_.empty() ? Expect{} : expected_.front());
+}
+
+bool Pipeline::suspend(const char* sql) noexcept {
+  try {
+    if (sql != nullptr) {
+      run(sql);
+      send();
+      --source::round_trips;  // nobody waits for this one
+    }
+  } catch (const std::exception&) {
+    return false;
+  }
+  answers_until_proven_ = expected_.size() + 1;
+  suspended_ = !has_unsent_;
+  return suspended_;
+}
+
+bool Pipeline::resume(const std::string& server) {
+  server_ = server;
+  suspended_ = false;
+  // The first read may only find the last answer, or the source's farewell, and the second the end of the stream.
+  for (int reads = 0; reads < 2; ++reads) {
+    if (PQconsumeInput(socket_.get()) == 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Pipeline::await_suspension() noexcept {
+  constexpr int patience_ms = 50;
+  pollfd readable{.fd = PQsocket(get()), .events = POLLIN, .revents = 0};
+  if (!expected_.empty() && poll(&readable, 1, patience_ms) > 0) {
+    PQconsumeInput(socket_.get());
+  }
+}
+
+}  // namespace lu::source_pg

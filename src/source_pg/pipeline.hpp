@@ -1,0 +1,101 @@
+// Commands that travel to a PostgreSQL source together, and their answers in the same order.
+#pragma once
+
+#include "source_pg/postgres_source.hpp"
+#include "source_pg/socket.hpp"
+
+namespace lu::source_pg {
+
+struct ClearResult {
+  void operator()(PGresult* result) const { PQclear(result); }
+};
+using Result = std::unique_ptr<PGresult, ClearResult>;
+
+inline std::string_view text_at(const Result& result, int row, int column) {
+  return PQgetvalue(result.get(), row, column);
+}
+
+// What is to become of a command's answer.
+struct Expect {
+  enum class Kind : std::uint8_t {
+    success,  // it is only checked
+    locks,    // the same, and a missing privilege means that the tables have changed
+    result,   // next() returns it, with text values
+    rows,     // next() returns it in pieces, with binary values, and last a PGRES_TUPLES_OK
+    outcome,  // next() returns it even if it is an error. The source then skips all up to the next send().
+    end_of_flight,
+  };
+  Kind kind = Kind::success;
+  std::string_view context = {};  // for an error; must stay valid until the answer has been read
+  int rows_per_piece = 1;
+};
+
+// After any exception it is of no further use: is_sound() stays false.
+class Pipeline {
+ public:
+  explicit Pipeline(const Server& server) : server_(server.name), socket_(server) {}
+  ~Pipeline();
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+
+  // These only queue. An empty name is the unnamed statement.
+  void run(const char* sql, std::span<const std::string> parameters = {}, Expect expect = {});
+  void prepare(const char* name, const std::string& sql, Expect expect);
+  void run_prepared(const char* name, std::span<const std::string> parameters, Expect expect);
+  void describe_prepared(const char* name, Expect expect);
+
+  // Ends a flight and sends it, without waiting.
+  void send();
+  // Has the source send what it has so far, instead of waiting for its buffer to fill.
+  void ask_for_answers();
+
+  // The next answer that was asked for, or null after the last. Throws the source's errors.
+  Result next(source::Waiter& waiter);
+  void await_all(source::Waiter& waiter);
+
+  // Runs a COPY TO STDOUT, which cannot travel with other commands, so every earlier answer must have been read.
+  // `receive` may change the message, which a zero byte follows. Returns the number of rows that the source counted.
+  std::uint64_t copy_out(const std::string& sql, std::string_view context, source::Waiter& waiter,
+                         const std::function<void(std::span<char>)>& receive);
+
+  // Throws a source's error as next() would have.
+  [[noreturn]] void fail(const PGresult* error, const Expect& expect);
+  [[noreturn]] void fail_as_stale(Error cause, std::string_view context);
+
+  // Whether nothing has failed and every answer has been read.
+  [[nodiscard]] bool is_sound() const { return !failed_ && expected_.empty(); }
+
+  // Sends a last command, if any, whose answer is left for the next user. False if that did not work.
+  bool suspend(const char* sql) noexcept;
+  // For the next user. False if the source has closed the connection. Until it answers something new, every failure
+  // is marked Retry::stale_source.
+  bool resume(const std::string& server);
+  // For a process that exits: waits a moment for that answer, or else the source would log a lost connection.
+  void await_suspension() noexcept;
+
+  [[nodiscard]] const PGconn* get() const { return socket_.get(); }
+
+ private:
+  const char* const* pointers(std::span<const std::string> parameters);
+  void queued(int status, Expect expect);
+  void flush();
+  void await_result(source::Waiter& waiter);
+  [[nodiscard]] bool is_acceptable(const PGresult* result, Expect::Kind kind) const;
+  void pass_answer();
+  Result await_status(ExecStatusType wanted, source::Waiter& waiter);
+  void receive_copy_data(source::Waiter& waiter, const std::function<void(std::span<char>)>& receive);
+  [[noreturn]] void fail_in_libpq();
+
+  std::string server_;
+  Socket socket_;
+  std::deque<Expect> expected_;
+  std::vector<const char*> pointers_;
+  size_t answers_until_proven_ = 0;
+  bool in_pieces_ = false;  // libpq has been told how to return the first expected answer
+  bool just_sent_ = false;
+  bool has_unsent_ = false;
+  bool suspended_ = false;
+  bool failed_ = false;
+};
+
+}  // namespace lu::source_pg

@@ -1,0 +1,103 @@
+// Decides which servers lead to PostgreSQL, and with which options a role may connect.
+//
+// The rules are postgres_fdw's: a role that is not a superuser must use a password, or it would borrow the rights of
+// the server's own operating system user.
+#include "source_pg/postgres_source.hpp"
+
+#include <libpq-fe.h>
+
+#include "source_pg/describe.hpp"
+#include "source_pg/errors.hpp"
+
+extern "C" {
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+}
+
+namespace lu::source_pg {
+namespace {
+
+// The options that postgres_fdw lets a server or a mapping set. PQconndefaults could wait for an LDAP server.
+Names list_libpq_options() {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfoParse("", nullptr),
+                                                                             PQconninfoFree);
+  if (options == nullptr) {
+    throw Error(sqlstate::unable_to_connect, "could not get libpq's connection options");
+  }
+  Names names;
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    const std::string_view name = option->keyword;
+    const bool for_debugging = strchr(option->dispchar, 'D') != nullptr;
+    if (!for_debugging && name != "client_encoding" && name != "fallback_application_name" &&
+        !name.starts_with("oauth_")) {
+      names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
+void add_libpq_options(Server& server, const List* options) {
+  static const Names known = list_libpq_options();
+  for (int i = 0; i < list_length(options); ++i) {
+    DefElem* const option = list_nth_node(DefElem, options, i);
+    const std::string_view name = option->defname;
+    if (std::ranges::find(known, name) != known.end()) {
+      std::erase_if(server.options, [&](const auto& earlier) { return earlier.first == name; });
+      server.options.emplace_back(name, strVal(option->arg));
+    }
+  }
+}
+
+bool waives_password(const UserMapping& mapping) {
+  for (int i = 0; i < list_length(mapping.options); ++i) {
+    DefElem* const option = list_nth_node(DefElem, mapping.options, i);
+    if (std::string_view(option->defname) == "password_required") {
+      return !pg::call(defGetBoolean, option);
+    }
+  }
+  return false;
+}
+
+const UserMapping& find_mapping(const Server& server) {
+  const bool exists = pg::call([&]() noexcept {
+    const Datum oid = ObjectIdGetDatum(server.oid);
+    return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(server.role), oid) ||
+           SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), oid);
+  });
+  if (!exists) {
+    const std::string role = pg::role_name(server.role);
+    throw Error(sqlstate::undefined_object,
+                cat("role ", in_quotes(role), " has no user mapping for server ", in_quotes(server.name)))
+        .with_hint(cat("Run CREATE USER MAPPING FOR ", pg::identifier(role), " SERVER ", pg::identifier(server.name),
+                       " OPTIONS (user '...', password '...')."));
+  }
+  return *pg::call(GetUserMapping, server.role, server.oid);
+}
+
+bool claims(Server& server) {
+  const std::string symbol = source::wrapper_symbol(server);
+  if (symbol != "postgres_fdw_handler" && symbol != "postgres_fdw_validator" && symbol != "dblink_fdw_validator") {
+    return false;
+  }
+  const UserMapping& mapping = find_mapping(server);
+  add_libpq_options(server, pg::call(GetForeignServer, server.oid)->options);
+  add_libpq_options(server, mapping.options);
+  server.password_required = !pg::call(superuser_arg, server.role) && !waives_password(mapping);
+  if (server.password_required && server.option("password").empty()) {
+    throw password_missing(server);
+  }
+  return true;
+}
+
+std::shared_ptr<const source::Source> make(const Server& server) { return std::make_shared<PostgresSource>(server); }
+
+}  // namespace
+
+const source::Driver driver{claims, make, forget_descriptions};
+
+std::optional<Server> find_postgres_server(std::string_view name) {
+  const auto found = std::dynamic_pointer_cast<const PostgresSource>(source::find_source(name));
+  return found == nullptr ? std::nullopt : std::optional(found->server);
+}
+
+}  // namespace lu::source_pg

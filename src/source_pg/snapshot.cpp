@@ -1,0 +1,289 @@
+// Reads from one snapshot of a PostgreSQL source: a repeatable-read transaction, which starts with the first flight.
+//
+// The tables are locked before the snapshot is taken. A snapshot older than a TRUNCATE sees an empty table, and a sync
+// would delete everything. Where LOCK cannot be used, a last statement looks for a rewrite instead.
+#include "source_pg/connection.hpp"
+
+#include <bit>
+
+#include "pg/settings.hpp"
+#include "source_pg/copy.hpp"
+#include "source_pg/errors.hpp"
+
+namespace lu::source_pg {
+namespace {
+
+using Kind = Expect::Kind;
+
+// For tables that an importing transaction cannot lock with NOWAIT.
+constexpr int importer_lock_timeout_ms = 20;
+
+// The search path is the source's or the user's, so even operators are qualified.
+const std::string added_column_sql = R"(
+SELECT pg_catalog.format('%I of %s', w.name, w.relation)
+FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.name[])) w(relation, name)
+WHERE (SELECT a.attnum OPERATOR(pg_catalog.>) 0 FROM pg_catalog.pg_attribute a
+       WHERE a.attrelid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid
+         AND a.attname OPERATOR(pg_catalog.=) w.name))";
+
+// ONLY finds no row in a partitioned table, and without it a plain one also gives its children's.
+const std::string replaced_table_sql = R"(
+SELECT w.relation
+FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.bool[])) w(relation, is_plain)
+WHERE (SELECT c.relkind OPERATOR(pg_catalog.=) 'r' FROM pg_catalog.pg_class c
+       WHERE c.oid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid)
+      OPERATOR(pg_catalog.<>) w.is_plain)";
+
+// pg_class is read with the snapshot, while pg_relation_filenode() gives the file that the statements have read.
+// A new or rebuilt index hides no row.
+const std::string rewritten_table_sql = R"(
+SELECT l.relation::pg_catalog.regclass FROM pg_catalog.pg_locks l
+WHERE l.pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND l.locktype OPERATOR(pg_catalog.=) 'relation'
+  AND COALESCE((SELECT c.relfilenode OPERATOR(pg_catalog.<>) 0::pg_catalog.oid
+                   AND c.relkind OPERATOR(pg_catalog.<>) 'i'
+                   AND c.relfilenode OPERATOR(pg_catalog.<>) pg_catalog.pg_relation_filenode(c.oid)
+                FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) l.relation),
+               pg_catalog.pg_get_indexdef(l.relation) IS NULL))";
+
+Error column_added(std::string_view column) {
+  return Error(sqlstate::serialization_failure, cat("column ", column, " was added while it was read"))
+      .with_hint("Try again when the change is complete.");
+}
+
+Error table_replaced(std::string_view table) {
+  return Error(sqlstate::serialization_failure, cat("source table ", table, " was replaced while it was read"))
+      .with_hint("Try again when the change is complete.");
+}
+
+Error table_rewritten(std::string_view table) {
+  return Error(sqlstate::serialization_failure,
+               cat("source table ", table, " was truncated or rewritten while it was read"))
+      .with_hint("Try again when the change is complete.");
+}
+
+void queue_check(Connection& connection, const std::string& sql,
+                 std::span<const std::pair<std::string, std::string>> pairs) {
+  if (pairs.empty()) {
+    return;
+  }
+  Names firsts;
+  Names seconds;
+  for (const auto& [first, second] : pairs) {
+    firsts.emplace_back(first);
+    seconds.emplace_back(second);
+  }
+  const std::array parameters = {array_literal(firsts), array_literal(seconds)};
+  connection.query(sql, parameters, true, {.kind = Kind::result});
+}
+
+// libpq holds a whole piece in memory, so pieces are long only where no value can be large.
+int rows_per_piece(const Statement& statement) {
+  static constexpr std::array<Oid, 15> small = {BOOLOID,        INT2OID,     INT4OID, INT8OID, FLOAT4OID,
+                                                FLOAT8OID,      NUMERICOID,  DATEOID, TIMEOID, TIMESTAMPOID,
+                                                TIMESTAMPTZOID, INTERVALOID, UUIDOID, OIDOID,  MONEYOID};
+  const auto is_small = [](Oid type) { return std::ranges::find(small, type) != small.end(); };
+  return std::ranges::all_of(statement.result_types, is_small) ? 128 : 4;
+}
+
+bool has_types(const PGresult* result, std::span<const Oid> types) {
+  int column = 0;
+  return std::cmp_equal(PQnfields(result), types.size()) &&
+         std::ranges::all_of(types, [&](Oid type) { return PQftype(result, column++) == type; });
+}
+
+class PostgresSnapshot final : public source::Snapshot {
+ public:
+  // One that imports another's snapshot fails rather than wait for a lock: a request that queues behind the other
+  // transaction's locks would make a deadlock that no server can see.
+  PostgresSnapshot(const Server& server, const Access& access, std::string shared)
+      : access_(access), connection_(server), snapshot_(std::move(shared)), imports_(!snapshot_.empty()) {}
+
+  void read(std::span<const Statement* const> statements, source::RowSink& sink) override;
+  [[nodiscard]] bool can_share() const override { return !connection_->is_pooled(); }
+  std::string share() override;
+  [[nodiscard]] source::Handover handover_after(const Error& error) const override {
+    const bool is_ours = error.retry == Retry::stale_source || error.sqlstate == sqlstate::lock_not_available;
+    return !started_ || is_ours ? source::Handover::to_caller : source::Handover::none;
+  }
+
+ private:
+  void copy(const Statement& statement, source::RowSink& sink);
+  void queue_start();
+  void await_start(source::Waiter& waiter);
+  void receive_rows(const Statement& statement, size_t position, source::RowSink& sink);
+  void expect_no_row(source::Waiter& waiter, Error (*explain)(std::string_view));
+
+  const Access& access_;
+  Lease connection_;
+  std::string snapshot_;
+  bool imports_;
+  bool started_ = false;  // the source has confirmed the locks and the snapshot
+  std::vector<rows::Field> fields_;
+};
+
+void PostgresSnapshot::queue_start() {
+  Pipeline& pipeline = connection_->pipeline();
+  connection_->begin(imports_ ? importer_lock_timeout_ms : pg::settings::source_lock_timeout_ms,
+                     access_.allow_row_security);
+  if (access_.lifts_timeouts) {
+    connection_->lift_timeouts();
+  }
+  if (!access_.locked_tables.empty()) {
+    const std::string sql =
+        cat("LOCK ", join(access_.locked_tables, ","), " IN ACCESS SHARE MODE", imports_ ? " NOWAIT" : "");
+    pipeline.run(sql.c_str(), {}, {.kind = Kind::locks, .context = "locking the tables to be read"});
+  }
+  if (imports_) {
+    pipeline.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
+  }
+  if (access_.search_path) {
+    connection_->set_search_path(*access_.search_path);
+  }
+  if (!imports_) {
+    queue_check(*connection_, added_column_sql, access_.absent_columns);
+    queue_check(*connection_, replaced_table_sql, access_.inheritance_parents);
+  }
+}
+
+void PostgresSnapshot::await_start(source::Waiter& waiter) {
+  if (imports_) {
+    connection_->pipeline().next(waiter);
+  }
+  if (!imports_ && !access_.absent_columns.empty()) {
+    expect_no_row(waiter, column_added);
+  }
+  if (!imports_ && !access_.inheritance_parents.empty()) {
+    expect_no_row(waiter, table_replaced);
+  }
+  started_ = true;
+}
+
+void PostgresSnapshot::expect_no_row(source::Waiter& waiter, Error (*explain)(std::string_view)) {
+  const Result result = connection_->pipeline().next(waiter);
+  if (PQntuples(result.get()) > 0) {
+    connection_->pipeline().fail_as_stale(explain(text_at(result, 0, 0)), {});
+  }
+}
+
+// In one round trip, the first time.
+std::string PostgresSnapshot::share() {
+  if (snapshot_.empty()) {
+    source::Waiter waiter;
+    Pipeline& pipeline = connection_->pipeline();
+    if (!started_) {
+      queue_start();
+    }
+    pipeline.run("SELECT pg_catalog.pg_export_snapshot()", {}, {.kind = Kind::result});
+    pipeline.send();
+    if (!started_) {
+      await_start(waiter);
+    }
+    snapshot_ = text_at(pipeline.next(waiter), 0, 0);
+    pipeline.await_all(waiter);
+  }
+  return snapshot_;
+}
+
+void PostgresSnapshot::read(std::span<const Statement* const> statements, source::RowSink& sink) {
+  if (connection_.has_committed()) {
+    throw Error(sqlstate::internal, "the source's snapshot has ended").with_retry(Retry::new_plan);
+  }
+  if (!statements.empty() && statements.front()->is_bulk) {
+    Assert(statements.size() == 1);
+    return copy(*statements.front(), sink);
+  }
+  if (!started_) {
+    queue_start();
+  }
+  size_t left = statements.size();
+  for (const Statement* const statement : statements) {
+    // Rows are then decoded while the source still works, and little is left to do when it has finished. Each answer
+    // costs the source a send, so they come with 1, 4, 16 and so on statements to go.
+    const bool is_power_of_four = std::has_single_bit(left) && std::countr_zero(left) % 2 == 0;
+    if (left < statements.size() && (is_power_of_four || statement->is_timed)) {
+      connection_->pipeline().ask_for_answers();
+    }
+    --left;
+    connection_->query(
+        statement->sql, statement->parameters, statement->reusable,
+        {.kind = Kind::rows, .context = statement->context, .rows_per_piece = rows_per_piece(*statement)});
+  }
+  if (access_.reads_unlocked_tables) {
+    connection_->query(rewritten_table_sql, {}, true, {.kind = Kind::result});
+  }
+  if (!statements.empty() && statements.back()->is_last) {
+    connection_.queue_commit();
+  }
+  connection_->pipeline().send();
+
+  if (!started_) {
+    await_start(sink);
+  }
+  for (size_t position = 0; position < statements.size(); ++position) {
+    receive_rows(*statements[position], position, sink);
+    if (statements[position]->is_timed) {
+      sink.end_timed_statement();
+    }
+  }
+  if (access_.reads_unlocked_tables) {
+    expect_no_row(sink, table_rewritten);
+  }
+  connection_->pipeline().await_all(sink);
+}
+
+// COPY does not tell its columns' types, so the query is described first. That also locks what it reads.
+void PostgresSnapshot::copy(const Statement& statement, source::RowSink& sink) {
+  Pipeline& pipeline = connection_->pipeline();
+  if (!started_) {
+    queue_start();
+  }
+  pipeline.prepare("", statement.sql, {.context = statement.context});
+  pipeline.describe_prepared("", {.kind = Kind::result, .context = statement.context});
+  pipeline.send();
+  if (!started_) {
+    await_start(sink);
+  }
+  if (!has_types(pipeline.next(sink).get(), statement.result_types)) {
+    pipeline.fail_as_stale(source::other_result_types(), statement.context);
+  }
+  pipeline.await_all(sink);
+  copy_rows(pipeline, statement, sink);
+  if (access_.reads_unlocked_tables) {
+    read({}, sink);
+  }
+}
+
+// Only the source's own "command complete" ends the rows.
+void PostgresSnapshot::receive_rows(const Statement& statement, size_t position, source::RowSink& sink) {
+  Pipeline& pipeline = connection_->pipeline();
+  Result piece = pipeline.next(sink);
+  if (!has_types(piece.get(), statement.result_types)) {
+    pipeline.fail_as_stale(source::other_result_types(), statement.context);
+  }
+  const int columns = PQnfields(piece.get());
+  fields_.resize(columns);
+  while (true) {
+    const PGresult* const rows = piece.get();
+    for (int row = 0, count = PQntuples(rows); row < count; ++row) {
+      for (int column = 0; column < columns; ++column) {
+        const int length = PQgetlength(rows, row, column);
+        const bool is_null = length == 0 && PQgetisnull(rows, row, column) != 0;
+        fields_[column] = is_null ? rows::Field{} : rows::Field{PQgetvalue(rows, row, column), length};
+      }
+      sink.receive(position, fields_);
+    }
+    if (PQresultStatus(rows) == PGRES_TUPLES_OK) {
+      return;
+    }
+    piece.reset();
+    piece = pipeline.next(sink);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<source::Snapshot> PostgresSource::open(const Access& access, const std::string& shared) const {
+  return std::make_unique<PostgresSnapshot>(server, access, shared);
+}
+
+}  // namespace lu::source_pg

@@ -1,0 +1,150 @@
+// What a load asks a PostgreSQL source besides rows: where to slice its tables, and what else its schema holds.
+//
+// The slices of a table must cover each row exactly once, whatever happens to the table after they are chosen. So the
+// first and the last are open-ended. The number of round trips does not depend on the number of tables.
+#include "plan/slices.hpp"
+#include "source_pg/postgres_source.hpp"
+
+namespace lu::source_pg {
+namespace {
+
+// The first slice also takes the rows where `value` is NULL.
+template <typename Literal>
+Names conditions(const std::string& value, const std::vector<int64>& bounds, bool may_be_null, Literal literal) {
+  if (bounds.empty()) {
+    return {"true"};
+  }
+  const auto below = [&](int64 bound) { return cat(value, " OPERATOR(pg_catalog.<) ", literal(bound)); };
+  const auto from = [&](int64 bound) { return cat(value, " OPERATOR(pg_catalog.>=) ", literal(bound)); };
+  Names slices{may_be_null ? cat("(", below(bounds.front()), " OR ", value, " IS NULL)") : below(bounds.front())};
+  for (size_t i = 1; i < bounds.size(); ++i) {
+    slices.push_back(cat(from(bounds[i - 1]), " AND ", below(bounds[i])));
+  }
+  slices.push_back(from(bounds.back()));
+  return slices;
+}
+
+// A grant on columns does not cover ctid.
+bool has_block_ranges(const source::Slicing& table) {
+  return table.selection->from->may_select && std::ranges::all_of(*table.members, [](const Relative& member) {
+           return member.has_block_ranges || !member.has_storage();
+         });
+}
+
+// The same range is read of each partition.
+Names slices_by_block(const source::Slicing& table) {
+  int64 blocks = 0;
+  for (const Relative& member : *table.members) {
+    blocks = std::max(blocks, member.blocks);
+  }
+  return conditions("ctid", plan::slice_bounds(0, blocks - 1, table.count), false,
+                    [](int64 block) { return cat("'(", block, ",0)'::pg_catalog.tid"); });
+}
+
+// An indexed integer column, the target's key if possible. Empty if there is none.
+std::string slicing_column(const Selection& selection) {
+  const std::vector<Names>& keys = selection.map->target->keys;
+  std::string best;
+  for (const transform::ColumnMap::Item& item : selection.map->items) {
+    const Column& column = selection.source_column(item.column);
+    const bool is_key = !keys.empty() && keys.front().front() == column.name;
+    if (column.indexed && rows::is_integer(column.base_type) && (best.empty() || is_key)) {
+      best = sql_name(column.name);
+    }
+  }
+  return best;
+}
+
+Access catalog_access() {
+  Access access;
+  access.search_path = "pg_catalog, pg_temp";
+  access.lifts_timeouts = true;
+  return access;
+}
+
+}  // namespace
+
+std::vector<Names> PostgresSource::slice(std::span<const source::Slicing> tables, const Access& access) const {
+  std::vector<Names> slices(tables.size(), {"true"});
+  std::vector<size_t> by_key;
+  std::vector<Statement> ranges;
+  for (size_t table = 0; table < tables.size(); ++table) {
+    if (has_block_ranges(tables[table])) {
+      slices[table] = slices_by_block(tables[table]);
+    } else if (const std::string column = slicing_column(*tables[table].selection); !column.empty()) {
+      by_key.push_back(table);
+      ranges.push_back(select_summary(*tables[table].selection,
+                                      {cat("pg_catalog.min(", column, ")"), cat("pg_catalog.max(", column, ")")}));
+    }
+  }
+  const auto answers = ask(access, ranges);
+  for (size_t i = 0; i < by_key.size(); ++i) {
+    const source::Slicing& table = tables[by_key[i]];
+    if (const Names& range = answers[i].at(0); !range[0].empty()) {
+      slices[by_key[i]] = conditions(slicing_column(*table.selection),
+                                     plan::slice_bounds(std::stoll(range[0]), std::stoll(range[1]), table.count), true,
+                                     [](int64 key) { return cat("'", key, "'::pg_catalog.int8"); });
+    }
+  }
+  return slices;
+}
+
+source::SchemaContents PostgresSource::list_schema(const std::string& schema, bool /*is_named*/) const {
+  const Statement statement = source::question(R"(
+      SELECT c.relname::text, CASE c.relkind WHEN 'S' THEN has_table_privilege(c.oid, 'SELECT')::text END
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'S') AND NOT c.relispartition)",
+                                               2, "listing the schema", {schema});
+  const auto answers = ask(catalog_access(), {&statement, 1});
+  source::SchemaContents contents;
+  for (const Names& row : answers.front()) {
+    if (row[1].empty()) {
+      contents.tables.push_back(row[0]);
+    } else {
+      contents.sequences[row[0]] = row[1] == "true";
+    }
+  }
+  return contents;
+}
+
+std::vector<source::SequenceState> PostgresSource::read_sequences(const std::string& schema, const Names& names) const {
+  std::vector<Statement> statements;
+  for (const std::string& name : names) {
+    const std::string sequence = sql_name(schema, name);
+    statements.push_back(source::question(cat("SELECT last_value::text, is_called::text FROM ", sequence), 2,
+                                          cat("reading sequence ", sequence)));
+  }
+  std::vector<source::SequenceState> states;
+  for (const std::vector<Names>& answer : ask(catalog_access(), statements)) {
+    states.push_back({std::stoll(answer.at(0)[0]), answer.at(0)[1] == "true"});
+  }
+  return states;
+}
+
+Error PostgresSource::missing_tables(const Names& labels) const {
+  return Error(sqlstate::undefined_table, cat("server ", in_quotes(server.name), " has no table ", short_list(labels)))
+      .with_hint("Leave local tables out with exclude, or name the source's schema with source_schema.");
+}
+
+// The source does not say which column holds a character that this database cannot take, so this looks for it.
+void PostgresSource::explain(const Error& error, const Selection& selection, const Access& access) const {
+  if (error.sqlstate != "22021" && error.sqlstate != "22P05") {
+    return;
+  }
+  std::vector<Statement> probes;
+  for (const transform::ColumnMap::Item& item : selection.map->items) {
+    if (!pg::call(get_typbyval, item.wire_type())) {
+      const std::string converted = cat("pg_catalog.convert_to(pg_catalog.concat(", sql_name(item.column->name), "), '",
+                                        GetDatabaseEncodingName(), "')");
+      probes.emplace_back(select_summary(selection, {cat("pg_catalog.count(", converted, ")")})).context = item.context;
+    }
+  }
+  try {
+    std::ignore = ask(access, probes);
+  } catch (Error& found) {
+    found.hint = "Correct the value on the source, or leave the column out with lu.skip_column.";
+    throw;
+  }
+}
+
+}  // namespace lu::source_pg

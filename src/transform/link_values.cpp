@@ -1,0 +1,69 @@
+#include "transform/link_values.hpp"
+
+extern "C" {
+#include "lib/stringinfo.h"
+#include "utils/fmgrprotos.h"
+}
+
+namespace lu::transform {
+namespace {
+
+bool equals_field(Datum sent, Oid type, const rows::Field& field) noexcept {
+  Oid function = InvalidOid;
+  Oid parameter = InvalidOid;
+  getTypeBinaryInputInfo(type, &function, &parameter);
+  StringInfoData buffer{const_cast<char*>(field.data), field.length, field.length + 1, 0};
+  const Datum original = OidReceiveFunctionCall(function, &buffer, parameter, -1);
+  TypeCacheEntry* const cache = lookup_type_cache(type, TYPECACHE_EQ_OPR_FINFO);
+  return cache->eq_opr == InvalidOid ||
+         DatumGetBool(FunctionCall2Coll(&cache->eq_opr_finfo, cache->typcollation, sent, original));
+}
+
+}  // namespace
+
+bool converts_by_time_zone(Oid source_type, const Column& column) {
+  return (source_type == TIMESTAMPTZOID && column.base_type == TIMESTAMPOID) ||
+         (source_type == TIMESTAMPOID && column.base_type == TIMESTAMPTZOID);
+}
+
+// Without the padding that the local type has added.
+std::string key_text(const rows::KeyType& type, Datum value, Oid source_type) {
+  if (type.type() == NUMERICOID && rows::is_integer(source_type)) {
+    value = pg::call([&]() noexcept { return DirectFunctionCall1(numeric_trim_scale, value); });
+  }
+  std::string text = type.text(value);
+  if (type.type() == BPCHAROID) {
+    text.erase(text.find_last_not_of(' ') + 1);
+  }
+  return text;
+}
+
+bool may_alter_values(const ColumnMap::Item& item) {
+  const Column& column = *item.column;
+  const Oid source_type = item.source_type;
+  const bool keeps_any_text = column.base_type == BPCHAROID
+                                  ? source_type == BPCHAROID
+                                  : pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
+  if (keeps_any_text || converts_by_time_zone(source_type, column) ||
+      (rows::is_integer(source_type) && rows::is_integer(column.base_type))) {
+    return false;
+  }
+  if (item.as_text) {
+    return source_type == TEXTOID || source_type == VARCHAROID;
+  }
+  return column.base_type != source_type || rows::base_typmod(column) >= 0;
+}
+
+void check_link_value(const ColumnMap::Item& item, const rows::Field& field, Datum value) {
+  const std::string text = key_text(rows::KeyType(*item.column), value, item.wire_type());
+  if (item.as_text
+          ? text != std::string_view(field.data, field.length)
+          : !pg::call(equals_field, pg::Value::parse(item.source_type, text).datum(), item.wire_type(), field)) {
+    throw Error(sqlstate::datatype_mismatch,
+                cat(item.context, " is in a link, and does not hold the source's value as it is"))
+        .with_detail(cat("Here it becomes ", text, ", which would not find the linked rows on the source."))
+        .with_hint("Give the column the source's type, or cast it on both ends of the link with a query.");
+  }
+}
+
+}  // namespace lu::transform
