@@ -10,10 +10,10 @@ namespace {
 
 using pg::Value;
 
-Datum return_results(FunctionCallInfo fcinfo, const std::vector<unit::TableResult>& results) {
+Datum return_results(FunctionCallInfo fcinfo, const std::vector<write::Counts>& results) {
   std::vector<pg::Row> rows;
   rows.reserve(results.size());
-  for (const unit::TableResult& result : results) {
+  for (const write::Counts& result : results) {
     rows.push_back({Value::of(result.table), Value::of(result.fetched), Value::of(result.inserted),
                     Value::of(result.updated), Value::of(result.deleted), Value::of(result.unchanged)});
   }

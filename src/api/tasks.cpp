@@ -104,7 +104,7 @@ testdata::Request task_request(FunctionCallInfo fcinfo) {
 void complete_request(FunctionCallInfo fcinfo, const unit::Model& model, testdata::Request& request) {
   unit::check_id_count(model, request.count);
   if (request.shape.ids) {
-    request.ids = testdata::id_texts(ids_argument(fcinfo, task_argument::ids, "ids", model));
+    request.ids = unit::id_texts(ids_argument(fcinfo, task_argument::ids, "ids", model));
   }
 }
 
@@ -144,7 +144,7 @@ Datum change_reservations(FunctionCallInfo fcinfo, const char* function, const V
   request.environment = required_text(fcinfo, 2, "environment");
   request.expires_in = extension;
   const OpenUnit unit(fcinfo, Purpose::write, function);
-  request.ids = testdata::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
+  request.ids = unit::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
   std::vector<pg::Row> rows;
   for (const testdata::Result& result : testdata::change_reservations(unit.model(), request)) {
     rows.push_back({Value::of(result.id), status_of(result), null_if_empty(result.reason)});

@@ -51,17 +51,20 @@ FROM (SELECT position, oid, 'member', top FROM family UNION ALL SELECT *, 'ances
      LATERAL (SELECT * FROM pg_class WHERE oid = r.oid AND (relpersistence <> 't' OR oid = top) OFFSET 0) c)");
 }
 
-constexpr std::string_view columns_sql = R"(
-SELECT ARRAY[position, 'column', attname, attnum, atttypid, atttypmod,
-             (WITH RECURSIVE chain AS (
+std::string columns_sql(bool is_remote) {
+  return cat(R"(
+SELECT ARRAY[position, 'column', attname, attnum, atttypid, atttypmod, base.oid, attcollation, attgenerated <> '',
+             attnotnull, attidentity = 'a', )",
+             is_remote ? "format_type(base.oid, -1)" : "''", R"(]::text[]
+FROM wanted w,
+     LATERAL (SELECT * FROM pg_attribute WHERE attrelid = w.oid AND attnum > 0 AND NOT attisdropped OFFSET 0) a,
+     LATERAL (WITH RECURSIVE chain AS (
                 SELECT oid, typbasetype FROM pg_type WHERE oid = atttypid
                 UNION ALL
                 SELECT t.* FROM chain, LATERAL (
                   SELECT oid, typbasetype FROM pg_type WHERE oid = chain.typbasetype OFFSET 0) t)
-              SELECT oid FROM chain WHERE typbasetype = 0),
-             attcollation, attgenerated <> '', attnotnull, attidentity = 'a']::text[]
-FROM wanted w,
-     LATERAL (SELECT * FROM pg_attribute WHERE attrelid = w.oid AND attnum > 0 AND NOT attisdropped OFFSET 0) a)";
+              SELECT oid FROM chain WHERE typbasetype = 0) base)");
+}
 
 // The names of the key columns come last, with an empty one for an expression.
 std::string indexes_sql(std::string_view tables) {
@@ -100,7 +103,7 @@ FROM foreign_keys f,
 }
 
 std::string table_query(std::string_view wanted, int version, bool is_remote, bool with_sizes) {
-  const Names facts{std::string(tables_sql), relatives_sql(version, is_remote, with_sizes), std::string(columns_sql),
+  const Names facts{std::string(tables_sql), relatives_sql(version, is_remote, with_sizes), columns_sql(is_remote),
                     indexes_sql(is_remote ? "family" : "wanted"), foreign_keys_sql(version)};
   return cat("WITH RECURSIVE wanted (position, oid) AS (", wanted, ")", family_sql(version),
              join(facts, "\nUNION ALL"));
@@ -174,7 +177,7 @@ Relative parse_relative(Fact& fact) {
 
 Column parse_column(Fact& fact) {
   return {fact.text(), fact.integer() - 1, fact.oid(),  fact.integer(), fact.oid(),
-          fact.oid(),  fact.flag(),        fact.flag(), fact.flag()};
+          fact.oid(),  fact.flag(),        fact.flag(), fact.flag(),    fact.text()};
 }
 
 ForeignKey parse_foreign_key(Fact& fact) {

@@ -14,6 +14,12 @@ Columns TableDef::find_all(const Names& names) const {
   return found;
 }
 
+Columns TableDef::all_columns() const {
+  Columns all;
+  std::ranges::transform(columns, std::back_inserter(all), [](const Column& column) { return &column; });
+  return all;
+}
+
 Names names_of(const Columns& columns) {
   Names names;
   std::ranges::transform(columns, std::back_inserter(names), &Column::name);

@@ -28,8 +28,9 @@ struct Column {
   bool always_identity = false;
 
   // The rest is set for another server's column only.
+
+  std::string type_sql{};    // the base type's name, which means the same in any search path
   bool indexed = false;      // leads a valid, whole-table index (of every partition that has rows)
-  std::string type_sql{};    // the base type's qualified, quoted name
   std::string equals_sql{};  // its equality operator, as OPERATOR(schema.=)
   // For each place where a value holds OIDs: the SQL before and after the value that lists them.
   std::vector<std::pair<std::string, std::string>> oid_paths{};
@@ -97,6 +98,7 @@ struct TableDef {
   }
   // A name that the table lacks is an error.
   [[nodiscard]] Columns find_all(const Names& names) const;
+  [[nodiscard]] Columns all_columns() const;
   // The first of `keys` whose columns all qualify, or no columns.
   template <typename Qualifies>
   [[nodiscard]] Columns first_key(Qualifies qualifies) const {

@@ -60,7 +60,7 @@ std::vector<ExplainedStep> explain_sync(unit::Model& model, const rows::KeySet& 
 
   const int64 round_trips_before = source::round_trips;
   const auto start = sync::Trace::Clock::now();
-  const std::vector<unit::TableResult> tables = sync::sync(model, ids, options);
+  const std::vector<write::Counts> tables = sync::sync(model, ids, options);
   ExplainedStep total{.step = "total", .rows = 0, .time = sync::Trace::Clock::now() - start};
   total.round_trips = source::round_trips - round_trips_before;
 
@@ -75,7 +75,7 @@ std::vector<ExplainedStep> explain_sync(unit::Model& model, const rows::KeySet& 
     }
   }
   ExplainedStep write{.step = "write", .rows = 0, .time = trace.write_time};
-  for (const unit::TableResult& table : tables) {
+  for (const write::Counts& table : tables) {
     *write.rows += table.inserted + table.updated + table.deleted;
   }
   rows.insert(rows.end(), {compare, write, total});

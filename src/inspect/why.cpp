@@ -44,8 +44,8 @@ std::string obstacle_on_source(const Unit& unit, const plan::Link& link) {
   }
   const source::TableDefs shapes = [&] {
     const pg::RunAs owner(unit.owner, unit.search_path);
-    define::LockedTables targets;
-    return define::describe_populations(unit, readers, targets);
+    define::LockedTables store;
+    return define::describe_populations(unit, readers, store);
   }();
   for (size_t side = 0; side < shapes.size(); ++side) {
     const std::string table = table_name(readers[side].target);

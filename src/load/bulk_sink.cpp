@@ -32,7 +32,7 @@ class BulkSink : public Sink {
         leaves_(table.local.leaves().size()),
         is_verbatim_(!table.local.table().partitioned &&
                      table.step.positions().size() == table.local.table().columns.size()),
-        noted_width_(table.noted_width()),
+        noted_width_(table.sequences.empty() ? table.keys.watched_width(table.number) : table.local.layout()->natts),
         rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),
         unused_state_(pg::call([]() noexcept { return GetBulkInsertState(); })) {}
@@ -57,7 +57,7 @@ class BulkSink : public Sink {
       MemoryContextSwitchTo(row_memory);
       return formed;
     });
-    table_.note_bulk_row({whole->tts_values, whole->tts_isnull});
+    note({whole->tts_values, whole->tts_isnull});
     add_waiting(leaf, tuple);
   }
 
@@ -67,19 +67,16 @@ class BulkSink : public Sink {
     }
     Leaf& leaf = open(0);
     HeapTuple tuple = pg::call([&]() noexcept {
-      auto* const copy =
-          static_cast<HeapTuple>(MemoryContextAlloc(waiting_memory_.get(), HEAPTUPLESIZE + bytes.size()));
-      *copy = {};
-      copy->t_len = bytes.size();
-      copy->t_data = static_cast<HeapTupleHeader>(
-          memcpy(reinterpret_cast<char*>(copy) + HEAPTUPLESIZE, bytes.data(), bytes.size()));
+      MemoryContext row_memory = MemoryContextSwitchTo(waiting_memory_.get());
+      HeapTuple copy = rows::copy_tuple(bytes);
+      MemoryContextSwitchTo(row_memory);
       slot_getsomeattrs(ExecStoreHeapTuple(copy, formed_, false), noted_width_);
       if (leaf.has_checks || HeapTupleHasNulls(copy)) {
         check(leaf, formed_);
       }
       return copy;
     });
-    table_.note_bulk_row({formed_->tts_values, formed_->tts_isnull});
+    note({formed_->tts_values, formed_->tts_isnull});
     add_waiting(leaf, tuple);
     return true;
   }
@@ -108,6 +105,12 @@ class BulkSink : public Sink {
     std::vector<HeapTuple> waiting;
     std::vector<TupleTableSlot*> slots;
   };
+
+  // It reads only the first `noted_width_` columns.
+  void note(rows::Row row) {
+    table_.keys.note_integers(table_.number, row);
+    table_.sequences.note_written(row);
+  }
 
   Leaf& open(uint16 number) {
     if (leaves_[number] == nullptr) {

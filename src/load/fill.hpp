@@ -1,20 +1,15 @@
-// Copies the rows of a plan.
+// Reads the tables of a plan in slices, and hands their rows to a target.
+//
+// It decides the order: the largest tables first, so that no worker is left with one at the end, and a table whose own
+// code may read others only after its parents.
 #pragma once
 
 #include "load/plan.hpp"
-#include "pool/readers.hpp"
-#include "write/sequences.hpp"
+#include "write/target.hpp"
 
 namespace lu::load {
 
-struct Filled {
-  int64 rows = 0;                       // read from the source
-  std::chrono::microseconds elapsed{};  // from the first row until the table was complete
-  std::optional<write::Sequences> sequences;
-};
-
-// Clears, fills, indexes and analyzes the tables, and checks their keys. `source` is the plan's number in `readers`,
-// which thereby decides the snapshot. The result is by table.
-std::vector<Filled> fill(const Plan& plan, pool::Readers& readers, size_t source);
+// Returns how many rows it read of each table. It leaves Target::finish() to the caller.
+std::vector<int64> fill(const Plan& plan, write::Target& target);
 
 }  // namespace lu::load

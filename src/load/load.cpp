@@ -3,6 +3,7 @@
 #include "catalog/tables.hpp"
 #include "load/fill.hpp"
 #include "load/instances.hpp"
+#include "load/load_target.hpp"
 #include "load/methods.hpp"
 #include "load/reads.hpp"
 #include "pg/progress.hpp"
@@ -12,7 +13,7 @@
 namespace lu::load {
 namespace {
 
-std::vector<TableReport> report(const Plan& plan, const std::vector<Filled>& filled) {
+std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows, const LoadTarget* target) {
   if (!plan.remarks.empty()) {
     pg::report(NOTICE,
                Error(sqlstate::success, cat("the load leaves out part of server ", in_quotes(plan.source->server.name)))
@@ -25,45 +26,22 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<Filled>& fil
   });
   std::vector<TableReport> reports;
   for (const size_t table : order) {
-    const Step& step = plan.steps[table];
+    const TablePlan& step = plan.steps[table];
     reports.push_back({plan.tables[table].oid, step.wave, step.method, static_cast<int>(step.slices.size()),
-                       step.estimated_rows, filled[table].rows, filled[table].elapsed});
+                       step.estimated_rows, rows[table],
+                       target == nullptr ? std::chrono::microseconds() : target->elapsed(table)});
   }
   return reports;
 }
 
-std::vector<Filled> copy_rows(const Plan& plan) {
-  try {
-    pool::Readers readers(plan.request.workers);
-    return fill(plan, readers, readers.add_source(plan.source, plan.access, plan.request.snapshot));
-  } catch (const Error& error) {
-    for (const Step& step : plan.steps) {
-      if (step.copies() && error.context.ends_with(step.selection.context)) {
-        plan.source->explain(error, step.selection, plan.access);
-      }
-    }
-    throw;
-  }
-}
-
 // Last, because no rollback takes it back. The source's are read after its rows, so they are past every one of those.
-void advance_sequences(const Plan& plan, const std::vector<Filled>& filled) {
+void advance_sequences(const Plan& plan, const LoadTarget& target) {
   Names names;
   std::ranges::transform(plan.sequences, std::back_inserter(names), catalog::relation_name);
   for (size_t i = 0; const source::SequenceState& state : plan.source->read_sequences(plan.source_schema, names)) {
     write::Sequences::catch_up(plan.sequences[i++], state.last_value, state.is_called);
   }
-  for (const Filled& table : filled) {
-    if (table.sequences) {
-      table.sequences->advance();
-    }
-  }
-}
-
-void outdate_instances(const Plan& plan) {
-  if (plan.request.when_not_empty == WhenNotEmpty::replace) {
-    make_instances_due(plan.request.tables);
-  }
+  target.advance_sequences();
 }
 
 std::vector<TableReport> with_plan(const Request& request,
@@ -98,7 +76,7 @@ std::vector<TableReport> explain(const Request& request, const std::function<voi
     if (inspect) {
       inspect(plan);
     }
-    return report(plan, std::vector<Filled>(plan.tables.size()));
+    return report(plan, std::vector<int64>(plan.tables.size()), nullptr);
   });
 }
 
@@ -109,11 +87,15 @@ std::vector<TableReport> load(const Request& request) {
     plan.workers_see_types = !pg::may_hold_catalog_changes();
     lock_and_choose_methods(plan);
     plan_reads(plan);
-    const std::vector<Filled> filled = copy_rows(plan);
-    outdate_instances(plan);
-    advance_sequences(plan, filled);
+    LoadTarget target(plan);
+    const std::vector<int64> rows = fill(plan, target);
+    target.finish();
+    if (plan.request.when_not_empty == WhenNotEmpty::replace) {
+      make_instances_due(plan.request.tables);
+    }
+    advance_sequences(plan, target);
     pg::call([]() noexcept { CommandCounterIncrement(); });
-    return report(plan, filled);
+    return report(plan, rows, &target);
   });
 }
 

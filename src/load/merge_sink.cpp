@@ -1,8 +1,7 @@
 
-#include "load/matching.hpp"
-#include "load/row_log.hpp"
 #include "load/sink.hpp"
 #include "write/diff.hpp"
+#include "write/local_target.hpp"
 #include "write/table_writer.hpp"
 
 namespace lu::load {
@@ -15,18 +14,60 @@ using rows::Row;
 constexpr int spool_kilobytes = 4096;
 constexpr size_t chunk_bytes = size_t{4} << 20U;
 
-int64 tag_of(Place place) { return static_cast<int64>(place.number()); }
+// A bit for each place, in words that cover 64 rows of a block.
+class PlaceSet {
+ public:
+  // False if it was there already.
+  bool insert(rows::Place place);
 
-Place place_of(int64 tag) {
-  const auto number = static_cast<uint64>(tag);
-  Place place;
-  place.leaf = number >> 48U;
-  ItemPointerSet(&place.tid, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
-  return place;
+ private:
+  static constexpr size_t blocks_per_page = 128;
+
+  std::unordered_map<uint64, std::array<uint64, blocks_per_page>> pages_;  // by the number of their first place
+};
+
+bool PlaceSet::insert(rows::Place place) {
+  constexpr unsigned rows_per_word = 64;
+  const BlockNumber block = ItemPointerGetBlockNumber(&place.tid);
+  const OffsetNumber row = ItemPointerGetOffsetNumber(&place.tid);
+  ItemPointerSet(&place.tid, block - block % blocks_per_page, row - row % rows_per_word);
+  uint64& word = pages_[place.number()].at(block % blocks_per_page);
+  const uint64 bit = uint64{1} << row % rows_per_word;
+  return (std::exchange(word, word | bit) & bit) == 0;
 }
 
-bool is_clash(const pg::CaughtError& error) {
-  return error.sqlstate() == sqlstate::unique_violation || error.sqlstate() == sqlstate::exclusion_violation;
+std::map<uint16, std::vector<uint32>> entries_by_leaf(write::TargetTable& chunk, Snapshot snapshot) {
+  write::TableWriter router(chunk.local, CMD_INSERT, write::Triggers::none, snapshot);
+  rows::MergedRow merged(chunk.staged.width());
+  std::map<uint16, std::vector<uint32>> entries;
+  for (uint32 entry = 0; entry < chunk.staged.size(); ++entry) {
+    chunk.staged.merge(entry, merged);
+    entries[router.route(router.slot_of(merged.row()))].push_back(entry);
+  }
+  return entries;
+}
+
+// As TargetTable::match_by_key, but it looks for each key in one partition only.
+// A unique key of a partitioned table holds all its partition columns, so a local row with the same key lies where the
+// source's row would go.
+void match_chunk(write::TargetTable& chunk, Snapshot snapshot) {
+  if (!chunk.table().partitioned) {
+    chunk.match_by_key(snapshot);
+    return;
+  }
+  rows::StagedTable& staged = chunk.staged;
+  TableDef one_leaf = chunk.table();
+  for (const auto& routed : entries_by_leaf(chunk, snapshot)) {
+    rows::KeySet keys(staged.key_columns());
+    for (const uint32 entry : routed.second) {
+      keys.insert(staged.keys()[entry]);
+    }
+    one_leaf.leaves = {chunk.table().leaves[routed.first]};
+    const write::LocalTable local(one_leaf);
+    write::RowReader(local, snapshot).scan(staged.key_columns(), keys, [&](rows::Place place, rows::Row, uint32 key) {
+      staged[routed.second[key]].place = {place.tid, routed.first};
+    });
+  }
 }
 
 // Rows are compared in chunks as they arrive, as a sync compares them, and only the differences are put aside. They are
@@ -40,14 +81,14 @@ class MergeSink : public Sink {
         merged_(layout_->natts),
         updates_(layout_, spool_kilobytes),
         inserts_(layout_, spool_kilobytes),
-        keyless_(layout_, spool_kilobytes) {
+        keyless_(layout_, table.step.positions()) {
     supplier_.label = cat("the source of table ", table.local.table().label);
     supplier_.positions = table.step.positions();
   }
 
   void add(const rows::MappedRow& row) override {
     if (!has_key(row)) {
-      keyless_.add(keyless_tag(row, true), row);
+      keyless_.add_wanted(row, 0);
       return;
     }
     if (!chunk_) {
@@ -66,23 +107,11 @@ class MergeSink : public Sink {
   void finish() override {
     compare_chunk();
     compare_keyless_rows();
-    try {
-      pg::subtransaction([&] { return write_differences(false); });
-    } catch (const pg::CaughtError& error) {
-      if (!is_clash(error) || updates_.empty()) {
-        throw;
-      }
-      pg::subtransaction([&] { return write_differences(true); });
-    }
+    pg::with_retries({Retry::conflict}, [&](Retry after) { return write_differences(after == Retry::conflict); });
   }
 
  private:
   bool has_key(Row row) { return !table_.step.key.empty() && key_reader_.read(row) != nullptr; }
-
-  // Equal rows come together, the local ones first.
-  int64 keyless_tag(Row row, bool is_from_source) const {
-    return int64{write::hash_values(layout_, table_.step.positions(), row)} * 2 + static_cast<int>(is_from_source);
-  }
 
   void compare_chunk() {
     if (!chunk_) {
@@ -92,10 +121,11 @@ class MergeSink : public Sink {
       const pg::UseMemory use(chunk_memory_);
       match_chunk(*chunk_, table_.snapshot.get());
       refuse_repeated_matches();
-      const write::Changes changes = write::diff(*chunk_, table_.snapshot.get(), rows::StagedTable::every_order);
+      write::RowReader present(table_.local, table_.snapshot.get());
+      const write::Changes changes = write::diff(chunk_->staged, present);
       for (const uint32 entry : changes.updates) {
         chunk_->staged.merge(entry, merged_);
-        updates_.add(tag_of(chunk_->staged[entry].place), merged_.row());
+        updates_.add(static_cast<int64>(chunk_->staged[entry].place.number()), merged_.row());
       }
       for (const uint32 entry : changes.inserts) {
         chunk_->staged.merge(entry, merged_);
@@ -123,28 +153,11 @@ class MergeSink : public Sink {
     }
     write::RowReader(table_.local, table_.snapshot.get()).scan_all([&](Place, Row row, uint32) {
       if (!has_key(row)) {
-        keyless_.add(keyless_tag(row, false), row);
+        keyless_.add_present(row, 0);
       }
     });
-    std::vector<std::pair<HeapTuple, int64>> unmatched;  // the distinct local rows with one hash, and their numbers
-    int64 hash = -1;
-    keyless_.for_each([&](int64 tag, Row row) {
-      if (std::exchange(hash, tag / 2) != tag / 2) {
-        unmatched.clear();
-        chunk_memory_.reset();
-      }
-      const auto twin = std::ranges::find_if(unmatched, [&](const auto& local) {
-        heap_deform_tuple(local.first, layout_, merged_.values.data(), merged_.nulls.get());
-        return local.second > 0 && write::same_values(layout_, table_.step.positions(), row, merged_.row());
-      });
-      const bool is_local = tag % 2 == 0;
-      if (twin != unmatched.end()) {
-        twin->second += is_local ? 1 : -1;
-      } else if (is_local) {
-        const pg::UseMemory use(chunk_memory_);
-        unmatched.emplace_back(
-            pg::call(heap_form_tuple, layout_, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls)), 1);
-      } else {
+    keyless_.for_each_wanted([&](Row row, int64, std::optional<int64> present) {
+      if (!present) {
         inserts_.add(row);
       }
     });
@@ -155,67 +168,33 @@ class MergeSink : public Sink {
   pg::Outcome write_differences(bool careful) {
     const pg::Memory memory(CurTransactionContext);
     const pg::UseMemory use(memory);
-    Spool moved(layout_, spool_kilobytes);
-    write::begin_after_triggers();
-    if (!updates_.empty()) {
-      update_rows(careful, moved);
-    }
-    if (!moved.empty()) {
-      delete_rows(moved);
-    }
-    if (!moved.empty() || !inserts_.empty()) {
-      insert_rows(moved);
-    }
-    write::fire_after_triggers();
-    return pg::Outcome::keep;
-  }
-
-  void update_rows(bool careful, Spool& moved) {
-    write::TableWriter writer(table_.local, CMD_UPDATE, write::Triggers::replica, table_.snapshot.get());
-    write::RowReader reader(table_.local, table_.snapshot.get());
-    std::vector<int> changed;
-    updates_.for_each([&](int64 tag, Row fetched) {
-      const Place place = place_of(tag);
-      const Row old = reader.read(place);
-      std::copy_n(fetched.values, layout_->natts, merged_.values.begin());
-      std::copy_n(fetched.nulls, layout_->natts, merged_.nulls.get());
-      merged_.given = table_.step.positions();
-      write::merge_with_local(layout_, old, merged_, changed);
-      write::LeafWriter& leaf = writer.leaf(place.leaf);
-      TupleTableSlot* const row = writer.slot_of(merged_.row());
-      if (careful && leaf.is_constrained(changed)) {
-        moved.add(tag, merged_.row());
-      } else if (const std::optional<Row> written = leaf.update(place.tid, row)) {
-        table_.note_written(place.leaf, *written, &old);
-        table_.note_removed(place.leaf, old, &*written);
-      }
-    });
-    writer.finish();
-  }
-
-  void delete_rows(Spool& moved) {
-    write::TableWriter writer(table_.local, CMD_DELETE, write::Triggers::replica, table_.snapshot.get());
-    write::RowReader reader(table_.local, table_.snapshot.get());
-    moved.for_each([&](int64 tag, Row) {
-      const Place place = place_of(tag);
-      table_.note_removed(place.leaf, reader.read(place));
-      writer.leaf(place.leaf).remove(place.tid);
-    });
-    writer.finish();
-  }
-
-  void insert_rows(Spool& moved) {
-    write::TableWriter writer(table_.local, CMD_INSERT, write::Triggers::replica, table_.snapshot.get());
-    const auto insert = [&](Row row) {
-      TupleTableSlot* const slot = writer.slot_of(row);
-      const uint16 leaf = writer.route(slot);
-      if (const std::optional<Row> written = writer.insert(leaf, slot)) {
-        table_.note_written(leaf, *written);
+    rows::Spool moved(layout_, spool_kilobytes);
+    write::ChangeWriter writer = table_.writer(false);
+    const auto statement = [&](CmdType command, bool has_rows, const auto& write) {
+      if (has_rows) {
+        writer.begin(command);
+        write();
+        writer.end();
       }
     };
-    moved.for_each([&](int64, Row row) { insert(row); });
-    inserts_.for_each([&](Row row) { insert(table_.complete(row)); });
-    writer.finish();
+    write::begin_after_triggers();
+    statement(CMD_UPDATE, !updates_.empty(), [&] {
+      updates_.for_each([&](int64 place, Row wanted, int64) {
+        merged_.assign(wanted);
+        merged_.given = table_.step.positions();
+        if (!writer.update(Place::of(place), merged_, careful)) {
+          moved.add(place, merged_.row());
+        }
+      });
+    });
+    statement(CMD_DELETE, !moved.empty(),
+              [&] { moved.for_each([&](int64 place, Row, int64) { writer.remove(Place::of(place)); }); });
+    statement(CMD_INSERT, !moved.empty() || !inserts_.empty(), [&] {
+      moved.for_each([&](int64, Row row, int64) { writer.insert(row); });
+      inserts_.for_each([&](int64, Row row, int64) { writer.insert(table_.complete(row)); });
+    });
+    write::fire_after_triggers();
+    return pg::Outcome::keep;
   }
 
   Error repeated_key(Row row) {
@@ -231,11 +210,11 @@ class MergeSink : public Sink {
   rows::MergedRow merged_;
   pg::Memory chunk_memory_;
   std::optional<rows::RowStore> store_;
-  std::optional<write::Target> chunk_;
+  std::optional<write::TargetTable> chunk_;
   PlaceSet matched_;
-  Spool updates_;  // by the place of the local row
-  RowLog inserts_;
-  Spool keyless_;
+  rows::Spool updates_;  // by the place of the local row
+  rows::Spool inserts_;
+  write::ValueMatcher keyless_;
 };
 
 }  // namespace

@@ -14,36 +14,15 @@ extern "C" {
 namespace lu::load {
 namespace {
 
-std::string current_role() { return in_quotes(pg::role_name(GetUserId())); }
-
-Error denied(const TableDef& table, std::string_view privilege) {
-  return Error(sqlstate::insufficient_privilege, cat("permission denied for table ", table.label))
-      .with_hint(cat("Grant ", privilege, " on it to role ", current_role(), ", or leave it out with exclude."));
-}
-
-bool has_privilege(const TableDef& table, AclMode privilege) {
-  return pg::call(pg_class_aclcheck, table.oid, GetUserId(), privilege) == ACLCHECK_OK;
-}
-
-void check_may_fill(const TableDef& table) {
-  if (!has_privilege(table, ACL_INSERT) &&
-      pg::call(pg_attribute_aclcheck_all, table.oid, GetUserId(), AclMode{ACL_INSERT}, ACLMASK_ANY) != ACLCHECK_OK) {
-    throw denied(table, "INSERT");
-  }
-  if (pg::call(check_enable_rls, table.oid, InvalidOid, true) == RLS_ENABLED) {
-    throw Error(sqlstate::insufficient_privilege,
-                cat("row security on table ", table.label, " applies to role ", current_role()))
-        .with_hint("Load it as a role that bypasses its row security, or leave it out with exclude.");
-  }
-}
+write::Rights rights_on(const TableDef& table) { return write::Rights(table, write::Acting::as_loader); }
 
 // Errors about rows that were there show their values.
-void check_may_change_rows(const TableDef& table, const Step& step) {
-  if ((step.replaces_rows || step.method == Method::merge) && !write::may_read(table)) {
-    throw denied(table, "SELECT");
+void check_may_change_rows(const TableDef& table, const TablePlan& step) {
+  if (step.replaces_rows || step.method == Method::merge) {
+    rights_on(table).require_read();
   }
-  if (step.replaces_rows && step.method == Method::insert && !has_privilege(table, ACL_DELETE)) {
-    throw denied(table, "DELETE");
+  if (step.replaces_rows && step.method == Method::insert) {
+    rights_on(table).require(ACL_DELETE);
   }
 }
 
@@ -53,8 +32,8 @@ bool has_fill(const Plan& plan, const TableDef& table) {
   });
 }
 
-Step choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
-  Step step;
+TablePlan choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
+  TablePlan step;
   step.had_rows = state.has_rows;
   const WhenNotEmpty choice = state.has_rows ? plan.request.when_not_empty : WhenNotEmpty::append;
   if (choice == WhenNotEmpty::error || choice == WhenNotEmpty::skip) {
@@ -66,7 +45,7 @@ Step choose_method(const Plan& plan, const TableDef& table, const TableState& st
   const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, step.replaces_rows ? CMD_DELETE
                                                                     : merges           ? CMD_UPDATE
                                                                                        : CMD_INSERT});
-  const bool starts_empty = !state.has_rows || (step.replaces_rows && has_privilege(table, ACL_TRUNCATE));
+  const bool starts_empty = !state.has_rows || (step.replaces_rows && rights_on(table).has(ACL_TRUNCATE));
   const bool is_bulk = starts_empty && state.can_be_rebuilt && !triggers.of_users;
   step.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
   step.fires_triggers = triggers.of_users || triggers.of_constraints;
@@ -119,7 +98,7 @@ void set_waves(Plan& plan) {
 
 // ExclusiveLock lets readers in. It also keeps out the checks of foreign keys that other transactions make, on either
 // side, so the tables at the other end of a key need no lock.
-LOCKMODE lock_for(const Step& step) {
+LOCKMODE lock_for(const TablePlan& step) {
   return step.method == Method::bulk ? AccessExclusiveLock : step.copies() ? ExclusiveLock : AccessShareLock;
 }
 
@@ -154,7 +133,10 @@ void choose_methods(Plan& plan) {
     catalog::check_is_target(table);
   }
   plan.tables = catalog::read_tables(plan.request.tables);
-  std::ranges::for_each(plan.tables, check_may_fill);
+  for (const TableDef& table : plan.tables) {
+    rights_on(table).require_any_column(ACL_INSERT);
+    rights_on(table).require_no_row_security();
+  }
   plan.references = write::References(plan.tables);
   plan.skipped_columns = catalog::read_skipped_columns(plan.request.tables);
   std::vector<TableState> states;
@@ -164,7 +146,7 @@ void choose_methods(Plan& plan) {
   }
   serve_subscribers(plan, states);
   for (size_t table = 0; table < plan.tables.size(); ++table) {
-    Step& step = plan.steps[table];
+    TablePlan& step = plan.steps[table];
     step.fires_triggers = step.fires_triggers && step.method != Method::bulk;
     check_may_change_rows(plan.tables[table], step);
   }
@@ -193,23 +175,14 @@ void lock_and_choose_methods(Plan& plan) {
   }
 }
 
-void check_column_rights(const TableDef& table, const Step& step) {
-  const auto check = [&](AclMode privilege, std::string_view name) {
-    const auto is_granted = [&](int position) {
-      return pg::call(pg_attribute_aclcheck, table.oid, static_cast<AttrNumber>(position + 1), GetUserId(),
-                      privilege) == ACLCHECK_OK;
-    };
-    if (!has_privilege(table, privilege) && !std::ranges::all_of(step.positions(), is_granted)) {
-      throw denied(table, name);
-    }
-  };
-  check(ACL_INSERT, "INSERT");
+void check_column_rights(const TableDef& table, const TablePlan& step) {
+  rights_on(table).require(ACL_INSERT, step.positions());
   if (step.method == Method::merge) {
-    check(ACL_UPDATE, "UPDATE");
+    rights_on(table).require(ACL_UPDATE, step.positions());
   }
 }
 
-void check_sequence_rights(const TableDef& table, const Step& step) {
+void check_sequence_rights(const TableDef& table, const TablePlan& step) {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
@@ -221,8 +194,8 @@ void check_sequence_rights(const TableDef& table, const Step& step) {
       throw Error(sqlstate::insufficient_privilege,
                   cat("permission denied for sequence ", catalog::table_label(sequence), " of table ", table.label))
           .with_detail("The load moves the sequence past the values that it writes.")
-          .with_hint(
-              cat("Grant UPDATE on the sequence to role ", current_role(), ", or leave the table out with exclude."));
+          .with_hint(cat("Grant UPDATE on the sequence to role ", in_quotes(pg::role_name(GetUserId())),
+                         ", or leave the table out with exclude."));
     }
   }
 }

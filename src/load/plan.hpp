@@ -39,7 +39,7 @@ enum class Method : std::uint8_t {
 inline constexpr std::array method_names = {"bulk", "insert", "merge", "skip", "error"};
 
 // How one table is filled.
-struct Step {
+struct TablePlan {
   Method method = Method::skip;
   bool had_rows = false;
   bool replaces_rows = false;
@@ -70,7 +70,7 @@ struct Plan {
   std::shared_ptr<const source::Source> source;
   source::Access access;
   std::vector<TableDef> tables;  // as in the request
-  std::vector<Step> steps;       // by table
+  std::vector<TablePlan> steps;  // by table
   std::vector<plan::LoadGroup> groups;
   write::References references;
   std::vector<SkippedColumn> skipped_columns;

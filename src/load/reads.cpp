@@ -115,7 +115,7 @@ class ReadPlanner {
 
   void select_columns(size_t number, const std::shared_ptr<const TableDef>& shape, const std::string& context) {
     const TableDef& table = plan_.tables[number];
-    Step& step = plan_.steps[number];
+    TablePlan& step = plan_.steps[number];
     if (step.method == Method::merge) {
       step.key = table.first_key([&](const std::string& name) {
         return shape->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
@@ -204,7 +204,7 @@ class ReadPlanner {
     if (!has_known_size(read)) {
       return;
     }
-    Step& step = plan_.steps[numbers_[read]];
+    TablePlan& step = plan_.steps[numbers_[read]];
     const double guess = guessed_rows_per_block(plan_.tables[numbers_[read]]);
     int64 rows = 0;
     for (const Relative& member : members_[read]) {
@@ -235,9 +235,9 @@ class ReadPlanner {
 
   void slice() {
     std::vector<source::Slicing> large;
-    std::vector<Step*> steps;
+    std::vector<TablePlan*> steps;
     for (size_t read = 0; read < numbers_.size(); ++read) {
-      Step& step = plan_.steps[numbers_[read]];
+      TablePlan& step = plan_.steps[numbers_[read]];
       step.slices = {"true"};
       const int count = plan::slice_count(step.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
       if (count > 1 && has_known_size(read)) {

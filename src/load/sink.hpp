@@ -1,42 +1,32 @@
-// Where the decoded rows of one table go.
+// The three ways in which a load writes one table: in bulk, by inserts, and by difference.
 #pragma once
 
-#include "load/key_ledger.hpp"
 #include "load/plan.hpp"
-#include "write/row_expression.hpp"
-#include "write/sequences.hpp"
+#include "transform/row_expression.hpp"
+#include "write/change_writer.hpp"
 
 namespace lu::load {
 
 // A table while it is filled, with what every way of writing it needs.
 class OpenTable {
  public:
-  OpenTable(const Plan& whole, size_t table, KeyLedger& keys);
+  OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks);
 
   // Adds fills and defaults to a row from the source. The result is valid until the next call.
   rows::Row complete(rows::Row row);
-  // `old` is the row that an update replaced.
-  void note_written(uint16 leaf, rows::Row row, const rows::Row* old = nullptr);
-  void note_removed(uint16 leaf, rows::Row row, const rows::Row* replacement = nullptr);
-  // For Method::bulk, which need only supply the first noted_width() columns.
-  void note_bulk_row(rows::Row row) {
-    keys_.note_bulk_row(number_, row);
-    sequences.note_written(row);
-  }
-  [[nodiscard]] int noted_width() const {
-    return sequences.empty() ? keys_.watched_width(number_) : local.layout()->natts;
-  }
+  // With `fires_as_it_goes`, AFTER triggers do not wait for the end.
+  write::ChangeWriter writer(bool fires_as_it_goes);
 
   const Plan& plan;
-  const Step& step;
+  size_t number;
+  const TablePlan& step;
+  write::KeyChecks& keys;
   write::LocalTable local;
   pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   write::Sequences sequences{local};
 
  private:
-  size_t number_;
-  KeyLedger& keys_;
-  write::RowDefaults defaults_;
+  transform::RowDefaults defaults_;
   rows::MergedRow completed_;
 };
 

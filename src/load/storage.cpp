@@ -55,39 +55,27 @@ void log_truncate(const Plan& plan) {
   });
 }
 
-// Tells the ledger of each row that the table has, and then calls `remove` for it.
-void for_each_old_row(size_t number, const write::LocalTable& local, Snapshot snapshot, KeyLedger& keys,
-                      const std::function<void(rows::Place)>& remove) {
-  write::RowReader(local, snapshot).scan_all([&](rows::Place place, rows::Row row, uint32) {
-    keys.note_removed(number, local, place.leaf, row, nullptr);
-    remove(place);
-  });
-}
-
-void truncate(const Plan& plan, size_t number, KeyLedger& keys) {
+void truncate(const Plan& plan, size_t number, write::KeyChecks& keys) {
   if (plan.steps[number].replaces_rows && keys.notes_removed(number)) {
-    for_each_old_row(number, write::LocalTable(plan.tables[number]), pg::HeldSnapshot::latest().get(), keys,
-                     [](rows::Place) {});
+    const write::LocalTable local(plan.tables[number]);
+    write::RowReader(local, pg::HeldSnapshot::latest().get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
+      keys.note_removed(number, local.layout(), place.leaf, row, nullptr);
+    });
   }
   for (const Oid leaf : plan.tables[number].leaves) {
     pg::call([&]() noexcept { renew_file(leaf); });
   }
 }
 
-void delete_rows(const Plan& plan, size_t number, KeyLedger& keys) {
-  const write::LocalTable local(plan.tables[number]);
-  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+void delete_rows(const Plan& plan, size_t number, write::KeyChecks& keys) {
+  OpenTable table(plan, number, keys);
+  write::ChangeWriter writer = table.writer(true);
   write::begin_after_triggers();
-  write::TableWriter writer(local, CMD_DELETE, write::Triggers::replica, snapshot.get());
-  int64 rows = 0;
-  for_each_old_row(number, local, snapshot.get(), keys, [&](rows::Place place) {
-    writer.leaf(place.leaf).remove(place.tid);
-    if (plan.steps[number].fires_triggers && ++rows % plan.request.chunk_rows == 0) {
-      write::fire_after_triggers();
-      write::begin_after_triggers();
-    }
+  writer.begin(CMD_DELETE);
+  write::RowReader(table.local, table.snapshot.get()).scan_all([&](rows::Place place, rows::Row, uint32) {
+    writer.remove(place);
   });
-  writer.finish();
+  writer.end();
   write::fire_after_triggers();
 }
 
@@ -111,7 +99,7 @@ void complete(const TableDef& table, const std::function<void()>& work) {
 }  // namespace
 
 // The files come first, or they would take with them what the triggers of a delete write.
-void clear_tables(const Plan& plan, KeyLedger& keys) {
+void clear_tables(const Plan& plan, write::KeyChecks& keys) {
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.steps[table].method == Method::bulk) {
       work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys); });
@@ -129,7 +117,7 @@ void clear_tables(const Plan& plan, KeyLedger& keys) {
   }
 }
 
-void analyze_table(const TableDef& table, const Step& step) {
+void analyze_table(const TableDef& table, const TablePlan& step) {
   if (step.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
     complete(table, [&] {
       const pg::progress::Undisturbed progress;
@@ -138,7 +126,7 @@ void analyze_table(const TableDef& table, const Step& step) {
   }
 }
 
-std::vector<Oid> indexes_to_build(const TableDef& table, const Step& step) {
+std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& step) {
   std::vector<Oid> indexes;
   if (step.method == Method::bulk) {
     const write::LocalTable local(table);

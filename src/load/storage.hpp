@@ -2,17 +2,17 @@
 #pragma once
 
 #include "load/index_build.hpp"
-#include "load/key_ledger.hpp"
 #include "load/plan.hpp"
+#include "load/sink.hpp"
 
 namespace lu::load {
 
 // Gives the tables of Method::bulk new files, and deletes the rows of the others that are replaced.
-void clear_tables(const Plan& plan, KeyLedger& keys);
+void clear_tables(const Plan& plan, write::KeyChecks& keys);
 
 // What is left to do for a table that has all its rows, in any order.
-void analyze_table(const TableDef& table, const Step& step);
-std::vector<Oid> indexes_to_build(const TableDef& table, const Step& step);
+void analyze_table(const TableDef& table, const TablePlan& step);
+std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& step);
 void build_index(const TableDef& table, Oid index, IndexBuilder& builder);
 
 }  // namespace lu::load

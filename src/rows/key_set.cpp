@@ -51,7 +51,7 @@ inline size_t KeySet::slot_of(Key key, uint64 hash) const {
 }
 
 uint32 KeySet::find(Key key) const {
-  if (slots_.empty()) {
+  if (key == nullptr || slots_.empty()) {
     return absent;
   }
   const size_t slot = slot_of(key, hash_of(key));
@@ -125,6 +125,19 @@ bool KeySet::less(uint32 a, uint32 b) const {
     }
   }
   return false;
+}
+
+KeySet convert_keys(const KeySet& keys, const Columns& from, const Columns& to, std::vector<uint32>& original_numbers) {
+  KeySet converted(to);
+  KeyReader converter(from, to);
+  for (uint32 number = 0; number < keys.size(); ++number) {
+    pg::check_for_interrupts();
+    const Key key = converter.convert(keys[number]);
+    if (key != nullptr && converted.insert(key).second) {
+      original_numbers.push_back(number);
+    }
+  }
+  return converted;
 }
 
 }  // namespace lu::rows

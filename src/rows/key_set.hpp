@@ -14,7 +14,7 @@ class KeySet {
 
   // The key's number, and whether it is new. `key` must not point into this set.
   std::pair<uint32, bool> insert(Key key);
-  [[nodiscard]] uint32 find(Key key) const;
+  [[nodiscard]] uint32 find(Key key) const;  // `absent` for a null key too
   // Takes the next number for something that has no key.
   uint32 skip_number();
   void clear();
@@ -45,5 +45,8 @@ class KeySet {
   uint32 size_ = 0;
   uint32 last_ = absent;  // rows arrive grouped by their parent, so the same key often comes again at once
 };
+
+// Copies keys into a set for other columns, leaving out those that have no equal there.
+KeySet convert_keys(const KeySet& keys, const Columns& from, const Columns& to, std::vector<uint32>& original_numbers);
 
 }  // namespace lu::rows

@@ -95,6 +95,11 @@ struct Place {
   uint16 leaf = 0;  // in TableDef::leaves
 
   [[nodiscard]] bool exists() const { return tid.ip_posid != 0; }
+  static Place of(uint64 number) {
+    Place place{.leaf = static_cast<uint16>(number >> 48U)};
+    ItemPointerSet(&place.tid, static_cast<BlockNumber>(number >> 16U), static_cast<OffsetNumber>(number));
+    return place;
+  }
   [[nodiscard]] uint64 number() const {
     return uint64{leaf} << 48U | uint64{tid.ip_blkid.bi_hi} << 32U | uint64{tid.ip_blkid.bi_lo} << 16U | tid.ip_posid;
   }

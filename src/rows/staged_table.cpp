@@ -99,6 +99,24 @@ std::pair<uint32, bool> StagedTable::add_fetched(size_t supplier, uint64 stateme
   return {entry, earlier == nullptr};
 }
 
+uint32 StagedTable::add_wanted(const MappedRow& row, uint32 entity, bool is_owned) {
+  Assert(suppliers_.size() == own_suppliers_.size());
+  const auto is_its_own = [&](const Supplier& supplier) {
+    return supplier.owned == is_owned && supplier.positions == row.given;
+  };
+  const size_t supplier = std::ranges::find_if(own_suppliers_, is_its_own) - own_suppliers_.begin();
+  if (supplier == own_suppliers_.size()) {
+    own_suppliers_.push_back(
+        {.label = {}, .mode = is_owned ? Mode::upsert : Mode::insert, .owned = is_owned, .positions = row.given});
+    suppliers_ = own_suppliers_;
+  }
+  const Key key = key_of(row);
+  const uint32 known = key == nullptr ? absent : keys_.find(key);
+  const bool counts =
+      known == absent || !has_version(known, [&](const Supplier& other) { return other.owned || !is_owned; });
+  return counts ? add_fetched(supplier, entity, row).first : known;
+}
+
 uint32 StagedTable::find_local(Place place, Row row) {
   if (const Key key = key_of(row); key != nullptr) {
     return keys_.find(key);

@@ -63,6 +63,10 @@ class StagedTable {
   // `statement` tells the reads apart: two that return equal rows with no key have returned the same rows.
   // Returns the entry, and whether the row is news.
   std::pair<uint32, bool> add_fetched(size_t supplier, uint64 statement, const MappedRow& row);
+  // For a table that was made without suppliers. An owned row replaces the present one, and any other is only added
+  // where it is missing. Of rows with one key the first counts, and `entity` tells keyless rows apart as `statement`
+  // does.
+  uint32 add_wanted(const MappedRow& row, uint32 entity, bool is_owned);
   uint32 add_local(Place place, Row row);
   // Lets a local row stand in for what a population that does not run would have supplied.
   uint32 add_stored(size_t supplier, Place place, Row row);
@@ -87,6 +91,8 @@ class StagedTable {
   [[nodiscard]] const KeySet& keys() const { return keys_; }
   [[nodiscard]] const Columns& key_columns() const { return key_columns_; }
   [[nodiscard]] bool has_keyless_rows() const { return !twins_by_hash_.empty(); }  // fetched ones
+  [[nodiscard]] const TableDef& table() const { return table_; }
+  [[nodiscard]] TupleDesc layout() const { return layout_; }
   [[nodiscard]] int width() const { return layout_->natts; }
 
  private:
@@ -118,6 +124,7 @@ class StagedTable {
   TupleDesc layout_;
   Columns key_columns_;
   std::span<const Supplier> suppliers_;
+  std::vector<Supplier> own_suppliers_;  // those that add_wanted() has made
   RowStore& store_;
   KeyReader key_reader_;
   KeySet keys_;  // a key's number is its entry's

@@ -98,44 +98,6 @@ void check_schema_usage(const Server& server, const Origin& origin, const TableD
   }
 }
 
-// In one round trip, or two if a column's type is not built in.
-std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* const> origins,
-                                 const std::string& search_path, bool for_load) {
-  const Lease connection(server);
-  Pipeline& pipeline = connection->pipeline();
-  connection->begin(pg::settings::source_lock_timeout_ms, false);
-  if (for_load) {
-    connection->lift_timeouts();
-  }
-  Names schemas;
-  Names names;
-  for (const Origin* const origin : origins) {
-    schemas.push_back(origin->schema);
-    names.push_back(origin->query.empty() ? origin->table : "");
-  }
-  queue_table_query(*connection, schemas, names, for_load);
-  connection->set_search_path(search_path);
-  for (const Origin* const origin : origins) {
-    if (!origin->query.empty()) {
-      pipeline.prepare("", cat("SELECT * FROM ", pg::parenthesized(origin->query), " s"), {.context = origin->context});
-      pipeline.describe_prepared("", {.kind = Expect::Kind::result, .context = origin->context});
-    }
-  }
-  pipeline.send();
-  source::Waiter waiter;
-  std::vector<TableDef> tables = parse_table_answer(pipeline.next(waiter), origins.size());
-  for (size_t i = 0; i < origins.size(); ++i) {
-    if (origins[i]->query.empty()) {
-      check_schema_usage(server, *origins[i], tables[i]);
-    } else {
-      tables[i] = describe_query(pipeline, *origins[i]);
-    }
-  }
-  pipeline.await_all(waiter);
-  name_types(*connection, tables);
-  return tables;
-}
-
 // Only hand-assigned OIDs name the same type on every server.
 bool name_built_in_type(Column& column) {
   if (column.base_type == OIDOID) {
@@ -144,26 +106,6 @@ bool name_built_in_type(Column& column) {
     column.oid_paths = {{"pg_catalog.unnest(", ")"}};
   }
   return column.base_type < FirstGenbkiObjectId && catalog::name_type(column);
-}
-
-}  // namespace
-
-void queue_table_query(Connection& connection, const Names& schemas, const Names& tables, bool with_sizes) {
-  connection.pipeline().run(catalogs_only);
-  connection.query(catalog::table_query_by_name(PQserverVersion(connection.pipeline().get()), with_sizes),
-                   Names{array_literal(schemas), array_literal(tables)}, true, {.kind = Expect::Kind::result});
-}
-
-std::vector<TableDef> parse_table_answer(const Result& answer, size_t count) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
-  const pg::PortableValues portable;
-  std::vector<Names> facts;
-  facts.reserve(PQntuples(answer.get()));
-  for (int row = 0; row < PQntuples(answer.get()); ++row) {
-    facts.push_back(pg::Value::parse(TEXTARRAYOID, std::string(text_at(answer, row, 0))).texts());
-  }
-  return catalog::parse_tables(count, facts);
 }
 
 void name_types(Connection& connection, std::vector<TableDef>& tables) {
@@ -203,6 +145,64 @@ void name_types(Connection& connection, std::vector<TableDef>& tables) {
       column->oid_paths.emplace_back(text_at(paths, row, 1), text_at(paths, row, 2));
     }
   }
+}
+
+// In one round trip, or two if a column's type is not built in.
+std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* const> origins,
+                                 const std::string& search_path, bool for_load) {
+  const Lease connection(server);
+  Pipeline& pipeline = connection->pipeline();
+  connection->begin(pg::settings::source_lock_timeout_ms, false);
+  if (for_load) {
+    connection->lift_timeouts();
+  }
+  Names schemas;
+  Names names;
+  for (const Origin* const origin : origins) {
+    schemas.push_back(origin->schema);
+    names.push_back(origin->query.empty() ? origin->table : "");
+  }
+  queue_table_query(*connection, schemas, names, for_load);
+  connection->set_search_path(search_path);
+  for (const Origin* const origin : origins) {
+    if (!origin->query.empty()) {
+      pipeline.prepare("", cat("SELECT * FROM ", pg::parenthesized(origin->query), " s"), {.context = origin->context});
+      pipeline.describe_prepared("", {.kind = Expect::Kind::result, .context = origin->context});
+    }
+  }
+  pipeline.send();
+  source::Waiter waiter;
+  std::vector<TableDef> tables = parse_table_answer(pipeline.next(waiter), origins.size());
+  for (size_t i = 0; i < origins.size(); ++i) {
+    if (origins[i]->query.empty()) {
+      check_schema_usage(server, *origins[i], tables[i]);
+    } else {
+      tables[i] = describe_query(pipeline, *origins[i]);
+    }
+  }
+  pipeline.await_all(waiter);
+  name_types(*connection, tables);
+  return tables;
+}
+
+}  // namespace
+
+void queue_table_query(Connection& connection, const Names& schemas, const Names& tables, bool with_sizes) {
+  connection.pipeline().run(catalogs_only);
+  connection.query(catalog::table_query_by_name(PQserverVersion(connection.pipeline().get()), with_sizes),
+                   Names{array_literal(schemas), array_literal(tables)}, true, {.kind = Expect::Kind::result});
+}
+
+std::vector<TableDef> parse_table_answer(const Result& answer, size_t count) {
+  const pg::Memory memory;
+  const pg::UseMemory use(memory);
+  const pg::PortableValues portable;
+  std::vector<Names> facts;
+  facts.reserve(PQntuples(answer.get()));
+  for (int row = 0; row < PQntuples(answer.get()); ++row) {
+    facts.push_back(pg::Value::parse(TEXTARRAYOID, std::string(text_at(answer, row, 0))).texts());
+  }
+  return catalog::parse_tables(count, facts);
 }
 
 void forget_descriptions() { remembered.clear(); }

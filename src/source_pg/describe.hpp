@@ -12,8 +12,6 @@ namespace lu::source_pg {
 // its answer, for a caller that has other commands in the same round trip.
 void queue_table_query(Connection& connection, const Names& schemas, const Names& tables, bool with_sizes);
 std::vector<TableDef> parse_table_answer(const Result& answer, size_t count);
-// Completes the columns' types, in a round trip if one is not built in.
-void name_types(Connection& connection, std::vector<TableDef>& tables);
 
 void forget_descriptions();
 

@@ -4,9 +4,9 @@
 
 #include "pg/progress.hpp"
 #include "sync/keyless_turns.hpp"
+#include "sync/owned_rows.hpp"
 #include "sync/read_again.hpp"
 #include "sync/safeguards.hpp"
-#include "unit/walk.hpp"
 
 namespace lu::sync {
 namespace {
@@ -47,17 +47,16 @@ class Attempt {
         ids_(ids),
         instances_(instances),
         options_(options),
-        workspace_(model, plan.keys, plan.suppliers),
-        targets_(workspace_.targets()),
-        walk_(model, targets_, keeping_links(plan)),
-        closure_(
-            model, plan, targets_, [this] { return walk_.advance() || match_some(); }, options.trace),
+        store_(model, plan.keys, plan.suppliers),
+        owned_rows_(model, store_, keeping_links(plan)),
+        fetcher_(
+            model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace),
         keys_seen_(plan.steps.size()) {}
 
   Synced run() {
     pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
-    walk_.start(ids_);
-    closure_.start(ids_, model_.cautious_syncs == 0);
+    owned_rows_.start(ids_);
+    fetcher_.start(ids_, model_.cautious_syncs == 0);
     for (;;) {
       settle();
       pg::progress::begin(pg::progress::Phase::comparing, staged_rows());
@@ -65,9 +64,9 @@ class Attempt {
       if (!decide_deletes()) {
         continue;
       }
-      std::vector<write::Changes> changes = workspace_.diff();
+      std::vector<write::Changes> changes = store_.diff();
       if (std::ranges::all_of(changes, &write::Changes::empty) || write(changes)) {
-        closure_.finish();
+        fetcher_.finish();
         return {unit::summarize(model_, changes), std::move(endings_)};
       }
     }
@@ -78,15 +77,15 @@ class Attempt {
   void settle() {
     for (;;) {
       pg::progress::enter(pg::progress::Phase::fetching);
-      closure_.follow();
+      fetcher_.follow();
       pg::progress::enter(pg::progress::Phase::comparing);
-      const std::vector<size_t> local_steps = closure_.due_local_steps();
+      const std::vector<size_t> local_steps = fetcher_.due_local_steps();
       if (endings_.empty() &&
           std::ranges::none_of(local_steps, [&](size_t step) { return plan_.steps[step].takes_ids; })) {
         settle_missing_ids();
       }
       match();
-      if (closure_.revise()) {
+      if (fetcher_.revise()) {
         continue;
       }
       if (local_steps.empty()) {
@@ -100,15 +99,15 @@ class Attempt {
     const auto is_read = [&](const TableDef& table) {
       return std::ranges::any_of(steps, [&](size_t step) { return plan_.steps[step].may_read(table); });
     };
-    const write::Applied trial =
-        workspace_.try_out(plan_.suppliers[steps.front()].order, is_read, [&] { closure_.run_local(steps); });
-    clear_blockers(model_, plan_, targets_, closure_, trial.blockers, options_.adopt);
+    const write::Written trial =
+        store_.try_out(plan_.suppliers[steps.front()].order, is_read, [&] { fetcher_.run_local(steps); });
+    clear_conflicts(model_, plan_, store_, fetcher_, trial.conflicts, options_.adopt);
   }
 
   // Rows that are kept below a parent that leaves would block its deletion, or be left behind for good.
   void check_resting_populations() {
-    for (const auto& [link, entry] : walk_.kept_rows()) {
-      rows::StagedTable& staged = targets_[model_.links[link].table].staged;
+    for (const auto& [link, entry] : owned_rows_.kept_rows()) {
+      rows::StagedTable& staged = store_[model_.links[link].table].staged;
       const rows::Verdict verdict = staged.judge(entry);
       if (plan_.duties[link] == unit::Duty::rests && staged[entry].kept && !verdict.supplied && !verdict.removed) {
         throw PopulationNeeded{link};
@@ -118,7 +117,7 @@ class Attempt {
 
   [[nodiscard]] int64 staged_rows() const {
     int64 rows = 0;
-    for (const write::Target& target : targets_.tables) {
+    for (const write::TargetTable& target : store_.tables) {
       rows += target.staged.size();
     }
     return rows;
@@ -129,7 +128,7 @@ class Attempt {
         options_.on_missing == OnMissing::skip ? unit::Ending::left_alone : unit::Ending::deleted;
     Names missing;
     for (uint32 id = 0; id < ids_.size(); ++id) {
-      const bool is_found = closure_.found_ids().find(ids_[id]) != rows::absent;
+      const bool is_found = fetcher_.found_ids().find(ids_[id]) != rows::absent;
       endings_.push_back(is_found ? unit::Ending::synced : if_missing);
       if (!is_found) {
         missing.push_back(ids_.types().front().text(ids_[id][0]));
@@ -139,47 +138,43 @@ class Attempt {
       throw missing_ids_error(model_, missing);
     }
     if (!missing.empty() && options_.on_missing == OnMissing::skip) {
-      walk_.start(closure_.found_ids());
+      owned_rows_.start(fetcher_.found_ids());
     }
   }
 
   // In batches that grow, so that their fixed cost stays small however the rows trickle in.
   bool match_some() {
-    const auto behind = std::ranges::find_if(targets_.tables, [](const write::Target& target) {
+    const auto behind = std::ranges::find_if(store_.tables, [](const write::TargetTable& target) {
       return target.staged.size() - target.matched > target.matched / 8;
     });
-    if (behind != targets_.tables.end()) {
-      write::match_by_key(*behind, targets_.snapshot);
+    if (behind != store_.tables.end()) {
+      behind->match_by_key(store_.snapshot);
     }
-    return behind != targets_.tables.end();
+    return behind != store_.tables.end();
   }
 
   void match() {
-    walk_.finish();
-    for (write::Target& target : targets_.tables) {
-      write::match_by_key(target, targets_.snapshot);
-    }
+    owned_rows_.finish();
+    store_.match_by_key();
     for (size_t step = 0; step < plan_.duties.size(); ++step) {
-      const rows::KeySet* const keys = closure_.keys_of(step);
+      const rows::KeySet* const keys = fetcher_.keys_of(step);
       const unit::Link& link = model_.links[step];
       if (keys != nullptr && link.population->owns_rows() && link.parent != unit::none) {
-        walk_.add_parent_keys(step, *keys);
+        owned_rows_.add_parent_keys(step, *keys);
       } else if (keys != nullptr && !link.population->owned) {
         stage_keyless_candidates(step, *keys);
       }
     }
-    walk_.finish();
-    for (write::Target& target : targets_.tables) {
-      write::match_by_value(target, targets_.snapshot);
-    }
+    owned_rows_.finish();
+    store_.match_by_value();
   }
 
   // Referenced rows without a key can only be among the local rows that the same link reaches.
   void stage_keyless_candidates(size_t step, const rows::KeySet& keys) {
     const unit::Link& link = model_.links[step];
-    write::Target& target = targets_[link.table];
+    write::TargetTable& target = store_[link.table];
     if (target.staged.has_keyless_rows()) {
-      keys_seen_[step] = write::RowReader(target.local, targets_.snapshot)
+      keys_seen_[step] = write::RowReader(target.local, store_.snapshot)
                              .scan(
                                  link.columns, keys,
                                  [&](rows::Place place, rows::Row row, uint32) { target.staged.add_local(place, row); },
@@ -189,18 +184,18 @@ class Attempt {
 
   // Returns false if some rows have to be read again first.
   bool decide_deletes() {
-    Leavers leavers = find_leavers(targets_);
+    Leavers leavers = find_leavers(store_);
     if (is_empty(leavers)) {
       return true;
     }
     // A skipped instance stays as it is, so it counts as another one.
-    find_owners(model_, targets_, options_.on_missing == OnMissing::skip ? closure_.found_ids() : ids_, leavers);
-    find_references(targets_, Users::anywhere, leavers);
-    if (read_needed_rows_again(model_, plan_, targets_, closure_, leavers)) {
+    find_owners(model_, store_, options_.on_missing == OnMissing::skip ? fetcher_.found_ids() : ids_, leavers);
+    find_references(store_, Users::anywhere, leavers);
+    if (read_needed_rows_again(model_, plan_, store_, fetcher_, leavers)) {
       return false;
     }
     if (!options_.adopt && has_first_sync()) {
-      refuse_foreign_deletes(model_, targets_, leavers);
+      refuse_foreign_deletes(model_, store_, leavers);
     }
     return true;
   }
@@ -219,20 +214,20 @@ class Attempt {
 
   // Returns false if rows were in the way, and have to be read again first.
   bool write(std::vector<write::Changes>& changes) {
-    refuse_collisions(model_, plan_, targets_, closure_, ids_, changes, options_.adopt);
-    take_turn_at_keyless_rows(plan_, targets_, closure_, changes);
+    refuse_collisions(model_, plan_, store_, fetcher_, ids_, changes, options_.adopt);
+    take_turn_at_keyless_rows(plan_, store_, fetcher_, changes);
     const Trace::Clock::time_point start = Trace::Clock::now();
-    const write::Applied applied = workspace_.write(changes);
+    const write::Written written = store_.write(changes);
     if (options_.trace != nullptr) {
       options_.trace->write_time += Trace::Clock::now() - start;
     }
-    if (!applied.blockers.empty()) {
-      clear_blockers(model_, plan_, targets_, closure_, applied.blockers, options_.adopt);
+    if (!written.conflicts.empty()) {
+      clear_conflicts(model_, plan_, store_, fetcher_, written.conflicts, options_.adopt);
       return false;
     }
-    workspace_.record_roots(changes[model_.root], rows::KeySet(model_.id_columns()));
-    for (size_t i = 0; !options_.dry_run && i < applied.sequences.size(); ++i) {
-      applied.sequences[i].advance();
+    store_.record_roots(changes[model_.root], rows::KeySet(model_.id_columns()));
+    for (size_t i = 0; !options_.dry_run && i < written.sequences.size(); ++i) {
+      written.sequences[i].advance();
     }
     return true;
   }
@@ -242,10 +237,9 @@ class Attempt {
   const rows::KeySet& ids_;
   const std::vector<unit::Instance>& instances_;
   const SyncOptions& options_;
-  unit::Workspace workspace_;
-  write::Targets& targets_;
-  unit::Walk walk_;
-  Closure closure_;
+  unit::Store store_;
+  OwnedRows owned_rows_;
+  Fetcher fetcher_;
   std::vector<uint32> keys_seen_;  // by step
   std::vector<unit::Ending> endings_;
 };

@@ -3,7 +3,7 @@
 
 #include "sync/trace.hpp"
 #include "unit/instances.hpp"
-#include "unit/workspace.hpp"
+#include "unit/store.hpp"
 
 namespace lu::sync {
 
@@ -19,7 +19,7 @@ struct SyncOptions {
 };
 
 struct Synced {
-  std::vector<unit::TableResult> tables;
+  std::vector<write::Counts> tables;
   std::vector<unit::Ending> endings;  // by id
 };
 

@@ -2,17 +2,17 @@
 
 #include "pg/progress.hpp"
 #include "sync/leavers.hpp"
+#include "sync/owned_rows.hpp"
 #include "unit/retry.hpp"
-#include "unit/walk.hpp"
 
 namespace lu::sync {
 namespace {
 
 // Keeps the rows that other instances own, and then those that the remaining rows of the unit reference.
-int64 keep_needed_rows(const unit::Model& model, write::Targets& targets, const rows::KeySet& ids) {
-  Leavers leavers = find_leavers(targets);
-  find_owners(model, targets, ids, leavers);
-  find_references(targets, Users::in_unit, leavers);
+int64 keep_needed_rows(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& ids) {
+  Leavers leavers = find_leavers(store);
+  find_owners(model, store, ids, leavers);
+  find_references(store, Users::in_unit, leavers);
   std::vector<LeaverLinks::Found> needed;
   for (size_t table = 0; table < leavers.size(); ++table) {
     for (Leaver& leaver : leavers[table]) {
@@ -21,12 +21,12 @@ int64 keep_needed_rows(const unit::Model& model, write::Targets& targets, const 
       }
     }
   }
-  LeaverLinks links(targets, leavers);
+  LeaverLinks links(store, leavers);
   int64 kept = 0;
   while (!needed.empty()) {
     const LeaverLinks::Found next = needed.back();
     needed.pop_back();
-    if (rows::Entry& entry = targets[next.table].staged[next.leaver->entry]; !entry.kept) {
+    if (rows::Entry& entry = store[next.table].staged[next.leaver->entry]; !entry.kept) {
       entry.kept = true;
       ++kept;
       links.follow(next, needed);
@@ -35,36 +35,35 @@ int64 keep_needed_rows(const unit::Model& model, write::Targets& targets, const 
   return kept;
 }
 
-std::vector<unit::TableResult> attempt_delete(const unit::Model& model, const rows::KeySet& ids, int64& kept) {
+std::vector<write::Counts> attempt_delete(const unit::Model& model, const rows::KeySet& ids, int64& kept) {
   std::vector<Columns> keys;
   for (const TableDef& table : model.tables) {
-    keys.push_back(table.keys.empty() ? Columns{} : table.find_all(table.keys.front()));
+    keys.push_back(table.first_key());
   }
-  unit::Workspace workspace(model, keys, {});
-  write::Targets& targets = workspace.targets();
-  unit::Walk walk(model, targets, std::vector<bool>(model.links.size()));
+  unit::Store store(model, keys, {});
+  OwnedRows owned_rows(model, store, std::vector<bool>(model.links.size()));
   pg::progress::begin(pg::progress::Phase::comparing);
-  walk.start(ids);
-  walk.finish();
-  kept = keep_needed_rows(model, targets, ids);
-  std::vector<write::Changes> changes = workspace.diff();
-  workspace.write(changes);
+  owned_rows.start(ids);
+  owned_rows.finish();
+  kept = keep_needed_rows(model, store, ids);
+  std::vector<write::Changes> changes = store.diff();
+  store.write(changes);
   rows::KeySet kept_roots(model.id_columns());
-  write::Target& roots = targets[model.root];
-  write::RowReader(roots.local, targets.snapshot)
+  write::TargetTable& roots = store[model.root];
+  write::RowReader(roots.local, store.snapshot)
       .scan(model.id_columns(), ids, [&](rows::Place place, rows::Row row, uint32 id) {
         const uint32 entry = roots.staged.find_local(place, row);
         if (entry != rows::absent && roots.staged[entry].kept) {
           kept_roots.insert(ids[id]);
         }
       });
-  workspace.record_roots(changes[model.root], std::move(kept_roots));
+  store.record_roots(changes[model.root], std::move(kept_roots));
   return unit::summarize(model, changes);
 }
 
 }  // namespace
 
-std::vector<unit::TableResult> delete_instances(unit::Model& model, const rows::KeySet& ids) {
+std::vector<write::Counts> delete_instances(unit::Model& model, const rows::KeySet& ids) {
   const pg::progress::Call progress(pg::progress::Command::remove, model.unit.instance_table, model.unit.name);
   const std::vector<unit::Instance> instances = unit::lock_instances(model, ids);
   rows::KeySet stored(model.id_columns());
@@ -76,7 +75,7 @@ std::vector<unit::TableResult> delete_instances(unit::Model& model, const rows::
       unknown.push_back(ids.types().front().text(ids[id][0]));
     }
   }
-  std::vector<unit::TableResult> results;
+  std::vector<write::Counts> results;
   int64 kept = 0;
   unit::with_retries(model, [&] { results = attempt_delete(model, stored, kept); });
   unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::deleted), {}, 0);

@@ -15,7 +15,7 @@ struct Entrance {
   Entrance(const ReadPlan& plan, size_t step, const write::LocalTable& table)
       : supplier(plan.suppliers[step]),
         key(plan.steps[step].link.columns),
-        filter(table, *plan.steps[step].link.population) {}
+        filter(table.layout(), *plan.steps[step].link.population) {}
 
   // A row that an owned link has brought to this call has its parent here, so it takes another link to share it.
   bool could_bring_to_others(const rows::StagedTable& staged, uint32 entry, rows::Row row) {
@@ -25,11 +25,11 @@ struct Entrance {
 
   const rows::Supplier& supplier;
   rows::KeyReader key;
-  write::RowFilter filter;
+  transform::RowFilter filter;
 };
 
 // The hashes of the new rows that another call could insert too. It stops when there are too many to lock.
-std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::Target& target,
+std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::TargetTable& target,
                                 const std::vector<uint32>& inserts) {
   std::deque<Entrance> entrances;
   for (const size_t step : steps) {
@@ -78,7 +78,7 @@ void lock_keyless_rows(Oid table, const std::set<uint32>& hashes) {
   }
 }
 
-void expect_no_newer_rows(const write::Target& target, const Columns& columns, const rows::KeySet& keys,
+void expect_no_newer_rows(const write::TargetTable& target, const Columns& columns, const rows::KeySet& keys,
                           Snapshot seen) {
   const pg::HeldSnapshot latest = pg::HeldSnapshot::latest();
   write::RowReader earlier(target.local, seen);
@@ -89,10 +89,10 @@ void expect_no_newer_rows(const write::Target& target, const Columns& columns, c
 
 }  // namespace
 
-void take_turn_at_keyless_rows(const ReadPlan& plan, write::Targets& targets, const Closure& closure,
+void take_turn_at_keyless_rows(const ReadPlan& plan, write::LocalTarget& store, const Fetcher& fetcher,
                                const std::vector<write::Changes>& changes) {
-  for (size_t table = 0; table < targets.size(); ++table) {
-    write::Target& target = targets[table];
+  for (size_t table = 0; table < store.size(); ++table) {
+    write::TargetTable& target = store[table];
     if (!target.rows_may_be_shared || !target.staged.has_keyless_rows()) {
       continue;
     }
@@ -108,8 +108,8 @@ void take_turn_at_keyless_rows(const ReadPlan& plan, write::Targets& targets, co
     }
     lock_keyless_rows(target.table().oid, hashes);
     for (const size_t step : steps) {
-      if (const rows::KeySet* const keys = closure.keys_of(step)) {
-        expect_no_newer_rows(target, plan.steps[step].link.columns, *keys, targets.snapshot);
+      if (const rows::KeySet* const keys = fetcher.keys_of(step)) {
+        expect_no_newer_rows(target, plan.steps[step].link.columns, *keys, store.snapshot);
       }
     }
   }

@@ -1,8 +1,9 @@
 #include "sync/leavers.hpp"
 
 #include "catalog/units.hpp"
-#include "unit/ancestry.hpp"
+#include "sync/owners.hpp"
 #include "write/diff.hpp"
+#include "write/local_keys.hpp"
 #include "write/rights.hpp"
 
 namespace lu::sync {
@@ -11,13 +12,13 @@ namespace {
 using rows::Row;
 
 template <typename Visit>
-void for_each_row(write::Targets& targets, size_t table, std::vector<Leaver>& leavers, Visit visit) {
-  write::RowReader reader(targets[table].local, targets.snapshot);
+void for_each_row(write::LocalTarget& store, size_t table, std::vector<Leaver>& leavers, Visit visit) {
+  write::RowReader reader = store.reader(table);
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
   for (Leaver& leaver : leavers) {
     pg::check_for_interrupts();
-    visit(leaver, reader.read(targets[table].staged[leaver.entry].place));
+    visit(leaver, reader.read(store[table].staged[leaver.entry].place));
     row_memory.reset();
   }
 }
@@ -39,19 +40,19 @@ std::map<std::vector<bool>, std::vector<bool>> ids_by_synced_links(const unit::M
 }
 
 // `call_ids` is null for another unit.
-void ask_unit(const unit::Model& model, write::Targets& targets, const rows::KeySet* call_ids, Leavers& leavers) {
-  unit::Ancestry ancestry(model, targets.snapshot);
-  std::vector<std::pair<Leaver*, unit::Ancestry::Node>> nodes;
+void ask_unit(const unit::Model& model, write::LocalTarget& store, const rows::KeySet* call_ids, Leavers& leavers) {
+  Owners owners(model, store.snapshot);
+  std::vector<std::pair<Leaver*, Owners::Node>> nodes;
   for (size_t table = 0; table < leavers.size(); ++table) {
-    const size_t own_table = model.table_number(targets[table].table().oid);
+    const size_t own_table = model.table_number(store[table].table().oid);
     if (own_table != unit::none && !leavers[table].empty()) {
-      for_each_row(targets, table, leavers[table],
-                   [&](Leaver& leaver, Row row) { nodes.emplace_back(&leaver, ancestry.add(own_table, row)); });
+      for_each_row(store, table, leavers[table],
+                   [&](Leaver& leaver, Row row) { nodes.emplace_back(&leaver, owners.add(own_table, row)); });
     }
   }
-  ancestry.climb();
-  const rows::KeySet& ids = ancestry.ids();
-  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, targets.snapshot);
+  owners.climb();
+  const rows::KeySet& ids = owners.ids();
+  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, store.snapshot);
   const auto mark = [&](bool Leaver::*flag, const std::vector<bool>& owned) {
     for (const auto& [leaver, node] : nodes) {
       leaver->*flag = leaver->*flag || owned[node];
@@ -60,15 +61,15 @@ void ask_unit(const unit::Model& model, write::Targets& targets, const rows::Key
   const auto is_another = [&](uint32 id) {
     return instances[id].is_stored && (call_ids == nullptr || call_ids->find(ids[id]) == rows::absent);
   };
-  mark(&Leaver::is_shared, ancestry.owned_by(is_another, [](size_t) { return true; }));
+  mark(&Leaver::is_shared, owners.owned_by(is_another, [](size_t) { return true; }));
   for (const auto& group : ids_by_synced_links(model, instances)) {
-    mark(&Leaver::was_owned, ancestry.owned_by([&](uint32 id) { return group.second[id]; },
-                                               [&](size_t link) { return group.first[link]; }));
+    mark(&Leaver::was_owned,
+         owners.owned_by([&](uint32 id) { return group.second[id]; }, [&](size_t link) { return group.first[link]; }));
   }
 }
 
 // Whether a local row that holds the key will still hold it. If the call supplies the key, its final row decides.
-bool stays_as_it_is(write::Target& target, const Columns& columns, rows::Place place, Row row) {
+bool stays_as_it_is(write::TargetTable& target, const Columns& columns, rows::Place place, Row row) {
   const uint32 entry = target.staged.find_local(place, row);
   if (entry == rows::absent) {
     return true;
@@ -81,28 +82,25 @@ bool stays_as_it_is(write::Target& target, const Columns& columns, rows::Place p
 }
 
 // Marks the keys, given as the parent's columns, that a row of the reference's child will hold after the call.
-std::vector<bool> find_users(write::Targets& targets, const write::Reference& reference, const rows::KeySet& keys) {
+std::vector<bool> find_users(write::LocalTarget& store, const write::Reference& reference, const rows::KeySet& keys) {
   std::vector<bool> used(keys.size());
   const write::KeyEnd& child = reference.child;
-  const auto scan = [&](const write::LocalTable& table, const Columns& columns) {
-    std::vector<uint32> originals;
-    const rows::KeySet converted = write::convert_keys(keys, reference.parent.columns, columns, originals);
-    write::RowReader(table, targets.snapshot).scan(columns, converted, [&](rows::Place place, Row row, uint32 key) {
-      if (child.table == write::outside ||
-          (child.leaves[place.leaf] && stays_as_it_is(targets[child.table], columns, place, row))) {
-        used[originals[key]] = true;
-      }
-    });
-  };
   if (child.table == write::outside) {
-    targets.with_table(child, reference.key.child, reference.key.child_columns, scan);
+    write::OpenEnd(store.definitions, reference, false, RowShareLock)
+        .scan(keys, reference.parent.columns, store.snapshot, [&](rows::Place, Row, uint32 key) { used[key] = true; });
     return used;
   }
-  scan(targets[child.table].local, child.columns);
+  std::vector<uint32> originals;
+  const rows::KeySet converted = convert_keys(keys, reference.parent.columns, child.columns, originals);
+  write::RowReader present = store.reader(child.table);
+  present.scan(child.columns, converted, [&](rows::Place place, Row row, uint32 key) {
+    if (child.leaves[place.leaf] && stays_as_it_is(store[child.table], child.columns, place, row)) {
+      used[originals[key]] = true;
+    }
+  });
   rows::KeyReader to_parent(child.columns, reference.parent.columns);
-  write::for_each_final_row(targets[child.table], targets.snapshot, [&](Row row, const rows::Verdict&) {
-    const rows::Key key = to_parent.read(row);
-    if (const uint32 number = key == nullptr ? rows::absent : keys.find(key); number != rows::absent) {
+  write::for_each_final_row(store[child.table].staged, present, [&](Row row, const rows::Verdict&) {
+    if (const uint32 number = keys.find(to_parent.read(row)); number != rows::absent) {
       used[number] = true;
     }
   });
@@ -113,11 +111,12 @@ std::vector<bool> find_users(write::Targets& targets, const write::Reference& re
 
 // The leavers of a reference's parent table, by the columns that it points at.
 struct LeaversByKey {
-  LeaversByKey(write::Targets& targets, const write::KeyEnd& parent, std::vector<Leaver>& all) : keys(parent.columns) {
+  LeaversByKey(write::LocalTarget& store, const write::KeyEnd& parent, std::vector<Leaver>& all)
+      : keys(parent.columns) {
     rows::KeyReader own(parent.columns);
-    for_each_row(targets, parent.table, all, [&](Leaver& leaver, Row row) {
+    for_each_row(store, parent.table, all, [&](Leaver& leaver, Row row) {
       const rows::Key key =
-          parent.leaves[targets[parent.table].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
+          parent.leaves[store[parent.table].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
       if (key != nullptr && keys.insert(key).second) {
         leavers.push_back(&leaver);
       }
@@ -128,10 +127,10 @@ struct LeaversByKey {
   std::vector<Leaver*> leavers;
 };
 
-Leavers find_leavers(write::Targets& targets) {
-  Leavers leavers(targets.size());
-  for (size_t table = 0; table < targets.size(); ++table) {
-    rows::StagedTable& staged = targets[table].staged;
+Leavers find_leavers(write::LocalTarget& store) {
+  Leavers leavers(store.size());
+  for (size_t table = 0; table < store.size(); ++table) {
+    rows::StagedTable& staged = store[table].staged;
     for (uint32 entry = 0; entry < staged.size(); ++entry) {
       if (staged[entry].locally_owned && write::is_leaving(staged[entry], staged.judge(entry))) {
         leavers[table].push_back({entry});
@@ -143,8 +142,8 @@ Leavers find_leavers(write::Targets& targets) {
 
 bool is_empty(const Leavers& leavers) { return std::ranges::all_of(leavers, &std::vector<Leaver>::empty); }
 
-void find_owners(const unit::Model& model, write::Targets& targets, const rows::KeySet& call_ids, Leavers& leavers) {
-  ask_unit(model, targets, &call_ids, leavers);
+void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids, Leavers& leavers) {
+  ask_unit(model, store, &call_ids, leavers);
   std::vector<Oid> tables;
   for (size_t table = 0; table < leavers.size(); ++table) {
     if (!leavers[table].empty()) {
@@ -155,15 +154,15 @@ void find_owners(const unit::Model& model, write::Targets& targets, const rows::
     if (name != model.unit.name) {
       const std::shared_ptr<unit::Model> other = unit::consult_model(name);
       const pg::RunAs owner(other->unit.owner, other->unit.search_path);  // its filters are its owner's code
-      if (std::ranges::all_of(other->tables, write::may_read)) {
-        ask_unit(*other, targets, nullptr, leavers);
+      if (std::ranges::all_of(other->tables, [](const TableDef& table) { return write::Rights(table).may_read(); })) {
+        ask_unit(*other, store, nullptr, leavers);
       }
     }
   }
 }
 
-void find_references(write::Targets& targets, Users users, Leavers& leavers) {
-  for (const write::Reference& reference : targets.references.all) {
+void find_references(write::LocalTarget& store, Users users, Leavers& leavers) {
+  for (const write::Reference& reference : store.references.all) {
     const size_t table = reference.parent.table;
     if (table == write::outside || leavers[table].empty() ||
         (users == Users::in_unit && reference.child.table == write::outside)) {
@@ -171,8 +170,8 @@ void find_references(write::Targets& targets, Users users, Leavers& leavers) {
     }
     const pg::Memory memory;
     const pg::UseMemory use(memory);
-    const LeaversByKey parents(targets, reference.parent, leavers[table]);
-    const std::vector<bool> used = find_users(targets, reference, parents.keys);
+    const LeaversByKey parents(store, reference.parent, leavers[table]);
+    const std::vector<bool> used = find_users(store, reference, parents.keys);
     for (size_t key = 0; key < used.size(); ++key) {
       parents.leavers[key]->is_referenced = parents.leavers[key]->is_referenced || used[key];
     }
@@ -184,17 +183,17 @@ struct LeaverLinks::Parents {
   rows::KeyReader from_child;
 };
 
-LeaverLinks::LeaverLinks(write::Targets& targets, Leavers& leavers)
-    : targets_(targets), leavers_(leavers), parents_(targets.references.all.size()) {}
+LeaverLinks::LeaverLinks(write::LocalTarget& store, Leavers& leavers)
+    : store_(store), leavers_(leavers), parents_(store.references.all.size()) {}
 
 LeaverLinks::~LeaverLinks() = default;
 
 LeaverLinks::Parents& LeaverLinks::parents(size_t reference) {
   if (parents_[reference] == nullptr) {
-    const write::Reference& key = targets_.references.all[reference];
+    const write::Reference& key = store_.references.all[reference];
     const pg::UseMemory use(memory_);
     parents_[reference] = std::make_unique<Parents>(
-        Parents{{targets_, key.parent, leavers_[key.parent.table]}, {key.child.columns, key.parent.columns}});
+        Parents{{store_, key.parent, leavers_[key.parent.table]}, {key.child.columns, key.parent.columns}});
   }
   return *parents_[reference];
 }
@@ -203,23 +202,22 @@ void LeaverLinks::follow(Found staying, std::vector<Found>& found) {
   pg::check_for_interrupts();
   const pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
-  write::Target& target = targets_[staying.table];
+  write::TargetTable& target = store_[staying.table];
   const rows::Place place = target.staged[staying.leaver->entry].place;
-  write::RowReader reader(target.local, targets_.snapshot);
+  write::RowReader reader(target.local, store_.snapshot);
   rows::MergedRow merged(target.staged.width());
   const bool is_supplied = target.staged.merge(staying.leaver->entry, merged).supplied;
   std::vector<int> changed;
-  write::merge_with_local(target.local.layout(), reader.read(place), merged, changed);
-  for (const size_t number : targets_.references.leaving[staying.table]) {
-    const write::Reference& reference = targets_.references.all[number];
+  write::merge_with_present(target.local.layout(), reader.read(place), merged, changed);
+  for (const size_t number : store_.references.leaving[staying.table]) {
+    const write::Reference& reference = store_.references.all[number];
     const size_t table = reference.parent.table;
     // A supplied row may move to any partition.
     if (table == write::outside || leavers_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
       continue;
     }
     auto& [by_key, from_child] = parents(number);
-    const rows::Key key = from_child.read(merged.row());
-    const uint32 parent = key == nullptr ? rows::absent : by_key.keys.find(key);
+    const uint32 parent = by_key.keys.find(from_child.read(merged.row()));
     if (parent != rows::absent && !std::exchange(by_key.leavers[parent]->is_referenced, true)) {
       found.push_back({table, by_key.leavers[parent]});
     }

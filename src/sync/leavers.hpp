@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unit/instances.hpp"
-#include "write/targets.hpp"
+#include "write/local_target.hpp"
 
 namespace lu::sync {
 
@@ -16,14 +16,14 @@ struct Leaver {
 // By table.
 using Leavers = std::vector<std::vector<Leaver>>;
 
-Leavers find_leavers(write::Targets& targets);
+Leavers find_leavers(write::LocalTarget& store);
 bool is_empty(const Leavers& leavers);
 
 // Asks this unit, and every other unit that owns rows of the same tables.
-void find_owners(const unit::Model& model, write::Targets& targets, const rows::KeySet& call_ids, Leavers& leavers);
+void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids, Leavers& leavers);
 
 enum class Users : bool { in_unit, anywhere };
-void find_references(write::Targets& targets, Users users, Leavers& leavers);
+void find_references(write::LocalTarget& store, Users users, Leavers& leavers);
 
 // Follows the foreign keys of a leaver that stays after all, at a cost that does not grow with the number of leavers.
 class LeaverLinks {
@@ -33,7 +33,7 @@ class LeaverLinks {
     Leaver* leaver;
   };
 
-  LeaverLinks(write::Targets& targets, Leavers& leavers);
+  LeaverLinks(write::LocalTarget& store, Leavers& leavers);
   ~LeaverLinks();
   LeaverLinks(const LeaverLinks&) = delete;
   LeaverLinks& operator=(const LeaverLinks&) = delete;
@@ -45,7 +45,7 @@ class LeaverLinks {
   struct Parents;
   Parents& parents(size_t reference);
 
-  write::Targets& targets_;
+  write::LocalTarget& store_;
   Leavers& leavers_;
   pg::Memory memory_;
   std::vector<std::unique_ptr<Parents>> parents_;  // by reference

@@ -7,26 +7,26 @@ namespace {
 
 using rows::Row;
 
-bool ask_by_key(const ReadPlan& plan, write::Targets& targets, Closure& closure, size_t table, uint32 entry) {
-  rows::StagedTable& staged = targets[table].staged;
+bool ask_by_key(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, size_t table, uint32 entry) {
+  rows::StagedTable& staged = store[table].staged;
   if (!staged[entry].has_key || plan.by_key_steps[table].empty()) {
     return false;
   }
   for (const size_t step : plan.by_key_steps[table]) {
-    closure.want(step, staged.keys()[entry]);
+    fetcher.want(step, staged.keys()[entry]);
   }
   return true;
 }
 
 // A row without a key is looked for through a link of its own, and stays if the source has an equal one.
-void keep_if_on_source(const ReadPlan& plan, write::Targets& targets, Closure& closure, size_t step,
+void keep_if_on_source(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, size_t step,
                        const std::vector<uint32>& entries) {
   const std::optional<source::Selection>& selection = plan.steps[step].selection;
   if (!selection || plan.steps[step].is_local()) {
     return;
   }
-  write::Target& target = targets[plan.steps[step].link.table];
-  write::RowReader reader(target.local, targets.snapshot);
+  write::TargetTable& target = store[plan.steps[step].link.table];
+  write::RowReader reader(target.local, store.snapshot);
   rows::KeySet keys(selection->link);
   rows::KeyReader key_of(selection->link);
   const std::vector<int>& positions = plan.suppliers[step].positions;
@@ -38,7 +38,7 @@ void keep_if_on_source(const ReadPlan& plan, write::Targets& targets, Closure& c
       by_hash.emplace(write::hash_values(target.local.layout(), positions, row), entry);
     }
   }
-  closure.peek(step, *selection, keys, [&](Row row) {
+  fetcher.peek(step, *selection, keys, [&](Row row) {
     // Equal rows are fetched together, so each of them has its local row already.
     if (target.staged.has_fetched_twin(step, row)) {
       return;
@@ -56,22 +56,22 @@ void keep_if_on_source(const ReadPlan& plan, write::Targets& targets, Closure& c
 
 // Reads what the rows that were asked for reference in turn. Along a chain, judging all leavers anew for each link
 // would take quadratic time. The caller does that at the end, for what is left out here.
-void read_chains_again(const ReadPlan& plan, write::Targets& targets, Closure& closure, Leavers& leavers,
+void read_chains_again(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, Leavers& leavers,
                        std::vector<LeaverLinks::Found> asked) {
-  LeaverLinks links(targets, leavers);
+  LeaverLinks links(store, leavers);
   while (!asked.empty()) {
-    closure.follow();
+    fetcher.follow();
     std::vector<LeaverLinks::Found> referenced;
     for (const LeaverLinks::Found& row : std::exchange(asked, {})) {
-      if (targets[row.table].staged.judge(row.leaver->entry).supplied) {
+      if (store[row.table].staged.judge(row.leaver->entry).supplied) {
         links.follow(row, referenced);
       }
     }
     for (const LeaverLinks::Found& row : referenced) {
-      rows::StagedTable& staged = targets[row.table].staged;
+      rows::StagedTable& staged = store[row.table].staged;
       const uint32 entry = row.leaver->entry;
       if (!staged[entry].read_again && !staged.judge(entry).supplied &&
-          ask_by_key(plan, targets, closure, row.table, entry)) {
+          ask_by_key(plan, store, fetcher, row.table, entry)) {
         staged[entry].read_again = true;
         asked.push_back(row);
       }
@@ -81,12 +81,12 @@ void read_chains_again(const ReadPlan& plan, write::Targets& targets, Closure& c
 
 }  // namespace
 
-bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, write::Targets& targets, Closure& closure,
+bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
                             Leavers& leavers) {
   bool asked = false;
   std::vector<LeaverLinks::Found> by_key;
   for (size_t table = 0; table < leavers.size(); ++table) {
-    rows::StagedTable& staged = targets[table].staged;
+    rows::StagedTable& staged = store[table].staged;
     std::vector<uint32> keyless;
     for (Leaver& leaver : leavers[table]) {
       if (!(leaver.is_shared || leaver.is_referenced) || staged[leaver.entry].read_again ||
@@ -96,57 +96,55 @@ bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, writ
       asked = staged[leaver.entry].read_again = true;
       if (!staged[leaver.entry].has_key) {
         keyless.push_back(leaver.entry);
-      } else if (ask_by_key(plan, targets, closure, table, leaver.entry)) {
+      } else if (ask_by_key(plan, store, fetcher, table, leaver.entry)) {
         by_key.push_back({table, &leaver});
       } else {
         staged[leaver.entry].kept = leaver.is_shared;  // there is no source to give evidence
       }
     }
     for (size_t i = 0; !keyless.empty() && i < model.owning_links[table].size(); ++i) {
-      keep_if_on_source(plan, targets, closure, model.owning_links[table][i], keyless);
+      keep_if_on_source(plan, store, fetcher, model.owning_links[table][i], keyless);
     }
   }
   // Where rows are revised, a version that has just arrived may not be the final one.
   if (!plan.revises) {
-    read_chains_again(plan, targets, closure, leavers, std::move(by_key));
+    read_chains_again(plan, store, fetcher, leavers, std::move(by_key));
   }
   return asked;
 }
 
-void clear_blockers(const unit::Model& model, const ReadPlan& plan, write::Targets& targets, Closure& closure,
-                    std::span<const write::Blocker> blockers, bool adopt) {
-  for (const write::Blocker& blocker : blockers) {
-    rows::StagedTable& staged = targets[blocker.target].staged;
-    const rows::Entry& entry = staged[blocker.entry];
-    if (entry.read_again || entry.kept || staged.judge(blocker.entry).supplied ||
-        !ask_by_key(plan, targets, closure, blocker.target, blocker.entry)) {
-      throw blocker.error;
+void clear_conflicts(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
+                     std::span<const write::Conflict> conflicts, bool adopt) {
+  for (const write::Conflict& conflict : conflicts) {
+    rows::StagedTable& staged = store[conflict.table].staged;
+    const rows::Entry& entry = staged[conflict.entry];
+    if (entry.read_again || entry.kept || staged.judge(conflict.entry).supplied ||
+        !ask_by_key(plan, store, fetcher, conflict.table, conflict.entry)) {
+      throw conflict.error;
     }
-    if (!adopt && !judge_blocker(model, targets, blocker.target, blocker.entry).may_change) {
-      throw Error(blocker.error)
+    if (!adopt && !judge_conflict(model, store, conflict.table, conflict.entry).may_change) {
+      throw Error(conflict.error)
           .with_hint("No sync wrote the second. Change or delete it, or let adopt => true update it from the source.");
     }
   }
-  closure.follow();
-  Leavers evicted(targets.size());
-  std::vector<std::vector<const write::Blocker*>> causes(targets.size());
-  for (const write::Blocker& blocker : blockers) {
-    rows::StagedTable& staged = targets[blocker.target].staged;
-    staged[blocker.entry].read_again = true;
-    if (staged.judge(blocker.entry).supplied || staged[blocker.entry].evicted) {
+  fetcher.follow();
+  Leavers evicted(store.size());
+  std::vector<std::vector<const write::Conflict*>> causes(store.size());
+  for (const write::Conflict& conflict : conflicts) {
+    rows::StagedTable& staged = store[conflict.table].staged;
+    staged[conflict.entry].read_again = true;
+    if (staged.judge(conflict.entry).supplied || staged[conflict.entry].evicted) {
       continue;
     }
-    if (!judge_blocker(model, targets, blocker.target, blocker.entry).may_remove) {
-      throw blocker.error;
+    if (!judge_conflict(model, store, conflict.table, conflict.entry).may_remove) {
+      throw conflict.error;
     }
-    staged[blocker.entry].evicted = true;
-    evicted[blocker.target].push_back({blocker.entry});
-    causes[blocker.target].push_back(&blocker);
+    staged[conflict.entry].evicted = true;
+    evicted[conflict.table].push_back({conflict.entry});
+    causes[conflict.table].push_back(&conflict);
   }
-  for (write::Target& target : targets.tables) {
-    write::match_by_key(target, targets.snapshot);
-  }
-  find_references(targets, Users::anywhere, evicted);
+  store.match_by_key();
+  find_references(store, Users::anywhere, evicted);
   for (size_t table = 0; table < evicted.size(); ++table) {
     const auto used = std::ranges::find_if(evicted[table], &Leaver::is_referenced);
     if (used != evicted[table].end()) {

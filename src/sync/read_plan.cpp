@@ -71,6 +71,7 @@ class Planner {
       add_mirror(number);
     }
     find_children();
+    std::ranges::transform(plan_.steps, std::back_inserter(plan_.links), &Step::link);
     plan_.flight = plan_flight(plan_);
     plan_.flight_is_whole = is_whole(plan_, plan_.flight);
   }
@@ -270,7 +271,7 @@ class Planner {
       return other.parent == link.table && other.parent_columns == link.columns && other.population->adds_rows();
     });
     if (!is_declared) {
-      add_lookups(Step::Kind::mirror, {nullptr, link.parent, link.table, link.parent_columns, link.columns}, number);
+      add_lookups(Step::Kind::mirror, link.reversed(), number);
     }
   }
 

@@ -43,6 +43,7 @@ struct ReadPlan {
   source::TableDefs shapes;        // by link; null where none is needed
   std::vector<Source> sources;
   std::vector<Step> steps;                        // one for each link, and then the implicit ones
+  std::vector<unit::Link> links;                  // by step, for the walker
   std::vector<rows::Supplier> suppliers;          // by step
   std::vector<Columns> keys;                      // by table: what its rows are matched by
   std::vector<std::vector<size_t>> by_key_steps;  // by table

@@ -1,7 +1,7 @@
 #include "sync/safeguards.hpp"
 
 #include "catalog/units.hpp"
-#include "unit/ancestry.hpp"
+#include "sync/owners.hpp"
 
 namespace lu::sync {
 namespace {
@@ -11,14 +11,14 @@ using rows::Row;
 constexpr const char* adopt_hint = "If the source's rows should replace the local ones, call again with adopt => true.";
 
 struct Move {
-  unit::Ancestry::Node node;
+  Owners::Node node;
   size_t table;
   uint32 entry;
 };
 
-std::string describe_local(write::Targets& targets, size_t table, uint32 entry) {
-  write::Target& target = targets[table];
-  write::RowReader reader(target.local, targets.snapshot);
+std::string describe_local(write::LocalTarget& store, size_t table, uint32 entry) {
+  write::TargetTable& target = store[table];
+  write::RowReader reader(target.local, store.snapshot);
   return cat("row ", rows::describe_row(target.table(), reader.read(target.staged[entry].place)), " of table ",
              target.table().label);
 }
@@ -29,7 +29,7 @@ struct Record {
 };
 
 // By place: what the other units that have this table as their root have recorded about its rows.
-std::vector<Record> ask_other_units(const unit::Model& model, write::Targets& targets, size_t table,
+std::vector<Record> ask_other_units(const unit::Model& model, write::LocalTarget& store, size_t table,
                                     const std::vector<rows::Place>& places) {
   std::vector<Record> records(places.size());
   const Oid oid = model.tables[table].oid;
@@ -38,7 +38,7 @@ std::vector<Record> ask_other_units(const unit::Model& model, write::Targets& ta
     if (other == nullptr || other->unit.root != oid) {
       continue;
     }
-    write::RowReader reader(targets[table].local, targets.snapshot);
+    write::RowReader reader = store.reader(table);
     rows::KeyReader id_of(other->id_columns());
     rows::KeySet ids(other->id_columns());
     std::vector<uint32> numbers;
@@ -46,7 +46,7 @@ std::vector<Record> ask_other_units(const unit::Model& model, write::Targets& ta
       const rows::Key id = place.exists() ? id_of.read(reader.read(place)) : nullptr;
       numbers.push_back(id == nullptr ? rows::absent : ids.insert(id).first);
     }
-    const std::vector<unit::Instance> instances = unit::read_instances(*other, ids, targets.snapshot);
+    const std::vector<unit::Instance> instances = unit::read_instances(*other, ids, store.snapshot);
     for (size_t i = 0; i < places.size(); ++i) {
       if (numbers[i] != rows::absent) {
         records[i].is_stored = records[i].is_stored || instances[numbers[i]].is_stored;
@@ -57,10 +57,10 @@ std::vector<Record> ask_other_units(const unit::Model& model, write::Targets& ta
   return records;
 }
 
-void find_moves(const unit::Model& model, write::Targets& targets, size_t table, const write::Changes& changes,
-                unit::Ancestry& ancestry, std::vector<Move>& moves) {
-  write::Target& target = targets[table];
-  write::RowReader reader(target.local, targets.snapshot);
+void find_moves(const unit::Model& model, write::LocalTarget& store, size_t table, const write::Changes& changes,
+                Owners& owners, std::vector<Move>& moves) {
+  write::TargetTable& target = store[table];
+  write::RowReader reader(target.local, store.snapshot);
   rows::MergedRow merged(target.staged.width());
   std::vector<std::pair<uint32, size_t>> candidates;  // entry and link
   std::vector<rows::Place> places;
@@ -84,25 +84,25 @@ void find_moves(const unit::Model& model, write::Targets& targets, size_t table,
     }
   }
   // The root row of another unit's instance came from a source, together with the rows that it points at.
-  const std::vector<Record> records = ask_other_units(model, targets, table, places);
+  const std::vector<Record> records = ask_other_units(model, store, table, places);
   for (size_t i = 0; i < candidates.size(); ++i) {
     pg::check_for_interrupts();
     row_memory.reset();
     if (!records[i].is_copy) {
-      moves.push_back({ancestry.add_through(candidates[i].second, reader.read(places[i])), table, candidates[i].first});
+      moves.push_back({owners.add_through(candidates[i].second, reader.read(places[i])), table, candidates[i].first});
     }
   }
 }
 
 // By id: whether another unit wrote the local root row, or a source has an equal one.
-std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& plan, write::Targets& targets,
-                                    Closure& closure, const rows::KeySet& ids) {
-  const write::LocalTable& roots = targets[model.root].local;
-  write::RowReader reader(roots, targets.snapshot);
+std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store,
+                                    Fetcher& fetcher, const rows::KeySet& ids) {
+  const write::LocalTable& roots = store[model.root].local;
+  write::RowReader reader(roots, store.snapshot);
   std::vector<rows::Place> places(ids.size());
   reader.scan(model.id_columns(), ids, [&](rows::Place place, Row, uint32 id) { places[id] = place; });
   std::vector<bool> is_copy;
-  std::ranges::transform(ask_other_units(model, targets, model.root, places), std::back_inserter(is_copy),
+  std::ranges::transform(ask_other_units(model, store, model.root, places), std::back_inserter(is_copy),
                          &Record::is_copy);
   rows::KeyReader id_of(model.id_columns());
   for (size_t step = 0; step < plan.duties.size(); ++step) {
@@ -110,9 +110,8 @@ std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& pl
     if (!plan.steps[step].takes_ids || !selection) {
       continue;
     }
-    closure.peek(step, *selection, ids, [&](Row row) {
-      const rows::Key key = id_of.read(row);
-      const uint32 id = key == nullptr ? rows::absent : ids.find(key);
+    fetcher.peek(step, *selection, ids, [&](Row row) {
+      const uint32 id = ids.find(id_of.read(row));
       if (id != rows::absent && places[id].exists() &&
           write::same_values(roots.layout(), plan.suppliers[step].positions, row, reader.read(places[id]))) {
         is_copy[id] = true;
@@ -122,29 +121,29 @@ std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& pl
   return is_copy;
 }
 
-void refuse_taking_generated(const unit::Model& model, write::Targets& targets, unit::Ancestry& ancestry,
+void refuse_taking_generated(const unit::Model& model, write::LocalTarget& store, Owners& owners,
                              const std::vector<unit::Instance>& instances, const std::vector<Move>& moves) {
   if (std::ranges::none_of(instances, &unit::Instance::is_generated)) {
     return;
   }
   const std::vector<bool> owned =
-      ancestry.owned_by([&](uint32 id) { return instances[id].is_generated(); }, [](size_t) { return true; });
+      owners.owned_by([&](uint32 id) { return instances[id].is_generated(); }, [](size_t) { return true; });
   const Move& move = *std::ranges::find_if(moves, [&](const Move& candidate) { return owned[candidate.node]; });
   throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " would overwrite ",
-                                         describe_local(targets, move.table, move.entry)))
+                                         describe_local(store, move.table, move.entry)))
       .with_detail("A source row has the same key, but this one belongs to a generated entity.")
       .with_hint("Remove that entity with lu.delete_instance.");
 }
 
 }  // namespace
 
-void refuse_foreign_deletes(const unit::Model& model, write::Targets& targets, const Leavers& leavers) {
+void refuse_foreign_deletes(const unit::Model& model, write::LocalTarget& store, const Leavers& leavers) {
   int64 count = 0;
   std::string example;
   for (size_t table = 0; table < leavers.size(); ++table) {
     for (const Leaver& leaver : leavers[table]) {
       if (!leaver.was_owned && count++ == 0) {
-        example = describe_local(targets, table, leaver.entry);
+        example = describe_local(store, table, leaver.entry);
       }
     }
   }
@@ -156,67 +155,68 @@ void refuse_foreign_deletes(const unit::Model& model, write::Targets& targets, c
   }
 }
 
-void refuse_collisions(const unit::Model& model, const ReadPlan& plan, write::Targets& targets, Closure& closure,
+void refuse_collisions(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
                        const rows::KeySet& call_ids, const std::vector<write::Changes>& changes, bool adopt) {
-  unit::Ancestry ancestry(model, targets.snapshot);
+  Owners owners(model, store.snapshot);
   std::vector<Move> moves;
   for (size_t table = 0; table < changes.size(); ++table) {
     if (!changes[table].updates.empty() && !model.owning_links[table].empty()) {
-      find_moves(model, targets, table, changes[table], ancestry, moves);
+      find_moves(model, store, table, changes[table], owners, moves);
     }
   }
   if (moves.empty()) {
     return;
   }
-  ancestry.climb();
-  const rows::KeySet& ids = ancestry.ids();
-  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, targets.snapshot);
-  refuse_taking_generated(model, targets, ancestry, instances, moves);
+  owners.climb();
+  const rows::KeySet& ids = owners.ids();
+  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, store.snapshot);
+  refuse_taking_generated(model, store, owners, instances, moves);
   if (adopt) {
     return;
   }
   rows::KeySet unknown(model.id_columns());
   for (uint32 id = 0; id < ids.size(); ++id) {
     if (!instances[id].is_stored && !instances[id].root_was_written &&
-        (call_ids.find(ids[id]) == rows::absent || closure.found_ids().find(ids[id]) == rows::absent)) {
+        (call_ids.find(ids[id]) == rows::absent || fetcher.found_ids().find(ids[id]) == rows::absent)) {
       unknown.insert(ids[id]);
     }
   }
-  const std::vector<bool> is_copy = find_copied_roots(model, plan, targets, closure, unknown);
+  const std::vector<bool> is_copy = find_copied_roots(model, plan, store, fetcher, unknown);
   const auto made_here = static_cast<uint32>(std::find(is_copy.begin(), is_copy.end(), false) - is_copy.begin());
   if (made_here == is_copy.size()) {
     return;
   }
   const std::vector<bool> owned =
-      ancestry.owned_by([&](uint32 id) { return unknown.find(ids[id]) == made_here; }, [](size_t) { return true; });
+      owners.owned_by([&](uint32 id) { return unknown.find(ids[id]) == made_here; }, [](size_t) { return true; });
   const Move& move = *std::ranges::find_if(moves, [&](const Move& candidate) { return owned[candidate.node]; });
   throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " would overwrite ",
-                                         describe_local(targets, move.table, move.entry)))
+                                         describe_local(store, move.table, move.entry)))
       .with_detail(cat("A source row has the same key, but this one belongs to ",
                        rows::describe_key(model.id_columns(), unknown[made_here]), " of table ",
                        model.tables[model.root].label, ", which seems to have been made here."))
       .with_hint(adopt_hint);
 }
 
-Staleness judge_blocker(const unit::Model& model, write::Targets& targets, size_t table, uint32 entry) {
-  unit::Ancestry ancestry(model, targets.snapshot);
-  write::RowReader reader(targets[table].local, targets.snapshot);
-  ancestry.add(table, reader.read(targets[table].staged[entry].place));
-  ancestry.climb();
-  const std::vector<unit::Instance> owners = unit::read_instances(model, ancestry.ids(), targets.snapshot);
-  if (std::ranges::any_of(owners, &unit::Instance::is_generated)) {
+Staleness judge_conflict(const unit::Model& model, write::LocalTarget& store, size_t table, uint32 entry) {
+  Owners owners(model, store.snapshot);
+  write::RowReader reader = store.reader(table);
+  owners.add(table, reader.read(store[table].staged[entry].place));
+  owners.climb();
+  const std::vector<unit::Instance> instances = unit::read_instances(model, owners.ids(), store.snapshot);
+  if (std::ranges::any_of(instances, &unit::Instance::is_generated)) {
     return {};
   }
-  const Record elsewhere = ask_other_units(model, targets, table, {targets[table].staged[entry].place}).front();
-  const bool is_stored = std::ranges::any_of(owners, &unit::Instance::is_stored);
-  const bool is_copy = is_stored || elsewhere.is_copy || std::ranges::any_of(owners, &unit::Instance::root_was_written);
+  const Record elsewhere = ask_other_units(model, store, table, {store[table].staged[entry].place}).front();
+  const bool is_stored = std::ranges::any_of(instances, &unit::Instance::is_stored);
+  const bool is_copy =
+      is_stored || elsewhere.is_copy || std::ranges::any_of(instances, &unit::Instance::root_was_written);
   if (table == model.root) {
     return {.may_change = is_copy, .may_remove = is_copy && !is_stored && !elsewhere.is_stored};
   }
   const bool can_be_referenced = std::ranges::any_of(model.links, [&](const unit::Link& link) {
     return link.table == table && !link.population->owned && link.population->adds_rows();
   });
-  const bool is_stale = is_stored || (can_be_referenced && (is_copy || owners.empty()));
+  const bool is_stale = is_stored || (can_be_referenced && (is_copy || instances.empty()));
   return {.may_change = true, .may_remove = is_stale && !elsewhere.is_stored};
 }
 

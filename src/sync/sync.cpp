@@ -2,7 +2,7 @@
 
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
-#include "sync/closure.hpp"
+#include "sync/fetcher.hpp"
 #include "unit/retry.hpp"
 #include "unit/timeout.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 // A flight that commits at once has to be repeated if more must be read. This makes that rare for any unit.
 constexpr int cautious_syncs_after_miss = 100;
 
-std::vector<unit::TableResult> nothing_done(const unit::Model& model) {
+std::vector<write::Counts> nothing_done(const unit::Model& model) {
   return unit::summarize(model, std::vector<write::Changes>(model.tables.size()));
 }
 
@@ -33,8 +33,8 @@ rows::KeySet keep_those_to_sync(const unit::Model& model, const rows::KeySet& id
   return kept;
 }
 
-std::vector<unit::TableResult> sync_in_turn(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
-                                            const ChooseDuties& choose_duties) {
+std::vector<write::Counts> sync_in_turn(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
+                                        const ChooseDuties& choose_duties) {
   const pg::progress::Call progress(pg::progress::Command::sync, model.unit.instance_table, model.unit.name);
   const std::vector<unit::Instance> instances = unit::lock_instances(model, ids);
   if (!std::ranges::all_of(instances, [&](const unit::Instance& instance) { return is_to_sync(instance, options); })) {
@@ -71,13 +71,13 @@ std::vector<unit::TableResult> sync_in_turn(unit::Model& model, const rows::KeyS
 
 }  // namespace
 
-std::vector<unit::TableResult> sync(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
-                                    const ChooseDuties& choose_duties) {
+std::vector<write::Counts> sync(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
+                                const ChooseDuties& choose_duties) {
   if (ids.empty()) {
     return nothing_done(model);
   }
   const pg::UnreadRows instance_rows;
-  std::vector<unit::TableResult> results;
+  std::vector<write::Counts> results;
   unit::within_timeout(model.unit, [&] {
     if (!options.dry_run) {
       results = sync_in_turn(model, ids, options, choose_duties);

@@ -12,7 +12,7 @@ namespace {
 
 using plan::Action;
 
-Names canonical(const unit::Model& model, const Names& ids) { return id_texts(id_set(model, ids)); }
+Names canonical(const unit::Model& model, const Names& ids) { return unit::id_texts(unit::id_set(model, ids)); }
 
 Names ids_of_query(const unit::Model& model, const std::string& query) {
   Names ids;
@@ -29,7 +29,7 @@ Names matching(const unit::Model& model, const Names& ids, const std::string& co
     return ids;
   }
   const TableDef& root = model.tables[model.root];
-  const rows::KeySet candidates = id_set(model, ids);
+  const rows::KeySet candidates = unit::id_set(model, ids);
   const std::string id = sql_name(model.id->name);
   rows::KeySet found(model.id_columns());
   for (const pg::Row& row :
@@ -40,7 +40,7 @@ Names matching(const unit::Model& model, const Names& ids, const std::string& co
     const Datum value = row[0].datum();
     found.insert(&value);
   }
-  return id_texts(found);
+  return unit::id_texts(found);
 }
 
 class Draw {
@@ -81,7 +81,7 @@ Names random_ids(unit::Model& model, const Request& request, const Placements* p
     draw.take_from(matching(model, version->ids(), request.condition));
     reads_source = false;
   } else if (!reads_source) {
-    draw.take_from(matching(model, id_texts(unit::read_stored_ids(model)), request.condition));
+    draw.take_from(matching(model, unit::id_texts(unit::read_stored_ids(model)), request.condition));
   }
   if (reads_source && !draw.is_complete()) {
     draw.take_from(canonical(model, sync::source_ids(model, request.condition, draw.enough(), request.seed)));
@@ -112,9 +112,9 @@ Names spelled_as_placed(const unit::Model& model, Names ids, const Placements& p
   if (rows::is_integer(id.base_type) || id.base_type == UUIDOID || is_plain_text) {
     return ids;
   }
-  const rows::KeySet placed = id_set(model, placements.all_ids());
-  const Names spellings = id_texts(placed);
-  const rows::KeySet given = id_set(model, ids);
+  const rows::KeySet placed = unit::id_set(model, placements.all_ids());
+  const Names spellings = unit::id_texts(placed);
+  const rows::KeySet given = unit::id_set(model, ids);
   for (uint32 number = 0; number < given.size(); ++number) {
     if (const uint32 found = placed.find(given[number]); found != rows::absent) {
       ids[number] = spellings[found];

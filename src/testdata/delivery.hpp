@@ -1,32 +1,33 @@
-// Writes to an environment, which commits by itself.
+// Decides which entities go to an environment in one transaction, so that one that fails does not stop the others.
+//
+// Entities that the target rejects are taken out, and the rest is sent again. After an error that their rows may have
+// caused, they are halved until the one at fault is alone. Each entity is replaced whole, or stays as it is.
 #pragma once
 
-#include "testdata/cargo.hpp"
+#include "target_remote/environment_target.hpp"
+#include "testdata/environments.hpp"
 
 namespace lu::testdata {
 
 class Delivery {
  public:
+  // Adds the rows of entities to a target, and returns the ids of those that it cannot supply.
+  using Supply = std::function<Names(std::span<const std::string> ids, write::Target& target)>;
+
   // Connects, and refuses a database that must not be written.
   Delivery(const unit::Model& model, const Environment& environment);
 
-  [[nodiscard]] const Layout& layout() const { return layout_; }
+  void replace(std::vector<target_remote::Entity> entities, const Supply& supply);
 
-  // Each entity is replaced whole, or is rejected and stays as it is.
-  void replace(const Entities& entities, std::vector<Parcel> parcels);
-
+  target_remote::Database database;
   Names reserved;                                 // ids of the entities that other roles hold
   std::map<std::string, std::string> rejections;  // id to reason
   Names referenced_roots;                         // ids of root rows that were added for other entities' sake
 
  private:
-  void replace_in_halves(const Entities& entities, const std::vector<Parcel>& parcels);
-  bool take_answer(const source_pg::Result& answer, std::vector<Parcel>& parcels);
-
-  const unit::Model& model_;
-  const Environment& environment_;
-  Remote remote_;
-  Layout layout_;
+  std::optional<Error> attempt(std::span<const target_remote::Entity> entities, const Supply& supply);
 };
+
+inline constexpr const char* no_root_row = "its root row has been deleted from the store";
 
 }  // namespace lu::testdata

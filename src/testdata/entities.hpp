@@ -1,39 +1,18 @@
-// Entities as text: the form in which they go into a version or an environment.
+// The store as the source of a task: decides which of its rows make up each entity.
+//
+// An entity is the rows that it owns, with every row of the unit that its links and foreign keys need. So a target that
+// holds them is closed under the unit's keys.
 #pragma once
 
-#include "rows/key_set.hpp"
-#include "unit/model.hpp"
+#include "unit/ids.hpp"
+#include "write/target.hpp"
 
 namespace lu::testdata {
-
-using Cells = std::vector<std::optional<std::string>>;
-
-struct TextRow {
-  size_t table = 0;  // in the model
-  Cells cells;
-};
-
-struct Entity {
-  std::string id;
-  // Numbers in Entities::rows. Without owned rows, the entity is not there.
-  std::vector<size_t> owned;
-  std::vector<size_t> referenced;
-};
-
-struct Entities {
-  std::vector<Names> columns;  // by table: what its rows have cells for
-  std::vector<TextRow> rows;
-  std::vector<Entity> list;
-};
 
 // Tasks work on this many at a time, which bounds their memory.
 inline constexpr size_t entities_per_batch = 200;
 
-// The store's copies, in the order of `ids`, each with every row of the unit that its links and foreign keys need.
-Entities read_entities(const unit::Model& model, std::span<const std::string> ids);
-
-// Ids to and from the text that tasks keep, which does not depend on the session's settings.
-Names id_texts(const rows::KeySet& ids);
-rows::KeySet id_set(const unit::Model& model, std::span<const std::string> ids);
+// Adds the rows of each entity in turn, numbered as in `ids`. Returns the ids of those that have no root row.
+Names copy_stored_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target);
 
 }  // namespace lu::testdata

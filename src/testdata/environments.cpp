@@ -2,7 +2,7 @@
 
 #include "catalog/names.hpp"
 #include "define/edit.hpp"
-#include "testdata/remote.hpp"
+#include "target_remote/session.hpp"
 #include "testdata/state.hpp"
 
 namespace lu::testdata {
@@ -30,11 +30,6 @@ std::map<std::string, std::vector<Oid>> source_servers() {
   return servers;
 }
 
-std::string identity_of(const source::Server& source) {
-  Remote remote(source);
-  return std::string(source_pg::text_at(remote.read({{cat("SELECT ", identity_sql), {}}}).front(), 0, 0));
-}
-
 // Nothing if it cannot be asked, and an empty string if it is not PostgreSQL. The reason stays untold, since the unit
 // may be another role's.
 std::optional<std::string> identity_of_source(const std::string& server, Oid owner) {
@@ -43,7 +38,7 @@ std::optional<std::string> identity_of_source(const std::string& server, Oid own
     pg::subtransaction([&] {
       const pg::RunAs as_owner(owner, "pg_catalog, pg_temp");
       const std::optional<source::Server> source = source_pg::find_postgres_server(server);
-      identity = source ? identity_of(*source) : "";
+      identity = source ? target_remote::Session(*source).identity() : "";
       return pg::Outcome::keep;
     });
   } catch (const Error&) {
@@ -82,7 +77,7 @@ void check_differs_from(const std::string& server, const std::vector<Oid>& owner
 }  // namespace
 
 Names check_may_be_written(const Environment& environment, const std::string& identity) {
-  if (identity == as_extension(cat("SELECT ", identity_sql)).at(0).at(0).text()) {
+  if (identity == as_extension(cat("SELECT ", target_remote::identity_sql)).at(0).at(0).text()) {
     throw forbidden(environment, "It leads to this database, which is the store.");
   }
   Names servers;
@@ -106,7 +101,7 @@ void add_environment(std::string_view unit_name, std::string_view name, std::str
   const pg::RunAs as_owner(unit.owner, unit.search_path);
   const Environment environment{
       define::checked_new_name(name, "new environment"), catalog::server_name(server), {}, {}};
-  const std::string identity = identity_of(environment_server(environment));
+  const std::string identity = target_remote::Session(environment_server(environment)).identity();
   const Names others = check_may_be_written(environment, identity);
   if (as_extension(
           "INSERT INTO lu.environment_definition VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING 1",

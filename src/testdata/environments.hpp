@@ -5,12 +5,6 @@
 
 namespace lu::testdata {
 
-// Names a database whatever the way to it. A standby has the same identity as its primary.
-inline constexpr std::string_view identity_sql = R"((
-    SELECT pg_catalog.concat_ws('/', system_identifier, d.oid, d.datname)
-    FROM pg_catalog.pg_control_system(), pg_catalog.pg_database d
-    WHERE d.datname OPERATOR(pg_catalog.=) pg_catalog.current_database()))";
-
 struct Environment {
   std::string name;
   std::string server;

@@ -4,7 +4,7 @@
 #include "testdata/generator.hpp"
 #include "transform/column_map.hpp"
 #include "unit/instances.hpp"
-#include "unit/workspace.hpp"
+#include "unit/store.hpp"
 
 extern "C" {
 #include "catalog/pg_extension_d.h"
@@ -22,20 +22,6 @@ uint64 salt_of(const unit::Model& model) {
                        model.instance_table.label, " WHERE NOT pg_catalog.isfinite(synced_at)"))
       .at(0)[0]
       .integer();
-}
-
-std::vector<rows::Supplier> generator_suppliers(const unit::Model& model) {
-  std::vector<rows::Supplier> suppliers(model.tables.size());
-  for (size_t table = 0; table < suppliers.size(); ++table) {
-    suppliers[table].label = "the generator";
-    suppliers[table].owned = true;
-    for (const Column& column : model.tables[table].columns) {
-      if (!column.generated) {
-        suppliers[table].positions.push_back(column.position);
-      }
-    }
-  }
-  return suppliers;
 }
 
 // Names the columns of the constraint or the partition key that a row did not satisfy.
@@ -65,26 +51,29 @@ class Generation {
   Names run() {
     const pg::Memory memory(CurTransactionContext);
     const pg::UseMemory use(memory);
-    const std::vector<rows::Supplier> suppliers = generator_suppliers(model_);
-    unit::Workspace workspace(model_, std::vector<Columns>(model_.tables.size()), suppliers);
-    Recipe recipe(model_, workspace.targets(), request_);
+    unit::Store store(model_, std::vector<Columns>(model_.tables.size()), {});
+    Recipe recipe(model_, store, request_);
     rows::KeySet ids(model_.id_columns());
-    make_entity(workspace.targets(), recipe, ids);
-    std::vector<write::Changes> changes = workspace.diff();
-    if (const write::Applied applied = workspace.write(changes); !applied.blockers.empty()) {
-      throw Error(sqlstate::unique_violation, cat("a generated row conflicts with a stored row of table ",
-                                                  model_.tables[applied.blockers.front().target].label))
+    make_entities(store, recipe, ids);
+    try {
+      store.finish();
+    } catch (const Error& error) {
+      if (error.sqlstate != sqlstate::unique_violation) {
+        throw;
+      }
+      throw Error(error.sqlstate, cat("a generated row conflicts with a stored row of table ",
+                                      pg::identifier(error.schema), ".", pg::identifier(error.table)))
           .with_hint("Try another seed, or give the unique column an expression with more values.");
     }
     unit::record_generated(model_, ids);
-    return id_texts(ids);
+    return unit::id_texts(ids);
   }
 
   AtWork at_work{unit::none, nullptr};
 
  private:
-  void make_entity(write::Targets& targets, Recipe& recipe, rows::KeySet& ids) {
-    Generator generator(model_, targets, recipe, request_.seed, salt_of(model_), at_work);
+  void make_entities(write::LocalTarget& store, Recipe& recipe, rows::KeySet& ids) {
+    Generator generator(model_, store, recipe, request_.seed, salt_of(model_), at_work);
     rows::KeyReader id_of(model_.id_columns());
     std::deque<transform::ColumnMap> maps;
     std::deque<transform::RowMapper> mappers;
@@ -97,7 +86,7 @@ class Generation {
       const pg::UseMemory use(entity_memory);
       const pg::PortableValues portable;
       generator.make_entity([&](size_t table, rows::Row row) {
-        targets[table].staged.add_fetched(table, 0, mappers[table].map(row));
+        store.add(table, mappers[table].map(row), {});
         const rows::Key id = ids.size() == entity ? id_of.read(row) : nullptr;
         if (ids.size() == entity && (id == nullptr || !ids.insert(id).second)) {
           throw needs_expression(sqlstate::unique_violation, "Each entity needs an id of its own.",

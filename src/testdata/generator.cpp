@@ -66,10 +66,10 @@ plan::Random random_for(int64 seed, uint64 salt) {
 
 }  // namespace
 
-Generator::Generator(const unit::Model& model, write::Targets& targets, Recipe& recipe, int64 seed, uint64 salt,
+Generator::Generator(const unit::Model& model, write::LocalTarget& store, Recipe& recipe, int64 seed, uint64 salt,
                      AtWork& at_work)
     : model_(model),
-      targets_(targets),
+      store_(store),
       recipe_(recipe),
       at_work_(at_work),
       random_(random_for(seed, 0)),
@@ -106,7 +106,7 @@ void Generator::add_children(size_t number) {
   const TableDef& table = model_.tables[link.table];
   const Recipe::Count count = recipe_.counts[number];
   const Given demands = demands_of(table, link.population->filter);
-  write::RowFilter filter(targets_[link.table].local, *link.population);
+  transform::RowFilter filter(store_[link.table].local.layout(), *link.population);
   for (size_t parent = 0, end = rows_.size(); parent < end; ++parent) {
     const auto key =
         rows_[parent].table == link.parent ? key_of(rows_[parent], link.population->parent_columns) : std::nullopt;
@@ -131,7 +131,7 @@ void Generator::add_children(size_t number) {
 
 // Null if its unique values have run out, as for a second child in a one-to-one link.
 Generator::Draft* Generator::add_row(size_t table, const Given& given, int64 sibling, bool is_needed) {
-  const auto width = static_cast<size_t>(targets_[table].staged.width());
+  const auto width = static_cast<size_t>(store_[table].staged.width());
   if (rows_.size() == max_rows_per_entity) {
     throw Error(sqlstate::limit_exceeded, cat("a generated entity can have at most ", max_rows_per_entity, " rows"))
         .with_hint("Lower its counts.");
@@ -225,13 +225,7 @@ rows::Row Generator::datums_of(const Draft& row) {
   for (const Column& column : model_.tables[row.table].columns) {
     if (std::optional<std::string> text = row.texts[column.position]) {
       at_work_ = {row.table, &column};
-      datums_.nulls[column.position] = false;
-      datums_.values[column.position] = pg::call([&]() noexcept {
-        Oid function = InvalidOid;
-        Oid parameter = InvalidOid;
-        getTypeInputInfo(column.type, &function, &parameter);
-        return OidInputFunctionCall(function, text->data(), parameter, column.typmod);
-      });
+      datums_.set(column.position, {pg::Value::parse(column.type, std::move(text), column.typmod).datum(), false});
     }
   }
   at_work_ = {unit::none, nullptr};

@@ -11,7 +11,7 @@ using AtWork = std::pair<size_t, const Column*>;
 class Generator {
  public:
   // `salt` keeps unique values apart from those that earlier calls made with the same seed.
-  Generator(const unit::Model& model, write::Targets& targets, Recipe& recipe, int64 seed, uint64 salt,
+  Generator(const unit::Model& model, write::LocalTarget& store, Recipe& recipe, int64 seed, uint64 salt,
             AtWork& at_work);
 
   // Passes each new row to `receive`, the root row first.
@@ -41,7 +41,7 @@ class Generator {
   [[nodiscard]] bool is_owned(size_t table) const { return table != unit::none && !model_.owning_links[table].empty(); }
 
   const unit::Model& model_;
-  write::Targets& targets_;
+  write::LocalTarget& store_;
   Recipe& recipe_;
   AtWork& at_work_;
   plan::Random random_;

@@ -8,6 +8,7 @@
 #include "testdata/versions.hpp"
 #include "transform/masker.hpp"
 #include "unit/masked_links.hpp"
+#include "write/change_writer.hpp"
 #include "write/row_reader.hpp"
 #include "write/table_writer.hpp"
 
@@ -104,12 +105,8 @@ void check_fixed_result(const write::LocalTable& table, const Column& column, co
     const std::string line = cat("the mask of column ", in_quotes(column.name), " of table ", table.table().label);
     const pg::ErrorContext context(line);
     const pg::PortableValues portable;
-    std::string constant = mask.value;
-    Oid function = InvalidOid;
-    Oid parameter = InvalidOid;
-    pg::call(getTypeInputInfo, column.type, &function, &parameter);
-    pg::call(OidInputFunctionCall, function, mask.method == Method::null ? nullptr : constant.data(), parameter,
-             column.typmod);
+    pg::Value::parse(column.type, mask.method == Method::null ? std::nullopt : std::optional(mask.value),
+                     column.typmod);
   }
 }
 
@@ -119,32 +116,28 @@ bool mask_stored_rows(const write::LocalTable& table, const Column& column, tran
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   write::RowReader reader(table, snapshot.get());
   bool has_rows = false;
-  write::begin_after_triggers();
-  {
-    write::TableWriter remover(table, CMD_DELETE, write::Triggers::none, snapshot.get());
+  const auto for_each_raw_row = [&](CmdType command, write::Triggers triggers, const auto& change) {
+    write::ChangeWriter writer(table, snapshot.get(), {.triggers = triggers});
+    writer.begin(command);
     reader.scan_all([&](rows::Place place, rows::Row row, uint32) {
       if (!row.nulls[column.position]) {
-        remover.leaf(place.leaf).remove(place.tid);
+        change(writer, place, row);
         has_rows = true;
       }
     });
-    remover.finish();
-  }
+    writer.end();
+  };
+  write::begin_after_triggers();
+  for_each_raw_row(CMD_DELETE, write::Triggers::none,
+                   [](write::ChangeWriter& writer, rows::Place place, rows::Row) { writer.remove(place); });
   if (has_rows) {
-    write::TableWriter writer(table, CMD_INSERT, write::Triggers::replica, snapshot.get());
-    rows::MergedRow masked(table.layout()->natts);
-    reader.scan_all([&](rows::Place, rows::Row row, uint32) {
-      if (!row.nulls[column.position]) {
-        std::copy_n(row.values, masked.values.size(), masked.values.begin());
-        std::copy_n(row.nulls, masked.values.size(), masked.nulls.get());
-        const NullableDatum value = masker.apply({row.values[column.position], false});
-        masked.values[column.position] = value.value;
-        masked.nulls[column.position] = value.isnull;
-        TupleTableSlot* const slot = writer.slot_of(masked.row());
-        writer.insert(writer.route(slot), slot);
-      }
-    });
-    writer.finish();
+    rows::RowBuffer masked(table.layout()->natts);
+    for_each_raw_row(CMD_INSERT, write::Triggers::replica,
+                     [&](write::ChangeWriter& writer, rows::Place, rows::Row row) {
+                       masked.assign(row);
+                       masked.set(column.position, masker.apply({row.values[column.position], false}));
+                       writer.insert(masked.row());
+                     });
   }
   write::fire_after_triggers();
   return has_rows;

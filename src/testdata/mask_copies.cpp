@@ -3,7 +3,7 @@
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
 #include "testdata/versions.hpp"
-#include "write/row_expression.hpp"
+#include "transform/row_expression.hpp"
 
 extern "C" {
 #include "catalog/heap.h"
@@ -18,13 +18,6 @@ using Cell = Cells::value_type;
 Cell* find_cell(const Names& names, std::span<Cell> cells, const std::string& column) {
   const auto found = std::ranges::find(names, column);
   return found == names.end() ? nullptr : &cells[found - names.begin()];
-}
-
-Datum datum_of_cell(const Column& column, std::string text) {
-  Oid function = InvalidOid;
-  Oid parameter = InvalidOid;
-  pg::call(getTypeInputInfo, column.type, &function, &parameter);
-  return pg::call(OidInputFunctionCall, function, text.data(), parameter, column.typmod);
 }
 
 // Computes a generated column again from the other cells of a version's row.
@@ -52,7 +45,7 @@ class ComputedCell {
       const Cell* const cell = find_cell(names, cells, input->name);
       const bool is_null = cell == nullptr || !cell->has_value();
       row_.nulls[input->position] = is_null;
-      row_.values[input->position] = is_null ? 0 : datum_of_cell(*input, cell->value_or(""));
+      row_.values[input->position] = is_null ? 0 : pg::Value::parse(input->type, *cell, input->typmod).datum();
     }
     const NullableDatum result = expression_.evaluate(row_.row());
     *own = result.isnull ? std::nullopt : Cell(pg::Value(column_.type, result.value).text());
@@ -60,7 +53,7 @@ class ComputedCell {
 
  private:
   const Column& column_;
-  write::RowExpression expression_;
+  transform::RowExpression expression_;
   rows::MergedRow row_;
   std::vector<const Column*> inputs_;
 };

@@ -29,8 +29,8 @@ int64 key_ceiling(const Column& column) {
 
 class RecipeReader {
  public:
-  RecipeReader(const unit::Model& model, write::Targets& targets, Recipe& recipe)
-      : model_(model), targets_(targets), recipe_(recipe) {}
+  RecipeReader(const unit::Model& model, write::LocalTarget& store, Recipe& recipe)
+      : model_(model), store_(store), recipe_(recipe) {}
 
   void add_table(size_t number) {
     const TableDef& table = model_.tables[number];
@@ -89,7 +89,7 @@ class RecipeReader {
       const pg::ErrorContext context(line);
       const std::string sql = pg::checked_expression(row[1].text(), line);
       own.expression.emplace(pg::compile_row_expression(table.oid, sql, column.type, column.typmod),
-                             targets_[number].local.layout());
+                             store_[number].local.layout());
       own.is_users = true;
     }
   }
@@ -154,8 +154,7 @@ class RecipeReader {
                                        {Value::of(model_.tables[table].oid), Value::of(column.position + 1),
                                         Value::of(column.base_type), Value::of(column.type)})
                               .at(0);
-    own.is_nullable =
-        !TupleDescAttr(targets_[table].local.layout(), column.position)->attnotnull && !facts[2].boolean();
+    own.is_nullable = !TupleDescAttr(store_[table].local.layout(), column.position)->attnotnull && !facts[2].boolean();
     own.is_checked = facts[0].boolean() || pg::call(DomainHasConstraints, column.type);
     own.labels = facts[1].texts();
     own.is_reference = std::ranges::any_of(recipe_.dependencies[table], [&](const Dependency& dependency) {
@@ -195,7 +194,7 @@ class RecipeReader {
 
   // It is likely to satisfy the column's checks, and keeps a seed repeatable.
   void take_steady_default(size_t table, ColumnRecipe& own) const {
-    const write::LocalTable& local = targets_[table].local;
+    const write::LocalTable& local = store_[table].local;
     Node* const value = pg::call(build_column_default, local.relation(), own.column->position + 1);
     if (value != nullptr && !pg::call(contain_mutable_functions, value)) {
       own.expression.emplace(reinterpret_cast<Expr*>(value), local.layout());
@@ -222,15 +221,15 @@ class RecipeReader {
   }
 
   const unit::Model& model_;
-  write::Targets& targets_;
+  write::LocalTarget& store_;
   Recipe& recipe_;
 };
 
 }  // namespace
 
-Recipe::Recipe(const unit::Model& model, write::Targets& targets, const Request& request)
+Recipe::Recipe(const unit::Model& model, write::LocalTarget& store, const Request& request)
     : columns(model.tables.size()), dependencies(model.tables.size()), counts(model.links.size()) {
-  RecipeReader reader(model, targets, *this);
+  RecipeReader reader(model, store, *this);
   for (size_t table = 0; table < model.tables.size(); ++table) {
     reader.add_table(table);
   }

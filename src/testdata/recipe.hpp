@@ -3,9 +3,9 @@
 
 #include "testdata/request.hpp"
 #include "transform/masker.hpp"
+#include "transform/row_expression.hpp"
 #include "unit/model.hpp"
-#include "write/row_expression.hpp"
-#include "write/targets.hpp"
+#include "write/local_target.hpp"
 
 namespace lu::testdata {
 
@@ -23,8 +23,8 @@ struct ColumnRecipe {
   bool is_reference = false;      // a foreign key or a link leaves from it
   std::optional<int64> last_key;  // generated keys count down from it
   std::optional<std::string> fixed;
-  Names labels;                                    // of an enum
-  std::optional<write::RowExpression> expression;  // the user's, or a default that never changes
+  Names labels;                                        // of an enum
+  std::optional<transform::RowExpression> expression;  // the user's, or a default that never changes
   bool is_users = false;
   std::unique_ptr<transform::Masker> masker;
 };
@@ -45,7 +45,7 @@ struct Recipe {
   };
 
   // Refuses counts and expressions for what the unit does not have.
-  Recipe(const unit::Model& model, write::Targets& targets, const Request& request);
+  Recipe(const unit::Model& model, write::LocalTarget& store, const Request& request);
 
   std::vector<std::vector<ColumnRecipe>> columns;     // by table, as in TableDef::columns
   std::vector<std::vector<Dependency>> dependencies;  // by table

@@ -15,7 +15,7 @@ rows::KeySet ids_of(const unit::Model& model, std::span<Result* const> entities)
   for (const Result* entity : entities) {
     ids.push_back(entity->id);
   }
-  return id_set(model, ids);
+  return unit::id_set(model, ids);
 }
 
 void sync_entities(unit::Model& model, const Duties& duties, const std::vector<Result*>& entities) {

@@ -11,7 +11,7 @@ namespace lu::testdata {
 struct Request {
   plan::TaskShape shape;
   Oid caller = InvalidOid;
-  Names ids;  // as id_texts() gives them
+  Names ids;  // as unit::id_texts() gives them
   std::string query;
   int64 count = 0;
   std::string condition;

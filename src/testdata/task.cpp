@@ -145,70 +145,60 @@ class Task {
     }
   }
 
-  Entities read_stored(std::span<const std::string> ids) {
-    Entities entities = read_entities(model_, ids);
-    std::erase_if(entities.list, [&](const Entity& entity) {
-      result_of(entity.id).reason = entity.owned.empty() ? "its root row has been deleted from the store" : "";
-      return entity.owned.empty();
-    });
-    return entities;
-  }
-
   void keep(const Version& version) {
     std::vector<Oid> tables;
     std::ranges::transform(model_.tables, std::back_inserter(tables), &TableDef::oid);
     note_versioned_tables(model_.unit.name, tables);
-    for_each_batch([&](std::span<const std::string> ids) { version.add(model_, read_stored(ids), request_.caller); });
+    for_each_batch([&](std::span<const std::string> ids) {
+      const std::unique_ptr<write::Target> target = version.target(model_, ids, request_.caller);
+      for (const std::string& id : copy_stored_entities(model_, ids, *target)) {
+        result_of(id).reason = no_root_row;
+      }
+      target->finish();
+    });
     if (request_.shape.expiry) {
       version.expire_in(request_.expires_in);
     }
   }
 
-  std::vector<Entities> to_deliver(std::span<const std::string> ids) {
+  // To delete an entity is to replace it by no rows.
+  Names supply(std::span<const std::string> ids, write::Target& target) {
     if (version_) {
-      return version_->read(model_, ids);
+      version_->copy_entities(model_, ids, target);
     }
-    std::vector<Entities> sets(1);
-    if (action_ == Action::load) {
-      sets.front() = read_stored(ids);
-    } else {
-      std::ranges::transform(ids, std::back_inserter(sets.front().list), [](auto& id) { return Entity{id, {}, {}}; });
-    }
-    return sets;
+    return action_ == Action::load && !version_ ? copy_stored_entities(model_, ids, target) : Names{};
   }
 
   void deliver(Delivery& delivery, const Placements& placements) {
-    const Layout& layout = delivery.layout();
+    const target_remote::Database& database = delivery.database;
     delivery.reserved = placements.held_ids(request_.caller);
     for_each_batch([&](std::span<const std::string> ids) {
-      for (const Entities& entities : to_deliver(ids)) {
-        std::vector<Parcel> parcels;
-        for (const Entity& entity : entities.list) {
-          const bool is_ours = request_.shape.adopt || placed_.at(entity.id).loaded_into == layout.identity;
-          parcels.push_back({&entity, is_ours, generated_.contains(entity.id)});
-        }
-        delivery.replace(entities, std::move(parcels));
+      std::vector<target_remote::Entity> entities;
+      for (const std::string& id : ids) {
+        entities.push_back(
+            {id, request_.shape.adopt || placed_.at(id).loaded_into == database.identity, generated_.contains(id)});
       }
+      delivery.replace(std::move(entities), std::bind_front(&Task::supply, this));
     });
     for (const auto& [id, reason] : delivery.rejections) {
       result_of(id).reason = reason;
     }
     for (Result* result : open_results()) {
-      result->triggers = layout.suppresses_triggers ? "suppressed" : "fired";
+      result->triggers = database.suppresses_triggers ? "suppressed" : "fired";
     }
     if (action_ == Action::remove) {
       return placements.mark_deleted(open_ids());
     }
     Names loaded = open_ids();
     loaded.insert(loaded.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
-    placements.mark_loaded(loaded, layout.identity);
+    placements.mark_loaded(loaded, database.identity);
   }
 
   // An entity may be reserved before it is loaded, but not one that is nowhere.
   void reserve(const Placements& placements) {
     const Names ids = open_ids();
     const std::vector<unit::Instance> instances =
-        unit::read_instances(model_, id_set(model_, ids), pg::HeldSnapshot::of_statement().get());
+        unit::read_instances(model_, unit::id_set(model_, ids), pg::HeldSnapshot::of_statement().get());
     const bool reads_source = request_.shape.policy != plan::SyncPolicy::never;
     Names unknown;
     for (size_t i = 0; i < ids.size(); ++i) {

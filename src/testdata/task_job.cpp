@@ -44,7 +44,7 @@ class TaskJob final : public jobs::Kind {
           static_cast<int64>(parsed(order_, stored::seed, INT8OID).integer() ^ std::hash<std::string>()(items.at(0)));
     } else {
       request.shape.ids = true;
-      request.ids = id_texts(id_set(*model, items));
+      request.ids = unit::id_texts(unit::id_set(*model, items));
     }
     plan::check_task(request.shape);
     const std::vector<Result> results = run_task(*model, request);

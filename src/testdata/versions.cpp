@@ -1,6 +1,7 @@
 #include "testdata/versions.hpp"
 
 #include "define/edit.hpp"
+#include "transform/column_map.hpp"
 
 extern "C" {
 #include "utils/array.h"
@@ -34,34 +35,107 @@ Cells cells_in(const Value& array) {
   return cells;
 }
 
-// The rows of one table of one entity, as they are stored.
-struct Piece {
-  size_t table;
-  bool is_owned;
-  Names columns;
-  Cells cells;
-};
-
-void add_entity(std::vector<Entities>& sets, size_t table_count, const std::string& id, std::vector<Piece>& pieces) {
-  auto set = std::ranges::find_if(sets, [&](const Entities& candidate) {
-    return std::ranges::all_of(pieces, [&](const Piece& piece) {
-      return candidate.columns[piece.table].empty() || candidate.columns[piece.table] == piece.columns;
-    });
-  });
-  if (set == sets.end()) {
-    set = sets.insert(sets.end(), {std::vector<Names>(table_count), {}, {}});
-  }
-  Entity& entity = set->list.emplace_back();
-  entity.id = id;
-  for (Piece& piece : pieces) {
-    set->columns[piece.table] = piece.columns;
-    const auto width = std::ssize(piece.columns);
-    for (auto row = piece.cells.begin(); width > 0 && piece.cells.end() - row >= width; row += width) {
-      (piece.is_owned ? entity.owned : entity.referenced).push_back(set->rows.size());
-      set->rows.push_back({piece.table, {std::make_move_iterator(row), std::make_move_iterator(row + width)}});
+// One stored row of a version holds a piece: the owned, or the referenced, rows of one table of one entity.
+class VersionTarget final : public write::Target {
+ public:
+  VersionTarget(const State& state, std::string name, const unit::Model& model, std::span<const std::string> ids,
+                Oid creator)
+      : state_(state),
+        name_(std::move(name)),
+        model_(model),
+        ids_(ids),
+        creator_(creator),
+        outputs_(model.tables.size()),
+        counts_(model.tables.size()),
+        insert_(cat("INSERT INTO ", state.versions, " VALUES ($1, $2, $3, $4, $5, $6, $7, statement_timestamp(), ",
+                    "(SELECT expires_at FROM ", state.versions, " WHERE version = $1 ORDER BY id LIMIT 1))")) {
+    for (size_t table = 0; table < outputs_.size(); ++table) {
+      counts_[table].table = model.tables[table].oid;
+      for (const Column& column : model.tables[table].columns) {
+        outputs_[table].push_back(pg::output_function(column.type));
+      }
     }
   }
+
+  [[nodiscard]] const TableDef& table(size_t table) const override { return model_.tables[table]; }
+
+  void add(size_t table, const rows::MappedRow& row, write::Scope scope) override {
+    if (scope.entity != entity_) {
+      Assert(scope.entity > entity_);
+      store_pieces();
+      entity_ = scope.entity;
+    }
+    Cells& cells = pieces_[{table, scope.is_owned}];
+    const pg::PortableValues portable;
+    for (size_t i = 0; const Column& column : model_.tables[table].columns) {
+      FmgrInfo* const output = &outputs_[table][i++];
+      cells.push_back(row.nulls[column.position]
+                          ? std::nullopt
+                          : Cells::value_type(pg::call(OutputFunctionCall, output, row.values[column.position])));
+    }
+    counts_[table].inserted = ++counts_[table].fetched;
+  }
+
+  std::vector<write::Counts> finish() override {
+    store_pieces();
+    return counts_;
+  }
+
+ private:
+  void store_pieces() {
+    const pg::Memory memory;
+    const pg::UseMemory use(memory);
+    const pg::RunAs as_owner(state_.owner, "pg_catalog, pg_temp");
+    for (const auto& [piece, cells] : std::exchange(pieces_, {})) {
+      const TableDef& table = model_.tables[piece.first];
+      insert_.run({Value::of(name_), Value::of(ids_[entity_]), Value::of(table.oid), Value::of(piece.second),
+                   Value::of(names_of(table.all_columns())), cells_value(cells), Value::of(creator_)});
+    }
+  }
+
+  const State& state_;
+  std::string name_;
+  const unit::Model& model_;
+  std::span<const std::string> ids_;
+  Oid creator_;
+  std::vector<std::vector<FmgrInfo>> outputs_;  // by table and column
+  std::vector<write::Counts> counts_;
+  pg::KeptStatement insert_;
+  uint32 entity_ = 0;
+  std::map<std::pair<size_t, bool>, Cells> pieces_;  // of that entity
+};
+
+TableDef table_with(const Names& columns) {
+  TableDef table;
+  for (const std::string& name : columns) {
+    table.columns.push_back({.name = name, .position = table.width++, .base_type = TEXTOID});
+  }
+  return table;
 }
+
+// The way to the target for pieces that have the same columns.
+struct PieceReader {
+  PieceReader(const Names& columns, const TableDef& to)
+      : width(columns.size()),
+        map(transform::Input::text, table_with(columns), to, {.only = to.all_columns()}),
+        mapper(map) {}
+
+  void copy(const Cells& cells, size_t table, write::Scope scope, write::Target& target) {
+    std::vector<rows::Field> fields(map.items.size());
+    for (size_t start = 0; width > 0 && start + width <= cells.size(); start += width) {
+      pg::check_for_interrupts();
+      std::ranges::transform(map.items, fields.begin(), [&](const transform::ColumnMap::Item& item) {
+        const std::optional<std::string>& cell = cells[start + item.source_position];
+        return cell ? rows::Field{cell->c_str(), static_cast<int>(cell->size())} : rows::Field{};
+      });
+      target.add(table, mapper.map(fields), scope);
+    }
+  }
+
+  size_t width;
+  transform::ColumnMap map;
+  transform::RowMapper mapper;
+};
 
 // Calls `change` with the columns and the cells of every piece that has this column, and stores them again.
 void change_pieces(Oid table, const std::string& column, const std::function<void(Names&, Cells&, size_t)>& change) {
@@ -130,28 +204,9 @@ void Version::check_may_change(Oid role) const {
   }
 }
 
-void Version::add(const unit::Model& model, const Entities& entities, Oid creator) const {
-  const pg::RunAs as_owner(state_.owner, "pg_catalog, pg_temp");
-  pg::KeptStatement insert(
-      cat("INSERT INTO ", state_.versions, " VALUES ($1, $2, $3, $4, $5, $6, $7, statement_timestamp(), ",
-          "(SELECT expires_at FROM ", state_.versions, " WHERE version = $1 ORDER BY id LIMIT 1))"));
-  pg::Memory entity_memory;
-  for (const Entity& entity : entities.list) {
-    entity_memory.reset();
-    const pg::UseMemory use(entity_memory);
-    std::map<std::pair<size_t, bool>, Cells> pieces;
-    for (const bool is_owned : {true, false}) {
-      for (const size_t number : is_owned ? entity.owned : entity.referenced) {
-        const TextRow& row = entities.rows[number];
-        std::ranges::copy(row.cells, std::back_inserter(pieces[{row.table, is_owned}]));
-      }
-    }
-    for (const auto& [piece, cells] : pieces) {
-      insert.run({Value::of(name_), Value::of(entity.id), Value::of(model.tables[piece.first].oid),
-                  Value::of(piece.second), Value::of(entities.columns[piece.first]), cells_value(cells),
-                  Value::of(creator)});
-    }
-  }
+std::unique_ptr<write::Target> Version::target(const unit::Model& model, std::span<const std::string> ids,
+                                               Oid creator) const {
+  return std::make_unique<VersionTarget>(state_, name_, model, ids, creator);
 }
 
 void Version::expire_in(const Value& lifetime) const {
@@ -163,23 +218,25 @@ void Version::drop() const {
   state_.query(cat("DELETE FROM ", state_.versions, " WHERE version = $1"), {Value::of(name_)});
 }
 
-std::vector<Entities> Version::read(const unit::Model& model, std::span<const std::string> ids) const {
+void Version::copy_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target) const {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
-  std::map<std::string, std::vector<Piece>> pieces;
-  for (const pg::Row& row :
-       state_.query(cat("SELECT id, target::oid, owned::bool, columns::text[], cells::text[] FROM ", state_.versions,
-                        " WHERE version = $1 AND id = ANY ($2)"),
-                    {Value::of(name_), Value::of(Names(ids.begin(), ids.end()))})) {
-    if (const size_t table = model.table_number(row[1].oid()); table != unit::none) {
-      pieces[row[0].text()].push_back({table, row[2].boolean(), row[3].texts(), cells_in(row[4])});
+  std::map<std::pair<size_t, Names>, PieceReader> readers;
+  pg::Memory piece_memory;
+  for (const pg::Row& piece : state_.query(cat(R"(
+           SELECT number - 1, target::oid, owned::bool, columns::text[], cells::text[]
+           FROM unnest($2) WITH ORDINALITY wanted(id, number) JOIN )",
+                                               state_.versions, R"( USING (id)
+           WHERE version = $1 ORDER BY number, owned DESC)"),
+                                           {Value::of(name_), Value::of(Names(ids.begin(), ids.end()))})) {
+    if (const size_t table = model.table_number(piece[1].oid()); table != unit::none) {
+      const Names columns = piece[3].texts();
+      PieceReader& reader = readers.try_emplace({table, columns}, columns, target.table(table)).first->second;
+      const pg::UseMemory use_for_piece(piece_memory);
+      reader.copy(cells_in(piece[4]), table, {static_cast<uint32>(piece[0].integer()), piece[2].boolean()}, target);
+      piece_memory.reset();
     }
   }
-  std::vector<Entities> sets;
-  for (auto& [id, own] : pieces) {
-    add_entity(sets, model.tables.size(), id, own);
-  }
-  return sets;
 }
 
 std::vector<pg::Row> list_versions(const State& state) {

@@ -1,10 +1,15 @@
-// Entities as they once were, under a name.
+// Entities as they once were, under a name: a target of one task, and a source of later ones.
+//
+// A version keeps each value as text, with the names of its columns, so it outlives changes to the tables. Its values
+// came from the store, so they have been masked, and a new mask rewrites them.
 #pragma once
 
 #include "testdata/entities.hpp"
 #include "testdata/state.hpp"
 
 namespace lu::testdata {
+
+using Cells = std::vector<std::optional<std::string>>;
 
 class Version {
  public:
@@ -18,12 +23,14 @@ class Version {
   // Refuses a role that neither made it nor owns the unit.
   void check_may_change(Oid role) const;
 
-  void add(const unit::Model& model, const Entities& entities, Oid creator) const;
+  // For entities with these ids, which must outlive it.
+  [[nodiscard]] std::unique_ptr<write::Target> target(const unit::Model& model, std::span<const std::string> ids,
+                                                      Oid creator) const;
   void expire_in(const pg::Value& lifetime) const;
   void drop() const;
 
-  // Those of `ids` that it has. Entities that were added when the tables had other columns are in separate sets.
-  [[nodiscard]] std::vector<Entities> read(const unit::Model& model, std::span<const std::string> ids) const;
+  // Adds the rows of each entity in turn, numbered as in `ids`.
+  void copy_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target) const;
 
  private:
   Version(const State& state, std::string name) : state_(state), name_(std::move(name)) {}

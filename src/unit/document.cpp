@@ -1,8 +1,9 @@
 #include "unit/document.hpp"
 
+#include "transform/row_expression.hpp"
 #include "unit/json_row.hpp"
+#include "unit/stored_rows.hpp"
 #include "write/rights.hpp"
-#include "write/row_expression.hpp"
 #include "write/row_reader.hpp"
 
 namespace lu::unit {
@@ -29,14 +30,19 @@ Names keys_for(const Model& model, const std::vector<size_t>& tables, const Tabl
 class Document {
  public:
   Document(const Model& model, Snapshot snapshot)
-      : model_(model), snapshot_(snapshot), links_below_(model.tables.size()) {
+      : model_(model),
+        finder_(model, model.links, snapshot),
+        owned_(model.links, finder_, visitor()),
+        referenced_(model.links, finder_, visitor()),
+        parents_(model.links.size()),
+        links_below_(model.tables.size()) {
     for (size_t table = 0; table < model.tables.size(); ++table) {
-      write::check_may_read(model.tables[table]);
+      write::Rights(model.tables[table]).require_read();
       tables_.emplace_back(model, table);
     }
     for (size_t number = 0; number < model.links.size(); ++number) {
       const Link& link = model.links[number];
-      branches_.emplace_back(link, tables_[link.table].local);
+
       if (link.parent != none && link.population->adds_rows()) {
         links_below_[link.parent].push_back(number);
       }
@@ -45,13 +51,13 @@ class Document {
 
   std::optional<JsonbValue> read(rows::Key id) {
     for (const size_t link : model_.owning_links[model_.root]) {
-      branches_[link].add(id, rows::absent);
+      note_parent(link, owned_.want(link, id), rows::absent);
     }
-    follow_links(true);
+    owned_.finish();
     if (tables_[model_.root].rows.empty()) {
       return std::nullopt;
     }
-    follow_links(false);
+    referenced_.finish();
     return assemble();
   }
 
@@ -64,13 +70,13 @@ class Document {
 
   struct Table {
     Table(const Model& model, size_t number)
-        : local(model.tables[number]),
-          key_columns(local.table().keys.empty() ? Columns{} : local.table().find_all(local.table().keys.front())),
+        : definition(model.tables[number]),
+          key_columns(definition.first_key()),
           key_reader(key_columns),
           keys(key_columns),
           children(child_tables(model, number)),
-          owned(local.table(),
-                keys_for(model, children, &local.table(), number == model.root ? Names{"_referenced"} : Names{})) {}
+          owned(definition,
+                keys_for(model, children, &definition, number == model.root ? Names{"_referenced"} : Names{})) {}
 
     static std::vector<size_t> child_tables(const Model& model, size_t number) {
       std::set<size_t> tables;
@@ -80,7 +86,7 @@ class Document {
       return {tables.begin(), tables.end()};
     }
 
-    write::LocalTable local;
+    const TableDef& definition;
     Columns key_columns;
     rows::KeyReader key_reader;
     rows::KeySet keys;  // by row, for sorting
@@ -93,41 +99,18 @@ class Document {
     std::vector<uint32> keyless;
   };
 
-  struct Branch {
-    Branch(const Link& link, const write::LocalTable& table)
-        : keys(link.columns),
-          from_parent(link.parent == none ? link.columns : link.parent_columns, link.columns),
-          filter(table, *link.population) {}
-
-    void add(rows::Key key, uint32 parent) {
-      if (key != nullptr && keys.insert(key).second) {
-        parents.push_back(parent);
+  RowVisitor visitor() {
+    return [this](size_t link, uint32 key, rows::Place place, rows::Row row) {
+      if (tables_[model_.links[link].table].places.insert(place.number()).second) {
+        add_row(model_.links[link], row, parents_[link][key]);
       }
-    }
+    };
+  }
 
-    rows::KeySet keys;
-    std::vector<uint32> parents;  // by key
-    uint32 followed = 0;
-    rows::KeyReader from_parent;
-    write::RowFilter filter;
-  };
-
-  void follow_links(bool owned) {
-    for (bool found = true; std::exchange(found, false);) {
-      for (size_t number = 0; number < branches_.size(); ++number) {
-        const Link& link = model_.links[number];
-        Branch& branch = branches_[number];
-        if (link.population->owned == owned && branch.followed < branch.keys.size()) {
-          const auto visit = [&](rows::Place place, rows::Row row, uint32 key) {
-            if (branch.filter.passes(row) && tables_[link.table].places.insert(place.number()).second) {
-              add_row(link, row, branch.parents[key]);
-            }
-          };
-          branch.followed = write::RowReader(tables_[link.table].local, snapshot_)
-                                .scan(link.columns, branch.keys, visit, branch.followed);
-          found = true;
-        }
-      }
+  // The first row that leads to a key is the parent of that key's rows.
+  void note_parent(size_t link, uint32 key, uint32 parent) {
+    if (key == parents_[link].size()) {
+      parents_[link].push_back(parent);
     }
   }
 
@@ -137,7 +120,7 @@ class Document {
     const bool owned = link.population->owned;
     JsonRows& converter = owned              ? table.owned
                           : table.referenced ? *table.referenced
-                                             : table.referenced.emplace(table.local.table(), Names{});
+                                             : table.referenced.emplace(table.definition, Names{});
     table.rows.push_back({converter.convert(row), owned ? link.parent : none, parent});
     if (const rows::Key key = table.key_columns.empty() ? nullptr : table.key_reader.read(row);
         key != nullptr && table.keys.insert(key).second) {
@@ -146,8 +129,8 @@ class Document {
       table.keyless.push_back(table.keys.skip_number());
     }
     for (const size_t child : links_below_[link.table]) {
-      if (owned || !model_.links[child].population->owned) {
-        branches_[child].add(branches_[child].from_parent.read(row), table.rows.size() - 1);
+      if (const bool owns = model_.links[child].owns(); owned || !owns) {
+        note_parent(child, (owns ? owned_ : referenced_).follow(child, row), table.rows.size() - 1);
       }
     }
   }
@@ -195,10 +178,13 @@ class Document {
   }
 
   const Model& model_;
-  Snapshot snapshot_;
+  StoredRows finder_;
+  Walker owned_;  // goes first, so that no owned row counts as referenced
+  Walker referenced_;
+  std::vector<std::vector<uint32>> parents_;  // by link and key
   MemoryContext memory_ = CurrentMemoryContext;
   std::deque<Table> tables_;
-  std::deque<Branch> branches_;                   // by link
+
   std::vector<std::vector<size_t>> links_below_;  // by table
   Names referenced_keys_;
 };

@@ -1,9 +1,9 @@
 #include "unit/instances.hpp"
 
 #include "unit/instance_table.hpp"
+#include "write/local_target.hpp"
 #include "write/row_reader.hpp"
 #include "write/table_writer.hpp"
-#include "write/targets.hpp"
 
 namespace lu::unit {
 namespace {
@@ -73,7 +73,7 @@ void set_lagging(const Model& model, const Instance& instance, const std::vector
 std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const rows::KeySet& ids) {
   const Columns id{&model.instance_table.columns[instance_id]};
   std::vector<uint32> originals;
-  const rows::KeySet keys = write::convert_keys(ids, model.id_columns(), id, originals);
+  const rows::KeySet keys = rows::convert_keys(ids, model.id_columns(), id, originals);
   std::vector<Instance> instances(ids.size());
   reader.scan(id, keys,
               [&](rows::Place place, Row row, uint32 key) { read_row(place, row, instances[originals[key]]); });

@@ -15,8 +15,14 @@ namespace lu::unit {
 
 inline constexpr size_t none = SIZE_MAX;
 
+// A way from the rows of the parent table to those of `table` that have the same values in the columns.
 struct Link {
-  const Population* population = nullptr;
+  [[nodiscard]] bool is_root() const { return population != nullptr && parent == none; }
+  [[nodiscard]] bool owns() const { return population != nullptr && population->owned; }
+  // From the rows of `table` to their parents.
+  [[nodiscard]] Link reversed() const { return {nullptr, parent, table, parent_columns, columns}; }
+
+  const Population* population = nullptr;  // null for a link that the engine makes for itself
   size_t table = none;
   size_t parent = none;  // none for a root population
   Columns columns;       // the id column, for a root population

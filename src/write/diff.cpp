@@ -13,6 +13,8 @@ namespace {
 
 using rows::Row;
 
+constexpr int matcher_kilobytes = 4096;  // a load may merge several tables at once
+
 bool is_short_or_plain(const char* value) { return !VARATT_IS_EXTERNAL(value) && !VARATT_IS_COMPRESSED(value); }
 
 }  // namespace
@@ -51,68 +53,68 @@ bool same_values(TupleDesc layout, std::span<const int> positions, Row a, Row b)
   return std::ranges::all_of(positions, [&](int position) { return same_value(layout, position, a, b); });
 }
 
-void match_by_key(Target& target, Snapshot snapshot) {
-  rows::StagedTable& staged = target.staged;
-  if (target.matched == staged.size()) {
-    return;
-  }
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
-  rows::KeySet keys(staged.key_columns());
-  std::vector<uint32> entries;
-  for (uint32 entry = std::exchange(target.matched, staged.size()); entry < staged.size(); ++entry) {
-    if (staged[entry].has_key && !staged[entry].place.exists()) {
-      keys.insert(staged.keys()[entry]);
-      entries.push_back(entry);
+ValueMatcher::ValueMatcher(TupleDesc layout, std::span<const int> positions)
+    : layout_(layout), positions_(positions.begin(), positions.end()), rows_(layout, matcher_kilobytes) {}
+
+void ValueMatcher::for_each_wanted(const Visitor& visit) {
+  std::vector<std::pair<HeapTuple, std::vector<int64>>> unpaired;  // the distinct present rows with the current hash
+  pg::Memory hash_memory;
+  rows::RowBuffer other(layout_->natts);
+  int64 hash = -1;
+  rows_.for_each([&](int64 order, Row row, int64 number) {
+    if (std::exchange(hash, order / 2) != order / 2) {
+      unpaired.clear();
+      hash_memory.reset();
     }
-  }
-  if (!keys.empty()) {
-    RowReader(target.local, snapshot).scan(staged.key_columns(), keys, [&](rows::Place place, Row, uint32 key) {
-      staged[entries[key]].place = place;
+    auto twins = std::ranges::find_if(unpaired, [&](const auto& present) {
+      return same_values(layout_, positions_, row, other.deform(*present.first, layout_));
     });
-  }
+    if (order % 2 == 0) {
+      const pg::UseMemory use(hash_memory);
+      (twins == unpaired.end() ? unpaired.emplace_back(rows::form_tuple(layout_, row), 0) : *twins)
+          .second.push_back(number);
+    } else if (twins == unpaired.end() || twins->second.empty()) {
+      visit(row, number, std::nullopt);
+    } else {
+      visit(row, number, twins->second.back());
+      twins->second.pop_back();
+    }
+  });
 }
 
-void match_by_value(Target& target, Snapshot snapshot) {
-  rows::StagedTable& staged = target.staged;
-  std::vector<uint32> fetched;
-  std::vector<uint32> local;
+void match_by_value(rows::StagedTable& staged, PresentRows& present) {
+  std::vector<uint32> wanted;
+  std::vector<uint32> unpaired;
   for (uint32 entry = 0; entry < staged.size(); ++entry) {
     if (!staged[entry].has_key && staged[entry].place.exists() != staged.judge(entry).fetched) {
-      (staged[entry].place.exists() ? local : fetched).push_back(entry);
+      (staged[entry].place.exists() ? unpaired : wanted).push_back(entry);
     }
   }
-  if (fetched.empty() || local.empty()) {
-    return;
-  }
-  RowReader reader(target.local, snapshot);
-  TupleDesc layout = target.local.layout();
+  // Suppliers may give different columns, and each set of columns is matched by itself.
+  std::map<std::vector<int>, ValueMatcher> matchers;
   rows::MergedRow merged(staged.width());
   pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
-  // Populations may supply different columns, and each set of columns needs its own hashes.
-  std::map<std::vector<int>, std::unordered_multimap<uint32, uint32>> local_by_hash;
-  for (const uint32 entry : fetched) {
+  const auto with_row_memory = [&](const auto& work) {
     pg::check_for_interrupts();
     row_memory.reset();
-    staged.merge(entry, merged);
-    const auto [columns, is_new] = local_by_hash.try_emplace({merged.given.begin(), merged.given.end()});
-    for (size_t i = 0; is_new && i < local.size(); ++i) {
-      pg::check_for_interrupts();
-      if (staged[local[i]].place.exists()) {
-        columns->second.emplace(hash_values(layout, merged.given, reader.read(staged[local[i]].place)), local[i]);
-      }
+    const pg::UseMemory use(row_memory);
+    work();
+  };
+  for (size_t i = 0; !unpaired.empty() && i < wanted.size(); ++i) {
+    with_row_memory([&] { staged.merge(wanted[i], merged); });
+    matchers.try_emplace({merged.given.begin(), merged.given.end()}, staged.layout(), merged.given)
+        .first->second.add_wanted(merged.row(), wanted[i]);
+  }
+  for (auto& entry : matchers) {
+    std::erase_if(unpaired, [&](uint32 local) { return !staged[local].place.exists(); });
+    for (const uint32 local : unpaired) {
+      with_row_memory([&] { entry.second.add_present(present.read(staged[local].place), local); });
     }
-    const uint32 hash = hash_values(layout, merged.given, merged.row());
-    // Equal hashes are adjacent. equal_range would walk all of them, and a row may have many twins.
-    for (auto at = columns->second.find(hash); at != columns->second.end() && at->first == hash; ++at) {
-      const rows::Place place = staged[at->second].place;
-      if (place.exists() && same_values(layout, merged.given, merged.row(), reader.read(place))) {
-        staged.join(entry, at->second);
-        columns->second.erase(at);
-        break;
+    entry.second.for_each_wanted([&](Row, int64 fetched, std::optional<int64> local) {
+      if (local) {
+        staged.join(fetched, *local);
       }
-    }
+    });
   }
 }
 
@@ -121,13 +123,8 @@ bool is_leaving(const rows::Entry& entry, const rows::Verdict& verdict) {
          (verdict.removed || entry.evicted || (entry.locally_owned && !entry.kept));
 }
 
-Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
-  rows::StagedTable& staged = target.staged;
+Changes diff(rows::StagedTable& staged, PresentRows& present, int64 below_order) {
   Changes changes;
-  if (staged.size() == 0) {
-    return changes;
-  }
-  RowReader reader(target.local, snapshot);
   rows::MergedRow merged(staged.width());
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
@@ -135,15 +132,15 @@ Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
   const auto differs = [&](uint32 number) {
     const rows::Place place = staged[number].place;
     if (const std::optional<HeapTupleData> fetched = staged.only_winner();
-        fetched && reader.is_stored_as(place, *fetched)) {
+        fetched && present.is_stored_as(place, *fetched)) {
       return false;
     }
     staged.merge(number, merged, below_order);
-    return !merged.given.empty() && !same_values(target.local.layout(), merged.given, merged.row(), reader.read(place));
+    return !merged.given.empty() && !same_values(staged.layout(), merged.given, merged.row(), present.read(place));
   };
   for (uint32 number = 0; number < staged.size(); ++number) {
     pg::check_for_interrupts();
-    pg::progress::count_row(target.table().oid);
+    pg::progress::count_row(staged.table().oid);
     rows::Entry& entry = staged[number];
     const bool is_local = entry.place.exists();
     const rows::Verdict verdict = staged.judge(number, below_order);
@@ -165,7 +162,7 @@ Changes diff(Target& target, Snapshot snapshot, int64 below_order) {
   return changes;
 }
 
-void merge_with_local(TupleDesc layout, Row old, rows::MergedRow& merged, std::vector<int>& changed) {
+void merge_with_present(TupleDesc layout, Row old, rows::MergedRow& merged, std::vector<int>& changed) {
   changed.clear();
   std::ranges::copy_if(merged.given, std::back_inserter(changed),
                        [&](int position) { return !same_value(layout, position, old, merged.row()); });
@@ -178,10 +175,8 @@ void merge_with_local(TupleDesc layout, Row old, rows::MergedRow& merged, std::v
   }
 }
 
-void for_each_final_row(Target& target, Snapshot snapshot,
+void for_each_final_row(rows::StagedTable& staged, PresentRows& present,
                         const std::function<void(Row, const rows::Verdict&)>& visit) {
-  rows::StagedTable& staged = target.staged;
-  RowReader reader(target.local, snapshot);
   rows::MergedRow merged(staged.width());
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
@@ -193,8 +188,8 @@ void for_each_final_row(Target& target, Snapshot snapshot,
     if (!verdict.supplied && (merged.given.empty() || is_leaving(entry, verdict))) {
       continue;
     }
-    if (entry.place.exists() && merged.given.size() < target.table().columns.size()) {
-      const Row old = reader.read(entry.place);
+    if (entry.place.exists() && merged.given.size() < staged.table().columns.size()) {
+      const Row old = present.read(entry.place);
       for (int position = 0; position < staged.width(); ++position) {
         if (merged.nulls[position] && std::ranges::count(merged.given, position) == 0) {
           merged.values[position] = old.values[position];

@@ -1,42 +1,80 @@
-// The difference between the staged rows and the local ones.
+// The one difference: decides which rows of a table are inserted, updated and deleted.
+//
+// It compares the wanted rows with the present ones, whatever target has them, and writes nothing. Stored images are
+// compared, not values: json has no `=`, and 1.0 = 1.00. A present row goes only if the call's scope covers it.
 #pragma once
 
-#include "write/targets.hpp"
+#include "rows/spool.hpp"
+#include "rows/staged_table.hpp"
+#include "write/target.hpp"
 
 namespace lu::write {
 
-// Entries of one staged table.
+// The rows that a target has of one table. A row is valid until the next call.
+class PresentRows {
+ public:
+  virtual ~PresentRows() = default;
+
+  virtual rows::Row read(rows::Place place) = 0;
+  // Whether the row is stored as these very bytes. If not, its values may still be the same.
+  virtual bool is_stored_as(rows::Place /*place*/, const HeapTupleData& /*tuple*/) { return false; }
+};
+
+// Entries of one staged table. A target deletes first, then updates, and then inserts.
 struct Changes {
+  [[nodiscard]] bool empty() const { return inserts.empty() && updates.empty() && deletes.empty(); }
+  [[nodiscard]] Counts counts(Oid table) const {
+    return {table, fetched, std::ssize(inserts), std::ssize(updates), std::ssize(deletes), unchanged};
+  }
+
   std::vector<uint32> inserts;
   std::vector<uint32> updates;
   std::vector<uint32> deletes;
   int64 fetched = 0;
   int64 unchanged = 0;
-
-  [[nodiscard]] bool empty() const { return inserts.empty() && updates.empty() && deletes.empty(); }
 };
 
-// Stored images are compared, not values: json has no `=`, and 1.0 = 1.00.
+// The wanted rows must have been matched with the present ones, by key or by value.
+Changes diff(rows::StagedTable& staged, PresentRows& present, int64 below_order = rows::StagedTable::every_order);
+
+// Whether the present row goes, as the entry stands.
+bool is_leaving(const rows::Entry& entry, const rows::Verdict& verdict);
+
+// Makes `merged` the whole row as it will be written over `old`, and lists the positions that differ.
+void merge_with_present(TupleDesc layout, rows::Row old, rows::MergedRow& merged, std::vector<int>& changed);
+
+// Visits the rows that the call supplies or updates, as they will be once it has written them. New rows lack their
+// defaults.
+void for_each_final_row(rows::StagedTable& staged, PresentRows& present,
+                        const std::function<void(rows::Row, const rows::Verdict&)>& visit);
+
 bool same_value(TupleDesc layout, int position, rows::Row a, rows::Row b);
 bool same_values(TupleDesc layout, std::span<const int> positions, rows::Row a, rows::Row b);
 uint32 hash_values(TupleDesc layout, std::span<const int> positions, rows::Row row);
 
-// Looks for the local row of each fetched one in the whole table, since rows move between instances.
-void match_by_key(Target& target, Snapshot snapshot);
-// Pairs fetched rows that have no key with equal local rows that were staged.
-void match_by_value(Target& target, Snapshot snapshot);
+// Pairs the rows that have no key by their values, as multisets. Each row comes with a number of the caller's.
+class ValueMatcher {
+ public:
+  using Visitor = std::function<void(rows::Row wanted, int64 wanted_number, std::optional<int64> present_number)>;
 
-// Whether the local row goes, as the entry stands.
-bool is_leaving(const rows::Entry& entry, const rows::Verdict& verdict);
+  ValueMatcher(TupleDesc layout, std::span<const int> positions);
 
-Changes diff(Target& target, Snapshot snapshot, int64 below_order);
+  void add_wanted(rows::Row row, int64 number) {
+    rows_.add(int64{hash_values(layout_, positions_, row)} * 2 + 1, row, number);
+  }
+  void add_present(rows::Row row, int64 number) {
+    rows_.add(int64{hash_values(layout_, positions_, row)} * 2, row, number);
+  }
+  [[nodiscard]] bool empty() const { return rows_.empty(); }
+  void for_each_wanted(const Visitor& visit);
 
-// Makes `merged` the whole row as it will be written over `old`, and lists the positions that differ.
-void merge_with_local(TupleDesc layout, rows::Row old, rows::MergedRow& merged, std::vector<int>& changed);
+ private:
+  TupleDesc layout_;
+  std::vector<int> positions_;
+  rows::Spool rows_;  // equal rows come together, the present ones first
+};
 
-// Visits the rows that the call supplies or updates, as they will be once it has written them. New rows lack their
-// defaults.
-void for_each_final_row(Target& target, Snapshot snapshot,
-                        const std::function<void(rows::Row, const rows::Verdict&)>& visit);
+// Makes one entry of each wanted row without a key and an equal present row that has been staged.
+void match_by_value(rows::StagedTable& staged, PresentRows& present);
 
 }  // namespace lu::write

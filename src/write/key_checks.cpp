@@ -1,201 +1,271 @@
 #include "write/key_checks.hpp"
 
 #include "write/diff.hpp"
-#include "write/rights.hpp"
 
 namespace lu::write {
 namespace {
 
 using rows::Key;
-using rows::KeySet;
-using rows::Place;
 using rows::Row;
 
-bool same_columns(const LocalTable& table, const Columns& columns, Row a, const Row* b) {
-  return b != nullptr && std::ranges::all_of(columns, [&](const Column* column) {
-           return same_value(table.layout(), column->position, a, *b);
-         });
+// A load may note keys for hundreds of references at once.
+constexpr uint32 max_noted_keys = 16'384;
+constexpr int noted_kilobytes = 1024;
+constexpr size_t keys_per_lookup = 100'000;
+constexpr size_t bytes_per_lookup = size_t{16} << 20U;
+
+// Whether the row's part in this end of a key is new.
+bool concerns(const KeyEnd& end, TupleDesc layout, uint16 leaf, Row row, const Row* other) {
+  return (leaf == KeyChecks::any_leaf || end.leaves[leaf]) &&
+         (other == nullptr || !std::ranges::all_of(end.columns, [&](const Column* column) {
+            return same_value(layout, column->position, row, *other);
+          }));
 }
 
-// A BEFORE trigger may skip or change a row, so the plan to write it proves nothing.
-bool has_before_triggers(const LocalTable& table) {
-  return std::ranges::any_of(table.leaves(), [](const LocalTable::Leaf& leaf) {
-    const TriggerDesc* const triggers = leaf.relation->trigdesc;
-    return triggers != nullptr && (triggers->trig_insert_before_row || triggers->trig_update_before_row);
-  });
-}
-
-Error violation(const Reference& reference, const TableDef& child, const std::string& message) {
-  Error error(sqlstate::foreign_key_violation,
-              cat(message, " violates foreign key constraint ", in_quotes(reference.key.name)));
-  error.schema = child.schema;
-  error.table = child.name;
-  error.constraint = reference.key.name;
-  return error;
+// Such a key holds if the parents' periods cover the child's, which no lookup of equal values can tell.
+void refuse_period(const ForeignKey& key) {
+  if (key.has_period) {
+    throw Error(sqlstate::not_supported, cat("cannot check foreign key ", in_quotes(key.name), ", which has a PERIOD"))
+        .with_hint("Drop the key for the copy and add it again afterwards.");
+  }
 }
 
 }  // namespace
 
-KeyChecks::KeyChecks(Targets& targets)
-    : targets_(targets), needed_(targets.references.all.size()), removed_(targets.references.all.size()) {}
+// Keys that have yet to be looked up. They are made distinct while they are few, and then go to a temporary file.
+class KeyChecks::NotedKeys {
+ public:
+  NotedKeys(const Columns& of, ResourceOwner owner) : reader(of), owner_(owner) {
+    for (const Column* column : of) {
+      Column& own = own_columns_.emplace_back(*column);
+      own.position = static_cast<int>(own_columns_.size()) - 1;
+    }
+    std::ranges::transform(own_columns_, std::back_inserter(columns), [](const Column& column) { return &column; });
+    const pg::UseMemory use(key_memory_);
+    keys_.emplace(columns);
+  }
 
-KeyChecks::Side& KeyChecks::needed(size_t reference) {
-  std::optional<Side>& side = needed_[reference];
-  if (!side) {
-    const pg::UseMemory use(memory_);
-    const Reference& key = targets_.references.all[reference];
-    side.emplace(key.child.columns);
-    if (key.parent.is_whole && key.parent.columns == targets_[key.parent.table].staged.key_columns() &&
-        !has_before_triggers(targets_[key.parent.table].local)) {
-      side->to_staged_key.emplace(key.child.columns, key.parent.columns);
+  void add(Key key) {
+    if (keys_->insert(key).second &&
+        (keys_->size() == max_noted_keys ||
+         MemoryContextMemAllocated(key_memory_.get(), false) > noted_kilobytes * size_t{1024})) {
+      spill();
     }
   }
-  return *side;
+
+  void for_each(const std::function<void(Key)>& visit) {
+    if (spool_) {
+      spool_->for_each([&](int64, Row key, int64) { visit(key.values); });
+    }
+    for (uint32 key = 0; key < keys_->size(); ++key) {
+      pg::check_for_interrupts();
+      visit((*keys_)[key]);
+    }
+  }
+
+  rows::KeyReader reader;
+  Columns columns;
+
+ private:
+  void spill() {
+    const pg::UseMemory use(memory_);
+    if (!spool_) {
+      spool_.emplace(rows::layout_of(own_columns_, static_cast<int>(columns.size())), noted_kilobytes, owner_);
+    }
+    static constexpr std::array<bool, INDEX_MAX_KEYS> no_nulls{};
+    // In the order of an integer key, the lookups meet each value once and read the index from end to end.
+    const bool is_integer = rows::is_integer(columns.front()->base_type);
+    for (uint32 key = 0; key < keys_->size(); ++key) {
+      spool_->add(is_integer ? DatumGetInt64((*keys_)[key][0]) : 0, {(*keys_)[key], no_nulls.data()});
+    }
+    keys_->clear();
+    key_memory_.reset();
+  }
+
+  std::vector<Column> own_columns_;  // the table that they are of may be closed before the lookups
+  MemoryContext memory_ = CurrentMemoryContext;
+  ResourceOwner owner_;
+  pg::Memory key_memory_;
+  std::optional<rows::KeySet> keys_;
+  std::optional<rows::Spool> spool_;
+};
+
+struct KeyChecks::Proof {
+  bool is_joined = false;
+  const plan::IntegerSet* child_values = nullptr;
+  const plan::IntegerSet* parent_values = nullptr;
+  std::unique_ptr<NotedKeys> needed;
+  std::unique_ptr<NotedKeys> removed;
+  std::unique_ptr<NotedKeys> gone;  // removed, and not there again
+};
+
+Error Violation::error(const std::string& subject) const {
+  Error error(sqlstate::foreign_key_violation,
+              cat(subject, " violates foreign key constraint ", in_quotes(reference.key.name)));
+  error.schema = reference.key.child_table.root_schema;
+  error.table = reference.key.child_table.root_name;
+  error.constraint = reference.key.name;
+  if (kind == Kind::mixed_nulls) {
+    error.detail = "MATCH FULL does not allow mixing of null and nonnull key values.";
+  } else {
+    error.detail =
+        cat("Key ", rows::describe_key(columns, key), kind == Kind::lost_parent ? " is no longer" : " is not",
+            " present in table ", reference.key.parent_table.label, ".");
+  }
+  return error;
 }
 
-KeyChecks::Side& KeyChecks::removed(size_t reference) {
-  std::optional<Side>& side = removed_[reference];
-  const pg::UseMemory use(memory_);
-  return side ? *side : side.emplace(targets_.references.all[reference].parent.columns);
+KeyChecks::KeyChecks(const References& references, KeyFinder& finder, std::function<void(const Violation&)> report)
+    : references_(references),
+      finder_(finder),
+      report_(std::move(report)),
+      proofs_(references.all.size()),
+      watched_(references.leaving.size()) {}
+
+KeyChecks::~KeyChecks() = default;
+
+void KeyChecks::prove_by_join(size_t reference) {
+  refuse_period(references_.all[reference].key);
+  proofs_[reference].is_joined = true;
 }
 
-rows::Entry* KeyChecks::staged_parent(const Reference& reference, Side& side, Key key) {
-  key = side.to_staged_key ? side.to_staged_key->convert(key) : nullptr;
-  const uint32 entry = key == nullptr ? rows::absent : targets_[reference.parent.table].staged.keys().find(key);
-  return entry == rows::absent ? nullptr : &targets_[reference.parent.table].staged[entry];
+void KeyChecks::prove_by_integers(size_t reference) {
+  Assert(proofs_[reference].is_joined);  // the sets give up on values that are spread too widely
+  const Reference& key = references_.all[reference];
+  const auto is_integer = [](const KeyEnd& end) {
+    return end.is_whole && end.columns.size() == 1 && rows::is_integer(end.columns[0]->base_type) &&
+           !end.columns[0]->generated;
+  };
+  const auto watch = [&](const KeyEnd& end) {
+    return &watched_[end.table].try_emplace(end.columns[0]->position, free_pages_).first->second;
+  };
+  if (is_integer(key.child) && is_integer(key.parent)) {
+    proofs_[reference].child_values = watch(key.child);
+    proofs_[reference].parent_values = watch(key.parent);
+  }
 }
 
-void KeyChecks::note_written(size_t target, uint16 leaf, Row row, const Row* old) {
-  for (const size_t number : targets_.references.leaving[target]) {
-    const Reference& reference = targets_.references.all[number];
-    if (!reference.child.leaves[leaf] || same_columns(targets_[target].local, reference.child.columns, row, old)) {
+KeyChecks::NotedKeys& KeyChecks::noted(size_t reference, Noted which, const Columns& columns) {
+  std::unique_ptr<NotedKeys>& keys = proofs_[reference].*which;
+  if (keys == nullptr) {
+    refuse_period(references_.all[reference].key);
+    const pg::UseMemory use(memory_);
+    keys = std::make_unique<NotedKeys>(columns, owner_);
+  }
+  return *keys;
+}
+
+void KeyChecks::note_needed(size_t reference, const Columns& columns, Row row) {
+  NotedKeys& needed = noted(reference, &Proof::needed, columns);
+  if (const Key key = needed.reader.read(row); key != nullptr) {
+    if (!finder_.supplies(reference, key)) {
+      needed.add(key);
+    }
+  } else if (references_.all[reference].key.match_full &&
+             !std::ranges::all_of(columns, [&](const Column* column) { return row.nulls[column->position]; })) {
+    report_({Violation::Kind::mixed_nulls, reference, references_.all[reference], columns, nullptr, row, ""});
+  }
+}
+
+void KeyChecks::note_written(size_t table, TupleDesc layout, uint16 leaf, Row row, const Row* other) {
+  for (const size_t number : references_.leaving[table]) {
+    if (const KeyEnd& child = references_.all[number].child;
+        !proofs_[number].is_joined && concerns(child, layout, leaf, row, other)) {
+      note_needed(number, child.columns, row);
+    }
+  }
+}
+
+void KeyChecks::note_removed(size_t table, TupleDesc layout, uint16 leaf, Row row, const Row* other) {
+  for (const size_t number : references_.arriving[table]) {
+    if (const KeyEnd& parent = references_.all[number].parent;
+        !proofs_[number].is_joined && concerns(parent, layout, leaf, row, other)) {
+      NotedKeys& removed = noted(number, &Proof::removed, parent.columns);
+      if (const Key key = removed.reader.read(row); key != nullptr) {
+        removed.add(key);
+      }
+    }
+  }
+}
+
+bool KeyChecks::notes_removed(size_t table) const {
+  return std::ranges::any_of(references_.arriving[table], [&](size_t key) { return !proofs_[key].is_joined; });
+}
+
+// The lookups of all references go to the finder together, as far as memory allows, since that may be a round trip.
+void KeyChecks::look_up(Noted which, KeyLookup::Purpose purpose,
+                        const std::function<void(const KeyLookup&, uint32)>& judge) {
+  pg::Memory memory;
+  std::vector<KeyLookup> lookups;
+  size_t count = 0;
+  const auto flush = [&] {
+    const pg::UseMemory use(memory);
+    for (KeyLookup& lookup : lookups) {
+      lookup.found.resize(lookup.keys.size());
+    }
+    finder_.look_up(lookups);
+    for (const KeyLookup& lookup : std::exchange(lookups, {})) {
+      for (uint32 key = 0; key < lookup.keys.size(); ++key) {
+        judge(lookup, key);
+      }
+    }
+    count = 0;
+  };
+  for (size_t reference = 0; reference < proofs_.size(); ++reference) {
+    NotedKeys* const keys = (proofs_[reference].*which).get();
+    if (keys == nullptr) {
       continue;
     }
-    Side& side = needed(number);
-    if (const Key key = side.reader.read(row); key != nullptr) {
-      // A parent that this call writes is there, and nobody else can take it away.
-      const rows::Entry* const parent = staged_parent(reference, side, key);
-      if (parent == nullptr || !parent->will_write) {
-        side.keys.insert(key);
+    keys->for_each([&](Key key) {
+      if (lookups.empty() || lookups.back().reference != reference) {
+        const pg::UseMemory use(memory);
+        lookups.push_back({reference, purpose, keys->columns, rows::KeySet(keys->columns)});
       }
-    } else if (reference.key.match_full && !std::ranges::all_of(reference.child.columns, [&](auto* column) {
-                 return row.nulls[column->position];
-               })) {
-      const TableDef& table = targets_[target].table();
-      throw violation(reference, table, cat("row ", rows::describe_row(table, row), " of table ", table.label))
-          .with_detail("MATCH FULL does not allow mixing of null and nonnull key values.")
-          .with_hint("Correct the row on the source.");
-    }
+      count += static_cast<size_t>(lookups.back().keys.insert(key).second);
+      if (count == keys_per_lookup || MemoryContextMemAllocated(memory.get(), false) > bytes_per_lookup) {
+        flush();
+        memory.reset();
+      }
+    });
   }
-}
-
-void KeyChecks::note_removed(size_t target, uint16 leaf, Row old, const Row* replacement) {
-  for (const size_t number : targets_.references.arriving[target]) {
-    const KeyEnd& parent = targets_.references.all[number].parent;
-    if (parent.leaves[leaf] && !same_columns(targets_[target].local, parent.columns, old, replacement)) {
-      Side& side = removed(number);
-      if (const Key key = side.reader.read(old); key != nullptr) {
-        side.keys.insert(key);
-      }
-    }
+  if (!lookups.empty()) {
+    flush();
   }
 }
 
 void KeyChecks::run() {
-  const std::vector<Reference>& references = targets_.references.all;
-  // A child that was committed after a repeatable-read snapshot counts too. Later ones wait for our row locks.
-  const pg::HeldSnapshot latest = pg::HeldSnapshot::latest();
-  for (size_t number = 0; number < references.size(); ++number) {
-    if (const std::optional<Side>& side = removed_[number]; side && !side->keys.empty()) {
-      check_no_children(references[number], side->keys, latest.get());
+  for (size_t reference = 0; reference < proofs_.size(); ++reference) {
+    const Proof& proof = proofs_[reference];
+    if (proof.is_joined &&
+        !(proof.child_values != nullptr && proof.child_values->is_known_subset_of(*proof.parent_values))) {
+      finder_.join(reference, [&](const Columns& columns, Row row) { note_needed(reference, columns, row); });
     }
   }
-  const pg::HeldSnapshot current = pg::HeldSnapshot::of_statement();
-  for (size_t number = 0; number < references.size(); ++number) {
-    if (std::optional<Side>& side = needed_[number]; side && !side->keys.empty()) {
-      if (side->to_staged_key) {
-        side->keys = lock_staged_parents(references[number], *side);
-      }
-      check_parents_exist(references[number], side->keys, current.get());
-    }
-  }
-}
-
-// A parent that the call has matched is locked where it is. Returns the keys of the others.
-KeySet KeyChecks::lock_staged_parents(const Reference& reference, Side& side) {
-  KeySet others(reference.child.columns);
-  RowReader locker(targets_[reference.parent.table].local, targets_.snapshot);
-  for (uint32 number = 0; number < side.keys.size(); ++number) {
-    pg::check_for_interrupts();
-    const rows::Entry* const parent = staged_parent(reference, side, side.keys[number]);
-    if (parent == nullptr || !parent->place.exists() || !locker.lock_if_current(parent->place, LockTupleKeyShare)) {
-      others.insert(side.keys[number]);
-    }
-  }
-  return others;
-}
-
-void KeyChecks::check_parents_exist(const Reference& reference, const KeySet& needed, Snapshot snapshot) {
-  if (needed.empty()) {
-    return;
-  }
-  const auto check = [&](const LocalTable& parent, const Columns& columns) {
-    std::vector<uint32> originals;
-    const KeySet keys = convert_keys(needed, reference.child.columns, columns, originals);
-    std::vector<bool> found(needed.size());
-    RowReader locker(parent, snapshot);
-    RowReader(parent, snapshot).scan(columns, keys, [&](Place place, Row, uint32 key) {
-      locker.lock(place, LockTupleKeyShare);
-      found[originals[key]] = true;
-    });
-    const auto missing = static_cast<uint32>(std::find(found.begin(), found.end(), false) - found.begin());
-    if (missing == found.size()) {
-      return;
-    }
-    // If it was here when the sync looked, and the sync left it alone, another transaction has taken it away.
-    RowReader(parent, targets_.snapshot).scan(columns, keys, [&](Place place, Row, uint32 key) {
-      if (originals[key] == missing && locker.was_changed_by_another_transaction(place)) {
-        throw concurrent_change(parent.table());
-      }
-    });
-    const TableDef& child = targets_[reference.child.table].table();
-    throw violation(reference, child, cat("a row for table ", child.label))
-        .with_detail(cat("Key ", rows::describe_key(reference.child.columns, needed[missing]),
-                         " is not present in table ", parent.table().label, "."))
-        .with_hint("Either the source lacks that row, or no population fetches it. lu.discover adds missing links.");
+  const auto report = [&](Violation::Kind kind, const KeyLookup& lookup, uint32 key) {
+    report_({kind,
+             lookup.reference,
+             references_.all[lookup.reference],
+             lookup.columns,
+             lookup.keys[key],
+             {},
+             lookup.holder});
   };
-  targets_.with_table(reference.parent, reference.key.parent, reference.key.parent_columns, check);
-}
-
-void KeyChecks::check_no_children(const Reference& reference, const KeySet& removed, Snapshot snapshot) {
-  std::vector<bool> is_back(removed.size());
-  targets_.with_table(
-      reference.parent, reference.key.parent, reference.key.parent_columns,
-      [&](const LocalTable& parent, const Columns& columns) {
-        RowReader(parent, snapshot).scan(columns, removed, [&](Place, Row, uint32 key) { is_back[key] = true; });
-      });
-  const auto check = [&](const LocalTable& child, const Columns& columns) {
-    std::vector<uint32> originals;
-    const KeySet keys = convert_keys(removed, reference.parent.columns, columns, originals);
-    RowReader children(child, snapshot);
-    children.scan(columns, keys, [&](Place place, Row row, uint32 key) {
-      if (is_back[originals[key]]) {
-        return;
-      }
-      const TableDef& table = child.table();
-      // It came after the sync looked, so the row that it references has not been read again.
-      if (!children.was_written_by_this_transaction(place) && !RowReader(child, targets_.snapshot).try_read(place)) {
-        throw concurrent_change(table);
-      }
-      const std::string user = may_read(table) ? cat("row ", rows::describe_row(table, row)) : "a row";
-      throw violation(reference, table, cat("removing a row of table ", targets_[reference.parent.table].table().label))
-          .with_detail(cat("Key ", rows::describe_key(reference.parent.columns, removed[originals[key]]),
-                           " is still referenced by ", user, " of table ", table.label, "."))
-          .with_hint(
-              "No referential action runs. Delete or change the referencing row first, or sync its instance too.");
-    });
-  };
-  targets_.with_table(reference.child, reference.key.child, reference.key.child_columns, check);
+  // The child table may have no index for the key, so it is searched only for the values that have really gone.
+  look_up(&Proof::removed, KeyLookup::Purpose::returned, [&](const KeyLookup& lookup, uint32 key) {
+    if (!lookup.found[key]) {
+      noted(lookup.reference, &Proof::gone, lookup.columns).add(lookup.keys[key]);
+    }
+  });
+  look_up(&Proof::gone, KeyLookup::Purpose::children, [&](const KeyLookup& lookup, uint32 key) {
+    if (lookup.found[key]) {
+      report(Violation::Kind::lost_parent, lookup, key);
+    }
+  });
+  look_up(&Proof::needed, KeyLookup::Purpose::parents, [&](const KeyLookup& lookup, uint32 key) {
+    if (!lookup.found[key]) {
+      report(Violation::Kind::missing_parent, lookup, key);
+    }
+  });
 }
 
 }  // namespace lu::write

@@ -203,8 +203,7 @@ uint32 RowReader::scan(const Columns& columns, const KeySet& keys, const Visitor
   Search search{columns, keys, from, from + (by_key ? std::min(count, piece) : count), visit, {}};
   rows::KeyReader key_reader(columns);
   search.visit_if_wanted = [&](Place place, Row row, uint32 /*key*/) {
-    const Key key = key_reader.read(row);
-    const uint32 number = key == nullptr ? rows::absent : keys.find(key);
+    const uint32 number = keys.find(key_reader.read(row));
     if (number >= search.from && number < search.to) {
       visit(place, row, number);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rows/staged_table.hpp"
+#include "write/diff.hpp"
 #include "write/local_table.hpp"
 
 extern "C" {
@@ -17,20 +18,19 @@ Error concurrent_change(const TableDef& table);
 
 // It holds buffer pins, so it lives within one subtransaction. Rows come in the table's layout, whatever their
 // partition's, and are valid until the next call.
-class RowReader {
+class RowReader final : public PresentRows {
  public:
   // What a visitor allocates in the current memory context is freed after each row.
   using Visitor = std::function<void(rows::Place place, rows::Row row, uint32 key)>;
 
   RowReader(const LocalTable& table, Snapshot snapshot);
-  ~RowReader();
+  ~RowReader() override;
   RowReader(const RowReader&) = delete;
   RowReader& operator=(const RowReader&) = delete;
 
   std::optional<rows::Row> try_read(rows::Place place);
-  rows::Row read(rows::Place place);
-  // Whether the row is stored as these very bytes. If not, its values may still be the same.
-  bool is_stored_as(rows::Place place, const HeapTupleData& tuple);
+  rows::Row read(rows::Place place) override;
+  bool is_stored_as(rows::Place place, const HeapTupleData& tuple) override;
   // Of the row that was read last.
   bool was_written_by_this_transaction(rows::Place place);
   // Of a row that was committed or is this transaction's: whether another has deleted it or changed its key.

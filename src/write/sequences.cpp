@@ -85,25 +85,28 @@ Sequences::Sequences(const LocalTable& table) {
 }
 
 Oid Sequences::feeding(int position) const {
-  const auto feed = std::ranges::find(feeds_, position, [](const Feed& each) { return each.column->position; });
+  const auto feed = std::ranges::find(feeds_, position, [](const SequenceFeed& each) { return each.column->position; });
   return feed == feeds_.end() ? InvalidOid : feed->sequence;
 }
 
+void SequenceFeed::note(rows::Row row) {
+  const std::optional<int64> value =
+      row.nulls[column->position] ? std::nullopt : as_integer(row.values[column->position], column->base_type);
+  // The sequence can never give a value outside its range.
+  if (value && *value >= min_value && *value <= max_value &&
+      (!furthest || (increment > 0 ? *value > *furthest : *value < *furthest))) {
+    furthest = value;
+  }
+}
+
 void Sequences::note_written(rows::Row row) {
-  for (Feed& feed : feeds_) {
-    const int position = feed.column->position;
-    const std::optional<int64> value =
-        row.nulls[position] ? std::nullopt : as_integer(row.values[position], feed.column->base_type);
-    // The sequence can never give a value outside its range.
-    if (value && *value >= feed.least && *value <= feed.most &&
-        (!feed.furthest || (feed.increment > 0 ? *value > *feed.furthest : *value < *feed.furthest))) {
-      feed.furthest = value;
-    }
+  for (SequenceFeed& feed : feeds_) {
+    feed.note(row);
   }
 }
 
 void Sequences::advance() const {
-  for (const Feed& feed : feeds_) {
+  for (const SequenceFeed& feed : feeds_) {
     if (feed.furthest) {
       advance(feed, *feed.furthest);
     }
@@ -123,7 +126,7 @@ void Sequences::catch_up(Oid sequence, int64 last_value, bool is_called) {
   }
 }
 
-void Sequences::advance(const Feed& feed, int64 past) {
+void Sequences::advance(const SequenceFeed& feed, int64 past) {
   // Other syncs take turns here, for a moment only. The lock does not conflict with nextval().
   pg::call(LockDatabaseObject, SequenceRelationId, feed.sequence, uint16{0}, ExclusiveLock);
   const FormData_pg_sequence_data state = pg::call([&]() noexcept { return read_state(feed.sequence); });

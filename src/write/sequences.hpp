@@ -6,6 +6,18 @@
 namespace lu::write {
 
 // Moves the sequences that feed a table's columns past the values that were written to them.
+// A column that a sequence feeds, and how far the values that were written to it have come.
+struct SequenceFeed {
+  void note(rows::Row row);
+
+  const Column* column;
+  Oid sequence;
+  int64 increment;
+  int64 min_value;
+  int64 max_value;
+  std::optional<int64> furthest;
+};
+
 class Sequences {
  public:
   explicit Sequences(const LocalTable& table);
@@ -20,17 +32,9 @@ class Sequences {
   static void catch_up(Oid sequence, int64 last_value, bool is_called);
 
  private:
-  struct Feed {
-    const Column* column;
-    Oid sequence;
-    int64 increment;
-    int64 least;
-    int64 most;
-    std::optional<int64> furthest;
-  };
-  static void advance(const Feed& feed, int64 past);
+  static void advance(const SequenceFeed& feed, int64 past);
 
-  std::vector<Feed> feeds_;
+  std::vector<SequenceFeed> feeds_;
 };
 
 }  // namespace lu::write

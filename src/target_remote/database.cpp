@@ -1,0 +1,157 @@
+#include "target_remote/database.hpp"
+
+#include "source_pg/describe.hpp"
+#include "transform/column_map.hpp"
+
+namespace lu::target_remote {
+namespace {
+
+constexpr const char* sequences_sql = R"(
+    SELECT number - 1, attname, seqrelid, seqincrement, seqmin, seqmax, has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+    FROM unnest($1::name[], $2::name[]) WITH ORDINALITY w(schema, name, number)
+    JOIN pg_namespace n ON n.nspname = w.schema
+    JOIN pg_class unit ON unit.relnamespace = n.oid AND unit.relname = w.name
+    CROSS JOIN LATERAL (
+      SELECT refobjsubid, objid FROM pg_depend
+      WHERE refclassid = 'pg_class'::regclass AND refobjid = unit.oid AND classid = refclassid AND deptype = 'i'
+      UNION
+      SELECT adnum, refobjid FROM pg_attrdef d
+      JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass
+      WHERE adrelid = unit.oid) feed(column_number, sequence)
+    JOIN pg_sequence ON seqrelid = feed.sequence
+    JOIN pg_attribute ON attrelid = unit.oid AND attnum = feed.column_number
+    WHERE has_sequence_privilege(seqrelid, 'UPDATE'))";
+
+std::string rights_sql(int server_version) {
+  constexpr int first_with_parameter_privileges = 150000;
+  return cat(
+      "SELECT ", identity_sql, ", pg_is_in_recovery() OR current_setting('default_transaction_read_only')::bool, ",
+      server_version >= first_with_parameter_privileges ? "has_parameter_privilege('session_replication_role', 'SET')"
+                                                        : "current_setting('is_superuser')::bool");
+}
+
+// The table's columns that rows are matched, linked or checked by.
+std::set<std::string> key_columns(const unit::Model& model, size_t table, const TableDef& there) {
+  std::set<std::string> names;
+  const auto add = [&](bool applies, const Names& columns) {
+    names.insert(columns.begin(), applies ? columns.end() : columns.begin());
+  };
+  for (const Names& key : model.tables[table].keys) {
+    add(true, key);
+  }
+  for (const unit::Link& link : model.links) {
+    add(link.table == table, names_of(link.columns));
+    add(link.parent == table, names_of(link.parent_columns));
+  }
+  for (const ForeignKey& key : there.foreign_keys) {
+    add(key.child_table.root == there.oid, key.child_columns);
+    add(key.parent_table.root == there.oid, key.parent_columns);
+  }
+  return names;
+}
+
+TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) {
+  const TableDef& here = model.tables[table];
+  std::set<std::string> keys = key_columns(model, table, there);
+  std::vector<Column> columns;
+  const auto add = [&](const Column* own, const Column* theirs, int position) {
+    Column& column = columns.emplace_back(theirs == nullptr ? Column{.name = own->name} : *theirs);
+    const bool is_key = keys.erase(column.name) > 0;
+    const bool is_built_in = transform::has_portable_binary(column.base_type);
+    const bool is_integer = own != nullptr && rows::is_integer(own->base_type) && rows::is_integer(column.base_type);
+    const bool keeps_type =
+        own != nullptr ? is_key || is_integer || (is_built_in && column.base_type == own->base_type) : is_built_in;
+    column.position = position;
+    column.type = column.base_type = !keeps_type ? TEXTOID : own != nullptr ? own->base_type : column.base_type;
+    column.type = column.base_type = is_integer && !is_key ? INT8OID : column.type;
+    column.typmod = -1;
+    column.collation = keeps_type && own != nullptr ? own->collation : pg::call(get_typcollation, column.type);
+  };
+  for (const Column& own : here.columns) {
+    add(&own, there.find(own.name), own.position);
+  }
+  there.width = here.width;
+  for (const std::string& name : Names(keys.begin(), keys.end())) {
+    add(nullptr, there.find(name), there.width++);
+  }
+  there.columns = std::move(columns);
+  there.keys = here.keys;
+  return there;
+}
+
+}  // namespace
+
+Database::Database(const unit::Model& unit_model, std::string environment, source::Server server,
+                   const std::function<void(const std::string&)>& check_identity)
+    : model(unit_model), name(std::move(environment)), session(std::move(server)) {
+  Names schemas;
+  Names names;
+  for (const TableDef& table : model.tables) {
+    schemas.push_back(table.schema);
+    names.push_back(table.name);
+  }
+  const Results results = session.read([&](source_pg::Connection& connection) {
+    constexpr source_pg::Expect result{.kind = source_pg::Expect::Kind::result};
+    connection.query(rights_sql(PQserverVersion(connection.pipeline().get())), {}, true, result);
+    queue_table_query(connection, schemas, names, false);
+    connection.query(sequences_sql, Names{array_literal(schemas), array_literal(names)}, true, result);
+  });
+  identity = text_at(results.at(0), 0, 0);
+  check_identity(identity);
+  if (text_at(results.at(0), 0, 1) == "t") {
+    throw Error(sqlstate::wrong_state, cat("environment ", in_quotes(name), " is read-only"))
+        .with_hint("It must not be a standby, or have default_transaction_read_only on.");
+  }
+  for (TableDef& there : parse_table_answer(results.at(1), names.size())) {
+    if (!there.is_table) {
+      throw Error(sqlstate::undefined_table,
+                  cat("environment ", in_quotes(name), " has no table ", model.tables[tables.size()].label))
+          .with_hint("Create the unit's tables there, for example from pg_dump --schema-only.");
+    }
+    tables.push_back(in_common_form(model, tables.size(), std::move(there)));
+  }
+  references = write::References(tables);
+  // Suppressing triggers also suppresses the checks of deferrable constraints, and those of foreign keys, which we must
+  // then be able to make.
+  suppresses_triggers = text_at(results.at(0), 0, 2) == "t" &&
+                        std::ranges::none_of(tables, &TableDef::has_deferrable_index) &&
+                        std::ranges::all_of(references.all, [](const write::Reference& reference) {
+                          return reference.key.child_table.is_readable && reference.key.parent_table.is_readable;
+                        });
+  for (int row = 0; row < PQntuples(results.at(2).get()); ++row) {
+    const auto number = [&](int column) { return std::stoll(std::string(text_at(results.at(2), row, column))); };
+    const size_t table = number(0);
+    const Column* const column = model.tables.at(table).find(text_at(results.at(2), row, 1));
+    const Column* const common = column == nullptr ? nullptr : tables[table].find(column->name);
+    if (common != nullptr && (rows::is_integer(common->base_type) || common->base_type == NUMERICOID)) {
+      sequences.push_back({table,
+                           {common, static_cast<Oid>(number(2)), number(3), number(4), number(5), std::nullopt},
+                           text_at(results.at(2), row, 6) == "t"});
+    }
+  }
+}
+
+const std::string& Database::type_sql(size_t table, const std::string& column) const {
+  const std::string& type = tables[table].find(column)->type_sql;
+  if (type.empty()) {
+    throw Error(sqlstate::undefined_column,
+                cat("table ", tables[table].label, " has no column ", in_quotes(column), " in the environment"))
+        .with_hint("Add the column there.");
+  }
+  return type;
+}
+
+void Database::begin_writing() {
+  // The lookups must fit in memory to be hashed.
+  Command settings{"SELECT pg_catalog.set_config('work_mem', '64MB', true)"};
+  if (suppresses_triggers) {
+    settings.sql += ", pg_catalog.set_config('session_replication_role', 'replica', true)";
+  }
+  if (std::ranges::any_of(model.links, [](const unit::Link& link) { return !link.population->filter.empty(); })) {
+    settings.sql +=
+        cat(", pg_catalog.set_config('search_path', ", settings.parameter(model.unit.search_path, "text"), ", true)");
+  }
+  session.begin_writing(identity, name, std::move(settings));
+}
+
+}  // namespace lu::target_remote

@@ -1,0 +1,94 @@
+#include "target_remote/session.hpp"
+
+#include "pg/settings.hpp"
+#include "source_pg/errors.hpp"
+
+namespace lu::target_remote {
+
+using source_pg::Expect;
+
+// Every round trip leaves a transaction open, empty or failed, since the lease ends with a COMMIT.
+source_pg::Connection& Session::begin() {
+  if (lease_ && (*lease_)->pipeline().is_sound()) {
+    (*lease_)->pipeline().run("ROLLBACK");
+    (*lease_)->pipeline().send();
+  } else {
+    lease_.emplace(server_);
+  }
+  (*lease_)->begin(pg::settings::source_lock_timeout_ms, false);
+  return **lease_;
+}
+
+Results Session::read(const std::function<void(source_pg::Connection&)>& queue) {
+  Results results;
+  pg::with_retries({Retry::stale_source}, [&](Retry) {
+    source_pg::Connection& connection = begin();
+    connection.set_search_path("pg_catalog, pg_temp");
+    queue(connection);
+    connection.pipeline().run("COMMIT AND CHAIN");
+    connection.pipeline().send();
+    source::Waiter waiter;
+    results.clear();
+    while (source_pg::Result result = connection.pipeline().next(waiter)) {
+      results.push_back(std::move(result));
+    }
+    return pg::Outcome::keep;
+  });
+  return results;
+}
+
+std::string Session::identity() {
+  const Results results = read([](source_pg::Connection& connection) {
+    connection.query(cat("SELECT ", identity_sql), {}, true, {.kind = Expect::Kind::result});
+  });
+  return std::string(text_at(results.front(), 0, 0));
+}
+
+void Session::begin_writing(std::string identity, std::string environment, Command settings) {
+  start_ = {std::move(identity), std::move(environment), std::move(settings)};
+}
+
+Results Session::send(const std::vector<Command>& commands, bool commits) {
+  constexpr Expect outcome{.kind = Expect::Kind::outcome};
+  const std::optional<Start> start = std::exchange(start_, std::nullopt);
+  Assert(!(start && commits));  // the identity is checked before anything is written
+  source_pg::Connection& connection = start ? begin() : **lease_;
+  if (start) {
+    connection.pipeline().run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE");
+    connection.query(cat(start->settings.sql, ", ", identity_sql), start->settings.parameters, false, outcome);
+  }
+  for (const Command& command : commands) {
+    connection.query(command.sql, command.parameters, false, outcome);
+  }
+  if (commits) {
+    connection.pipeline().run("COMMIT AND CHAIN", {}, outcome);
+  }
+  connection.pipeline().send();
+  source::Waiter waiter;
+  Results results;
+  while (source_pg::Result result = connection.pipeline().next(waiter)) {
+    results.push_back(std::move(result));
+  }
+  const auto has_failed = [](const source_pg::Result& result) {
+    return PQresultStatus(result.get()) == PGRES_FATAL_ERROR;
+  };
+  if (start && !has_failed(results.front())) {
+    if (text_at(results.front(), 0, PQnfields(results.front().get()) - 1) != start->identity) {
+      throw Error(sqlstate::wrong_state,
+                  cat("environment ", in_quotes(start->environment), " has just become another database"))
+          .with_hint("Check where its server leads, and run the task again.");
+    }
+    results.erase(results.begin());
+  }
+  if (const auto failed = std::ranges::find_if(results, has_failed); failed != results.end()) {
+    throw source_pg::remote_error(failed->get());
+  }
+  return results;
+}
+
+std::string column_list(std::string_view alias, const Names& columns) {
+  return join(columns, ", ",
+              [&](const std::string& name) { return cat(alias, alias.empty() ? "" : ".", sql_name(name)); });
+}
+
+}  // namespace lu::target_remote

@@ -1,0 +1,366 @@
+#include "write/local_target.hpp"
+
+#include "pg/progress.hpp"
+#include "write/local_keys.hpp"
+
+namespace lu::write {
+namespace {
+
+// A BEFORE trigger may skip or change a row, so the plan to write it proves nothing.
+bool has_before_triggers(const LocalTable& table) {
+  return std::ranges::any_of(table.leaves(), [](const LocalTable::Leaf& leaf) {
+    const TriggerDesc* const triggers = leaf.relation->trigdesc;
+    return triggers != nullptr && (triggers->trig_insert_before_row || triggers->trig_update_before_row);
+  });
+}
+
+// Most parents are among the staged rows, which spares a search of their table.
+class StagedKeyFinder final : public LocalKeyFinder {
+ public:
+  explicit StagedKeyFinder(LocalTarget& target)
+      : LocalKeyFinder(target.definitions, target.references, target.snapshot),
+        target_(target),
+        to_staged_key_(target.references.all.size()) {
+    for (size_t number = 0; number < to_staged_key_.size(); ++number) {
+      const auto& [key, child, parent] = target.references.all[number];
+      if (child.table != outside && parent.is_whole && parent.columns == target[parent.table].staged.key_columns() &&
+          target[child.table].staged.size() > 0 && !has_before_triggers(target[parent.table].local)) {
+        to_staged_key_[number].emplace(child.columns, parent.columns);
+      }
+    }
+  }
+
+  bool supplies(size_t reference, rows::Key key) override {
+    const rows::Entry* const parent = staged_parent(reference, key);
+    return parent != nullptr && parent->will_write;
+  }
+
+  // A parent that the call has matched is locked where it is.
+  void look_up(std::span<KeyLookup> lookups) override {
+    for (KeyLookup& lookup : lookups) {
+      if (lookup.purpose == KeyLookup::Purpose::parents && to_staged_key_[lookup.reference]) {
+        RowReader locker = target_.reader(target_.references.all[lookup.reference].parent.table);
+        for (uint32 key = 0; key < lookup.keys.size(); ++key) {
+          pg::check_for_interrupts();
+          const rows::Entry* const parent = staged_parent(lookup.reference, lookup.keys[key]);
+          lookup.found[key] =
+              parent != nullptr && parent->place.exists() && locker.lock_if_current(parent->place, LockTupleKeyShare);
+        }
+      }
+    }
+    LocalKeyFinder::look_up(lookups);
+  }
+
+ private:
+  const rows::Entry* staged_parent(size_t reference, rows::Key key) {
+    if (!to_staged_key_[reference]) {
+      return nullptr;
+    }
+    rows::StagedTable& parents = target_[target_.references.all[reference].parent.table].staged;
+    const uint32 entry = parents.keys().find(to_staged_key_[reference]->convert(key));
+    return entry == rows::absent ? nullptr : &parents[entry];
+  }
+
+  LocalTarget& target_;
+  std::vector<std::optional<rows::KeyReader>> to_staged_key_;  // by reference
+};
+
+Error violation_error(const LocalTarget& target, const Violation& violation) {
+  const auto& [key, child, parent] = violation.reference;
+  if (violation.kind == Violation::Kind::lost_parent) {
+    return violation.error(cat("removing a row of table ", target.table(parent.table).label))
+        .with_detail(cat("Key ", rows::describe_key(violation.columns, violation.key), " is still referenced by ",
+                         violation.holder.empty() ? "a row" : cat("row ", violation.holder), " of table ",
+                         key.child_table.label, "."))
+        .with_hint("No referential action runs. Delete or change the referencing row first, or sync its instance too.");
+  }
+  const TableDef& table = target.table(child.table);
+  if (violation.kind == Violation::Kind::mixed_nulls) {
+    return violation.error(cat("row ", rows::describe_row(table, violation.row), " of table ", table.label))
+        .with_hint("Correct the row on the source.");
+  }
+  return violation.error(cat("a row for table ", table.label))
+      .with_hint("Either the source lacks that row, or no population fetches it. lu.discover adds missing links.");
+}
+
+// All locks come before any write, and in one order, so that two calls wait for each other in one direction only.
+void lock_rows(TargetTable& target, const Changes& changes, Snapshot snapshot) {
+  std::vector<std::pair<rows::Place, LockTupleMode>> locks;
+  locks.reserve(changes.updates.size() + changes.deletes.size());
+  for (const uint32 entry : changes.updates) {
+    locks.emplace_back(target.staged[entry].place, LockTupleNoKeyExclusive);
+  }
+  for (const uint32 entry : changes.deletes) {
+    locks.emplace_back(target.staged[entry].place, LockTupleExclusive);
+  }
+  if (locks.empty()) {
+    return;
+  }
+  std::ranges::sort(locks, {}, [](const auto& lock) { return lock.first.number(); });
+  RowReader reader(target.local, snapshot);
+  for (const auto& [place, mode] : locks) {
+    pg::check_for_interrupts();
+    reader.lock(place, mode);
+  }
+}
+
+}  // namespace
+
+// The changes to one table.
+class LocalTarget::TableChange {
+ public:
+  TableChange(LocalTarget& target, size_t number, int64 below_order, KeyChecks* keys, Written& written)
+      : target_(target),
+        number_(number),
+        table_(target[number]),
+        below_order_(below_order),
+        is_trial_(keys == nullptr),
+        written_(written),
+        rights_(table_.table()),
+        sequences_(table_.local),
+        writer_(table_.local, target.snapshot,
+                {is_trial_ ? Triggers::none : target.triggers_, keys, number, &sequences_, &rights_}),
+        merged_(table_.staged.width()) {}
+
+  void write(Changes& changes) {
+    // A trial also takes away the rows of later orders, which is no DELETE of the user's.
+    if (!changes.deletes.empty() && !is_trial_) {
+      rights_.require(ACL_DELETE);
+    }
+    const auto remove = [&](uint32, rows::Place place) { writer_.remove(place); };
+    statement(CMD_DELETE, changes.deletes, remove);
+    statement(CMD_UPDATE, changes.updates, [&](uint32 entry, rows::Place place) {
+      table_.staged.merge(entry, merged_, below_order_);
+      if (!writer_.update(place, merged_, target_.careful_)) {
+        replaced_.push_back(entry);
+      }
+    });
+    statement(CMD_DELETE, replaced_, remove);
+    insert_rows(changes.inserts);
+    written_.sequences.push_back(std::move(sequences_));
+  }
+
+ private:
+  template <typename Write>
+  void statement(CmdType command, const std::vector<uint32>& entries, Write write) {
+    if (entries.empty()) {
+      return;
+    }
+    writer_.begin(command);
+    for (const uint32 entry : entries) {
+      const pg::UseMemory use(row_memory_);
+      pg::check_for_interrupts();
+      write(entry, table_.staged[entry].place);
+      pg::progress::count_row(table_.table().oid);
+      row_memory_.reset();
+    }
+    writer_.end();
+  }
+
+  void insert_rows(std::vector<uint32>& entries) {
+    if (entries.empty() && replaced_.empty()) {
+      return;
+    }
+    if (table_.rows_may_be_shared) {
+      sort_by_key(entries);
+    }
+    transform::RowDefaults defaults(table_.table(), table_.local.relation(), target_.skipped_);
+    replaced_.insert(replaced_.end(), entries.begin(), entries.end());
+    statement(CMD_INSERT, replaced_, [&](uint32 entry, rows::Place place) {
+      table_.staged.merge(entry, merged_, below_order_);
+      if (place.exists()) {
+        writer_.merge_with_old(place, merged_);
+      } else {
+        rights_.require(ACL_INSERT, merged_.given);
+        defaults.complete(merged_, entry, table_.drawn, is_trial_);
+      }
+      if (const auto other = target_.careful_ ? writer_.find_conflict(merged_.row()) : std::nullopt) {
+        written_.conflicts.push_back(conflict_at(*other));
+      } else {
+        writer_.insert(merged_.row());
+      }
+    });
+  }
+
+  void sort_by_key(std::vector<uint32>& entries) {
+    const auto keyless = std::stable_partition(entries.begin(), entries.end(),
+                                               [&](uint32 entry) { return table_.staged[entry].has_key; });
+    std::stable_sort(entries.begin(), keyless, [&](uint32 a, uint32 b) {
+      pg::check_for_interrupts();
+      return table_.staged.keys().less(a, b);
+    });
+  }
+
+  Conflict conflict_at(rows::Place place) {
+    const TableDef& table = table_.table();
+    RowReader any_version(table_.local, SnapshotAny);
+    const rows::Row other = any_version.read(place);
+    Error error =
+        Error(sqlstate::unique_violation, cat("two rows of table ", table.label, " conflict on a unique value"))
+            .with_detail(cat("Source row ", rows::describe_row(table, merged_.row()), " cannot be written beside row ",
+                             rows::describe_row(table, other), "."))
+            .with_hint(
+                "Change or delete one of them, or sync the instance that the second belongs to in the same call.");
+    error.schema = table.schema;
+    error.table = table.name;
+    if (RowReader(table_.local, target_.snapshot).try_read(place)) {
+      return {number_, table_.staged.add_local(place, other), std::move(error)};
+    }
+    if (any_version.was_written_by_this_transaction(place)) {
+      throw Error(std::move(error));
+    }
+    throw concurrent_change(table);
+  }
+
+  LocalTarget& target_;
+  size_t number_;
+  TargetTable& table_;
+  int64 below_order_;
+  bool is_trial_;  // it is always rolled back, so keys need not hold
+  Written& written_;
+  Rights rights_;
+  Sequences sequences_;
+  ChangeWriter writer_;
+  pg::Memory row_memory_;
+  rows::MergedRow merged_;
+  std::vector<uint32> replaced_;  // updates that are written as a delete and an insert
+};
+
+void TargetTable::match_by_key(Snapshot snapshot) {
+  if (matched == staged.size()) {
+    return;
+  }
+  const pg::Memory memory;
+  const pg::UseMemory use(memory);
+  rows::KeySet keys(staged.key_columns());
+  std::vector<uint32> entries;
+  for (uint32 entry = std::exchange(matched, staged.size()); entry < staged.size(); ++entry) {
+    if (staged[entry].has_key && !staged[entry].place.exists()) {
+      keys.insert(staged.keys()[entry]);
+      entries.push_back(entry);
+    }
+  }
+  if (!keys.empty()) {
+    RowReader(local, snapshot).scan(staged.key_columns(), keys, [&](rows::Place place, rows::Row, uint32 key) {
+      staged[entries[key]].place = place;
+    });
+  }
+}
+
+// The rows get half of work_mem. Their index needs about 50 bytes for each besides.
+LocalTarget::LocalTarget(std::span<const TableDef> definitions, const References& references,
+                         std::span<const SkippedColumn> skipped, Triggers triggers, const std::vector<Columns>& keys,
+                         std::span<const rows::Supplier> suppliers)
+    : store_(static_cast<size_t>(work_mem) * 512),
+      skipped_(skipped),
+      triggers_(triggers),
+      definitions(definitions),
+      references(references) {
+  Assert(std::ranges::is_sorted(definitions, {}, &TableDef::oid));
+  for (size_t table = 0; table < definitions.size(); ++table) {
+    Rights(definitions[table]).require_read();
+    tables.emplace_back(definitions[table], keys[table], suppliers, store_);
+  }
+}
+
+void LocalTarget::match_by_key() {
+  for (TargetTable& table : tables) {
+    table.match_by_key(snapshot);
+  }
+}
+
+void LocalTarget::match_by_value() {
+  for (size_t table = 0; table < size(); ++table) {
+    if (tables[table].staged.has_keyless_rows()) {
+      RowReader present = reader(table);
+      write::match_by_value(tables[table].staged, present);
+    }
+  }
+}
+
+Changes LocalTarget::diff(size_t table, int64 below_order) {
+  if (tables[table].staged.size() == 0) {
+    return {};
+  }
+  RowReader present = reader(table);
+  return write::diff(tables[table].staged, present, below_order);
+}
+
+std::vector<Changes> LocalTarget::diff() {
+  std::vector<Changes> changes(size());
+  for (size_t table = 0; table < size(); ++table) {
+    changes[table] = diff(table, rows::StagedTable::every_order);
+  }
+  return changes;
+}
+
+std::vector<Counts> LocalTarget::finish() {
+  match_by_key();
+  std::vector<Changes> changes = diff();
+  if (const Written written = write(changes); !written.conflicts.empty()) {
+    throw written.conflicts.front().error;
+  }
+  std::vector<Counts> counts;
+  for (size_t table = 0; table < size(); ++table) {
+    counts.push_back(changes[table].counts(definitions[table].oid));
+  }
+  return counts;
+}
+
+Written LocalTarget::try_out(int64 below_order, const std::function<bool(const TableDef&)>& is_needed,
+                             const std::function<void()>& read) {
+  std::vector<Changes> changes(size());
+  for (size_t table = 0; table < size(); ++table) {
+    changes[table] = is_needed(definitions[table]) ? diff(table, below_order) : Changes{};
+  }
+  return apply(changes, below_order, read);
+}
+
+// Nearly every write meets no unique value in its way, so the first try does not look for one. A careful try can still
+// fail, since another call may insert the row between the look and the insert.
+Written LocalTarget::apply(std::vector<Changes>& changes, int64 below_order, const std::function<void()>& read) {
+  Written written;
+  pg::with_retries({Retry::conflict, Retry::lost_race}, [&](Retry after) {
+    careful_ = careful_ || after != Retry::no;
+    written = apply_once(changes, below_order, read != nullptr);
+    if (written.conflicts.empty() && read) {
+      read();
+    }
+    return written.conflicts.empty() && !read ? pg::Outcome::keep : pg::Outcome::roll_back;
+  });
+  return written;
+}
+
+Written LocalTarget::apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial) {
+  const pg::Memory memory;
+  const pg::UseMemory use(memory);
+  int64 rows = 0;
+  for (const Changes& own : changes) {
+    rows += std::ssize(own.inserts) + std::ssize(own.updates) + std::ssize(own.deletes);
+  }
+  if (!is_trial) {
+    pg::progress::begin(pg::progress::Phase::writing, rows);
+  }
+  for (size_t table = 0; table < size(); ++table) {
+    lock_rows(tables[table], changes[table], snapshot);
+  }
+  Written written;
+  StagedKeyFinder finder(*this);
+  KeyChecks keys(references, finder, [&](const Violation& violation) { throw violation_error(*this, violation); });
+  begin_after_triggers();
+  for (size_t table = 0; table < size(); ++table) {
+    if (!changes[table].empty()) {
+      TableChange(*this, table, below_order, is_trial ? nullptr : &keys, written).write(changes[table]);
+    }
+  }
+  if (written.conflicts.empty() && !is_trial) {
+    pg::progress::enter(pg::progress::Phase::checking_keys);
+    keys.run();
+    fire_after_triggers();
+  } else {
+    pg::call([]() noexcept { CommandCounterIncrement(); });
+  }
+  return written;
+}
+
+}  // namespace lu::write

@@ -1,0 +1,93 @@
+// Local tables as a target, by difference: the rows staged for them, and the write that makes them hold those.
+//
+// The snapshot is taken before any source's. So a row that it sees was written from a source state no newer than ours,
+// and may be overwritten. Meeting any other version of a row that has to change means that somebody may know better,
+// and is a concurrent change. All row locks come before any write, and in one order.
+#pragma once
+
+#include "transform/row_expression.hpp"
+#include "write/change_writer.hpp"
+
+namespace lu::write {
+
+// One open table, with the rows staged for it.
+struct TargetTable {
+  TargetTable(const TableDef& table, const Columns& key, std::span<const rows::Supplier> suppliers,
+              rows::RowStore& store)
+      : local(table), staged(table, local.layout(), key, suppliers, store) {}
+
+  [[nodiscard]] const TableDef& table() const { return local.table(); }
+  // Looks for the local row of each wanted one in the whole table, since rows move between instances.
+  void match_by_key(Snapshot snapshot);
+
+  LocalTable local;
+  rows::StagedTable staged;
+  transform::DrawnValues drawn;
+  uint32 matched = 0;               // the entries before this one have been looked for by key
+  bool rows_may_be_shared = false;  // between instances, so concurrent calls must insert them in one order
+};
+
+// A local row that the call does not write, and that holds a unique value which one of its rows needs.
+struct Conflict {
+  size_t table;
+  uint32 entry;
+  Error error;  // to report if the row has to stay as it is
+};
+
+struct Written {
+  std::vector<Conflict> conflicts;  // if there are any, the write has been rolled back
+  std::vector<Sequences> sequences;
+};
+
+class LocalTarget : public Target {
+ public:
+  // The tables are in OID order, which is the order in which all calls take their locks. `keys` is by table. Without
+  // suppliers, rows come through add().
+  LocalTarget(std::span<const TableDef> definitions, const References& references,
+              std::span<const SkippedColumn> skipped, Triggers triggers, const std::vector<Columns>& keys,
+              std::span<const rows::Supplier> suppliers);
+
+  [[nodiscard]] const TableDef& table(size_t table) const override { return definitions[table]; }
+  void add(size_t table, const rows::MappedRow& row, Scope scope) override {
+    tables[table].staged.add_wanted(row, scope.entity, scope.is_owned);
+  }
+  // A conflict is an error, and no sequence moves.
+  std::vector<Counts> finish() override;
+
+  // A sync takes the steps of finish() itself, since it may have to read more between them.
+  void match_by_key();
+  void match_by_value();
+  std::vector<Changes> diff();
+  Written write(std::vector<Changes>& changes) { return apply(changes, rows::StagedTable::every_order, nullptr); }
+  // Lets `read` see the tables that it needs with the changes of the orders below one, unless there are conflicts, and
+  // then takes the changes back.
+  Written try_out(int64 below_order, const std::function<bool(const TableDef&)>& is_needed,
+                  const std::function<void()>& read);
+
+  TargetTable& operator[](size_t table) { return tables[table]; }
+  [[nodiscard]] size_t size() const { return tables.size(); }
+  [[nodiscard]] RowReader reader(size_t table) const { return {tables[table].local, snapshot}; }
+
+ private:
+  class TableChange;
+
+  Changes diff(size_t table, int64 below_order);
+  Written apply(std::vector<Changes>& changes, int64 below_order, const std::function<void()>& read);
+  Written apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial);
+
+  pg::HeldSnapshot held_snapshot_ = pg::HeldSnapshot::of_statement();
+  rows::RowStore store_;
+  std::span<const SkippedColumn> skipped_;
+  Triggers triggers_;
+  // Avoids unique violations, at some cost: a row whose unique values change is deleted and inserted again, and each
+  // insert first looks for a row in its way.
+  bool careful_ = false;
+
+ public:
+  std::span<const TableDef> definitions;
+  const References& references;
+  Snapshot snapshot = held_snapshot_.get();
+  std::deque<TargetTable> tables;
+};
+
+}  // namespace lu::write
