@@ -485,11 +485,10 @@ def cancel() -> None:
         CREATE EXTENSION file_fdw;
         CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
         CREATE SCHEMA stuck;
-        CREATE FOREIGN TABLE stuck.item (id int) SERVER files OPTIONS (program 'trap "" INT TERM; sleep 60');
+        CREATE FOREIGN TABLE stuck.item (id int) SERVER files OPTIONS (program 'trap "" INT TERM; sleep 3');
         CREATE TABLE item (id int PRIMARY KEY);
-        SELECT lu.create_unit('item', 'item', 'files', discover => false);
-        SELECT lu.alter_population('item', 'item', local => true, query => 'TABLE stuck.item')""")
-    report_cancel("a blocked wrapper", slowest_cancel(session, "SELECT lu.sync('item', 1)", 1, 3))
+        SELECT lu.create_unit('item', 'item', 'files', discover => false)""")
+    report_cancel("a blocked worker", slowest_cancel(session, "SELECT lu.sync('item', 1)", 1, 3))
 
 
 def run_job(session: Session, arguments: str) -> tuple[float, int]:

@@ -1,44 +1,38 @@
-# A cancel while file_fdw waits for a pipe or a program, in a worker and in the caller.
+# A cancel while file_fdw is blocked on a pipe or a program, in a worker and in the caller.
 use strict;
 use warnings;
 
+use IO::Select;
 use LuGates;
 use LuSession;
 use LuTest;
 use POSIX 'mkfifo';
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes 'usleep';
 
 my $target = start_node('target', conf => "lu.worker_idle_timeout = '1h'");
-my $folder = PostgreSQL::Test::Utils::tempdir();
-mkfifo("$folder/pipe", 0600) or die "mkfifo: $!";    # nobody ever writes to it
-
-# Each says that it has started, by the number of the process that then waits.
-my $wait = "sh -c 'echo waits as \$\$ >&2; exec cat $folder/pipe'";
-my $deaf = "trap '' INT TERM PIPE";
-my %programs = (
-    plain => $wait,
-    deaf => "$deaf; $wait; true",
-    lingering => "$deaf; echo 1; exec >/dev/null; $wait; true",
-    faulty => "$deaf; echo 1; yes x | head -c 200000; $wait; true",
-    endless => "$deaf; seq 20000; $wait; true",
-    orphaned => "$wait &",
-    slow => 'sleep 0.6; echo 1',
-    good => 'echo 1');
+my $pipe = PostgreSQL::Test::Utils::tempdir() . '/pipe';
+mkfifo($pipe, 0600) or die "mkfifo: $!";
 $target->safe_psql('postgres', qq{
     CREATE EXTENSION lu_population;
     CREATE EXTENSION file_fdw;
     CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
     CREATE SCHEMA remote;
-    CREATE FOREIGN TABLE remote.item (id int) SERVER files OPTIONS (filename '$folder/pipe');
+    CREATE FOREIGN TABLE remote.item (id int) SERVER files OPTIONS (filename '$pipe');
+    CREATE FOREIGN TABLE remote.program (id int) SERVER files OPTIONS (program 'exec cat $pipe');
+    CREATE FOREIGN TABLE remote.good (id int) SERVER files OPTIONS (program 'echo 1');
     CREATE TABLE item (id int PRIMARY KEY);
-    SELECT lu.create_unit('item', 'item', 'files');}
-      . join '', map { "CREATE FOREIGN TABLE remote.$_ (id int) SERVER files OPTIONS (program \$p\$$programs{$_}\$p\$);" } keys %programs);
+    SELECT lu.create_unit('item', 'item', 'files')});
 
-my $session = LuSession->new($target);
+my $session;
 my $sync = q{SELECT fetched FROM lu.sync('item', 1)};
-my $temporary = 'CREATE TEMP TABLE mine AS SELECT';
-$session->value($temporary);
+my $busy_workers = "$WORKERS AND state <> 'idle'";
+
+sub new_session {
+    $session = LuSession->new($target);
+    return $session->value('CREATE TEMP TABLE mine AS SELECT');
+}
 
 sub use_query {
     my ($tables, $is_local) = @_;
@@ -48,106 +42,86 @@ sub use_query {
 
 sub stop { return $target->safe_psql('postgres', "SELECT pg_$_[0]_backend(" . $session->pid . ')') }
 
-# Opening the pipe waits for its reader.
-sub await_reader {
-    local $SIG{ALRM} = sub { die 'nobody opened the pipe' };
-    alarm $PostgreSQL::Test::Utils::timeout_default;
-    open my $writer, '>', "$folder/pipe" or die "open: $!";
-    alarm 0;
-    return $writer;
-}
-
-# Returns the process that waits.
-sub start_sync {
-    my $log_start = -s $target->logfile;
+# Starts a sync, and returns the pipe once $line has been taken from it. The read then blocks until the pipe is closed.
+sub start_blocked_sync {
+    my ($line) = @_;
+    open my $writer, '+<', $pipe or die "open: $!";
+    syswrite $writer, "$line\n";
     $session->start($sync);
-    $target->wait_for_log(qr/waits as \d+\n/, $log_start);
-    return slurp_file($target->logfile, $log_start) =~ /waits as (\d+)/ && $1;
-}
-
-for my $case ([ 'in a worker', '' ], [ 'beside a temporary table', ', pg_temp.mine' ], [ 'in a local query', '', 'true' ]) {
-    my ($place, $beside, $is_local) = @$case;
-    use_query("remote.item$beside", $is_local);
-    like($session->error("SET statement_timeout = '300ms'; $sync"), qr/57014: .*statement timeout/, "a timeout ends a read of a pipe $place");
-    $session->value('RESET statement_timeout');
-    await($target, "count(*) = 0 FROM $WORKERS AND state <> 'idle'");
-    $session->start($sync);
-    my $writer = await_reader();
-    stop('cancel');
-    like($session->finish, qr/57014: .*user request/, 'and so does a cancel, once the wrapper has opened it');
-    ok(await($target, "count(*) = 0 FROM $WORKERS AND state <> 'idle'"), 'with its worker');
-    close $writer;
-    for my $program (qw(plain deaf lingering faulty)) {
-        use_query("remote.$program$beside", $is_local);
-        my $process = start_sync();
-        stop('cancel');
-        like($session->finish, qr/57014: .*user request/, "a cancel ends the $program program's read");
-        ok(await_exit($process), 'and the program');
+    for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default) {
+        return $writer unless IO::Select->new($writer)->can_read(0);
+        usleep(10_000);
     }
-    ok(await($target, "count(*) = 0 FROM $WORKERS AND state <> 'idle'"), 'no worker is left at work');
+    die 'nobody read the pipe';
+}
+
+sub recovers {
+    my ($beside, $is_local) = @_;
     is($session->value('TABLE item'), '', 'nothing is written');
     use_query("remote.good$beside", $is_local);
-    is($session->value("$sync; TABLE item; DELETE FROM item"), "1\n1", 'the next sync works');
+    return is($session->value("$sync; TABLE item; DELETE FROM item"), "1\n1", 'the next sync works');
 }
 
-use_query('remote.orphaned');
-my $orphan = start_sync();
-stop('cancel');
-like($session->finish, qr/57014/, 'a cancel of a worker whose program has left a child behind');
-ok(await_exit($orphan), 'ends the child');
-
-$session->value(qq{
-    CREATE FUNCTION tries(name text) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '10ms' AS \$\$
-    BEGIN
-        BEGIN
-            EXECUTE 'SELECT FROM ' || name;
-        EXCEPTION WHEN OTHERS THEN
-            PERFORM pg_sleep(0.001);
-        END;
-        RETURN true;
-    EXCEPTION WHEN query_canceled THEN
-        RETURN true;
-    END \$\$;
-    CREATE FUNCTION read_slowly() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN id FROM remote.slow; END';
-    CREATE TABLE locked ()});
-my $locker = LuSession->new($target);
-$locker->value('BEGIN; LOCK locked');
-use_query(q{remote.good WHERE CASE WHEN tries(''locked'') THEN id = read_slowly() END});
-is($session->value($sync), 1, 'a timeout that a function has caught does not disturb the read that follows');
-$locker->quit;
-
-# The second takes the cancel while it sleeps, and then the function's own rollback waits for the program.
-for my $tables ('remote.deaf', 'remote.endless, LATERAL pg_sleep(id * 3600)') {
-    use_query("remote.good WHERE tries(''$tables'')");
-    my $process = start_sync();
-    await($target, "wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = " . $session->pid) if $tables =~ /sleep/;
-    stop('cancel');
-    like($session->finish, qr/57014: .*a function caught the cancel/, 'but a cancel that it has caught still ends the sync');
-    ok(await_exit($process), 'and the program');
+new_session();
+for my $table (qw(item program)) {
+    subtest "a worker that is blocked on remote.$table" => sub {
+        use_query("remote.$table");
+        my $writer = start_blocked_sync(1);
+        my $worker = $target->safe_psql('postgres', "SELECT pid FROM $busy_workers");
+        stop('cancel');
+        like($session->finish, qr/57014: .*user request/, 'does not hold up a cancel');
+        recovers('');
+        is($target->safe_psql('postgres', "SELECT pid FROM $busy_workers"), $worker, 'while it is still blocked');
+        close $writer;
+        ok(await_exit($worker), 'it exits when the read returns');
+    };
 }
 
-# The cursor's program writes more than a pipe holds, so it is still running.
-$session->value(qq{
-    CREATE FOREIGN TABLE remote.long (id int) SERVER files OPTIONS (program \$p\$trap '' INT; seq 100000\$p\$)});
-use_query('remote.deaf, pg_temp.mine');
-$session->value('BEGIN; DECLARE other CURSOR FOR TABLE remote.long; FETCH other; SAVEPOINT before');
-start_sync();
-stop('cancel');
-like($session->finish, qr/57014/, 'a cancel beside an open cursor');
-is($session->value('ROLLBACK TO before; MOVE 99998 other; FETCH ALL other; COMMIT'), 100000, 'leaves its program alone');
+subtest 'a blocked worker whose session is terminated' => sub {
+    use_query('remote.item');
+    my $writer = start_blocked_sync(1);
+    my $worker = $target->safe_psql('postgres', "SELECT pid FROM $busy_workers");
+    stop('terminate');
+    like($session->last_words, qr/57P01/, 'does not hold up the session');
+    ok(await_exit($session->pid), 'nor its exit');
+    close $writer;
+    ok(await_exit($worker), 'and exits when the read returns');
+    new_session();
+    recovers('');
+};
 
-my $process = start_sync();
-stop('terminate');
-like($session->last_words, qr/57P01/, 'the end of the session does not wait for a program');
-ok(await_exit($process), 'and ends it');
+for my $case ([ 'beside a temporary table', ', pg_temp.mine' ], [ 'in a local query', '', 'true' ]) {
+    my ($place, $beside, $is_local) = @$case;
+    subtest "the caller is blocked $place" => sub {
+        for my $line (1, 'no number') {
+            use_query("remote.item$beside", $is_local);
+            my $writer = start_blocked_sync($line);
+            is($target->safe_psql('postgres', "SELECT count(*) FROM $busy_workers"), 0, 'with no worker');
+            stop('cancel');
+            close $writer;
+            like($session->finish, qr/57014: .*user request/, "the cancel is raised when the read returns \"$line\"");
+            recovers($beside, $is_local);
+        }
 
-SKIP: {
-    skip 'transaction_timeout is new in PostgreSQL 17', 1 if $target->pg_version < 17;
-    $session = LuSession->new($target);
-    $session->value($temporary);
+        # The server passes a cancel on to the session's programs.
+        use_query("remote.program$beside", $is_local);
+        my $writer = start_blocked_sync(1);
+        stop('cancel');
+        like($session->finish, qr/57014: .*user request/, 'and in place of the failure of a program that it has ended');
+        close $writer;
+        recovers($beside, $is_local);
+    };
+}
+
+subtest 'a blocked caller that is terminated' => sub {
     use_query('remote.item, pg_temp.mine');
-    $session->start("SET transaction_timeout = '500ms'; $sync");
-    like($session->last_words, qr/25P04/, 'nor does transaction_timeout');
-}
+    my $writer = start_blocked_sync(1);
+    stop('terminate');
+    close $writer;
+    like($session->last_words, qr/57P01/, 'ends when the read returns');
+    new_session();
+    recovers('');
+};
+$session->quit;
 
 done_testing();

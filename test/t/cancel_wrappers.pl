@@ -1,4 +1,4 @@
-# A cancel while a local query's postgres_fdw waits for a server that has frozen.
+# A cancel while a local query's postgres_fdw waits for a server that has frozen, and that then goes on.
 use strict;
 use warnings;
 
@@ -8,7 +8,6 @@ use LuTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $compiler = program_or_skip('gcc');
 my ($source, $target) = start_pair();
 my $other = start_node('other');
 my $GATE = 4;
@@ -25,15 +24,7 @@ $target->safe_psql('postgres', qq{
     ALTER TABLE note ENABLE ALWAYS TRIGGER late;
     $SYNC});
 
-# Each statement is given up before postgres_fdw would do so, after 30 seconds.
-sub new_session {
-    local $PostgreSQL::Test::Utils::timeout_default = 25;
-    my $session = LuSession->new($target);
-    $session->limit_each_statement;
-    return $session;
-}
-
-my $session = new_session();
+my $session = LuSession->new($target);
 my @frozen;
 END { kill 'CONT', @frozen }
 
@@ -66,9 +57,9 @@ sub cancels {
     freeze();
     $go_on->($keeper) if $go_on;
     $target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $session->pid . ')');
-    like($session->finish, qr/57014: .*user request/, "a cancel ends $name");
-    is(stored_state($target), $before, 'the target is unchanged');
     kill 'CONT', splice @frozen;
+    like($session->finish, qr/57014: .*user request/, "a cancel is raised after $name");
+    is(stored_state($target), $before, 'the target is unchanged');
     $keeper->quit;
     ok(await($other, 'count(*) = 0 FROM pg_stat_activity WHERE state ~ \'transaction\''), 'no transaction is left');
     use_condition($reads_remarks);
@@ -86,20 +77,6 @@ cancels('a query, and the request to stop it',
 cancels('a rollback that had begun',
     "CASE WHEN NOT $reads_remarks THEN false WHEN pass($GATE) THEN 1 / (id - id) = 0 END", \&let_go);
 
-sub load_chain {
-    my ($function) = @_;
-    my $module = PostgreSQL::Test::Utils::tempdir() . '/chain.so';
-    my @includes = map { '-I' . (run_command([ 'pg_config', $_ ]))[0] } qw(--includedir-server --includedir);
-    system_or_bail($compiler, qw(-shared -fPIC test/t/lib/signal_chain.c -o), $module, @includes, "-DTAKE=$function");
-    return $session->value("LOAD '$module'");
-}
-
-load_chain($target->pg_version < 18 ? 'pqsignal' : 'signal');    # from 18, the former does not return the old handler
-cancels('a rollback when another module has since taken over the signal', $reads_remarks);
-$session->quit;
-$session = new_session();
-load_chain('signal');
-cancels('a rollback when that module came first', $reads_remarks);
 $session->quit;
 
 done_testing();

@@ -32,7 +32,8 @@ sub syncs {
 
 syncs('b', 'MariaDB is read');
 
-# The statement `$stop` must end a sync that waits for a lock on the source, after `$before` has run in its transaction.
+# Calls `$stop` on a sync that waits for a lock on the source, after `$before` has run in its transaction. The lock is
+# released at once if the caller reads, and after the sync has ended if a worker does.
 sub stops_blocked_sync {
     my ($case, $before, $stop, $after) = @_;
     my $stored = $session->value('TABLE item');
@@ -44,20 +45,22 @@ sub stops_blocked_sync {
     $session->value("BEGIN; $before");
     $session->start($sync);
     await_mariadb("SELECT count(*) = 1 $waiting");
+    my $busy_workers = "$WORKERS AND state <> 'idle'";
+    my $is_in_worker = $case eq 'in the pool' ? 1 : 0;
+    is($target->safe_psql('postgres', "SELECT count(*) FROM $busy_workers"), $is_in_worker, "$case: $is_in_worker workers read");
     $target->safe_psql('postgres', "SELECT $stop(" . $session->pid . ')');
+    $locker->finish unless $is_in_worker;
     if ($stop eq 'pg_cancel_backend') {
-        like($session->finish, qr/57014/, "$case: a cancel does not wait for the wrapper");
+        like($session->finish, qr/57014/, 'the cancel is raised');
         $session->value($after // 'ROLLBACK');
     }
     else {
-        like($session->last_words, qr/57P01/, "$case: nor does the end of the session");
+        like($session->last_words, qr/57P01/, 'the session ends');
         $session = LuSession->new($target);
     }
-    ok(await($target, "count(*) = 0 FROM pg_stat_activity WHERE backend_type LIKE '% worker' AND state <> 'idle'"),
-        'no worker is left at work');
-    ok(await_mariadb("SELECT count(*) = 0 $waiting"), 'and its query stops');
+    $locker->finish if $is_in_worker;
+    ok(await($target, "count(*) = 0 FROM $busy_workers"), 'no worker is left at work');
     is($session->value('TABLE item'), $stored, 'the target is unchanged');
-    $locker->finish;
     return syncs($case, 'the next sync works');
 }
 

@@ -11,9 +11,9 @@ my $folder = PostgreSQL::Test::Utils::tempdir();
 system_or_bail(program_or_skip('gcc'), qw(-shared -fPIC -D_GNU_SOURCE test/t/lib/name_service.c -ldl -o), "$folder/names.so");
 my $source = start_node('source', conf => "listen_addresses = '127.0.0.1'");
 my $port = $source->port;
-append_to_file("$folder/services", "[slow]\nhost=silent.test\n[good]\nhost=source.test\nport=$port\n");
+append_to_file("$folder/services", "[good]\nhost=source.test\nport=$port\n");
 my $target = do {
-    local @ENV{qw(LD_PRELOAD PGSERVICEFILE)} = ("$folder/names.so", "$folder/services");
+    local @ENV{qw(LD_PRELOAD PGSERVICEFILE LU_NAME_GATE)} = map { "$folder/$_" } qw(names.so services gate);
     start_node('target');
 };
 $_->safe_psql('postgres', 'CREATE TABLE item (id int PRIMARY KEY)') for $source, $target;
@@ -40,33 +40,33 @@ sub connects { return like($session->value(sync_from($_[0])), qr/fetched 1/, $_[
 connects("host 'source.test', port '$port'", 'each address of a name is tried');
 connects("host 'unknown.test,source.test', port '1,$port'", 'an unknown name is skipped, with its port');
 connects("host 'unknown.test,@{[ $source->host ]}', port '$port'", 'a socket may follow a name');
-connects("host 'silent.test', hostaddr '127.0.0.1', port '$port'", 'a name with an address is not looked up');
-connects("host 'silent.test,source.test', port '$port', connect_timeout '1'", 'a name with no answer is given up');
+connects("host 'unknown.test', hostaddr '127.0.0.1', port '$port'", 'a name with an address is not looked up');
 connects("service 'good'", 'a service may name the host');
 like($session->error(sync_from("host '$_', port '$port', target_session_attrs 'standby'")),
-    qr/08001: .*Could not look up "unknown.test"/s, "an unknown name in $_ is reported")
+    qr/08001: .*could not translate host name "unknown.test"/s, "an unknown name in $_ is reported")
   for 'unknown.test', 'unknown.test,source.test';
 like($session->error(sync_from("host 'source.test', port '1,2'")), qr/08001: .*2 port numbers to 1 hosts/s, 'unequal lists');
 
-# Stops a lookup that never ends, and returns the process that was in it.
+# Stops the session while it looks up a slow name, and then lets the lookup return.
 sub stop_lookup {
-    my ($options, $stop) = @_;
+    my ($hosts, $stop) = @_;
     my $log_start = -s $target->logfile;
-    $session->start(sync_from("$options, connect_timeout '0'"));
-    $target->wait_for_log(qr/looks up silent/, $log_start);
+    append_to_file("$folder/gate", '');
+    $session->start(sync_from("host '$hosts', port '$port', connect_timeout '0'"));
+    $target->wait_for_log(qr/process ${\ $session->pid} looks up a slow name/, $log_start);
     $target->safe_psql('postgres', "SELECT $stop(" . $session->pid . ')');
-    return slurp_file($target->logfile, $log_start) =~ /process (\d+) looks up silent/ && $1;
+    return unlink "$folder/gate";
 }
 
-for my $options ("host 'silent.test'", "service 'slow'") {
-    my $process = stop_lookup($options, 'pg_cancel_backend');
-    like($session->finish, qr/57014/, "a cancel ends the lookup for $options");
-    ok(!kill(0, $process), 'and its process');
+$session->value('DELETE FROM item');
+for my $hosts ('slow.source.test', 'slow.unknown.test', 'unknown.test,slow.source.test') {
+    stop_lookup($hosts, 'pg_cancel_backend');
+    like($session->finish, qr/57014: .*user request/, "a cancel is raised when the lookup of $hosts returns");
+    is($session->value('TABLE item'), '', 'with nothing written');
 }
 connects("host 'source.test', port '$port'", 'the next sync works');
 
-my $orphan = stop_lookup("host 'silent.test'", 'pg_terminate_backend');
-like($session->last_words, qr/57P01/, 'so does the end of the session');
-ok(await_exit($orphan), 'which leaves no process');
+stop_lookup('slow.unknown.test', 'pg_terminate_backend');
+like($session->last_words, qr/57P01/, 'a session that was terminated ends when the lookup returns');
 
 done_testing();

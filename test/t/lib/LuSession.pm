@@ -12,9 +12,6 @@ sub new {
     return $self;
 }
 
-# The harness's timeout otherwise runs from the start of the session.
-sub limit_each_statement { return $_[0]{psql}->set_query_timer_restart(1) }
-
 sub pid { return $_[0]{pid} }
 
 # Returns the statement's output, and dies if it fails.

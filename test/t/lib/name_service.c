@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,11 +14,14 @@ int getaddrinfo(const char* name, const char* service, const struct addrinfo* hi
   if (name == NULL || strstr(name, ".test") == NULL || (hints->ai_flags & AI_NUMERICHOST) != 0) {
     return real(name, service, hints, found);
   }
-  if (strcmp(name, "silent.test") == 0) {
-    dprintf(STDERR_FILENO, "process %d looks up silent.test\n", (int)getpid());
-    for (;;) {
-      pause();
+  // Such a name is answered as the rest of it is, once the file that LU_NAME_GATE names is gone.
+  if (strncmp(name, "slow.", strlen("slow.")) == 0) {
+    dprintf(STDERR_FILENO, "process %d looks up a slow name\n", (int)getpid());
+    const char* const gate = getenv("LU_NAME_GATE");
+    while (gate != NULL && access(gate, F_OK) == 0) {
+      usleep(10000);
     }
+    name += strlen("slow.");
   }
   if (strcmp(name, "source.test") != 0) {
     return EAI_NONAME;
