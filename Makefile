@@ -5,7 +5,7 @@ top := $(filter-out ./,$(dir $(firstword $(MAKEFILE_LIST))))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)$(EXTENSION).control)
 
 # These install PostgreSQL when it is missing, so they must not need PGXS to start. See docs/contributing.md.
-SCRIPT_GOALS = test test-versions test-sanitize test-packages test-upgrade lint demo demo-cluster bench dist deb
+SCRIPT_GOALS = test test-versions test-asserts test-sanitize test-packages test-upgrade lint demo demo-cluster bench dist deb
 
 ifneq ($(filter-out $(SCRIPT_GOALS),$(or $(MAKECMDGOALS),all)),)
 
@@ -70,10 +70,18 @@ test:
 	@test/packages.sh test
 	@test/run.sh $(TESTS)
 
-test-versions: test
+test-versions test-asserts: export LU_FORBID_SKIPS = 1
+
+test-versions:
+	@test/packages.sh every-test
+	@test/run.sh $(TESTS)
 	@for version in 16 17 18; do \
 	  echo "PostgreSQL $$version"; test/conda.sh postgresql=$$version test/run.sh $(or $(TESTS),server) || exit; \
 	done
+
+test-asserts:
+	@test/packages.sh asserts
+	@test/asserts.sh test/run.sh $(or $(TESTS),server)
 
 test-sanitize:
 	@test/packages.sh test

@@ -39,6 +39,19 @@ give_to_server_user() {
   if ((EUID == 0)); then chown -hR nobody: "$@"; fi
 }
 
+# Prints the folder for programs that outlive a run. It is not in the home folder, because root's servers run as a user
+# who cannot read that.
+cache_folder() {
+  local cache=/var/tmp/lu_population-$EUID
+  (umask 022 && mkdir -p "$cache")
+  [[ -O $cache && ! -L $cache ]] || die "$cache belongs to another user"
+  echo "$cache"
+}
+
+postgresql_major() {
+  "$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}
+
 # LU_INSTALL_IN_PLACE says that PG_CONFIG's installation is private to this checkout already, and needs no copy.
 private_root() {
   [[ -v LU_INSTALL_IN_PLACE ]] || echo "$LU_CLUSTER/install"

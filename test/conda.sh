@@ -11,12 +11,17 @@ source "$(dirname "$0")/cluster.sh"
 package=$1
 shift
 
-# Not in the home folder, because root's servers run as a user who cannot read it.
-cache=/var/tmp/lu_population-$EUID
+# The tests that cannot run on conda-forge's PostgreSQL. Each of them runs on Debian's.
+LEFT_OUT=(
+  tap/load_mariadb tap/source_mariadb tap/source_mariadb_faults tap/source_several data/sakila # no mysql_fdw
+  tap/cluster    # no PL/Proxy
+  tap/job_timers # no pg_cron
+  tap/update     # it adds scripts to a private copy of the installation, and this one cannot be copied
+)
+
+cache=$(cache_folder)
 prefix=$cache/$(cksum <<<"$LU_ROOT" | cut -d' ' -f1)/${package/=/-}
 umask 022
-mkdir -p "$cache"
-[[ -O $cache && ! -L $cache ]] || die "$cache belongs to another user"
 if [[ ! -d $prefix/bin ]]; then
   command -v micromamba >/dev/null || die "micromamba is needed to install $package from conda-forge"
   echo "Installing $package from conda-forge into $prefix"
@@ -32,6 +37,7 @@ if [[ $package == postgresql=* ]]; then
   [[ -f $prefix/include/xlocale.h ]] || echo '#include <locale.h>' >"$prefix/include/xlocale.h"
   # Its programs cannot be moved, which is why each checkout has its own.
   export PG_CONFIG=$prefix/bin/pg_config LU_BUILD_DIR=$LU_ROOT/build/${prefix##*/} LU_INSTALL_IN_PLACE=true
+  export LU_LEAVE_OUT=${LEFT_OUT[*]}
 else
   PATH=$prefix/bin:$PATH
 fi

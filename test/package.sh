@@ -20,7 +20,7 @@ install_dist() {
 # dpkg gets a copy of its database and runs no triggers, so it checks the dependencies and leaves no trace on the system.
 install_deb() {
   local major
-  major=$("$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+  major=$(postgresql_major)
   make -s -C "$clone" deb >"$LU_CLUSTER/deb.log" 2>&1 || die "make deb failed: $(cat "$LU_CLUSTER/deb.log")"
   mkdir -p "$LU_CLUSTER/dpkg/updates"
   cp -R /var/lib/dpkg/{status,info} "$LU_CLUSTER/dpkg"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job needs and this machine lacks, after naming them.
 #
-#   test/packages.sh demo|demo-cluster|bench|deb|test|lint|ci
+#   test/packages.sh demo|demo-cluster|bench|deb|test|every-test|asserts|lint|ci
 #
 # With PG_CONFIG set, PostgreSQL itself is left to you. So is everything on a system without apt.
 
@@ -10,6 +10,9 @@ source "$(dirname "$0")/cluster.sh"
 
 BUILD=(g++ make)
 TEST=("${BUILD[@]}" cmake libgtest-dev libgmock-dev libipc-run-perl python3)
+# What some tests would be skipped without, beside the extensions below.
+EVERY_TEST=("${TEST[@]}" graphviz mariadb-server pgbouncer)
+BUILD_POSTGRESQL=(bison bzip2 flex libicu-dev libssl-dev libxml2-dev pkg-config zlib1g-dev)
 LINT=("${BUILD[@]}" clang-format clang-tidy git libgtest-dev libgmock-dev mypy shellcheck)
 NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/lu_population.conf
 
@@ -25,7 +28,7 @@ update_package_lists() {
 # Sets `major` to the version that pg_config builds for, or else to the one that Debian ships.
 find_postgresql_version() {
   if [[ -f $("$PG_CONFIG" --pgxs 2>/dev/null) ]]; then
-    major=$("$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+    major=$(postgresql_major)
   else
     echo "PostgreSQL's development files are missing. Updating the package lists to find them."
     update_package_lists
@@ -60,16 +63,21 @@ case ${1:-} in
   bench) packages=("${BUILD[@]}" pgcopydb python3) ;;
   deb) packages=("${BUILD[@]}" build-essential debhelper git unzip) ;;
   test) packages=("${TEST[@]}") ;;
+  every-test) packages=("${EVERY_TEST[@]}") ;;
+  asserts) packages=("${EVERY_TEST[@]}" "${BUILD_POSTGRESQL[@]}") ;;
   lint) packages=("${LINT[@]}") ;;
-  ci) packages=("${TEST[@]}" "${LINT[@]}" graphviz mariadb-server pgbouncer) ;;
+  ci) packages=("${EVERY_TEST[@]}" "${LINT[@]}") ;;
   *) usage ;;
 esac
 command -v apt-get >/dev/null || exit 0
 
-if ! has_postgresql || [[ $1 == ci || ($1 == demo-cluster && $PG_CONFIG == pg_config) ]]; then
+case $1 in
+  every-test | asserts | ci) extensions=(mysql-fdw plproxy cron) ;;
+  demo-cluster) extensions=(plproxy) ;;
+  *) extensions=() ;;
+esac
+if ! has_postgresql || [[ ${#extensions[@]} != 0 && $PG_CONFIG == pg_config ]]; then
   find_postgresql_version
-  packages+=("postgresql-$major" "postgresql-server-dev-$major" libpq-dev)
-  if [[ $1 == ci ]]; then packages+=("postgresql-$major-"{mysql-fdw,plproxy,cron}); fi
-  if [[ $1 == demo-cluster ]]; then packages+=("postgresql-$major-plproxy"); fi
+  packages+=("postgresql-$major" "postgresql-server-dev-$major" libpq-dev "${extensions[@]/#/postgresql-$major-}")
 fi
 install_missing "${packages[@]}"

@@ -12,6 +12,9 @@
 #   tap        test/t/NAME.pl                   the logs of a failed test are in log/
 #   data       test/data/NAME.pl                sample databases in LU_DATA, by default ../shared/data
 #   server     every suite but unit
+#
+# With LU_FORBID_SKIPS=1 a test fails if it, or a part of it, is skipped. Only the data suite may then skip, and only if
+# the folder LU_DATA is absent. LU_LEAVE_OUT lists server tests that are not run, as in "tap/cluster data/sakila".
 
 # shellcheck source=test/cluster.sh
 source "$(dirname "$0")/cluster.sh"
@@ -24,6 +27,7 @@ declare -A FILES=(
   [property]='test/property/random_%.py' [tap]='test/t/%.pl' [data]='test/data/%.pl'
 )
 SKIPPED=77
+read -ra LEFT_OUT <<<"${LU_LEAVE_OUT:-}"
 passed=0 skipped=0 failures=() server_tests=()
 
 # Lists the tests of a suite whose names match a pattern.
@@ -33,6 +37,10 @@ test_names() {
     file=${file#"$before"}
     echo "${file%"$after"}"
   done
+}
+
+may_skip() {
+  [[ -z ${LU_FORBID_SKIPS:-} || ($1 == data && ! -d $LU_DATA) ]]
 }
 
 # compare_output PROGRAM INPUT_DIR OUTPUT_DIR NAME
@@ -50,9 +58,9 @@ run_property() { "test/property/random_$1.py"; }
 run_tap() { run_perl "test/t/$1.pl"; }
 run_data() { run_perl "test/data/$1.pl"; }
 
-# A process may fail on its way out, after its test has passed.
-sanitizer_reports() {
-  grep -rsE 'ERROR: AddressSanitizer|: runtime error: ' "$1"
+# Of sanitizers and assertions. A process may fail on its way out, after its test has passed.
+crash_reports() {
+  grep -rsE 'ERROR: AddressSanitizer|: runtime error: |TRAP: ' "$1"
 }
 
 # A TAP test starts its own servers, so it runs as their user, in a copy of test/ that this user can read.
@@ -61,13 +69,16 @@ run_perl() {
   work=$(as_server_user mktemp -d -p "$copy" XXXX)
   output=$(cd "$copy" && TMPDIR=$LU_CLUSTER TESTDIR=$work TESTDATADIR=$work/tmp_check TESTLOGDIR=$work/tmp_check/log \
     PG_TEST_PORT_DIR=$copy/ports PG_REGRESS=$(pgxs_test_dir)/regress/pg_regress LU_DATA=$copy/data \
-    as_server_user prove -I "${LU_PERL_MODULES:-$(pgxs_test_dir)/perl}" -I test/t/lib "$1" 2>&1) || status=1
-  if ((status)) || sanitizer_reports "$work/tmp_check/log"; then
+    as_server_user prove -v -I "${LU_PERL_MODULES:-$(pgxs_test_dir)/perl}" -I test/t/lib "$1" 2>"$work/diagnostics") || status=1
+  if ((status)) || crash_reports "$work/tmp_check/log"; then
     status=1
-    echo "$output"
+    cat "$work/diagnostics"
+    grep -vE '^ *(ok [0-9]+|#)' <<<"$output"
     mkdir -p log && cp -R "$work/tmp_check/log/." log
   elif [[ $output == *'Result: NOTESTS'* ]]; then
     sed -n 's/.* skipped: //p' <<<"$output"
+    status=$SKIPPED
+  elif grep -iE '^ *(not )?ok [0-9]+(.*[^\])? ?# (skip|todo)' <<<"$output"; then
     status=$SKIPPED
   fi
   rm -rf "$work"
@@ -87,6 +98,7 @@ prepare_server_suites() {
 run_test() {
   local id=$1/$2 output status=0 started=$SECONDS
   output=$("run_$1" "$2" 2>&1) || status=$?
+  if ((status == SKIPPED)) && ! may_skip "$1"; then status=1 output="A skip is forbidden: $output"; fi
   case $status in
     0) echo "ok    $id ($((SECONDS - started)) s)" && echo "$id" >>"$LU_CLUSTER/passed" ;;
     "$SKIPPED") echo "skip  $id: $output" && echo "$id" >>"$LU_CLUSTER/skipped" ;;
@@ -99,6 +111,10 @@ run_server_suite() {
   local suite=$1 name at_once=1 running=0
   if [[ ${FILES[$suite]} == *.pl ]]; then at_once=${JOBS:-1}; fi
   for name in $(test_names "$suite" "$2"); do
+    if [[ " ${LEFT_OUT[*]} " == *" $suite/$name "* ]]; then
+      echo "left out  $suite/$name"
+      continue
+    fi
     [[ -v server_started ]] || prepare_server_suites
     server_tests+=("$suite/$name")
     if ((at_once == 1)); then
@@ -126,14 +142,20 @@ count_server_tests() {
 }
 
 run_unit_suite() {
-  local build=${LU_BUILD_DIR:-build}/unit output status=0 count failed_tests
+  local build=${LU_BUILD_DIR:-build}/unit output status=0 count skips failed_tests
   cmake -S . -B "$build" -DCMAKE_CXX_FLAGS="$LU_CXXFLAGS" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null
   MAKEFLAGS=-s cmake --build "$build" -j "${JOBS:-1}"
   output=$("$build/unit_tests" --gtest_brief=1 --gtest_color=no --gtest_filter="$1" 2>&1) || status=$?
   count=$(sed -n 's/^\[  PASSED  \] \([0-9]*\) .*/\1/p' <<<"$output")
   passed=$((passed + ${count:-0}))
+  skips=$(awk '/^\[  SKIPPED \] [0-9]+ / { n += $4 } /YOU HAVE [0-9]+ DISABLED/ { n += $3 } END { print n + 0 }' <<<"$output")
+  if may_skip unit; then
+    skipped=$((skipped + skips))
+  elif ((skips)); then
+    status=1 output="A skip is forbidden: $output"
+  fi
   if ((status == 0)); then
-    ((count > 0)) || die "no test matches unit/$1"
+    ((count + skips > 0)) || die "no test matches unit/$1"
     echo "ok    unit ($count tests)"
   else
     printf 'FAIL  unit\n%s\n' "$output"
@@ -141,6 +163,11 @@ run_unit_suite() {
     failures+=("${failed_tests[@]:-unit}")
   fi
 }
+
+for id in "${LEFT_OUT[@]}"; do
+  [[ -n ${FILES[${id%%/*}]:-} && $(test_names "${id%%/*}" "${id#*/}") == "${id#*/}" ]] ||
+    die "LU_LEAVE_OUT names $id, which is no test"
+done
 
 (($#)) || set -- unit server
 selections=()
@@ -154,17 +181,18 @@ for selection in "${selections[@]}"; do
     run_unit_suite "$pattern"
   else
     [[ -n $suite && -n ${FILES[$suite]:-} ]] || usage
-    [[ $pattern == '*' || -n $(test_names "$suite" "$pattern") ]] || die "no test matches $selection"
+    [[ -n $(test_names "$suite" "$pattern") ]] || die "no test matches $selection"
     run_server_suite "$suite" "$pattern"
   fi
 done
 
 count_server_tests
-if [[ -v server_started ]] && sanitizer_reports "$LU_CLUSTER/main.log"; then failures+=(sanitizers); fi
+if [[ -v server_started ]] && crash_reports "$LU_CLUSTER/main.log"; then failures+=(crashes); fi
 if ((${#failures[@]})); then
   echo "Failed: ${failures[*]}"
   if [[ -v server_started ]]; then mkdir -p log && cp "$LU_CLUSTER/main.log" log && echo "The servers' logs are in log/."; fi
 fi
-if ((skipped)); then echo "$skipped skipped"; fi
-echo "$passed passed, ${#failures[@]} failed"
+tally="$passed passed, ${#failures[@]} failed"
+if ((skipped)); then tally+=", $skipped skipped"; fi
+echo "$tally"
 ((${#failures[@]} == 0))
