@@ -106,6 +106,8 @@ SELECT min(inserted), max(inserted), count(*) FROM lu.sync('big', 1);
 SELECT changes($$ lu.sync('big', 1) $$);
 
 -- A chain is followed for as many rounds as the limit allows.
+-- In a new session: a source with assertions would check every statement prepared above after each round.
+\connect
 CALL test.on_both('CREATE TABLE version (id int PRIMARY KEY, previous int)');
 CALL test.on_source('INSERT INTO version SELECT i, nullif(i - 1, 0) FROM generate_series(1, 100100) AS i; ANALYZE version');
 ALTER TABLE version ADD FOREIGN KEY (previous) REFERENCES version;
