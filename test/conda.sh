@@ -18,6 +18,7 @@ LEFT_OUT=(
   tap/job_timers # no pg_cron
   tap/update     # it adds scripts to a private copy of the installation, and this one cannot be copied
 )
+if [[ $package == postgresql=16 ]]; then LEFT_OUT+=(tap/sync_locales); fi # no ICU
 
 cache=$(cache_folder)
 prefix=$cache/$(cksum <<<"$LU_ROOT" | cut -d' ' -f1)/${package/=/-}
