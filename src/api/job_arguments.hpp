@@ -5,7 +5,7 @@
 
 namespace lu::api {
 
-// From 1 to `most`.
-int count_argument(FunctionCallInfo fcinfo, int number, std::string_view name, int most);
+// From 1 to `max`.
+int count_argument(FunctionCallInfo fcinfo, int number, std::string_view name, int max);
 
 }  // namespace lu::api

@@ -40,10 +40,10 @@ std::optional<std::string> id_query_argument(FunctionCallInfo fcinfo, bool has_i
 
 Datum start_batch(FunctionCallInfo fcinfo) {
   sync::SyncOptions options{on_missing_argument(fcinfo, 3), pg::required_argument(fcinfo, 4, "adopt").boolean()};
-  jobs::Order order;
-  order.kind = jobs::batch_kind;
-  order.workers = count_argument(fcinfo, 5, "workers", jobs::max_workers);
-  order.chunk_size = count_argument(fcinfo, 6, "chunk_size", jobs::max_chunk_items);
+  jobs::JobSpec spec;
+  spec.kind = jobs::batch_kind;
+  spec.workers = count_argument(fcinfo, 5, "workers", jobs::max_workers);
+  spec.chunk_size = count_argument(fcinfo, 6, "chunk_size", jobs::max_chunk_items);
   const bool has_ids = !is_no_ids(pg::argument(fcinfo, 1));
   const std::optional<std::string> query = id_query_argument(fcinfo, has_ids);
   options.only_stored = !has_ids && !query;
@@ -52,8 +52,8 @@ Datum start_batch(FunctionCallInfo fcinfo) {
   {
     const OpenUnit unit(fcinfo, Purpose::write, "lu.start_batch()");
     const unit::Model& model = unit.model();
-    order.subject = model.unit.name;
-    order.arguments = jobs::batch_arguments(query ? jobs::checked_id_query(model, caller, *query) : "", options);
+    spec.subject = model.unit.name;
+    spec.arguments = jobs::batch_arguments(query ? jobs::checked_id_query(model, caller, *query) : "", options);
     if (has_ids) {
       ids = jobs::items_of_ids(ids_argument(fcinfo, 1, "ids", model));
     }
@@ -63,7 +63,7 @@ Datum start_batch(FunctionCallInfo fcinfo) {
       items.add(std::move(id));
     }
   };
-  return Int64GetDatum(has_ids ? jobs::start(order, list) : jobs::start(order));
+  return Int64GetDatum(has_ids ? jobs::start(spec, list) : jobs::start(spec));
 }
 
 Datum command_job(FunctionCallInfo fcinfo, plan::JobCommand command, const char* function) {
@@ -78,6 +78,13 @@ Datum resume_job(FunctionCallInfo fcinfo) { return command_job(fcinfo, plan::Job
 Datum cancel_job(FunctionCallInfo fcinfo) { return command_job(fcinfo, plan::JobCommand::cancel, "lu.cancel_job()"); }
 Datum retry_job(FunctionCallInfo fcinfo) { return command_job(fcinfo, plan::JobCommand::retry, "lu.retry_job()"); }
 Datum drop_job(FunctionCallInfo fcinfo) { return command_job(fcinfo, plan::JobCommand::drop, "lu.drop_job()"); }
+
+Datum update_jobs(FunctionCallInfo /*fcinfo*/) {
+  pg::call(PreventCommandDuringRecovery, "lu.update_jobs()");
+  pg::call(PreventCommandIfReadOnly, "lu.update_jobs()");
+  jobs::update_jobs();
+  PG_RETURN_VOID();
+}
 
 Datum summarize_job(FunctionCallInfo fcinfo) {
   return pg::return_rows(fcinfo, jobs::summary_rows(job_argument(fcinfo)));
@@ -100,18 +107,20 @@ Datum follow_job_restore(FunctionCallInfo fcinfo) {
     throw Error(sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
   }
   bool is_null = false;
-  jobs::tie_to_extension(
-      DatumGetInt64(pg::call(SPI_getbinval, event->tg_trigtuple, RelationGetDescr(event->tg_relation), 1, &is_null)));
+  const Datum id = pg::call(SPI_getbinval, event->tg_trigtuple, RelationGetDescr(event->tg_relation), 1, &is_null);
+  if (const std::optional<jobs::Job> job = jobs::find_job(DatumGetInt64(id))) {
+    jobs::tie_to_extension(*job);
+  }
   return 0;
 }
 
 }  // namespace
 
-int count_argument(FunctionCallInfo fcinfo, int number, std::string_view name, int most) {
+int count_argument(FunctionCallInfo fcinfo, int number, std::string_view name, int max) {
   const int64 count = pg::required_argument(fcinfo, number, name).integer();
-  if (count < 1 || count > most) {
+  if (count < 1 || count > max) {
     throw Error(sqlstate::invalid_parameter, cat("invalid value ", count, " for ", name))
-        .with_hint(cat("Give 1 to ", most, "."));
+        .with_hint(cat("Give 1 to ", max, "."));
   }
   return static_cast<int>(count);
 }
@@ -124,6 +133,7 @@ LU_FUNCTION(resume_job)
 LU_FUNCTION(cancel_job)
 LU_FUNCTION(retry_job)
 LU_FUNCTION(drop_job)
+LU_FUNCTION(update_jobs)
 LU_FUNCTION(summarize_job)
 LU_FUNCTION(wait_for_job)
 LU_FUNCTION(items_of_job)

@@ -1,5 +1,6 @@
-#include "jobs/supervisor.hpp"
-#include "jobs/worker.hpp"
+#include "jobs/batch.hpp"
+#include "jobs/process.hpp"
+#include "jobs/table_load.hpp"
 #include "pg/session.hpp"
 #include "pg/settings.hpp"
 #include "pool/worker_process.hpp"
@@ -19,11 +20,15 @@ PGDLLEXPORT void _PG_init() {
     lu::source::add_driver(lu::source_fdw::driver);
   });
   lu::pg::entry(lu::jobs::resume_jobs_at_start);
-  lu::pg::entry([] { lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job); });
+  lu::pg::entry([] {
+    lu::jobs::add_kind(lu::jobs::batch_kind, lu::jobs::make_batch);
+    lu::jobs::add_kind(lu::jobs::load_kind, lu::jobs::make_load);
+    lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job);
+  });
 }
 
 PGDLLEXPORT void lu_worker_main(Datum /*channel*/) { lu::pg::entry(lu::pool::serve_backend); }
 PGDLLEXPORT void lu_job_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::work_on_job); }
 PGDLLEXPORT void lu_supervisor_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::supervise_database); }
-PGDLLEXPORT void lu_launcher_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::visit_databases); }
+PGDLLEXPORT void lu_launcher_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::launch_supervisors); }
 }

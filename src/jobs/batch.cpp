@@ -10,22 +10,22 @@ const std::vector<std::string_view> on_missing_names{"error", "skip", "delete"};
 
 class Batch final : public Kind {
  public:
-  explicit Batch(const Order& order)
-      : unit_(order.subject),
-        id_query_(stored_argument(order, 0)),
-        on_missing_(static_cast<sync::OnMissing>(stored_choice(order, 1, on_missing_names))),
-        adopt_(stored_choice(order, 2, {"false", "true"}) == 1),
-        only_stored_(stored_choice(order, 3, {"false", "true"}) == 1) {}
+  explicit Batch(const JobSpec& spec)
+      : unit_(spec.subject),
+        id_query_(spec.arguments.text("id_query")),
+        on_missing_(static_cast<sync::OnMissing>(spec.arguments.choice("on_missing", on_missing_names, "error"))),
+        adopt_(spec.arguments.flag("adopt")),
+        only_stored_(spec.arguments.flag("only_stored")) {}
 
   void list(ItemList& items) override {
     const Oid starter = GetUserId();
     const std::shared_ptr<unit::Model> model = unit::open_model(unit_, AccessShareLock);
     const pg::RunAs as_owner(model->unit.owner, model->unit.search_path);
+    const auto add = [&](std::string id) { items.add(std::move(id)); };
     if (id_query_.empty()) {
-      list_stored_ids(*model, items);
+      list_stored_ids(*model, add);
     } else {
-      list_query_ids(*model, checked_id_query(*model, starter, id_query_),
-                     [&](std::string id) { items.add(std::move(id)); });
+      list_query_ids(*model, checked_id_query(*model, starter, id_query_), add);
     }
   }
 
@@ -60,11 +60,15 @@ class Batch final : public Kind {
 
 }  // namespace
 
-Names batch_arguments(const std::string& id_query, const sync::SyncOptions& options) {
-  return {id_query, std::string(on_missing_names.at(static_cast<size_t>(options.on_missing))),
-          options.adopt ? "true" : "false", options.only_stored ? "true" : "false"};
+Arguments batch_arguments(const std::string& id_query, const sync::SyncOptions& options) {
+  Arguments arguments;
+  arguments.set("id_query", pg::Value::of(id_query));
+  arguments.set("on_missing", pg::Value::of(on_missing_names.at(static_cast<size_t>(options.on_missing))));
+  arguments.set("adopt", pg::Value::of(options.adopt));
+  arguments.set("only_stored", pg::Value::of(options.only_stored));
+  return arguments;
 }
 
-std::unique_ptr<Kind> make_batch(const Order& order) { return std::make_unique<Batch>(order); }
+std::unique_ptr<Kind> make_batch(const Job& /*job*/, const JobSpec& spec) { return std::make_unique<Batch>(spec); }
 
 }  // namespace lu::jobs

@@ -131,9 +131,9 @@ void list_query_ids(const unit::Model& model, const std::string& checked_query,
   });
 }
 
-void list_stored_ids(const unit::Model& model, ItemList& items) {
+void list_stored_ids(const unit::Model& model, const std::function<void(std::string)>& add) {
   const pg::PortableValues portable;
-  unit::scan_stored_instances(model.unit.instance_table, [&](const pg::Row& row) { items.add(row.front().text()); });
+  unit::scan_stored_instances(model.unit.instance_table, [&](const pg::Row& row) { add(row.front().text()); });
 }
 
 rows::KeySet ids_of_items(const unit::Model& model, const Names& items, std::vector<uint32>& numbers) {

@@ -1,7 +1,6 @@
 // Instance ids as the items of a job. The caller acts as the unit's owner.
 #pragma once
 
-#include "jobs/items.hpp"
 #include "rows/key_set.hpp"
 #include "unit/model.hpp"
 
@@ -16,7 +15,7 @@ Names items_of_ids(const rows::KeySet& ids);
 // These list an id once, in memory that does not grow with their number.
 void list_query_ids(const unit::Model& model, const std::string& checked_query,
                     const std::function<void(std::string)>& add);
-void list_stored_ids(const unit::Model& model, ItemList& items);
+void list_stored_ids(const unit::Model& model, const std::function<void(std::string)>& add);
 
 // `numbers` gets each item's number in the set.
 rows::KeySet ids_of_items(const unit::Model& model, const Names& items, std::vector<uint32>& numbers);

@@ -36,6 +36,8 @@ std::vector<int32> runnable_chunks(const Job& job, int32 first, int count);
 Names waiting_items(const Job& job, int32 chunk);
 Names items_in_state(const Job& job, std::string_view state);
 bool has_undone_items(const Job& job);
+// The first failed item with its error, or an empty string.
+std::string first_failure(const Job& job);
 
 // Those of `items` that are not among the failures are done.
 void record_items(const Job& job, int32 chunk, const Names& items, const std::vector<Failure>& failures);

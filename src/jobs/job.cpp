@@ -2,8 +2,14 @@
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
+#include "jobs/locks.hpp"
 #include "pg/session.hpp"
 #include "unit/instance_table.hpp"
+
+extern "C" {
+#include "commands/extension.h"
+#include "utils/inval.h"
+}
 
 namespace lu::jobs {
 namespace {
@@ -12,6 +18,12 @@ using pg::Value;
 
 Oid table_in_our_schema(const std::string& name) {
   return pg::call([&]() noexcept { return get_relname_relid(name.c_str(), get_namespace_oid("lu", false)); });
+}
+
+// InvalidOid for one that has been dropped.
+std::array<Oid, 2> tables_of(const Job& job) {
+  pg::call([]() noexcept { AcceptInvalidationMessages(); });
+  return {table_in_our_schema(job.name()), table_in_our_schema(job.name() + "_items")};
 }
 
 Names starter_settings() {
@@ -26,116 +38,182 @@ Names starter_settings() {
 }
 
 void create_tables(const Job& job) {
+  const catalog::AsExtensionOwner as_owner;
   pg::LocalSettings settings;
   settings.set("default_tablespace", "");
   pg::query(cat("CREATE TABLE ", job.table(), R"( (
-      kind text, subject text, arguments text[], workers integer, chunk_size integer, settings text[], state text,
-      total bigint, done bigint DEFAULT 0, failed bigint DEFAULT 0, sqlstate text, reason text,
-      started_at timestamptz DEFAULT clock_timestamp(), ended_at timestamptz,
+      job bigint PRIMARY KEY, kind text, subject text, arguments jsonb, workers integer, chunk_size integer,
+      settings text[], state text, total bigint, done bigint DEFAULT 0, failed bigint DEFAULT 0, sqlstate text,
+      reason text, started_at timestamptz DEFAULT clock_timestamp(), ended_at timestamptz,
       resumed_at timestamptz, resumed_with bigint, advanced_at timestamptz) USING heap)"));
   pg::query(cat("CREATE TABLE ", job.items_table(), R"( (
-      chunk integer, item text, follows integer[], state text DEFAULT 'waiting', sqlstate text, error text)
-      USING heap)"));
-  pg::query(cat("CREATE INDEX ON ", job.items_table(), " (chunk) WHERE state <> 'done'"));
-  for (const std::string& table : {job.table(), job.items_table()}) {
-    // A publication of all tables would refuse updates without it.
-    pg::query(cat("ALTER TABLE ", table, " REPLICA IDENTITY FULL"));
-    pg::query(cat("COMMENT ON TABLE ", table, " IS 'internal: read lu.jobs and lu.job_items instead'"));
-    unit::give_privately(table_in_our_schema(table.substr(table.find('.') + 1)), job.owner);
+      job bigint, number bigint, chunk integer, item text, follows integer[], state text DEFAULT 'waiting',
+      sqlstate text, error text) USING heap)"));
+  // The only index, so that a planner without statistics cannot choose a worse one.
+  pg::query(cat("CREATE INDEX ON ", job.items_table(), " (job, state, chunk)"));
+  // A publication of all tables would refuse updates without it.
+  pg::query(cat("ALTER TABLE ", job.items_table(), " REPLICA IDENTITY FULL"));
+  for (const Oid table : tables_of(job)) {
+    pg::query(cat("COMMENT ON TABLE ", catalog::table_label(table), " IS 'internal: read lu.jobs and lu.job_items'"));
+    unit::give_privately(table, job.owner);
   }
+  tie_to_extension(job);
+}
+
+// If so, no job can be placed in the tables until this transaction ends.
+bool lock_tables_if_unused(const Job& job) {
+  const auto is_unused = [&] {
+    return query_extension("SELECT FROM lu.job_definition WHERE tables = $1 LIMIT 1", {Value::of(job.tables)},
+                           pg::HeldSnapshot::latest().get())
+        .empty();
+  };
+  // A job may have been placed there and committed between the first look and the lock.
+  return is_unused() && Lock(LockKind::tables, job.tables).try_take_for_transaction(ExclusiveLock) && is_unused();
 }
 
 }  // namespace
 
-std::string Job::table() const { return cat("lu.job_", id); }
-
-std::string Job::items_table() const { return cat(table(), "_items"); }
-
 // The items have no statistics at first, and then ones that are out of date at once.
 AsJobOwner::AsJobOwner(const Job& job) : run_as_(job.owner, "pg_catalog, pg_temp") {
+  Assert(OidIsValid(job.owner));
   settings_.set("enable_bitmapscan", "off");
   settings_.set("enable_seqscan", "off");
   settings_.set("jit", "off");
 }
 
-std::vector<pg::Row> query_as_owner(const Job& job, const std::string& sql, const pg::Row& parameters,
-                                    SnapshotData* snapshot) {
+std::vector<pg::Row> query_job(const Job& job, const std::string& sql, pg::Row parameters, SnapshotData* snapshot) {
+  Assert(job.tables != 0 && sql.find("$1") != std::string::npos);
   const AsJobOwner as_owner(job);
+  parameters.insert(parameters.begin(), Value::of(job.id));
   return pg::query(sql, parameters, snapshot);
 }
 
-Job create_job(const Order& order) {
-  Job job{.id = 0, .owner = GetUserId()};
-  const Names settings = starter_settings();
-  {
-    const catalog::AsExtensionOwner as_owner;
-    job.id = pg::query("SELECT nextval('lu.job_id')").front().front().integer();
-    create_tables(job);
-    pg::query("INSERT INTO lu.job_definition VALUES ($1)", {Value::of(job.id)});
+std::vector<pg::Row> query_extension(const std::string& sql, const pg::Row& parameters, SnapshotData* snapshot) {
+  const catalog::AsExtensionOwner as_owner;
+  return pg::query(sql, parameters, snapshot);
+}
+
+bool has_current_schema() {
+  return pg::call(get_extension_oid, "lu_population", true) != InvalidOid &&
+         pg::call(get_attnum, table_in_our_schema("job_definition"), "tables") != InvalidAttrNumber;
+}
+
+void check_schema() {
+  if (!has_current_schema()) {
+    throw Error(sqlstate::wrong_state, "the library of lu_population is newer than the extension in this database")
+        .with_hint("Run ALTER EXTENSION lu_population UPDATE.");
   }
-  query_as_owner(job,
-                 cat("INSERT INTO ", job.table(), R"( (kind, subject, arguments, workers, chunk_size, settings, state)
-                      VALUES ($1, $2, $3, $4, $5, $6, 'running'))"),
-                 {Value::of(order.kind), Value::of(order.subject), Value::of(order.arguments), Value::of(order.workers),
-                  Value::of(order.chunk_size), Value::of(settings)});
+}
+
+// Nobody waits here: of two sessions that start a role's first job at once, each makes tables. Later jobs go into the
+// older pair, and the other pair is dropped with its job.
+Job place_job(int64 id, Oid owner) {
+  for (const pg::Row& row : query_extension(R"(
+           SELECT substr(relname, 6)::bigint FROM pg_class
+           WHERE relname ~ '^jobs_[0-9]{1,10}$' AND relnamespace = 'lu'::regnamespace AND relowner = $1 ORDER BY 1)",
+                                            {Value::of(owner)}, pg::HeldSnapshot::latest().get())) {
+    const Job job{id, owner, row.front().integer()};
+    if (Lock(LockKind::tables, job.tables).try_take_for_transaction(ShareLock) &&
+        std::ranges::all_of(tables_of(job), [&](Oid table) { return catalog::table_owner(table) == owner; })) {
+      return job;
+    }
+  }
+  const Job job{id, owner, id};
+  create_tables(job);
+  return job;
+}
+
+Job create_job(const JobSpec& spec) {
+  const Job job = place_job(query_extension("SELECT nextval('lu.job_id')").front().front().integer(), GetUserId());
+  query_extension("INSERT INTO lu.job_definition VALUES ($1, $2)", {Value::of(job.id), Value::of(job.tables)});
+  Names arguments;
+  for (const auto& [name, text] : spec.arguments.texts) {
+    arguments.insert(arguments.end(), {name, text});
+  }
+  query_job(job,
+            cat("INSERT INTO ", job.table(), R"( (job, kind, subject, arguments, workers, chunk_size, settings, state)
+                      VALUES ($1, $2, $3, jsonb_object($4), $5, $6, $7, 'running'))"),
+            {Value::of(spec.kind), Value::of(spec.subject), Value::of(arguments), Value::of(spec.workers),
+             Value::of(spec.chunk_size), Value::of(starter_settings())});
   return job;
 }
 
 void drop_job(const Job& job) {
-  query_as_owner(job, cat("DROP TABLE IF EXISTS ", job.items_table(), ", ", job.table()));
-  const catalog::AsExtensionOwner as_owner;
-  pg::query("DELETE FROM lu.job_definition WHERE id = $1", {Value::of(job.id)});
+  query_extension("DELETE FROM lu.job_definition WHERE id = $1", {Value::of(job.id)});
+  if (job.tables == 0 || lock_tables_if_unused(job)) {
+    const AsJobOwner as_owner(job);
+    pg::query(cat("DROP TABLE IF EXISTS ", job.table(), ", ", job.items_table()));
+    return;
+  }
+  for (const std::string& table : {job.table(), job.items_table()}) {
+    query_job(job, cat("DELETE FROM ", table, " WHERE job = $1"));
+  }
 }
 
-void tie_to_extension(int64 id) {
-  unit::tie_to_extension(table_in_our_schema(cat("job_", id)));
-  unit::tie_to_extension(table_in_our_schema(cat("job_", id, "_items")));
+void tie_to_extension(const Job& job) {
+  for (const Oid table : tables_of(job)) {
+    const std::vector<pg::Row> ties = query_extension(R"(
+        SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = $1
+                                AND refclassid = 'pg_extension'::regclass)",
+                                                      {Value::of(table)});
+    if (ties.empty()) {
+      unit::tie_to_extension(table);
+    }
+  }
 }
 
 std::optional<Job> find_job(int64 id) {
-  const Oid owner = catalog::table_owner(table_in_our_schema(cat("job_", id)));
-  return owner == InvalidOid ? std::nullopt : std::optional(Job{id, owner});
+  check_schema();
+  const std::vector<pg::Row> rows = query_extension("SELECT tables FROM lu.job_definition WHERE id = $1",
+                                                    {Value::of(id)}, pg::HeldSnapshot::latest().get());
+  Job job{.id = id, .tables = rows.empty() ? 0 : rows.front().front().integer()};
+  job.owner = catalog::table_owner(tables_of(job).front());
+  return rows.empty() || job.owner == InvalidOid ? std::nullopt : std::optional(job);
 }
 
-std::optional<Job> find_own_job(int64 id) {
-  const std::optional<Job> job = find_job(id);
-  return job && pg::call(has_privs_of_role, GetUserId(), job->owner) ? job : std::nullopt;
-}
+bool is_own(const Job& job) { return pg::call(has_privs_of_role, GetUserId(), job.owner); }
 
 StoredJob read_job(const Job& job, SnapshotData* snapshot) {
-  const std::vector<pg::Row> rows = query_as_owner(job,
-                                                   cat(R"(
-      SELECT kind::text, subject::text, arguments::text[], workers::integer, chunk_size::integer, settings::text[],
-             state::text, total IS NOT NULL, total::bigint, (done + failed)::bigint FROM )",
-                                                       job.table(), " LIMIT 2"),
-                                                   {}, snapshot);
-  const auto* const state = std::ranges::find(plan::job_state_names, rows.size() == 1 ? rows[0][6].text() : "");
+  if (job.tables == 0) {
+    throw Error(sqlstate::wrong_state, cat("job ", job.id, " is still stored as version 0.1.0 left it"))
+        .with_hint("Call lu.update_jobs().");
+  }
+  const std::string sql = cat(R"(
+      SELECT kind::text, subject::text, workers::integer, chunk_size::integer, settings::text[], state::text,
+             total::bigint, (done + failed)::bigint,
+             ARRAY(SELECT unnest(ARRAY[key, value]) FROM jsonb_each_text(arguments) WHERE value <> '')
+      FROM )",
+                              job.table(), " WHERE job = $1");
+  const std::vector<pg::Row> rows = query_job(job, sql, {}, snapshot);
+  const auto* const state = std::ranges::find(plan::job_state_names, rows.size() == 1 ? rows[0][5].text() : "");
   if (state == plan::job_state_names.end()) {
-    throw Error(sqlstate::wrong_state, cat("table ", job.table(), " has been altered"))
+    throw Error(sqlstate::wrong_state, cat("the row of job ", job.id, " in table ", job.table(), " has been altered"))
         .with_hint("Remove the job with lu.drop_job.");
   }
   const pg::Row& row = rows.front();
-  return {.order = {row[0].text(), row[1].text(), row[2].texts(),
-                    static_cast<int>(std::clamp<int64>(row[3].integer(), 1, max_workers)),
-                    static_cast<int>(std::clamp<int64>(row[4].integer(), 1, max_chunk_items))},
-          .settings = row[5].texts(),
+  JobSpec spec{.kind = row[0].text(),
+               .subject = row[1].text(),
+               .arguments = {},
+               .workers = static_cast<int>(std::clamp<int64>(row[2].integer(), 1, max_workers)),
+               .chunk_size = static_cast<int>(std::clamp<int64>(row[3].integer(), 1, max_chunk_items))};
+  const Names arguments = row[8].texts();
+  for (size_t i = 0; i < arguments.size(); i += 2) {
+    spec.arguments.texts[arguments[i]] = arguments.at(i + 1);
+  }
+  return {.spec = std::move(spec),
+          .settings = row[4].texts(),
           .state = static_cast<plan::JobState>(state - plan::job_state_names.begin()),
-          .is_listed = row[7].boolean(),
-          .items = row[8].integer(),
-          .ended_items = row[9].integer()};
+          .is_listed = !row[6].is_null(),
+          .items = row[6].integer(),
+          .ended_items = row[7].integer()};
 }
 
 void set_state(const Job& job, plan::JobState state, const Error* reason) {
-  query_as_owner(
-      job, cat("UPDATE ", job.table(), R"( SET state = $1, sqlstate = nullif($2, ''), reason = nullif($3, ''),
-                      ended_at = CASE WHEN $1 NOT IN ('running', 'paused') THEN clock_timestamp() END)"),
-      {Value::of(plan::job_state_names.at(static_cast<size_t>(state))),
-       Value::of(reason == nullptr ? "" : reason->sqlstate), Value::of(reason == nullptr ? "" : error_text(*reason))});
-}
-
-void restart_clock(const Job& job) {
-  query_as_owner(job, cat("UPDATE ", job.table(),
-                          " SET resumed_at = clock_timestamp(), resumed_with = done + failed, advanced_at = NULL"));
+  Assert(state != plan::JobState::waiting && Lock(LockKind::control, job.id).is_mine());
+  query_job(job, cat("UPDATE ", job.table(), R"( SET state = $2, sqlstate = nullif($3, ''), reason = nullif($4, ''),
+               ended_at = CASE WHEN $2 NOT IN ('running', 'paused') THEN clock_timestamp() END WHERE job = $1)"),
+            {Value::of(plan::name_of(state)), Value::of(reason == nullptr ? "" : reason->sqlstate),
+             Value::of(reason == nullptr ? "" : error_text(*reason))});
 }
 
 std::string error_text(const Error& error) {

@@ -1,10 +1,14 @@
-// A job's own two tables: lu.job_N with one row, and lu.job_N_items. They are ordinary tables of its starter, so other
-// roles cannot read them and the starter's pg_dump can. Their owner may put anything into them. So they are only ever
-// touched as that role, and a job runs as that role and checks its rights afresh.
+// Where jobs are stored, and whose they are.
+//
+// The jobs of a role are rows of two tables, lu.jobs_N and lu.jobs_N_items, where N is the job that they were made for.
+// lu.job_definition says which tables hold a job, and whoever owns the tables owns the job. So other roles cannot read
+// it, its owner's pg_dump can, and REASSIGN OWNED, DROP OWNED and a restore need no help from us.
+//
+// The owner may put anything into the tables, triggers included. So they are only ever touched as that role, and a job
+// runs as that role and checks its rights afresh.
 #pragma once
 
-#include "pg/base.hpp"
-
+#include "jobs/arguments.hpp"
 #include "plan/jobs.hpp"
 
 namespace lu::jobs {
@@ -15,22 +19,24 @@ inline constexpr int max_chunk_items = 100'000;
 struct Job {
   int64 id = 0;
   Oid owner = InvalidOid;
+  int64 tables = 0;  // N, or zero while the job is in the tables that version 0.1.0 made for it
 
-  [[nodiscard]] std::string table() const;
-  [[nodiscard]] std::string items_table() const;
+  [[nodiscard]] std::string name() const { return tables == 0 ? cat("job_", id) : cat("jobs_", tables); }
+  [[nodiscard]] std::string table() const { return cat("lu.", name()); }
+  [[nodiscard]] std::string items_table() const { return cat(table(), "_items"); }
 };
 
 // What a job was asked to do.
-struct Order {
+struct JobSpec {
   std::string kind;
   std::string subject;  // the unit or the source
-  Names arguments;      // in the kind's own order
+  Arguments arguments;
   int workers = 1;
   int chunk_size = 1;
 };
 
 struct StoredJob {
-  Order order;
+  JobSpec spec;
   Names settings;  // the starter's, as names and values in turn
   plan::JobState state = plan::JobState::running;
   bool is_listed = false;
@@ -48,23 +54,31 @@ class AsJobOwner {
   pg::LocalSettings settings_;
 };
 
-std::vector<pg::Row> query_as_owner(const Job& job, const std::string& sql, const pg::Row& parameters = {},
-                                    SnapshotData* snapshot = nullptr);
+// $1 is the job's id, and `parameters` follow it. The tables hold other jobs too, so every statement must use $1.
+std::vector<pg::Row> query_job(const Job& job, const std::string& sql, pg::Row parameters = {},
+                               SnapshotData* snapshot = nullptr);
+// For the extension's own tables.
+std::vector<pg::Row> query_extension(const std::string& sql, const pg::Row& parameters = {},
+                                     SnapshotData* snapshot = nullptr);
 
+// False without the extension, and between the installation of this library and ALTER EXTENSION UPDATE.
+bool has_current_schema();
+void check_schema();
+
+// Chooses tables of `owner` for a job, or makes them. They stay at least until this transaction ends.
+Job place_job(int64 id, Oid owner);
 // For the current role, with no items yet.
-Job create_job(const Order& order);
+Job create_job(const JobSpec& spec);
+// The tables go with their last job, so that nothing keeps its owner from being dropped.
 void drop_job(const Job& job);
-void tie_to_extension(int64 id);
+void tie_to_extension(const Job& job);
 
-// Whoever owns it.
+// As committed by now, whoever owns it.
 std::optional<Job> find_job(int64 id);
-// Nothing unless the current role has its owner's rights.
-std::optional<Job> find_own_job(int64 id);
+bool is_own(const Job& job);
 
 StoredJob read_job(const Job& job, SnapshotData* snapshot = nullptr);
 void set_state(const Job& job, plan::JobState state, const Error* reason = nullptr);
-// Makes the rate count from now.
-void restart_clock(const Job& job);
 
 // The message with its detail and hint.
 std::string error_text(const Error& error);

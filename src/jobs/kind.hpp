@@ -1,5 +1,5 @@
 // What a kind of job has to supply. Each call runs as the job's owner, in a transaction that the job commits. The
-// owner can edit the order and the items, so a kind checks its rights and its input on every call.
+// owner can edit the arguments and the items, so a kind checks its rights and its input on every call.
 #pragma once
 
 #include "jobs/items.hpp"
@@ -11,7 +11,7 @@ class Kind {
   virtual ~Kind() = default;
 
   // Runs in the first worker, unless the job was started with its items.
-  virtual void list(ItemList& items) = 0;
+  virtual void list(ItemList& /*items*/) { throw altered_job("list of items"); }
 
   // Does a chunk's work, and returns the items that it had to reject. After an exception the transaction is rolled
   // back, and plan::react_to says what follows. `note` is what lead() returned.
@@ -27,15 +27,9 @@ class Kind {
   virtual void check_may_go_on() const {}
 };
 
-// For the kinds of later folders. Call it when the library is loaded.
-using KindMaker = std::unique_ptr<Kind> (*)(const Order& order);
+// This folder knows no kind. Each is added when the library is loaded, under the name that lu.jobs shows.
+using KindMaker = std::unique_ptr<Kind> (*)(const Job& job, const JobSpec& spec);
 void add_kind(std::string_view name, KindMaker make);
-
-// By Order::kind.
-std::unique_ptr<Kind> make_kind(const Job& job, const Order& order);
-
-// The position in `choices` of one of the order's arguments.
-size_t stored_choice(const Order& order, size_t argument, const std::vector<std::string_view>& choices);
-const std::string& stored_argument(const Order& order, size_t argument);
+std::unique_ptr<Kind> make_kind(const Job& job, const JobSpec& spec);
 
 }  // namespace lu::jobs

@@ -1,4 +1,5 @@
-// What the background processes of jobs have in common.
+// The background processes of jobs: a launcher at the server's start, a supervisor for each database that has runs, and
+// the workers of each run. None keeps anything that its successor needs, so each may be killed at any time.
 #pragma once
 
 #include "pg/base.hpp"
@@ -8,6 +9,17 @@ extern "C" {
 }
 
 namespace lu::jobs {
+
+// Makes sure that the database has a supervisor, and that it stays until this transaction has ended.
+void start_supervisor();
+
+// From _PG_init: with the library preloaded, has the server look for unfinished jobs when it starts.
+void resume_jobs_at_start();
+
+// The processes' main functions.
+void launch_supervisors();
+void supervise_database();
+void work_on_job();
 
 // What a process is told when it starts.
 struct Assignment {

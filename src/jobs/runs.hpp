@@ -1,5 +1,6 @@
-// The jobs that should have workers now. Only the extension reads or writes this table, and no dump holds it, so
-// neither an edited nor a restored job starts by itself.
+// Which jobs should have workers now. A run lasts from the start or resumption of a job until it stops, and is a row of
+// lu.job_run. Only the extension reads or writes that table, and no dump holds it, so neither an edited nor a restored
+// job starts by itself.
 #pragma once
 
 #include "jobs/job.hpp"
@@ -34,5 +35,11 @@ std::optional<Run> find_run(int64 job, SnapshotData* snapshot = nullptr);
 std::vector<Run> all_runs();
 
 bool is_uncommitted(const Run& run);
+
+// Wakes the sessions in wait_for_ended_run(). Call it after the commit that ended a run.
+void announce_ended_run();
+// Read the count before looking at a job, and then sleep until it changes: no announcement falls in between.
+uint32 ended_runs();
+void wait_for_ended_run(uint32 count, long timeout_ms);
 
 }  // namespace lu::jobs

@@ -13,34 +13,46 @@ namespace {
 using pg::Value;
 using plan::JobState;
 
-bool has_supervisor() { return is_preloaded ? !RecoveryInProgress() : !holders(Signal::supervisor).empty(); }
+bool has_supervisor() { return is_preloaded ? !RecoveryInProgress() : Lock(LockKind::supervisor).requests() > 0; }
 
-// Gives the locks back, so that a view can read any number of jobs.
-void peek(int64 id, const std::function<void(const Job&)>& read) {
-  const std::optional<Job> job = find_own_job(id);
-  if (!job) {
+// As the text of an array.
+std::string running_chunks(const Job& job) {
+  const std::vector<pg::Row> rows =
+      query_extension(R"(
+      SELECT ARRAY(SELECT objid FROM pg_locks
+                   WHERE locktype = 'advisory' AND database = $1 AND classid::bigint = $2 AND objsubid = $3))",
+                      {Value::of(MyDatabaseId), Value::of(job.id), Value::of(static_cast<int32>(LockKind::chunk))});
+  return rows.front().front().text();
+}
+
+}  // namespace
+
+void with_own_job(int64 id, std::string_view verb, pg::Outcome outcome, const std::function<void(const Job&)>& work) {
+  const std::optional<Job> job = find_job(id);
+  if (!job || !is_own(*job)) {
     return;
   }
+  std::optional<Error> warning;
   try {
     pg::subtransaction([&] {
-      read(*job);
-      return pg::Outcome::roll_back;
+      work(*job);
+      return outcome;
     });
   } catch (const pg::CaughtError& error) {
     if (error.sqlstate() == sqlstate::query_canceled || error.sqlstate().starts_with("53")) {
       throw;
     }
-    if (find_job(id)) {
-      pg::report(WARNING, Error(sqlstate::warning, cat("cannot read job ", id))
-                              .with_detail(error.to_error().message)
-                              .with_hint("Remove it with lu.drop_job."));
-    }
+    warning = Error(sqlstate::warning, cat("cannot ", verb, " job ", id))
+                  .with_detail(error.to_error().message)
+                  .with_hint("If its tables have been altered, undo that or remove the job with lu.drop_job.");
   } catch (const Error& error) {
-    pg::report(WARNING, error);
+    warning = error;
+  }
+  // A job that was dropped meanwhile is not damaged.
+  if (warning && find_job(id)) {
+    pg::report(WARNING, *warning);
   }
 }
-
-}  // namespace
 
 // A supervisor may come or go just as the snapshot is taken, so it is looked for on both sides of that.
 Status read_status(const Job& job) {
@@ -50,7 +62,7 @@ Status read_status(const Job& job) {
   status.state = status.stored.state;
   const std::optional<Run> run = find_run(job.id, snapshot.get());
   if (run && (had_supervisor || has_supervisor())) {
-    status.workers = static_cast<int>(holders(Signal::worker, job.id).size());
+    status.workers = std::min(Lock(LockKind::worker, job.id).requests(), run->workers);
     status.state = status.workers > 0 ? JobState::running : JobState::waiting;
     status.is_uncommitted = is_uncommitted(*run);
   } else if (plan::is_active(status.state)) {
@@ -61,12 +73,11 @@ Status read_status(const Job& job) {
 
 std::vector<pg::Row> summary_rows(int64 id) {
   std::vector<pg::Row> rows;
-  peek(id, [&](const Job& job) {
+  with_own_job(id, "read", pg::Outcome::roll_back, [&](const Job& job) {
     const Status status = read_status(job);
     const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
-    rows = query_as_owner(
-        job,
-        cat(R"(
+    rows = query_job(job,
+                     cat(R"(
         SELECT $1, kind::text, subject::text, $2::regrole, $3, total::bigint, done::bigint, failed::bigint,
                remaining::bigint, $4, round(rate::numeric, 1),
                CASE WHEN $3 = 'running' THEN make_interval(secs => ceil(remaining::float8 / rate::float8)) END,
@@ -75,22 +86,20 @@ std::vector<pg::Row> summary_rows(int64 id) {
                      nullif(done + failed - resumed_with, 0) / nullif(extract(epoch FROM advanced_at - resumed_at), 0)
                      AS rate
               FROM )",
-            job.table(), ") AS job"),
-        {Value::of(id), Value::of(job.owner), Value::of(plan::job_state_names.at(static_cast<size_t>(status.state))),
-         Value::of(status.workers)},
-        snapshot.get());
+                         job.table(), " WHERE job = $1) AS stored"),
+                     {Value::of(job.owner), Value::of(plan::name_of(status.state)), Value::of(status.workers)},
+                     snapshot.get());
   });
   return rows;
 }
 
 void store_item_rows(int64 id, Tuplestorestate* rows) {
-  peek(id, [&](const Job& job) {
-    const std::vector<Holder> workers = find_run(id) ? holders(Signal::chunk, id) : std::vector<Holder>{};
-    const std::string running = join(workers, ",", [](const Holder& worker) { return cat(worker.chunk); });
+  with_own_job(id, "read", pg::Outcome::roll_back, [&](const Job& job) {
+    const std::string running = read_status(job).workers > 0 ? running_chunks(job) : "{}";
     const AsJobOwner as_owner(job);
-    pg::query_into(
-        rows, cat("SELECT item::text, CASE WHEN state::text = 'waiting' AND chunk = ANY ('{", running,
-                  "}') THEN 'running' ELSE state::text END, sqlstate::text, error::text FROM ", job.items_table()));
+    pg::query_into(rows, cat("SELECT item::text, CASE WHEN state::text = 'waiting' AND chunk = ANY ('", running,
+                             "') THEN 'running' ELSE state::text END, sqlstate::text, error::text FROM ",
+                             job.items_table(), " WHERE job = ", id, " ORDER BY number"));
   });
 }
 

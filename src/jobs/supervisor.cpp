@@ -1,9 +1,10 @@
-#include "jobs/supervisor.hpp"
-
+// Decides which workers the runs of a database have. The supervisor shares the worker slots among them, replaces a
+// worker that dies, and ends those of a run that has ended. It runs no user's SQL.
+//
+// A run's first worker is its leader. The others start once the leader has prepared the job, and are ended with it.
 #include <csignal>
 #include <list>
 
-#include "catalog/definitions.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
@@ -11,7 +12,6 @@
 #include "pool/worker_group.hpp"
 
 extern "C" {
-#include "commands/extension.h"
 #include "storage/ipc.h"
 #include "storage/procarray.h"
 }
@@ -30,19 +30,19 @@ constexpr auto time_to_leave = 100ms;
 constexpr int max_early_deaths = 5;
 constexpr auto early_death = 60s;
 
-struct Member {
+struct Worker {
   BackgroundWorkerHandle* process = nullptr;
   bool leads = false;
   pid_t pid = 0;  // once it holds a slot that others can see
 };
 
 // The workers of one run.
-struct Team {
-  [[nodiscard]] int size() const { return static_cast<int>(members.size()); }
-  [[nodiscard]] bool has_leader() const { return !members.empty() && members.front().leads; }
+struct WorkerGroup {
+  [[nodiscard]] int size() const { return static_cast<int>(workers.size()); }
+  [[nodiscard]] bool has_leader() const { return !workers.empty() && workers.front().leads; }
 
   Run run;
-  std::vector<Member> members = {};
+  std::vector<Worker> workers = {};
   std::optional<Clock::time_point> ended_at = {};
   bool is_ready = false;
   int early_deaths = 0;
@@ -51,61 +51,59 @@ struct Team {
 };
 
 // Never destroyed, since the exit callback reads it.
-std::list<Team>& teams() {
-  static auto* const list = new std::list<Team>;
+std::list<WorkerGroup>& groups() {
+  static auto* const list = new std::list<WorkerGroup>;
   return *list;
 }
 
-void terminate(const Team& team) noexcept {
-  for (const Member& member : team.members) {
-    TerminateBackgroundWorker(member.process);
+void terminate(const WorkerGroup& group) noexcept {
+  for (const Worker& worker : group.workers) {
+    TerminateBackgroundWorker(worker.process);
   }
 }
 
-void terminate_all(int /*code*/, Datum /*argument*/) { std::ranges::for_each(teams(), terminate); }
+void terminate_all(int /*code*/, Datum /*argument*/) { std::ranges::for_each(groups(), terminate); }
 
 // Without the extension, a table of that name could be anybody's.
-std::vector<Run> wanted_runs() {
-  return pg::call(get_extension_oid, "lu_population", true) == InvalidOid ? std::vector<Run>{} : all_runs();
-}
+std::vector<Run> wanted_runs() { return has_current_schema() ? all_runs() : std::vector<Run>{}; }
 
-void follow(const std::vector<Run>& runs) {
+void match_groups(const std::vector<Run>& runs) {
   const auto is_same = [](const Run& a, const Run& b) { return a.job == b.job && a.number == b.number; };
-  for (Team& team : teams()) {
-    if (!team.ended_at && std::ranges::none_of(runs, [&](const Run& run) { return is_same(run, team.run); })) {
-      team.ended_at = Clock::now();
+  for (WorkerGroup& group : groups()) {
+    if (!group.ended_at && std::ranges::none_of(runs, [&](const Run& run) { return is_same(run, group.run); })) {
+      group.ended_at = Clock::now();
+      announce_ended_run();
     }
   }
   for (const Run& run : runs) {
-    if (std::ranges::none_of(teams(), [&](const Team& team) { return is_same(run, team.run); })) {
-      teams().push_back({run});
+    if (std::ranges::none_of(groups(), [&](const WorkerGroup& group) { return is_same(run, group.run); })) {
+      groups().push_back({run});
     }
   }
 }
 
-void call_roll(Team& team) {
-  std::erase_if(team.members, [&](Member& member) {
+void check_workers(WorkerGroup& group) {
+  std::erase_if(group.workers, [&](Worker& worker) {
     pid_t pid = 0;
-    const BgwHandleStatus status = pg::call(GetBackgroundWorkerPid, member.process, &pid);
-    member.pid = status == BGWH_STARTED && pg::call(BackendPidGetProc, pid) != nullptr ? pid : 0;
+    const BgwHandleStatus status = pg::call(GetBackgroundWorkerPid, worker.process, &pid);
+    worker.pid = status == BGWH_STARTED && pg::call(BackendPidGetProc, pid) != nullptr ? pid : 0;
     if (status != BGWH_STOPPED) {
       return false;
     }
-    if (member.leads) {
-      team.early_deaths = Clock::now() - team.led_since < early_death ? team.early_deaths + 1 : 0;
+    if (worker.leads) {
+      group.early_deaths = Clock::now() - group.led_since < early_death ? group.early_deaths + 1 : 0;
     }
-    team.next_launch = Clock::now() + (member.leads ? plan::back_off(team.early_deaths) : 500ms);
-    pfree(member.process);
+    group.next_launch = Clock::now() + (worker.leads ? plan::back_off(group.early_deaths) : 500ms);
+    pfree(worker.process);
     return true;
   });
-  if (team.ended_at ? Clock::now() > *team.ended_at + time_to_leave : !team.has_leader()) {
-    terminate(team);
+  if (group.ended_at ? Clock::now() > *group.ended_at + time_to_leave : !group.has_leader()) {
+    terminate(group);
   }
-  if (team.ended_at || !team.has_leader()) {
-    team.is_ready = false;
-  } else if (!team.is_ready) {
-    team.is_ready =
-        std::ranges::count(holders(Signal::ready, team.run.job), team.members.front().pid, &Holder::pid) > 0;
+  if (group.ended_at || !group.has_leader()) {
+    group.is_ready = false;
+  } else if (!group.is_ready) {
+    group.is_ready = Lock(LockKind::ready, group.run.job, group.workers.front().pid).requests() > 0;
   }
 }
 
@@ -115,57 +113,57 @@ Oid choose_login(const Run& run) {
   if (!job) {
     return InvalidOid;
   }
-  const catalog::AsExtensionOwner as_owner;
   const std::vector<pg::Row> roles =
-      pg::query(R"(
+      query_extension(R"(
       SELECT oid FROM pg_roles WHERE oid IN ($1, $2) AND rolcanlogin AND has_database_privilege(oid, $3, 'CONNECT')
       ORDER BY rolconnlimit = 0, oid = $1 DESC)",
-                {pg::Value::of(job->owner), pg::Value::of(run.login), pg::Value::of(MyDatabaseId)});
+                      {pg::Value::of(job->owner), pg::Value::of(run.login), pg::Value::of(MyDatabaseId)});
   return roles.empty() ? InvalidOid : roles.front().front().oid();
 }
 
-void launch(Team& team) {
-  const bool leads = team.members.empty();
-  const Oid login = choose_login(team.run);
-  if (login == InvalidOid || (leads && team.early_deaths >= max_early_deaths)) {
-    pg::report(LOG, Error(sqlstate::success, cat("lu_population cannot run job ", team.run.job))
+void launch(WorkerGroup& group) {
+  const bool leads = group.workers.empty();
+  Assert(!group.ended_at && (leads || group.is_ready));
+  const Oid login = choose_login(group.run);
+  if (login == InvalidOid || (leads && group.early_deaths >= max_early_deaths)) {
+    pg::report(LOG, Error(sqlstate::success, cat("lu_population cannot run job ", group.run.job))
                         .with_detail(login == InvalidOid ? "Its tables have gone, or no role can log in for it."
                                                          : "Its workers keep dying."));
-    end_run_unless_busy(team.run);
-    team.next_launch = Clock::now() + 10s;
+    end_run_unless_busy(group.run);
+    group.next_launch = Clock::now() + 10s;
     return;
   }
   BackgroundWorker wanted =
-      describe_process("lu_job_main", "lu_population job", cat("lu_population job ", team.run.job), false,
-                       {MyDatabaseId, login, team.run.job, team.run.number, leads});
+      describe_process("lu_job_main", "lu_population job", cat("lu_population job ", group.run.job), false,
+                       {MyDatabaseId, login, group.run.job, group.run.number, leads});
   const pg::UseMemory use(TopMemoryContext);
-  Member member{.leads = leads};
-  if (pg::call(RegisterDynamicBackgroundWorker, &wanted, &member.process)) {
-    team.members.push_back(member);
-    team.led_since = leads ? Clock::now() : team.led_since;
+  Worker worker{.leads = leads};
+  if (pg::call(RegisterDynamicBackgroundWorker, &wanted, &worker.process)) {
+    group.workers.push_back(worker);
+    group.led_since = leads ? Clock::now() : group.led_since;
   }
 }
 
-void deal_slots() {
+void assign_slots() {
   std::vector<int> wanted;
   int held = 0;
-  for (const Team& team : teams()) {
-    if (std::ranges::count(team.members, 0, &Member::pid) > 0) {
+  for (const WorkerGroup& group : groups()) {
+    if (std::ranges::count(group.workers, 0, &Worker::pid) > 0) {
       return;  // the free slots cannot be counted while one is changing hands
     }
-    wanted.push_back(team.ended_at ? 0 : team.run.workers);
-    held += team.size();
+    wanted.push_back(group.ended_at ? 0 : group.run.workers);
+    held += group.size();
   }
   const int slots = plan::job_slots(held, pool::free_slots(), count_processes("lu_population worker"));
   const std::vector<int> shares = plan::share_slots(wanted, slots);
   auto share = shares.begin();
-  for (Team& team : teams()) {
-    for (int number = std::max(*share, 1); number < team.size(); ++number) {
-      kill(team.members[number].pid, SIGUSR2);
+  for (WorkerGroup& group : groups()) {
+    for (int number = std::max(*share, 1); number < group.size(); ++number) {
+      kill(group.workers[number].pid, SIGUSR2);
     }
-    const int allowed = team.is_ready ? *share : team.members.empty() ? std::min(*share, 1) : 0;
-    for (int number = team.size(); number < allowed && held < slots && Clock::now() >= team.next_launch; ++number) {
-      launch(team);
+    const int allowed = group.is_ready ? *share : group.workers.empty() ? std::min(*share, 1) : 0;
+    for (int number = group.size(); number < allowed && held < slots && Clock::now() >= group.next_launch; ++number) {
+      launch(group);
       ++held;
     }
     ++share;
@@ -173,15 +171,15 @@ void deal_slots() {
 }
 
 // A starter that found this supervisor alive holds the lock until its job can be seen.
-bool try_to_retire() {
-  const Lock starting(Signal::starting);
+bool try_to_exit() {
+  const Lock starting(LockKind::starting);
   if (!starting.try_take()) {
     return false;
   }
   bool is_idle = false;
   pg::transaction([&] { is_idle = wanted_runs().empty(); });
   if (is_idle) {
-    Lock(Signal::supervisor).release();
+    Lock(LockKind::supervisor).release();
   }
   starting.release();
   return is_idle;
@@ -191,18 +189,18 @@ bool try_to_retire() {
 
 void supervise_database() {
   start_process();
-  if (!Lock(Signal::supervisor).try_take()) {
+  if (!Lock(LockKind::supervisor).try_take()) {
     return;
   }
   pg::call(before_shmem_exit, terminate_all, Datum{0});
   for (;; rest(supervisor_poll)) {
     pg::transaction([] {
-      follow(wanted_runs());
-      std::ranges::for_each(teams(), call_roll);
-      teams().remove_if([](const Team& team) { return team.ended_at && team.members.empty(); });
-      deal_slots();
+      match_groups(wanted_runs());
+      std::ranges::for_each(groups(), check_workers);
+      groups().remove_if([](const WorkerGroup& group) { return group.ended_at && group.workers.empty(); });
+      assign_slots();
     });
-    if (teams().empty() && try_to_retire()) {
+    if (groups().empty() && try_to_exit()) {
       return;
     }
   }

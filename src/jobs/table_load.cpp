@@ -1,7 +1,5 @@
 #include "jobs/table_load.hpp"
 
-#include <charconv>
-
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/control.hpp"
@@ -13,21 +11,9 @@ namespace lu::jobs {
 namespace {
 
 using load::WhenNotEmpty;
+using pg::Value;
 
 const std::vector<std::string_view> when_not_empty_names{"error", "replace", "append", "merge", "skip"};
-
-// The names of the request's tables, and of those that it excludes, follow these.
-enum LoadArgument : size_t {
-  stored_schema,
-  stored_source_schema,
-  stored_when_not_empty,
-  stored_readers,
-  stored_slices,
-  stored_min_slice_rows,
-  stored_chunk_rows,
-  stored_exact_counts,
-  first_stored_table,
-};
 
 Names labels_of(const std::vector<Oid>& tables) {
   Names labels;
@@ -37,16 +23,11 @@ Names labels_of(const std::vector<Oid>& tables) {
 
 class TableLoad final : public Kind {
  public:
-  TableLoad(const Job& job, Order order)
+  TableLoad(const Job& job, JobSpec spec)
       : job_(job),
-        order_(std::move(order)),
-        when_not_empty_(static_cast<WhenNotEmpty>(stored_choice(order_, stored_when_not_empty, when_not_empty_names))) {
-  }
-
-  void list(ItemList& /*items*/) override {
-    throw Error(sqlstate::wrong_state, "the job's list of tables has been altered")
-        .with_hint("Remove it with lu.drop_job, and start another.");
-  }
+        spec_(std::move(spec)),
+        when_not_empty_(
+            static_cast<WhenNotEmpty>(spec_.arguments.choice("when_not_empty", when_not_empty_names, "error"))) {}
 
   [[nodiscard]] bool is_divisible() const override { return false; }
 
@@ -64,7 +45,8 @@ class TableLoad final : public Kind {
     source_.reset();
     source_.emplace(request_for(tables, WhenNotEmpty::append));
     if (!finished.empty()) {
-      copy(finished, WhenNotEmpty::replace, source_->snapshot());
+      copy(finished, when_not_empty_ == WhenNotEmpty::merge ? WhenNotEmpty::merge : WhenNotEmpty::replace,
+           source_->snapshot());
     }
     return source_->snapshot();
   }
@@ -76,8 +58,7 @@ class TableLoad final : public Kind {
   }
 
   void check_may_go_on() const override {
-    const bool keeps_rows = when_not_empty_ == WhenNotEmpty::append || when_not_empty_ == WhenNotEmpty::merge;
-    const Names finished = keeps_rows ? items_in_state(job_, "done") : Names{};
+    const Names finished = when_not_empty_ == WhenNotEmpty::append ? items_in_state(job_, "done") : Names{};
     if (!finished.empty() && has_undone_items(job_)) {
       throw Error(sqlstate::wrong_state, cat("job ", job_.id, " cannot go on without its source snapshot"))
           .with_detail(cat("Its rows in ", short_list(finished),
@@ -97,33 +78,26 @@ class TableLoad final : public Kind {
       if (snapshot.empty() || error.message.find(snapshot) == std::string::npos) {
         throw;
       }
-      throw Error(sqlstate::connection_failure, cat("lost the load's snapshot on server ", in_quotes(order_.subject)))
+      throw Error(sqlstate::connection_failure, cat("lost the load's snapshot on server ", in_quotes(spec_.subject)))
           .with_hint("lu.resume_job takes a new one.");
     }
-  }
-
-  [[nodiscard]] int64 number(size_t argument, int64 least, int64 most) const {
-    const std::string& text = stored_argument(order_, argument);
-    int64 value = 0;
-    std::from_chars(text.data(), text.data() + text.size(), value);
-    return std::clamp(value, least, most);
   }
 
   // The job's other tables count as excluded, so that a child of one of these is not read through its parent.
   [[nodiscard]] load::Request request_for(const Names& tables, WhenNotEmpty when_not_empty) const {
     load::Request request;
-    request.source = order_.subject;
-    const std::string& schema = stored_argument(order_, stored_schema);
-    request.schema = schema.empty() ? InvalidOid : load::find_schema(schema);
-    if (const std::string& source_schema = stored_argument(order_, stored_source_schema); !source_schema.empty()) {
-      request.source_schema = source_schema;
+    request.source = spec_.subject;
+    const Arguments& stored = spec_.arguments;
+    request.schema = stored.text("schema").empty() ? InvalidOid : load::find_schema(stored.text("schema"));
+    if (!stored.text("source_schema").empty()) {
+      request.source_schema = stored.text("source_schema");
     }
     request.when_not_empty = when_not_empty;
-    request.workers = static_cast<int>(number(stored_readers, 0, load::max_workers));
-    request.slices = static_cast<int>(number(stored_slices, 1, load::max_slices));
-    request.min_slice_rows = number(stored_min_slice_rows, 1, INT64_MAX);
-    request.chunk_rows = number(stored_chunk_rows, 1, load::max_chunk_rows);
-    request.exact_counts = number(stored_exact_counts, 0, 1) == 1;
+    request.workers = static_cast<int>(stored.number("workers", 1, 0, load::max_workers));
+    request.slices = static_cast<int>(stored.number("slices", 1, 1, load::max_slices));
+    request.min_slice_rows = stored.number("min_slice_rows", 100'000, 1, INT64_MAX);
+    request.chunk_rows = stored.number("chunk_rows", 10'000, 1, load::max_chunk_rows);
+    request.exact_counts = stored.flag("exact_counts");
     std::set<Oid> chosen;
     for (const std::string& name : tables) {
       if (*chosen.insert(catalog::find_table(name)).first == InvalidOid) {
@@ -132,8 +106,8 @@ class TableLoad final : public Kind {
       }
     }
     request.tables.assign(chosen.begin(), chosen.end());
-    for (size_t i = first_stored_table; i < order_.arguments.size(); ++i) {
-      if (const Oid table = catalog::find_table(order_.arguments[i]); table != InvalidOid && !chosen.contains(table)) {
+    for (const std::string& name : stored.get("known_tables", TEXTARRAYOID).texts()) {
+      if (const Oid table = catalog::find_table(name); table != InvalidOid && !chosen.contains(table)) {
         request.excluded.push_back(table);
       }
     }
@@ -142,33 +116,42 @@ class TableLoad final : public Kind {
   }
 
   Job job_;
-  Order order_;
+  JobSpec spec_;
   WhenNotEmpty when_not_empty_;
   std::optional<load::HeldSource> source_;  // in the first worker
 };
+
+Arguments load_arguments(const load::Request& request) {
+  std::vector<Oid> known_tables = request.tables;
+  known_tables.insert(known_tables.end(), request.excluded.begin(), request.excluded.end());
+  Arguments arguments;
+  arguments.set("schema", Value::of(request.schema == InvalidOid ? "" : pg::call(get_namespace_name, request.schema)));
+  arguments.set("source_schema", Value::of(request.source_schema.value_or("")));
+  arguments.set("when_not_empty", Value::of(when_not_empty_names.at(static_cast<size_t>(request.when_not_empty))));
+  arguments.set("workers", Value::of(request.workers));
+  arguments.set("slices", Value::of(request.slices));
+  arguments.set("min_slice_rows", Value::of(request.min_slice_rows));
+  arguments.set("chunk_rows", Value::of(request.chunk_rows));
+  arguments.set("exact_counts", Value::of(request.exact_counts));
+  arguments.set("known_tables", Value::of(labels_of(known_tables)));
+  return arguments;
+}
 
 }  // namespace
 
 int64 start_load(const load::Request& request, int writers) {
   const std::vector<load::Commit> commits = load::plan_commits(request);
-  Order order{.kind = std::string(load_kind),
-              .subject = request.source,
-              .arguments = {request.schema == InvalidOid ? "" : pg::call(get_namespace_name, request.schema),
-                            request.source_schema.value_or(""),
-                            std::string(when_not_empty_names.at(static_cast<size_t>(request.when_not_empty))),
-                            cat(request.workers), cat(request.slices), cat(request.min_slice_rows),
-                            cat(request.chunk_rows), request.exact_counts ? "1" : "0"},
-              .workers = static_cast<int>(std::clamp<int64>(std::ssize(commits), 1, writers))};
-  for (const std::vector<Oid>* tables : {&request.tables, &request.excluded}) {
-    std::ranges::transform(*tables, std::back_inserter(order.arguments), catalog::table_label);
-  }
-  return start(order, [&](ItemList& items) {
+  const JobSpec spec{.kind = std::string(load_kind),
+                     .subject = request.source,
+                     .arguments = load_arguments(request),
+                     .workers = static_cast<int>(std::clamp<int64>(std::ssize(commits), 1, writers))};
+  return start(spec, [&](ItemList& items) {
     for (const load::Commit& commit : commits) {
       items.add_chunk(labels_of(commit.tables), commit.parents);
     }
   });
 }
 
-std::unique_ptr<Kind> make_load(const Job& job, const Order& order) { return std::make_unique<TableLoad>(job, order); }
+std::unique_ptr<Kind> make_load(const Job& job, const JobSpec& spec) { return std::make_unique<TableLoad>(job, spec); }
 
 }  // namespace lu::jobs

@@ -9,6 +9,6 @@ namespace lu::jobs {
 inline constexpr std::string_view load_kind = "load";
 
 int64 start_load(const load::Request& request, int writers);
-std::unique_ptr<Kind> make_load(const Job& job, const Order& order);
+std::unique_ptr<Kind> make_load(const Job& job, const JobSpec& spec);
 
 }  // namespace lu::jobs

@@ -1,5 +1,7 @@
-#include "jobs/worker.hpp"
-
+// A process that works on one run of a job: it takes chunks, and decides what a failed one means for the job.
+//
+// A chunk's work and the states of its items commit together, under the job's control lock and only while the run
+// lasts. So an item is done exactly once, wherever a worker dies. SIGUSR2 makes any worker but the leader leave.
 #include <csignal>
 
 #include "jobs/kind.hpp"
@@ -26,7 +28,7 @@ volatile sig_atomic_t is_asked_to_leave = 0;
 // The job has been paused, cancelled or given to other workers.
 struct RunEnded {};
 
-struct Setback {
+struct FailedAttempt {
   Error error;
   Reaction reaction;
 };
@@ -53,11 +55,11 @@ class JobWorker {
 
   void run() {
     join();
-    if (const std::optional<Setback> setback = prepare()) {
-      stop(setback->reaction == Reaction::pause ? JobState::paused : JobState::failed, &setback->error);
+    if (const std::optional<FailedAttempt> failure = prepare()) {
+      stop(failure->reaction == Reaction::pause ? JobState::paused : JobState::failed, &failure->error);
     }
     if (assignment_.leads) {
-      Lock(Signal::ready, job_.id).take();
+      Lock(LockKind::ready, job_.id, MyProcPid).take();
     }
     while (is_asked_to_leave == 0 || assignment_.leads) {
       if (!take_and_run_chunk()) {
@@ -70,13 +72,13 @@ class JobWorker {
  private:
   // A first worker waits until all those of an earlier one have gone.
   void join() {
-    const Lock team(Signal::worker, assignment_.job);
+    const Lock group(LockKind::worker, assignment_.job);
     if (assignment_.leads) {
-      team.take();
+      group.take();
     }
-    team.take(ShareLock);
+    group.take(ShareLock);
     if (assignment_.leads) {
-      team.release();
+      group.release();
     }
     int64 starts = 0;
     pg::transaction([&] {
@@ -94,42 +96,45 @@ class JobWorker {
                  PGC_S_OVERRIDE);
       }
     });
-    if (starts > plan::max_vain_starts) {
-      const Error reason = Error(sqlstate::wrong_state,
-                                 cat("the job was cut off ", plan::max_vain_starts, " times without finishing an item"))
+    if (starts > plan::max_starts_without_progress) {
+      const Error reason = Error(sqlstate::wrong_state, cat("the job was cut off ", plan::max_starts_without_progress,
+                                                            " times without finishing an item"))
                                .with_hint("Look in the server's log for a crash before you call lu.resume_job.");
       stop(JobState::interrupted, &reason);
     }
   }
 
-  std::optional<Setback> prepare() {
-    std::optional<Setback> setback = attempt(1, false, [&] {
+  std::optional<FailedAttempt> prepare() {
+    std::optional<FailedAttempt> failure = attempt(1, false, [&] {
       stored_ = read_job(job_);
       for (size_t i = 0; i + 1 < stored_.settings.size(); i += 2) {
         pg::call(set_config_option, stored_.settings[i].c_str(), stored_.settings[i + 1].c_str(), PGC_USERSET,
                  PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1, false);
       }
-      kind_ = make_kind(job_, stored_.order);
+      kind_ = make_kind(job_, stored_.spec);
     });
-    if (!setback && assignment_.leads && !stored_.is_listed) {
-      setback = attempt(1, false, [&] {
+    if (!failure && assignment_.leads && !stored_.is_listed) {
+      failure = attempt(1, false, [&] {
         report_activity("listing its items");
-        ItemList items(job_, stored_.order.chunk_size);
+        ItemList items(job_, stored_.spec.chunk_size);
         kind_->list(items);
         hold_run();
         items.finish();
       });
     }
-    if (!setback && assignment_.leads) {
-      setback = attempt(1, false, [&] {
+    if (!failure && assignment_.leads) {
+      failure = attempt(1, false, [&] {
         report_activity("preparing");
         note_ = kind_->lead();
         hold_run();
         set_note(job_.id, note_);
-        restart_clock(job_);
+        // The rate counts from here.
+        query_job(job_,
+                  cat("UPDATE ", job_.table(), R"( SET resumed_at = clock_timestamp(), resumed_with = done + failed,
+                            advanced_at = NULL WHERE job = $1)"));
       });
     }
-    return setback;
+    return failure;
   }
 
   // Returns false when there is nothing left for any worker.
@@ -140,9 +145,9 @@ class JobWorker {
     in_transaction([&] {
       current_run();
       // Each other worker holds at most one.
-      for (const int32 chunk : runnable_chunks(job_, next_chunk_, stored_.order.workers)) {
+      for (const int32 chunk : runnable_chunks(job_, next_chunk_, stored_.spec.workers)) {
         has_work = true;
-        if (Lock(Signal::chunk, job_.id, chunk).try_take()) {
+        if (Lock(LockKind::chunk, job_.id, chunk).try_take()) {
           taken = chunk;
           items = waiting_items(job_, chunk);
           break;
@@ -151,7 +156,7 @@ class JobWorker {
     });
     if (taken) {
       run_chunk(*taken, items);
-      Lock(Signal::chunk, job_.id, *taken).release();
+      Lock(LockKind::chunk, job_.id, *taken).release();
       // Whole chunks may wait for others, so the earlier ones get another look.
       next_chunk_ = kind_->is_divisible() ? *taken : 0;
       return true;
@@ -174,18 +179,18 @@ class JobWorker {
       const Names part = std::move(parts.back());
       parts.pop_back();
       report_activity(cat("chunk ", chunk, ", ", part.size(), " items"));
-      const std::optional<Setback> setback =
+      const std::optional<FailedAttempt> failure =
           attempt(part.size(), kind_->is_divisible(), [&] { record(chunk, part, kind_->run(part, note_)); });
-      if (!setback) {
+      if (!failure) {
         has_done_some = true;
-      } else if (setback->reaction == Reaction::pause) {
-        stop(JobState::paused, &setback->error);
-      } else if (setback->reaction == Reaction::narrow) {
+      } else if (failure->reaction == Reaction::pause) {
+        stop(JobState::paused, &failure->error);
+      } else if (failure->reaction == Reaction::narrow) {
         push_parts(part, parts);
-      } else if (setback->reaction == Reaction::suspect) {
-        suspects.push_back({part.front(), setback->error});
+      } else if (failure->reaction == Reaction::suspect) {
+        suspects.push_back({part.front(), failure->error});
       } else {
-        in_transaction([&] { record(chunk, {}, failures_of(part, setback->error)); });
+        in_transaction([&] { record(chunk, {}, failures_of(part, failure->error)); });
       }
     }
     suspects_in_a_row_ = has_done_some ? 0 : suspects_in_a_row_ + suspects.size();
@@ -198,7 +203,7 @@ class JobWorker {
   }
 
   // Runs `work` in a transaction, and again after an error that may pass.
-  std::optional<Setback> attempt(size_t items, bool is_divisible, const std::function<void()>& work) {
+  std::optional<FailedAttempt> attempt(size_t items, bool is_divisible, const std::function<void()>& work) {
     for (int tries = 1;; ++tries) {
       try {
         in_transaction(work);
@@ -207,7 +212,7 @@ class JobWorker {
         const Reaction reaction =
             plan::react_to({error.sqlstate, source::means_unreachable(error), tries, items, is_divisible});
         if (reaction != Reaction::retry) {
-          return Setback{error, reaction};
+          return FailedAttempt{error, reaction};
         }
       }
       rest(plan::back_off(tries));
@@ -233,7 +238,14 @@ class JobWorker {
       hold_run();
       set_state(job_, state, reason);
       end_run(job_.id);
+      if (state != JobState::done) {
+        // No client may be waiting to hear of it.
+        pg::report(LOG, Error(sqlstate::success,
+                              cat("lu_population job ", job_.id, " stopped in state '", plan::name_of(state), "'"))
+                            .with_detail(reason != nullptr ? error_text(*reason) : first_failure(job_)));
+      }
     });
+    announce_ended_run();
     throw RunEnded{};
   }
 
@@ -245,9 +257,9 @@ class JobWorker {
     return std::move(*run);
   }
 
-  // Nothing commits after a pause or a cancel has.
+  // Keeps the run from ending before this transaction does.
   void hold_run() const {
-    Lock(Signal::control, job_.id).take_for_transaction();
+    Lock(LockKind::control, job_.id).take_for_transaction();
     current_run();
   }
 

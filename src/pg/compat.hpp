@@ -176,6 +176,14 @@ inline bool next_sorted_datum(Tuplesortstate* sort, Datum* datum) {
 #endif
 }
 
+inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(tag, mode, false);
+#else
+  return LockHeldByMe(tag, mode);
+#endif
+}
+
 inline bool owns_table(Oid table, Oid role) {
 #if PG_VERSION_NUM >= 160000
   return object_ownercheck(RelationRelationId, table, role);

@@ -1,4 +1,4 @@
-// The decisions of background jobs.
+// Decides what a command does to a job, what follows a failed chunk, and how jobs share the worker slots.
 #pragma once
 
 #include "core/base.hpp"
@@ -9,6 +9,8 @@ namespace lu::plan {
 enum class JobState : std::uint8_t { waiting, running, interrupted, paused, cancelled, failed, done };
 inline constexpr std::array<std::string_view, 7> job_state_names = {"waiting",   "running", "interrupted", "paused",
                                                                     "cancelled", "failed",  "done"};
+
+inline std::string_view name_of(JobState state) { return job_state_names.at(static_cast<size_t>(state)); }
 
 inline bool is_active(JobState state) { return state == JobState::waiting || state == JobState::running; }
 
@@ -37,7 +39,7 @@ enum class Reaction : std::uint8_t {
 inline constexpr size_t max_suspects = 16;
 
 // A job that has started so often without finishing an item may be what crashes the server.
-inline constexpr int max_vain_starts = 5;
+inline constexpr int max_starts_without_progress = 5;
 
 Reaction react_to(const ChunkFailure& failure);
 

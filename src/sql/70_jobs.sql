@@ -1,11 +1,12 @@
 
--- All that is private to a job is in two tables of its starter, lu.job_N and lu.job_N_items. Everybody may read the
+-- All that is private to a job is in two tables of its owner, lu.jobs_N and lu.jobs_N_items. Everybody may read the
 -- numbers, or pg_dump would fail for a database's owner.
 CREATE SEQUENCE lu.job_id MAXVALUE 4294967295;
 COMMENT ON SEQUENCE lu.job_id IS 'internal: numbers the jobs';
 
-CREATE TABLE lu.job_definition (id bigint PRIMARY KEY);
-COMMENT ON TABLE lu.job_definition IS 'internal: the numbers of the jobs; read lu.jobs instead';
+-- "tables" is N. A dump of version 0.1.0 leaves it NULL, until lu.update_jobs has moved the job.
+CREATE TABLE lu.job_definition (id bigint PRIMARY KEY, tables bigint);
+COMMENT ON TABLE lu.job_definition IS 'internal: which tables hold each job; read lu.jobs instead';
 
 CREATE TABLE lu.job_run (
     job          bigint PRIMARY KEY REFERENCES lu.job_definition ON DELETE CASCADE,
@@ -76,6 +77,9 @@ COMMENT ON FUNCTION lu.retry_job IS 'redo the items of a job that failed or neve
 
 CREATE FUNCTION lu.drop_job(job bigint) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_job';
 COMMENT ON FUNCTION lu.drop_job IS 'forget a job that is not running, and keep the rows that it wrote';
+
+CREATE FUNCTION lu.update_jobs() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_update_jobs';
+COMMENT ON FUNCTION lu.update_jobs IS 'make the jobs that were restored from a dump of version 0.1.0 usable';
 
 CREATE FUNCTION lu.summarize_job(job bigint) RETURNS SETOF lu.job_summary
 LANGUAGE c STABLE STRICT ROWS 1 AS 'MODULE_PATHNAME', 'lu_summarize_job';

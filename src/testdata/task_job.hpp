@@ -11,6 +11,6 @@ inline constexpr std::string_view task_kind = "task";
 // For the current role. `request.ids` are those that prepare_task() returned.
 int64 start_task_job(const std::string& unit, const Request& request, int workers, int chunk_size);
 
-std::unique_ptr<jobs::Kind> make_task_job(const jobs::Order& order);
+std::unique_ptr<jobs::Kind> make_task_job(const jobs::Job& job, const jobs::JobSpec& spec);
 
 }  // namespace lu::testdata

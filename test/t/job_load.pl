@@ -145,6 +145,22 @@ subtest 'a load that keeps old rows' => sub {
         'refuses to go on, and says why');
 };
 
+subtest 'a merge that has failed' => sub {
+    empty();
+    sql($target, 'INSERT INTO country VALUES (-1); ALTER TABLE city ADD CONSTRAINT never CHECK (v < 0)');
+    my $log_size = -s $target->logfile;
+    my $job = start('merge');
+    is(outcome($target, $job), 'failed|7|5|1', 'has finished some tables');
+    like(PostgreSQL::Test::Utils::slurp_file($target->logfile, $log_size),
+        qr/LOG:  lu_population job $job stopped in state 'failed'\n.*DETAIL:  public\.city: .*"never"/, 'says why in the log');
+    sql($target, 'ALTER TABLE city DROP CONSTRAINT never');
+    change();
+    sql($target, "SELECT lu.retry_job($job)");
+    is(outcome($target, $job), 'done|7|7|0', 'is retried');
+    is(sql($target, 'DELETE FROM country WHERE id = -1 RETURNING id'), -1, 'keeps the local row');
+    is(tables($target), tables($source), 'and has every table from the new snapshot');
+};
+
 subtest 'with the library preloaded' => sub {
     my ($job, $keeper) = start_held('error');
     $target->append_conf('postgresql.conf', "shared_preload_libraries = 'lu_population'");

@@ -34,7 +34,7 @@ subtest 'a job is private' => sub {
         'runner|failed|1|1', 'a role that cannot log in runs one');
     for my $role (qw(stranger app)) {
         is(as($role, 'SELECT count(*) FROM lu.jobs; SELECT count(*) FROM lu.job_items'), "0\n0", "$role sees nothing");
-        like(refusal_as($role, "TABLE $_"), qr/42501/, "nor reads $_") for "lu.job_$job", "lu.job_${job}_items", 'lu.job_run';
+        like(refusal_as($role, "TABLE $_"), qr/42501/, "nor reads $_") for "lu.jobs_$job", "lu.jobs_${job}_items", 'lu.job_run';
     }
     like(refusal_as('stranger', "SELECT lu.$_($job)"), qr/42501: must be owner of job/, "$_ is refused")
       for qw(wait_for_job pause_job resume_job cancel_job retry_job drop_job);
@@ -42,14 +42,14 @@ subtest 'a job is private' => sub {
     like(refusal_as('runner', q{SELECT lu.start_batch('customer', id_query => 'SELECT 1')}),
         qr/42501: must be owner of unit/, 'and a query from a role that only runs the unit');
 
-    as('runner', "UPDATE lu.job_$job SET arguments[1] = 'SELECT 2', total = NULL; SELECT lu.retry_job($job)");
+    as('runner', "UPDATE lu.jobs_$job SET arguments['id_query'] = to_jsonb(text 'SELECT 2'), total = NULL; SELECT lu.retry_job($job)");
     is(sql($target, "SELECT state, sqlstate FROM lu.wait_for_job($job)"), 'failed|42501', 'also when it is edited in');
-    as('runner', "UPDATE lu.job_$job SET total = 2");
+    as('runner', "UPDATE lu.jobs_$job SET total = 2");
     sql($target, "SELECT lu.revoke_unit('customer', 'runner'), lu.retry_job($job)");
     outcome($target, $job);
     is(sql($target, "SELECT state, sqlstate FROM lu.job_items WHERE job = $job AND item = '777'"),
         'failed|42501', 'a job that a superuser retries still has only its starter\'s rights');
-    as('runner', "DELETE FROM lu.job_$job");
+    as('runner', "DELETE FROM lu.jobs_$job");
     like(refusal($target, 'TABLE lu.jobs'), qr/WARNING.*has been altered/, 'a damaged job does not break the view');
     as('runner', "SELECT lu.drop_job($job)");
     is(refusal($target, 'DROP ROLE runner'), '', 'once it is dropped, its starter can be');
@@ -79,7 +79,9 @@ subtest 'a load' => sub {
     my $job = as('app', $load);
     is(outcome($target, $job), 'done|1|1|0', 'and runs with them');
     sql($target, 'CREATE TABLE secret (id int)');
-    as('app', "UPDATE lu.job_${job}_items SET item = 'secret', state = 'waiting'; UPDATE lu.job_$job SET state = 'paused'");
+    my $jobs = as('app', q{SELECT 'lu.jobs_' || min(job) FROM lu.jobs});
+    as('app', "UPDATE ${jobs}_items SET item = 'secret', state = 'waiting' WHERE job = $job;
+               UPDATE $jobs SET state = 'paused' WHERE job = $job");
     sql($target, "SELECT lu.resume_job($job)");
     is(sql($target, "SELECT sqlstate FROM lu.wait_for_job($job)"), 42501, 'also for a table that is edited in');
     sql($target, 'DROP TABLE secret');
@@ -102,8 +104,8 @@ subtest 'a dump' => sub {
     is($restored->("SELECT state, done FROM lu.wait_for_job($job)"), 'interrupted|90', 'the restored one does not start');
     $restored->("SELECT lu.resume_job($job)");
     is($restored->("SELECT state, done FROM lu.wait_for_job($job)"), 'done|100', 'until it is resumed');
-    is($target->safe_psql('restored', "DROP EXTENSION lu_population; SELECT to_regclass('lu.job_${job}_items') IS NULL"),
-        't', 'its tables go with the extension');
+    is($target->safe_psql('restored', q{DROP EXTENSION lu_population; SELECT count(*) FROM pg_class WHERE relname ~ '^jobs_'}),
+        0, 'its tables go with the extension');
 };
 
 subtest 'a database that is dropped under a job' => sub {

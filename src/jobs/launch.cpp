@@ -1,7 +1,8 @@
+// Decides when a supervisor is started: by a session that starts or resumes a job, and by the launcher for every
+// database. Several may be started at once, and all but the one that gets the supervisor's lock leave again.
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
-#include "jobs/supervisor.hpp"
 #include "pg/transaction.hpp"
 #include "pool/worker_group.hpp"
 
@@ -62,15 +63,15 @@ BackgroundWorkerHandle* launch_in_turn(Oid database) {
 
 }  // namespace
 
-void summon_supervisor() {
-  Lock(Signal::starting).take_for_transaction(ShareLock);
+void start_supervisor() {
+  Lock(LockKind::starting).take_for_transaction(ShareLock);
   // A parallel query, or the workers of a job that has just ended, may give their slots back in a moment.
-  const auto patience = std::chrono::steady_clock::now() + 2s;
-  for (BackgroundWorkerHandle* process = nullptr; holders(Signal::supervisor).empty(); rest(2ms)) {
+  const auto deadline = std::chrono::steady_clock::now() + 2s;
+  for (BackgroundWorkerHandle* process = nullptr; Lock(LockKind::supervisor).requests() == 0; rest(2ms)) {
     if (process != nullptr && !has_stopped(process)) {
       continue;
     }
-    if (std::chrono::steady_clock::now() > patience) {
+    if (std::chrono::steady_clock::now() > deadline) {
       throw Error("53400", "could not start a background worker for the job")
           .with_detail("The first job of a database needs two free worker slots.")
           .with_hint("Raise max_worker_processes, or try again when other workers have ended.");
@@ -82,15 +83,15 @@ void summon_supervisor() {
 void resume_jobs_at_start() {
   is_preloaded = process_shared_preload_libraries_in_progress;
   if (is_preloaded && !IsBinaryUpgrade) {
-    BackgroundWorker visitor =
+    BackgroundWorker launcher =
         describe_process("lu_launcher_main", "lu_population launcher", "lu_population launcher", true, {});
-    pg::call(RegisterBackgroundWorker, &visitor);
+    pg::call(RegisterBackgroundWorker, &launcher);
   }
 }
 
 // The supervisor of a database without jobs leaves at once. One that stays is restarted by the server if need be.
 // However many stay, this process's slot is left for their workers.
-void visit_databases() {
+void launch_supervisors() {
   start_process();
   for (const Oid database : open_databases()) {
     BackgroundWorkerHandle* const process = launch_in_turn(database);

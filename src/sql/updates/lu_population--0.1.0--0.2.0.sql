@@ -1,0 +1,12 @@
+\echo Use "ALTER EXTENSION lu_population UPDATE" to load this file. \quit
+
+ALTER TABLE lu.job_definition ADD tables bigint;
+COMMENT ON TABLE lu.job_definition IS 'internal: which tables hold each job; read lu.jobs instead';
+
+CREATE FUNCTION lu.update_jobs() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_update_jobs';
+COMMENT ON FUNCTION lu.update_jobs IS 'make the jobs that were restored from a dump of version 0.1.0 usable';
+
+-- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
+SELECT lu.update_jobs();
+-- No worker could run a job that was not moved.
+DELETE FROM lu.job_run;
