@@ -55,7 +55,10 @@ run_regress() { compare_output regress/pg_regress . . "$1"; }
 run_isolation() { compare_output isolation/pg_isolation_regress test/isolation output_iso "$1"; }
 run_cases() { test/cases/run.py "test/cases/$1"; }
 run_property() { "test/property/random_$1.py"; }
-run_tap() { run_perl "test/t/$1.pl"; }
+run_tap() {
+  if [[ $1 == old_version ]]; then PG_CONFIG=$PG_CONFIG test/old_version.sh || return; fi
+  run_perl "test/t/$1.pl"
+}
 run_data() { run_perl "test/data/$1.pl"; }
 
 # Of sanitizers and assertions. A process may fail on its way out, after its test has passed.
