@@ -3,8 +3,8 @@
 #include "api/job_arguments.hpp"
 #include "jobs/batch.hpp"
 #include "jobs/control.hpp"
-#include "jobs/ids.hpp"
 #include "jobs/status.hpp"
+#include "unit/id_lists.hpp"
 
 extern "C" {
 #include "executor/spi.h"
@@ -53,9 +53,9 @@ Datum start_batch(FunctionCallInfo fcinfo) {
     const OpenUnit unit(fcinfo, Purpose::write, "lu.start_batch()");
     const unit::Model& model = unit.model();
     spec.subject = model.unit.name;
-    spec.arguments = jobs::batch_arguments(query ? jobs::checked_id_query(model, caller, *query) : "", options);
+    spec.arguments = jobs::batch_arguments(query ? unit::checked_id_query(model, caller, *query) : "", options);
     if (has_ids) {
-      ids = jobs::items_of_ids(ids_argument(fcinfo, 1, "ids", model));
+      ids = unit::items_of_ids(ids_argument(fcinfo, 1, "ids", model));
     }
   }
   const auto list = [&](jobs::ItemList& items) {

@@ -1,7 +1,7 @@
 #include "jobs/batch.hpp"
 
-#include "jobs/ids.hpp"
 #include "sync/sync.hpp"
+#include "unit/id_lists.hpp"
 
 namespace lu::jobs {
 namespace {
@@ -23,9 +23,9 @@ class Batch final : public Kind {
     const pg::RunAs as_owner(model->unit.owner, model->unit.search_path);
     const auto add = [&](std::string id) { items.add(std::move(id)); };
     if (id_query_.empty()) {
-      list_stored_ids(*model, add);
+      unit::list_stored_ids(*model, add);
     } else {
-      list_query_ids(*model, checked_id_query(*model, starter, id_query_), add);
+      unit::list_query_ids(*model, unit::checked_id_query(*model, starter, id_query_), add);
     }
   }
 
@@ -35,7 +35,7 @@ class Batch final : public Kind {
     const pg::RunAs as_owner(model->unit.owner, model->unit.search_path);
     const bool rejects_missing = on_missing_ == sync::OnMissing::error;
     std::vector<uint32> numbers;
-    const rows::KeySet ids = ids_of_items(*model, items, numbers);
+    const rows::KeySet ids = unit::ids_of_items(*model, items, numbers);
     rows::KeySet skipped(model->id_columns());
     sync::SyncOptions options{rejects_missing ? sync::OnMissing::skip : on_missing_, adopt_};
     options.only_stored = only_stored_;

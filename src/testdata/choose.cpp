@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "jobs/ids.hpp"
 #include "pg/user_sql.hpp"
 #include "sync/source_ids.hpp"
+#include "unit/id_lists.hpp"
 #include "unit/instances.hpp"
 
 namespace lu::testdata {
@@ -16,7 +16,7 @@ Names canonical(const unit::Model& model, const Names& ids) { return unit::id_te
 
 Names ids_of_query(const unit::Model& model, const std::string& query) {
   Names ids;
-  jobs::list_query_ids(model, query, [&](std::string id) {
+  unit::list_query_ids(model, query, [&](std::string id) {
     ids.push_back(std::move(id));
     unit::check_id_count(model, std::ssize(ids));
   });
