@@ -1,10 +1,9 @@
 #include "define/follow_ddl.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/private_tables.hpp"
 #include "catalog/units.hpp"
 #include "testdata/environments.hpp"
-#include "testdata/follow_ddl.hpp"
-#include "unit/instance_table.hpp"
 
 extern "C" {
 #include "commands/event_trigger.h"
@@ -23,7 +22,6 @@ void check_caller(bool is_trigger) {
 Datum follow_drops(FunctionCallInfo fcinfo) {
   check_caller(CALLED_AS_EVENT_TRIGGER(fcinfo));
   define::follow_drops();
-  testdata::follow_drops();
   return 0;
 }
 
@@ -34,10 +32,8 @@ Datum follow_renames(FunctionCallInfo fcinfo) {
     const auto& rename = *reinterpret_cast<const RenameStmt*>(statement);
     if (rename.renameType == OBJECT_COLUMN) {
       define::follow_column_rename(rename.subname, rename.newname);
-      testdata::follow_column_rename(rename.subname, rename.newname);
     } else if (rename.renameType == OBJECT_FOREIGN_SERVER) {
       define::follow_server_rename(strVal(rename.object), rename.newname);
-      testdata::rename_environments_server(strVal(rename.object), rename.newname);
     }
   }
   return 0;
@@ -49,7 +45,7 @@ Datum follow_restore(FunctionCallInfo fcinfo) {
                RelationGetRelid(event->tg_relation) == catalog::definitions_table());
   TupleDesc columns = RelationGetDescr(event->tg_relation);
   bool is_null = false;
-  unit::tie_to_extension(DatumGetObjectId(
+  catalog::tie_to_extension(DatumGetObjectId(
       pg::call(SPI_getbinval, event->tg_trigtuple, columns, SPI_fnumber(columns, "instance_table"), &is_null)));
   return 0;
 }
@@ -62,7 +58,7 @@ Datum follow_upgrade(FunctionCallInfo fcinfo) {
       WHERE relnamespace = 'lu'::regnamespace AND relkind = 'r' AND obj_description(oid, 'pg_class') LIKE 'internal:%'
         AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid
                                                 AND refclassid = 'pg_extension'::regclass))")) {
-    unit::tie_to_extension(row[0].oid());
+    catalog::tie_to_extension(row[0].oid());
   }
   return 0;
 }

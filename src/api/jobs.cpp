@@ -1,10 +1,11 @@
 #include "api/definition_arguments.hpp"
 #include "api/instance_arguments.hpp"
 #include "api/job_arguments.hpp"
-#include "jobs/batch.hpp"
 #include "jobs/control.hpp"
 #include "jobs/status.hpp"
-#include "unit/id_lists.hpp"
+#include "sync/batch_job.hpp"
+#include "sync/id_query.hpp"
+#include "unit/ids.hpp"
 
 extern "C" {
 #include "executor/spi.h"
@@ -41,7 +42,7 @@ std::optional<std::string> id_query_argument(FunctionCallInfo fcinfo, bool has_i
 Datum start_batch(FunctionCallInfo fcinfo) {
   sync::SyncOptions options{on_missing_argument(fcinfo, 3), pg::required_argument(fcinfo, 4, "adopt").boolean()};
   jobs::JobSpec spec;
-  spec.kind = jobs::batch_kind;
+  spec.kind = sync::batch_kind;
   spec.workers = count_argument(fcinfo, 5, "workers", jobs::max_workers);
   spec.chunk_size = count_argument(fcinfo, 6, "chunk_size", jobs::max_chunk_items);
   const bool has_ids = !is_no_ids(pg::argument(fcinfo, 1));
@@ -53,9 +54,9 @@ Datum start_batch(FunctionCallInfo fcinfo) {
     const OpenUnit unit(fcinfo, Purpose::write, "lu.start_batch()");
     const unit::Model& model = unit.model();
     spec.subject = model.unit.name;
-    spec.arguments = jobs::batch_arguments(query ? unit::checked_id_query(model, caller, *query) : "", options);
+    spec.arguments = sync::batch_arguments(query ? sync::checked_id_query(model, caller, *query) : "", options);
     if (has_ids) {
-      ids = unit::items_of_ids(ids_argument(fcinfo, 1, "ids", model));
+      ids = unit::sorted_ids(ids_argument(fcinfo, 1, "ids", model));
     }
   }
   const auto list = [&](jobs::ItemList& items) {

@@ -6,8 +6,8 @@
 #include "api/job_arguments.hpp"
 #include "api/load_arguments.hpp"
 #include "catalog/names.hpp"
-#include "jobs/table_load.hpp"
 #include "load/choose.hpp"
+#include "load/load_job.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -126,7 +126,7 @@ Datum start_load(FunctionCallInfo fcinfo) {
   pg::call(PreventCommandDuringRecovery, "lu.start_load()");
   pg::call(PreventCommandIfReadOnly, "lu.start_load()");
   const int writers = count_argument(fcinfo, writers_argument, "writers", jobs::max_workers);
-  return Int64GetDatum(jobs::start_load(load_arguments(fcinfo), writers));
+  return Int64GetDatum(load::start_load(load_arguments(fcinfo), writers));
 }
 
 Datum load_plan(FunctionCallInfo fcinfo) {

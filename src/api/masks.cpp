@@ -1,17 +1,17 @@
 #include "api/definition_arguments.hpp"
-#include "testdata/mask_column.hpp"
+#include "define/mask_column.hpp"
 
 namespace lu::api {
 namespace {
 
 Datum mask_column(FunctionCallInfo fcinfo) {
-  testdata::mask_column(table_from(pg::argument(fcinfo, 0), "target"), required_text(fcinfo, 1, "column"),
-                        required_text(fcinfo, 2, "method"), optional_text(fcinfo, 3));
+  define::mask_column(table_from(pg::argument(fcinfo, 0), "target"), required_text(fcinfo, 1, "column"),
+                      required_text(fcinfo, 2, "method"), optional_text(fcinfo, 3));
   PG_RETURN_VOID();
 }
 
 Datum unmask_column(FunctionCallInfo fcinfo) {
-  testdata::unmask_column(table_from(pg::argument(fcinfo, 0), "target"), required_text(fcinfo, 1, "column"));
+  define::unmask_column(table_from(pg::argument(fcinfo, 0), "target"), required_text(fcinfo, 1, "column"));
   PG_RETURN_VOID();
 }
 

@@ -1,11 +1,11 @@
-#include "jobs/batch.hpp"
 #include "jobs/process.hpp"
-#include "jobs/table_load.hpp"
+#include "load/load_job.hpp"
 #include "pg/session.hpp"
 #include "pg/settings.hpp"
 #include "pool/worker_process.hpp"
 #include "source_fdw/wrapper_source.hpp"
 #include "source_pg/postgres_source.hpp"
+#include "sync/batch_job.hpp"
 #include "testdata/task_job.hpp"
 
 extern "C" {
@@ -21,8 +21,8 @@ PGDLLEXPORT void _PG_init() {
   });
   lu::pg::entry(lu::jobs::resume_jobs_at_start);
   lu::pg::entry([] {
-    lu::jobs::add_kind(lu::jobs::batch_kind, lu::jobs::make_batch);
-    lu::jobs::add_kind(lu::jobs::load_kind, lu::jobs::make_load);
+    lu::jobs::add_kind(lu::sync::batch_kind, lu::sync::make_batch);
+    lu::jobs::add_kind(lu::load::load_kind, lu::load::make_load);
     lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job);
   });
 }

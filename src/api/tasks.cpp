@@ -1,6 +1,7 @@
 #include "api/definition_arguments.hpp"
 #include "api/instance_arguments.hpp"
 #include "api/job_arguments.hpp"
+#include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
 #include "pg/user_sql.hpp"
@@ -10,8 +11,8 @@
 #include "testdata/reservations.hpp"
 #include "testdata/task.hpp"
 #include "testdata/task_job.hpp"
-#include "testdata/versions.hpp"
 #include "unit/instances.hpp"
+#include "unit/versions.hpp"
 
 extern "C" {
 #include "common/pg_prng.h"
@@ -175,21 +176,21 @@ Datum drop_environment(FunctionCallInfo fcinfo) {
 Datum drop_version(FunctionCallInfo fcinfo) {
   const Unit unit = catalog::read_unit(required_text(fcinfo, 0, "unit"));
   catalog::check_may_run(unit);
-  const testdata::State state = testdata::make_state(unit.name);
-  const testdata::Version version = testdata::Version::find(state, unit, required_text(fcinfo, 1, "version"));
+  const unit::TaskTables state = unit::make_task_tables(unit.name);
+  const unit::Version version = unit::Version::find(state, unit, required_text(fcinfo, 1, "version"));
   version.check_may_change(GetUserId());
   version.drop();
   return 0;
 }
 
-Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const testdata::State&)) {
+Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const unit::TaskTables&)) {
   const std::string unit = pg::argument(fcinfo, 0).text();
-  const auto state = catalog::visible_instance_table(unit) == InvalidOid ? std::nullopt : testdata::find_state(unit);
+  const auto state = catalog::visible_instance_table(unit) == InvalidOid ? std::nullopt : unit::find_task_tables(unit);
   return pg::return_rows(fcinfo, state ? list(*state) : std::vector<pg::Row>{});
 }
 
 Datum unit_reservations(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_reservations); }
-Datum unit_versions(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_versions); }
+Datum unit_versions(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, unit::list_versions); }
 Datum unit_tasks(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_tasks); }
 
 Datum tie_task_tables(FunctionCallInfo fcinfo) {
@@ -205,7 +206,7 @@ Datum tie_task_tables(FunctionCallInfo fcinfo) {
         pg::call(SPI_getbinval, event->tg_trigtuple, columns, SPI_fnumber(columns, column), &is_null));
   };
   for (const char* const column : {"placements", "versions", "history"}) {
-    testdata::tie_to_instance_table(table(column), table("instance_table"));
+    catalog::tie_to_table(table(column), table("instance_table"));
   }
   return 0;
 }

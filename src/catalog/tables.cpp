@@ -69,9 +69,9 @@ void add_family(plan::Schema& schema, Oid table) {
     return schema.tables[member] = {.schema = schema_of(member),
                                     .name = relation_name(member),
                                     .partition_root = ancestors == NIL ? InvalidOid : llast_oid(ancestors),
-                                    .heirs = inheritance_children(member)};
+                                    .children = inheritance_children(member)};
   };
-  std::vector<Oid> relatives = add(table).heirs;
+  std::vector<Oid> relatives = add(table).children;
   relatives.push_back(schema.tables[table].partition_root);
   for (const Oid relative : relatives) {
     if (relative != InvalidOid && !schema.tables.contains(relative)) {
@@ -120,12 +120,12 @@ std::vector<Oid> inheritance_children(Oid table) {
   if (kind_of(table) != RELKIND_RELATION) {
     return {};
   }
-  std::vector<Oid> heirs = oids_of(pg::call(find_all_inheritors, table, NoLock, nullptr));
-  std::erase_if(heirs, [&](Oid heir) {
+  std::vector<Oid> children = oids_of(pg::call(find_all_inheritors, table, NoLock, nullptr));
+  std::erase_if(children, [&](Oid heir) {
     return heir == table || kind_of(heir) != RELKIND_RELATION ||
            pg::call(get_rel_persistence, heir) == RELPERSISTENCE_TEMP;
   });
-  return heirs;
+  return children;
 }
 
 std::vector<Oid> ancestors_by_inheritance(Oid table) {

@@ -254,19 +254,19 @@ Names units_using_server(const std::string& server) {
 }
 
 std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables) {
-  std::vector<Oid> heirs;
+  std::vector<Oid> children;
   std::vector<Oid> givers;
   for (const Oid table : tables) {
     givers.push_back(table);
     std::ranges::copy(ancestors_by_inheritance(table), std::back_inserter(givers));
-    heirs.resize(givers.size(), table);
+    children.resize(givers.size(), table);
   }
   std::vector<SkippedColumn> columns;
   for (const pg::Row& row : query_latest(R"(
            SELECT DISTINCT ON (1, 2) heir, column_name, fill, search_path, heir <> giver
            FROM ROWS FROM (unnest($1), unnest($2)) WITH ORDINALITY AS line(heir, giver, place)
            JOIN lu.skipped_column_definition ON target = giver ORDER BY 1, 2, place)",
-                                         {Value::of(heirs), Value::of(givers)})) {
+                                         {Value::of(children), Value::of(givers)})) {
     columns.push_back({row[0].oid(), row[1].text(), row[2].text(), row[3].text(), row[4].boolean()});
   }
   return columns;

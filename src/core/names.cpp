@@ -60,6 +60,16 @@ std::optional<std::string> match_name(const Names& names, std::string_view given
   return similar.empty() ? std::nullopt : std::optional(similar.front());
 }
 
+std::string checked_new_name(std::string_view given, std::string_view kind) {
+  constexpr size_t longest = 255;
+  std::string name = trimmed(given);
+  if (name.empty() || name.size() > longest) {
+    throw Error(sqlstate::invalid_parameter, cat("the name of a ", kind, " must have 1 to ", longest, " bytes"))
+        .with_hint("Choose another name.");
+  }
+  return name;
+}
+
 std::string short_list(const Names& items) {
   constexpr size_t most = 8;
   return items.size() <= most ? join(items)

@@ -18,6 +18,9 @@ Names spellings(std::string_view given);
 // Several of those are an error.
 std::optional<std::string> match_name(const Names& names, std::string_view given);
 
+// The name for a new unit, population, version or environment, without surrounding spaces.
+std::string checked_new_name(std::string_view given, std::string_view kind);
+
 // The first few items of a list for a message, and how many more there are.
 std::string short_list(const Names& items);
 

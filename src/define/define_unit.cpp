@@ -4,10 +4,10 @@
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
 #include "define/discover.hpp"
+#include "define/masked_links.hpp"
 #include "plan/edits.hpp"
 #include "plan/order.hpp"
 #include "unit/instance_table.hpp"
-#include "unit/masked_links.hpp"
 #include "unit/origins.hpp"
 
 namespace lu::define {
@@ -143,7 +143,7 @@ Unit create_unit(const NewUnit& request) {
       discover_populations(definition, locked);
     }
   }
-  unit::check_no_masked_link(unit);
+  check_no_masked_link(unit);
   unit.instance_table = unit::create_instance_table(unit, id_column);
   plan::stamp_edit(empty.unit, unit, definition.last_population_id);
   catalog::save_definition(empty, definition);

@@ -1,8 +1,8 @@
 #include "define/edit.hpp"
 
 #include "catalog/units.hpp"
+#include "define/masked_links.hpp"
 #include "plan/edits.hpp"
-#include "unit/masked_links.hpp"
 
 namespace lu::define {
 
@@ -30,21 +30,11 @@ Unit edit_unit(std::string_view unit, const std::function<void(catalog::Definiti
   {
     const pg::RunAs as_owner(before.owner, before.search_path);
     change(edited);
-    unit::check_no_masked_link(edited.unit);
+    check_no_masked_link(edited.unit);
   }
   plan::stamp_edit(before, edited.unit, edited.last_population_id);
   catalog::save_definition(stored, edited);
   return std::move(edited.unit);
-}
-
-std::string checked_new_name(std::string_view given, std::string_view kind) {
-  constexpr size_t longest = 255;
-  std::string name = trimmed(given);
-  if (name.empty() || name.size() > longest) {
-    throw Error(sqlstate::invalid_parameter, cat("the name of a ", kind, " must have 1 to ", longest, " bytes"))
-        .with_hint("Choose another name.");
-  }
-  return name;
 }
 
 Freshness changed_freshness(const Freshness& current, const FreshnessChange& change, std::string_view subject) {

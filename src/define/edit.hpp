@@ -11,9 +11,6 @@ catalog::Definition lock_for_edit(std::string_view unit);
 // Runs `change` as the unit's owner under its search_path, and stores what it leaves.
 Unit edit_unit(std::string_view unit, const std::function<void(catalog::Definition&)>& change);
 
-// The name for a new unit or population, without surrounding spaces.
-std::string checked_new_name(std::string_view given, std::string_view kind);
-
 // The settings that were given.
 struct FreshnessChange {
   bool clears_method = false;

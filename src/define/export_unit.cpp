@@ -141,7 +141,7 @@ std::string skip_statements(const Unit& unit) {
   for (const Population& population : unit.populations) {
     tables.insert(population.target);
   }
-  // Skipping a column of a table skips it in its heirs too, so theirs come later.
+  // Skipping a column of a table skips it in its children too, so theirs come later.
   std::set<std::pair<std::ptrdiff_t, std::string>> statements;
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::vector(tables.begin(), tables.end()))) {
     statements.emplace(-std::ssize(catalog::inheritance_children(skipped.table)),
@@ -154,7 +154,7 @@ std::string skip_statements(const Unit& unit) {
 }
 
 std::string mask_statements(const Unit& unit) {
-  // As for skipped columns, those of heirs come later.
+  // As for skipped columns, those of children come later.
   std::set<std::pair<std::ptrdiff_t, std::string>> statements;
   for (const Population& population : unit.populations) {
     for (const transform::Mask& mask : transform::masks_of(population.target)) {

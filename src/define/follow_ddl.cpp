@@ -3,7 +3,9 @@
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
+#include "transform/masks.hpp"
 #include "unit/instance_table.hpp"
+#include "unit/versions.hpp"
 
 namespace lu::define {
 namespace {
@@ -106,47 +108,71 @@ struct ColumnRename {
 }  // namespace
 
 void follow_drops() {
-  try_without_waiting("the units", [] {
-    std::vector<Oid> tables;
-    std::vector<Oid> altered;
-    std::set<std::pair<Oid, std::string>> columns;
-    for (const pg::Row& row : ask_event(R"(
-             SELECT objid, address_names[3] FROM pg_event_trigger_dropped_objects()
-             WHERE object_type IN ('table', 'table column') AND NOT is_temporary)")) {
-      altered.push_back(row[0].oid());
-      if (row[1].is_null()) {
-        tables.push_back(row[0].oid());
-      } else {
-        columns.emplace(row[0].oid(), row[1].text());
-      }
+  std::vector<Oid> tables;
+  std::vector<Oid> altered;
+  std::set<std::pair<Oid, std::string>> columns;
+  for (const pg::Row& row : ask_event(R"(
+           SELECT objid, address_names[3] FROM pg_event_trigger_dropped_objects()
+           WHERE object_type IN ('table', 'table column') AND NOT is_temporary)")) {
+    altered.push_back(row[0].oid());
+    if (row[1].is_null()) {
+      tables.push_back(row[0].oid());
+    } else {
+      columns.emplace(row[0].oid(), row[1].text());
     }
-    if (altered.empty()) {
-      return;
-    }
+  }
+  if (altered.empty()) {
+    return;
+  }
+  const auto has_gone = [&](Oid table, const std::string& column) {
+    return !catalog::table_exists(table) || columns.contains({table, column});
+  };
+  try_without_waiting("the units", [&] {
     for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
-      if (!catalog::table_exists(skipped.table) || columns.contains({skipped.table, skipped.column})) {
+      if (has_gone(skipped.table, skipped.column)) {
         catalog::delete_skipped_column(skipped.table, skipped.column);
       }
     }
     for_each_unit(catalog::units_using_tables(tables), drop_what_has_gone);
   });
+  for (const Oid table : altered) {
+    for (const transform::Mask& mask : transform::own_masks_of(table)) {
+      if (has_gone(table, mask.column)) {
+        transform::delete_mask(table, mask.column);
+      }
+    }
+  }
+  // A dropped column's values must leave the versions: no mask could reach them there any more.
+  for (const auto& [table, column] : columns) {
+    unit::rename_in_versions(table, column, "");
+  }
+  unit::drop_from_versions(tables);
 }
 
 void follow_column_rename(const std::string& old_name, const std::string& new_name) {
+  ColumnRename rename{{}, old_name, new_name};
+  for (const pg::Row& row : ask_event("SELECT objid FROM pg_event_trigger_ddl_commands()")) {
+    std::ranges::copy(catalog::inheritance_children(row[0].oid()), std::back_inserter(rename.tables));
+    rename.tables.push_back(row[0].oid());
+  }
   try_without_waiting("the units", [&] {
-    for (const pg::Row& row : ask_event("SELECT objid FROM pg_event_trigger_ddl_commands()")) {
-      ColumnRename rename{catalog::inheritance_children(row[0].oid()), old_name, new_name};
-      rename.tables.push_back(row[0].oid());
-      for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
-        if (skipped.column == old_name && !skipped.is_inherited) {
-          catalog::delete_skipped_column(skipped.table, old_name);
-          skipped.column = new_name;
-          catalog::save_skipped_column(skipped);
-        }
+    for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
+      if (skipped.column == old_name && !skipped.is_inherited) {
+        catalog::delete_skipped_column(skipped.table, std::exchange(skipped.column, new_name));
+        catalog::save_skipped_column(skipped);
       }
-      rename_in_units(catalog::units_using_tables(rename.tables), rename);
     }
+    rename_in_units(catalog::units_using_tables(rename.tables), rename);
   });
+  for (const Oid table : rename.tables) {
+    for (transform::Mask& mask : transform::own_masks_of(table)) {
+      if (mask.column == old_name) {
+        transform::delete_mask(table, std::exchange(mask.column, new_name));
+        transform::save_mask(mask);
+      }
+    }
+    unit::rename_in_versions(table, old_name, new_name);
+  }
 }
 
 void follow_server_rename(const std::string& old_name, const std::string& new_name) {
@@ -159,6 +185,12 @@ void follow_server_rename(const std::string& old_name, const std::string& new_na
       }
     });
   });
+  const catalog::AsExtensionOwner as_owner;
+  pg::query(R"(
+      UPDATE lu.environment_definition
+      SET server = CASE server WHEN $1 THEN $2 ELSE server END, other_servers = array_replace(other_servers, $1, $2)
+      WHERE server = $1 OR $1 = ANY (other_servers))",
+            {pg::Value::of(old_name), pg::Value::of(new_name)});
 }
 
 }  // namespace lu::define

@@ -26,7 +26,7 @@ std::string role_in_chain(const Population& population) {
 }
 
 // What discovery would meet if it followed the link now.
-std::string obstacle_on_source(const Unit& unit, const plan::Link& link) {
+std::string reason_on_source(const Unit& unit, const plan::Link& link) {
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
     if (std::ranges::count(skipped.table == link.target ? link.columns : link.parent_columns, skipped.column) > 0) {
       return cat("column ", identifier(skipped.column), " of ", table_name(skipped.table), " is skipped");
@@ -61,10 +61,10 @@ std::string obstacle_on_source(const Unit& unit, const plan::Link& link) {
   return "discovery has not followed this key yet, and lu.discover would";
 }
 
-std::string describe_obstacle(const Unit& unit, const plan::Obstacle& obstacle) {
-  using Kind = plan::Obstacle::Kind;
-  const std::string parent = table_name(obstacle.link.parent);
-  switch (obstacle.kind) {
+std::string describe_omission(const Unit& unit, const plan::Omission& omission) {
+  using Kind = plan::Omission::Kind;
+  const std::string parent = table_name(omission.link.parent);
+  switch (omission.kind) {
     case Kind::behind:
       return cat("it is reached through ", parent, ", which is left out");
     case Kind::below_referenced:
@@ -73,12 +73,12 @@ std::string describe_obstacle(const Unit& unit, const plan::Obstacle& obstacle) 
       return cat("its key to ", parent, " is ON DELETE SET NULL or SET DEFAULT, so it does not belong to that row");
     case Kind::excluded:
       return "the unit excludes it";
-    case Kind::heir_of_root:
+    case Kind::child_of_root:
       return "it inherits from the root table, of which an instance owns no other row";
     case Kind::dropped:
       return "its population was dropped or relinked";
     default:
-      return obstacle_on_source(unit, obstacle.link);
+      return reason_on_source(unit, omission.link);
   }
 }
 
@@ -86,12 +86,12 @@ std::vector<Reason> reasons_for_absence(const Unit& unit, const plan::Schema& sc
   catalog::check_is_target(table);
   const std::optional<catalog::Definition> stored = catalog::read_definition(unit.name);
   std::vector<Reason> reasons;
-  for (const plan::Obstacle& obstacle :
-       plan::obstacles_to(unit, schema, stored ? stored->discovered : std::set<plan::Link>{}, table)) {
-    reasons.push_back({obstacle.link.target,
+  for (const plan::Omission& omission :
+       plan::omissions_of(unit, schema, stored ? stored->discovered : std::set<plan::Link>{}, table)) {
+    reasons.push_back({omission.link.target,
                        {},
-                       link_condition(obstacle.link),
-                       cat("left out: ", describe_obstacle(unit, obstacle))});
+                       link_condition(omission.link),
+                       cat("left out: ", describe_omission(unit, omission))});
   }
   if (reasons.empty()) {
     reasons.push_back({table, {}, {}, "left out: no foreign keys lead to it from the unit"});

@@ -1,10 +1,10 @@
 #include "jobs/job.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/locks.hpp"
 #include "pg/session.hpp"
-#include "unit/instance_table.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -55,7 +55,7 @@ void create_tables(const Job& job) {
   pg::query(cat("ALTER TABLE ", job.items_table(), " REPLICA IDENTITY FULL"));
   for (const Oid table : tables_of(job)) {
     pg::query(cat("COMMENT ON TABLE ", catalog::table_label(table), " IS 'internal: read lu.jobs and lu.job_items'"));
-    unit::give_privately(table, job.owner);
+    catalog::give_privately(table, job.owner);
   }
   tie_to_extension(job);
 }
@@ -157,7 +157,7 @@ void tie_to_extension(const Job& job) {
                                 AND refclassid = 'pg_extension'::regclass)",
                                                       {Value::of(table)});
     if (ties.empty()) {
-      unit::tie_to_extension(table);
+      catalog::tie_to_extension(table);
     }
   }
 }

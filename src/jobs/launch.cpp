@@ -4,7 +4,7 @@
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
-#include "pool/worker_group.hpp"
+#include "pg/workers.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -76,7 +76,7 @@ void start_supervisor() {
           .with_detail("The first job of a database needs two free worker slots.")
           .with_hint("Raise max_worker_processes, or try again when other workers have ended.");
     }
-    process = pool::free_slots() >= slots_for_first_job ? launch_supervisor(MyDatabaseId) : nullptr;
+    process = pg::free_slots() >= slots_for_first_job ? launch_supervisor(MyDatabaseId) : nullptr;
   }
 }
 

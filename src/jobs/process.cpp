@@ -1,6 +1,6 @@
 #include "jobs/process.hpp"
 
-#include "pool/worker_process.hpp"
+#include "pg/workers.hpp"
 
 extern "C" {
 #include "postmaster/interrupt.h"
@@ -77,7 +77,7 @@ void rest(std::chrono::milliseconds time) {
   do {
     pg::wait_for_latch(std::max(0L, std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()).count()));
     if (MyBgworkerEntry != nullptr) {
-      pool::do_idle_duties();
+      pg::do_idle_duties();
     }
   } while (Clock::now() < end);
 }

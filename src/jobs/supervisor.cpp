@@ -9,7 +9,7 @@
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
-#include "pool/worker_group.hpp"
+#include "pg/workers.hpp"
 
 extern "C" {
 #include "storage/ipc.h"
@@ -154,7 +154,7 @@ void assign_slots() {
     wanted.push_back(group.ended_at ? 0 : group.run.workers);
     held += group.size();
   }
-  const int slots = plan::job_slots(held, pool::free_slots(), count_processes("lu_population worker"));
+  const int slots = plan::job_slots(held, pg::free_slots(), count_processes("lu_population worker"));
   const std::vector<int> shares = plan::share_slots(wanted, slots);
   auto share = shares.begin();
   for (WorkerGroup& group : groups()) {

@@ -9,7 +9,7 @@
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
-#include "source_pg/errors.hpp"
+#include "source/snapshot.hpp"
 
 extern "C" {
 #include "utils/backend_status.h"

@@ -31,7 +31,7 @@ class BulkSink : public Sink {
         router_(table.local, CMD_INSERT, write::Triggers::none, table.snapshot.get()),
         leaves_(table.local.leaves().size()),
         is_verbatim_(!table.local.table().partitioned &&
-                     table.step.positions().size() == table.local.table().columns.size()),
+                     table.how.positions().size() == table.local.table().columns.size()),
         noted_width_(table.sequences.empty() ? table.keys.watched_width(table.number) : table.local.layout()->natts),
         rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),

@@ -27,13 +27,13 @@ std::vector<Oid> relations_in(Oid schema, const Names& kinds) {
   return relations;
 }
 
-std::set<Oid> with_heirs(const std::vector<Oid>& tables) {
+std::set<Oid> with_children(const std::vector<Oid>& tables) {
   std::set<Oid> family;
   for (const Oid table : tables) {
     catalog::check_is_target(table);
     if (family.insert(table).second) {
-      const std::vector<Oid> heirs = catalog::inheritance_children(table);
-      family.insert(heirs.begin(), heirs.end());
+      const std::vector<Oid> children = catalog::inheritance_children(table);
+      family.insert(children.begin(), children.end());
     }
   }
   return family;
@@ -69,9 +69,9 @@ void choose_tables(Request& request, std::vector<Oid> named) {
           .with_hint(catalog::missing_tables_hint);
     }
   }
-  const std::set<Oid> excluded = with_heirs(request.excluded);
+  const std::set<Oid> excluded = with_children(request.excluded);
   request.excluded.assign(excluded.begin(), excluded.end());
-  std::ranges::set_difference(with_heirs(named), excluded, std::back_inserter(request.tables));
+  std::ranges::set_difference(with_children(named), excluded, std::back_inserter(request.tables));
 }
 
 std::vector<Oid> sequences_of(const Plan& plan) {
@@ -81,7 +81,7 @@ std::vector<Oid> sequences_of(const Plan& plan) {
     const Oid table = owning_table(sequence);
     const auto found = std::ranges::lower_bound(request.tables, table);
     const bool is_filled =
-        found != request.tables.end() && *found == table && plan.steps[found - request.tables.begin()].copies();
+        found != request.tables.end() && *found == table && plan.table_plans[found - request.tables.begin()].copies();
     return table != InvalidOid && !is_filled;
   });
   return sequences;

@@ -10,7 +10,7 @@ namespace {
 // A table that is replaced needs its children in the same commit, as if they were its parents. A pooler can give no
 // second connection the same snapshot, so behind one every table needs every other.
 std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
-  const auto is_copied = [&](size_t table) { return table != write::outside && plan.steps[table].copies(); };
+  const auto is_copied = [&](size_t table) { return table != write::outside && plan.table_plans[table].copies(); };
   std::vector<std::vector<size_t>> needed(plan.tables.size());
   for (const write::Reference& key : plan.references.all) {
     if (is_copied(key.child.table) && is_copied(key.parent.table)) {
@@ -34,7 +34,7 @@ std::vector<Commit> commits_of(const Plan& plan) {
   for (const plan::LoadGroup& group : plan::load_groups(needed_tables(plan))) {
     Commit commit;
     for (const size_t table : group.tables) {
-      if (plan.steps[table].copies()) {
+      if (plan.table_plans[table].copies()) {
         commit.tables.push_back(plan.tables[table].oid);
       }
     }

@@ -12,9 +12,9 @@ constexpr int64 max_rows_of_small_table = 1000;
 constexpr size_t small_tables_per_flight = 64;
 constexpr size_t read_ahead_bytes = size_t{64} << 20U;
 
-bool is_small(const Plan& plan, const TablePlan& step) {
-  return plan.source->can.pipelines && step.slices.size() == 1 &&
-         step.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
+bool is_small(const Plan& plan, const TablePlan& how) {
+  return plan.source->can.pipelines && how.slices.size() == 1 &&
+         how.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
 }
 
 // A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
@@ -40,9 +40,9 @@ class Filler : private pool::Receiver {
     std::vector<bool> waits(plan_.tables.size());
     for (const plan::LoadGroup& group : plan_.groups) {
       for (const size_t table : group.tables) {
-        const TablePlan& step = plan_.steps[table];
-        waits[table] = step.copies() && (step.waits_for_parents || step.fires_triggers);
-        if (step.copies() && !waits[table]) {
+        const TablePlan& how = plan_.table_plans[table];
+        waits[table] = how.copies() && (how.waits_for_parents || how.fires_triggers);
+        if (how.copies() && !waits[table]) {
           free.push_back(table);
         }
       }
@@ -65,11 +65,11 @@ class Filler : private pool::Receiver {
 
   void copy_largest_first(std::vector<size_t> tables) {
     std::ranges::stable_sort(tables, std::ranges::greater(), [&](size_t table) {
-      const TablePlan& step = plan_.steps[table];
-      return std::tuple(!is_small(plan_, step), !step.estimated_rows, step.estimated_bytes, step.estimated_rows);
+      const TablePlan& how = plan_.table_plans[table];
+      return std::tuple(!is_small(plan_, how), !how.estimated_rows, how.estimated_bytes, how.estimated_rows);
     });
     const size_t large =
-        std::ranges::count_if(tables, [&](size_t table) { return !is_small(plan_, plan_.steps[table]); });
+        std::ranges::count_if(tables, [&](size_t table) { return !is_small(plan_, plan_.table_plans[table]); });
     for (size_t start = 0, end = large; start < tables.size(); start = end) {
       end = std::min(end + small_tables_per_flight, tables.size());
       copy(std::span(tables).subspan(start, end - start));
@@ -81,7 +81,7 @@ class Filler : private pool::Receiver {
     std::vector<size_t> alone;
     std::vector<size_t> together;
     for (const size_t table : tables) {
-      (plan_.steps[table].fires_triggers ? alone : together).push_back(table);
+      (plan_.table_plans[table].fires_triggers ? alone : together).push_back(table);
     }
     seeing_loaded_tables([&] { copy_largest_first(together); });
     for (const size_t table : alone) {
@@ -96,18 +96,18 @@ class Filler : private pool::Receiver {
     std::vector<pool::Read> reads;
     table_of_read_.clear();
     for (const size_t table : tables) {
-      const TablePlan& step = plan_.steps[table];
-      const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, step);
+      const TablePlan& how = plan_.table_plans[table];
+      const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, how);
       const pool::Bulk bulk{.chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
                             .read_ahead_bytes = read_ahead_bytes,
-                            .form = transform::tuple_form(*step.selection.map, plan_.workers_see_types)};
-      for (const std::string& condition : step.slices) {
-        reads.push_back({source_, source::select_where(step.selection, condition),
+                            .form = transform::tuple_form(*how.selection.map, plan_.workers_see_types)};
+      for (const std::string& condition : how.slices) {
+        reads.push_back({source_, source::select_where(how.selection, condition),
                          suits_worker ? pool::Reader::worker : pool::Reader::caller, bulk});
-        reads.back().statement.is_bulk = !is_small(plan_, step);
+        reads.back().statement.is_bulk = !is_small(plan_, how);
         table_of_read_.push_back(table);
       }
-      progress_[table].open_slices = step.slices.size();
+      progress_[table].open_slices = how.slices.size();
     }
     readers_.read(reads, *this);
     while (use_idle_time()) {
@@ -118,7 +118,7 @@ class Filler : private pool::Receiver {
     Progress& progress = progress_[table];
     if (!progress.mapper) {
       const pg::UseMemory use(progress.memory.emplace(memory_));
-      progress.mapper.emplace(*plan_.steps[table].selection.map);
+      progress.mapper.emplace(*plan_.table_plans[table].selection.map);
       progress.layout = rows::layout_of(target_.table(table).columns, target_.table(table).width);
       target_.begin_table(table);
     }
@@ -139,14 +139,14 @@ class Filler : private pool::Receiver {
   void receive(size_t read, rows::Fields fields) override {
     add(read, [&](size_t table, Progress& progress) {
       const rows::MappedRow row = progress.mapper->map(fields);
-      const pg::ErrorContext context(plan_.steps[table].selection.context);
+      const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       target_.add(table, row, {});
     });
   }
 
   void receive_tuple(size_t read, std::string_view tuple) override {
     add(read, [&](size_t table, Progress& progress) {
-      const pg::ErrorContext context(plan_.steps[table].selection.context);
+      const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       if (!target_.try_add_tuple(table, tuple)) {
         target_.add(table, progress.mapper->adopt(tuple, progress.layout), {});
       }
@@ -156,7 +156,7 @@ class Filler : private pool::Receiver {
   void end_read(size_t read) override {
     const size_t table = table_of_read_[read];
     if (Progress& progress = open(table); --progress.open_slices == 0) {
-      const pg::ErrorContext context(plan_.steps[table].selection.context);
+      const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       target_.end_table(table);
       progress.mapper.reset();
       progress.memory.reset();
@@ -180,16 +180,16 @@ class Filler : private pool::Receiver {
 
 std::vector<int64> fill(const Plan& plan, write::Target& target) {
   int64 expected_rows = 0;
-  for (const TablePlan& step : plan.steps) {
-    expected_rows += step.copies() ? step.estimated_rows.value_or(0) : 0;
+  for (const TablePlan& how : plan.table_plans) {
+    expected_rows += how.copies() ? how.estimated_rows.value_or(0) : 0;
   }
   pg::progress::begin(pg::progress::Phase::copying, expected_rows);
   try {
     return Filler(plan, target).run();
   } catch (const Error& error) {
-    for (const TablePlan& step : plan.steps) {
-      if (step.copies() && error.context.ends_with(step.selection.context)) {
-        plan.source->explain(error, step.selection, plan.access);
+    for (const TablePlan& how : plan.table_plans) {
+      if (how.copies() && error.context.ends_with(how.selection.context)) {
+        plan.source->explain(error, how.selection, plan.access);
       }
     }
     throw;

@@ -22,13 +22,13 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
   std::vector<size_t> order(plan.tables.size());
   std::iota(order.begin(), order.end(), size_t{0});
   std::ranges::sort(order, {}, [&](size_t table) {
-    return std::tie(plan.steps[table].wave, plan.tables[table].schema, plan.tables[table].name);
+    return std::tie(plan.table_plans[table].wave, plan.tables[table].schema, plan.tables[table].name);
   });
   std::vector<TableReport> reports;
   for (const size_t table : order) {
-    const TablePlan& step = plan.steps[table];
-    reports.push_back({plan.tables[table].oid, step.wave, step.method, static_cast<int>(step.slices.size()),
-                       step.estimated_rows, rows[table],
+    const TablePlan& how = plan.table_plans[table];
+    reports.push_back({plan.tables[table].oid, how.wave, how.method, static_cast<int>(how.slices.size()),
+                       how.estimated_rows, rows[table],
                        target == nullptr ? std::chrono::microseconds() : target->elapsed(table)});
   }
   return reports;

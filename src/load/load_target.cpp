@@ -27,12 +27,13 @@ LoadTarget::LoadTarget(const Plan& plan)
 void LoadTarget::choose_proofs() {
   static const TablePlan untouched;
   // The user's own code could change rows behind the load's back.
-  const bool sees_every_row = std::ranges::none_of(plan_.steps, &TablePlan::waits_for_parents);
+  const bool sees_every_row = std::ranges::none_of(plan_.table_plans, &TablePlan::waits_for_parents);
   for (size_t number = 0; number < plan_.references.all.size(); ++number) {
     const write::Reference& reference = plan_.references.all[number];
-    const TablePlan& child = reference.child.table == write::outside ? untouched : plan_.steps[reference.child.table];
+    const TablePlan& child =
+        reference.child.table == write::outside ? untouched : plan_.table_plans[reference.child.table];
     const TablePlan& parent =
-        reference.parent.table == write::outside ? untouched : plan_.steps[reference.parent.table];
+        reference.parent.table == write::outside ? untouched : plan_.table_plans[reference.parent.table];
     // Rows that were there may break a key that is NOT VALID.
     if (child.has_only_new_rows() || (parent.replaces_rows && reference.key.validated)) {
       keys_.prove_by_join(number);
@@ -45,11 +46,11 @@ void LoadTarget::choose_proofs() {
 
 void LoadTarget::begin_table(size_t table) {
   Table& own = tables_[table];
-  Assert(own.open == nullptr && plan_.steps[table].copies());
+  Assert(own.open == nullptr && plan_.table_plans[table].copies());
   own.start = Clock::now();
   const pg::UseMemory use(own.memory.emplace(memory_));
   own.open = std::make_unique<OpenTable>(plan_, table, keys_);
-  const Method method = plan_.steps[table].method;
+  const Method method = plan_.table_plans[table].method;
   own.sink = (method == Method::bulk ? bulk_sink : method == Method::merge ? merge_sink : insert_sink)(*own.open);
 }
 
@@ -66,7 +67,7 @@ void LoadTarget::end_table(size_t table) {
   to_analyze_.push_back(table);
 }
 
-// The workers read on meanwhile, and get their next slices between two steps. ANALYZE goes first, since it can use
+// The workers read on meanwhile, and get their next slices between two plans. ANALYZE goes first, since it can use
 // only one core, while some index builds can also use those that the readers leave at the end.
 bool LoadTarget::use_idle_time() {
   if (to_analyze_.empty() && to_index_.empty()) {
@@ -78,9 +79,9 @@ bool LoadTarget::use_idle_time() {
     build_index(plan_.tables[table], to_index_.front().second, index_builder_);
     to_index_.pop_front();
   } else {
-    analyze_table(plan_.tables[table], plan_.steps[table]);
+    analyze_table(plan_.tables[table], plan_.table_plans[table]);
     to_analyze_.pop_front();
-    for (const Oid index : indexes_to_build(plan_.tables[table], plan_.steps[table])) {
+    for (const Oid index : indexes_to_build(plan_.tables[table], plan_.table_plans[table])) {
       to_index_.emplace_back(table, index);
     }
   }

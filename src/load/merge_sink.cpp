@@ -77,13 +77,13 @@ class MergeSink : public Sink {
   explicit MergeSink(OpenTable& table)
       : table_(table),
         layout_(table.local.layout()),
-        key_reader_(table.step.key),
+        key_reader_(table.how.key),
         merged_(layout_->natts),
         updates_(layout_, spool_kilobytes),
         inserts_(layout_, spool_kilobytes),
-        keyless_(layout_, table.step.positions()) {
+        keyless_(layout_, table.how.positions()) {
     supplier_.label = cat("the source of table ", table.local.table().label);
-    supplier_.positions = table.step.positions();
+    supplier_.positions = table.how.positions();
   }
 
   void add(const rows::MappedRow& row) override {
@@ -93,7 +93,7 @@ class MergeSink : public Sink {
     }
     if (!chunk_) {
       const pg::UseMemory use(chunk_memory_);
-      chunk_.emplace(table_.local.table(), table_.step.key, std::span(&supplier_, 1), store_.emplace(chunk_bytes));
+      chunk_.emplace(table_.local.table(), table_.how.key, std::span(&supplier_, 1), store_.emplace(chunk_bytes));
     }
     if (chunk_->staged.keys().find(key_reader_.read(row)) != rows::absent) {
       throw repeated_key(row);
@@ -111,7 +111,7 @@ class MergeSink : public Sink {
   }
 
  private:
-  bool has_key(Row row) { return !table_.step.key.empty() && key_reader_.read(row) != nullptr; }
+  bool has_key(Row row) { return !table_.how.key.empty() && key_reader_.read(row) != nullptr; }
 
   void compare_chunk() {
     if (!chunk_) {
@@ -181,7 +181,7 @@ class MergeSink : public Sink {
     statement(CMD_UPDATE, !updates_.empty(), [&] {
       updates_.for_each([&](int64 place, Row wanted, int64) {
         merged_.assign(wanted);
-        merged_.given = table_.step.positions();
+        merged_.given = table_.how.positions();
         if (!writer.update(Place::of(place), merged_, careful)) {
           moved.add(place, merged_.row());
         }
@@ -199,7 +199,7 @@ class MergeSink : public Sink {
 
   Error repeated_key(Row row) {
     return Error(sqlstate::cardinality_violation, cat(supplier_.label, " returned several rows with the same key"))
-        .with_detail(cat("Key ", rows::describe_key(table_.step.key, key_reader_.read(row)), " is repeated."))
+        .with_detail(cat("Key ", rows::describe_key(table_.how.key, key_reader_.read(row)), " is repeated."))
         .with_hint("Remove the duplicate on the source.");
   }
 

@@ -17,11 +17,11 @@ namespace {
 write::Rights rights_on(const TableDef& table) { return write::Rights(table, write::Acting::as_loader); }
 
 // Errors about rows that were there show their values.
-void check_may_change_rows(const TableDef& table, const TablePlan& step) {
-  if (step.replaces_rows || step.method == Method::merge) {
+void check_may_change_rows(const TableDef& table, const TablePlan& how) {
+  if (how.replaces_rows || how.method == Method::merge) {
     rights_on(table).require_read();
   }
-  if (step.replaces_rows && step.method == Method::insert) {
+  if (how.replaces_rows && how.method == Method::insert) {
     rights_on(table).require(ACL_DELETE);
   }
 }
@@ -33,31 +33,31 @@ bool has_fill(const Plan& plan, const TableDef& table) {
 }
 
 TablePlan choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
-  TablePlan step;
-  step.had_rows = state.has_rows;
+  TablePlan how;
+  how.had_rows = state.has_rows;
   const WhenNotEmpty choice = state.has_rows ? plan.request.when_not_empty : WhenNotEmpty::append;
   if (choice == WhenNotEmpty::error || choice == WhenNotEmpty::skip) {
-    step.method = choice == WhenNotEmpty::error ? Method::error : Method::skip;
-    return step;
+    how.method = choice == WhenNotEmpty::error ? Method::error : Method::skip;
+    return how;
   }
-  step.replaces_rows = choice == WhenNotEmpty::replace;
+  how.replaces_rows = choice == WhenNotEmpty::replace;
   const bool merges = choice == WhenNotEmpty::merge;
-  const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, step.replaces_rows ? CMD_DELETE
-                                                                    : merges           ? CMD_UPDATE
-                                                                                       : CMD_INSERT});
-  const bool starts_empty = !state.has_rows || (step.replaces_rows && rights_on(table).has(ACL_TRUNCATE));
+  const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, how.replaces_rows ? CMD_DELETE
+                                                                    : merges          ? CMD_UPDATE
+                                                                                      : CMD_INSERT});
+  const bool starts_empty = !state.has_rows || (how.replaces_rows && rights_on(table).has(ACL_TRUNCATE));
   const bool is_bulk = starts_empty && state.can_be_rebuilt && !triggers.of_users;
-  step.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
-  step.fires_triggers = triggers.of_users || triggers.of_constraints;
-  step.waits_for_parents = triggers.of_users || state.has_mutable_checks || has_fill(plan, table);
-  return step;
+  how.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
+  how.fires_triggers = triggers.of_users || triggers.of_constraints;
+  how.waits_for_parents = triggers.of_users || state.has_mutable_checks || has_fill(plan, table);
+  return how;
 }
 
 // A subscriber has to learn that the old rows have gone. It can repeat a TRUNCATE only if that is published, and covers
 // every table that references its tables. Otherwise the rows are deleted one by one.
 void serve_subscribers(Plan& plan, const std::vector<TableState>& states) {
   const auto is_bulk = [&](size_t table) {
-    return table != write::outside && plan.steps[table].method == Method::bulk;
+    return table != write::outside && plan.table_plans[table].method == Method::bulk;
   };
   bool can_truncate = std::ranges::none_of(plan.references.all, [&](const write::Reference& key) {
     const size_t child = key.child.table;
@@ -76,7 +76,7 @@ void serve_subscribers(Plan& plan, const std::vector<TableState>& states) {
   for (size_t table = 0; table < states.size(); ++table) {
     if (is_bulk(table) && states[table].has_rows && states[table].is_decoded) {
       plan.logs_truncate = can_truncate;
-      plan.steps[table].method = can_truncate ? Method::bulk : Method::insert;
+      plan.table_plans[table].method = can_truncate ? Method::bulk : Method::insert;
     }
   }
 }
@@ -91,15 +91,15 @@ void set_waves(Plan& plan) {
   plan.groups = plan::load_groups(parents);
   for (const plan::LoadGroup& group : plan.groups) {
     for (const size_t table : group.tables) {
-      plan.steps[table].wave = group.wave;
+      plan.table_plans[table].wave = group.wave;
     }
   }
 }
 
 // ExclusiveLock lets readers in. It also keeps out the checks of foreign keys that other transactions make, on either
 // side, so the tables at the other end of a key need no lock.
-LOCKMODE lock_for(const TablePlan& step) {
-  return step.method == Method::bulk ? AccessExclusiveLock : step.copies() ? ExclusiveLock : AccessShareLock;
+LOCKMODE lock_for(const TablePlan& how) {
+  return how.method == Method::bulk ? AccessExclusiveLock : how.copies() ? ExclusiveLock : AccessShareLock;
 }
 
 void lock(Oid table, LOCKMODE mode) {
@@ -114,7 +114,7 @@ void lock(Oid table, LOCKMODE mode) {
 void refuse_filled_tables(const Plan& plan) {
   Names filled;
   for (size_t table = 0; table < plan.tables.size(); ++table) {
-    if (plan.steps[table].method == Method::error) {
+    if (plan.table_plans[table].method == Method::error) {
       filled.push_back(plan.tables[table].label);
     }
   }
@@ -127,7 +127,7 @@ void refuse_filled_tables(const Plan& plan) {
 }
 
 void choose_methods(Plan& plan) {
-  plan.steps.clear();
+  plan.table_plans.clear();
   for (const Oid table : plan.request.tables) {
     pg::call(LockRelationOid, table, AccessShareLock);
     catalog::check_is_target(table);
@@ -142,13 +142,13 @@ void choose_methods(Plan& plan) {
   std::vector<TableState> states;
   for (const TableDef& table : plan.tables) {
     pg::check_for_interrupts();
-    plan.steps.push_back(choose_method(plan, table, states.emplace_back(read_state(table))));
+    plan.table_plans.push_back(choose_method(plan, table, states.emplace_back(read_state(table))));
   }
   serve_subscribers(plan, states);
   for (size_t table = 0; table < plan.tables.size(); ++table) {
-    TablePlan& step = plan.steps[table];
-    step.fires_triggers = step.fires_triggers && step.method != Method::bulk;
-    check_may_change_rows(plan.tables[table], step);
+    TablePlan& how = plan.table_plans[table];
+    how.fires_triggers = how.fires_triggers && how.method != Method::bulk;
+    check_may_change_rows(plan.tables[table], how);
   }
   set_waves(plan);
 }
@@ -163,7 +163,7 @@ void lock_and_choose_methods(Plan& plan) {
   for (bool has_locked_more = true; std::exchange(has_locked_more, false);) {
     refuse_filled_tables(plan);
     for (size_t table = 0; table < held.size(); ++table) {
-      if (const LOCKMODE needed = lock_for(plan.steps[table]); needed > held[table]) {
+      if (const LOCKMODE needed = lock_for(plan.table_plans[table]); needed > held[table]) {
         lock(plan.tables[table].oid, needed);
         held[table] = needed;
         has_locked_more = true;
@@ -175,19 +175,19 @@ void lock_and_choose_methods(Plan& plan) {
   }
 }
 
-void check_column_rights(const TableDef& table, const TablePlan& step) {
-  rights_on(table).require(ACL_INSERT, step.positions());
-  if (step.method == Method::merge) {
-    rights_on(table).require(ACL_UPDATE, step.positions());
+void check_column_rights(const TableDef& table, const TablePlan& how) {
+  rights_on(table).require(ACL_INSERT, how.positions());
+  if (how.method == Method::merge) {
+    rights_on(table).require(ACL_UPDATE, how.positions());
   }
 }
 
-void check_sequence_rights(const TableDef& table, const TablePlan& step) {
+void check_sequence_rights(const TableDef& table, const TablePlan& how) {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   const write::LocalTable local(table);
   const write::Sequences sequences(local);
-  for (const int position : step.positions()) {
+  for (const int position : how.positions()) {
     const Oid sequence = sequences.feeding(position);
     if (sequence != InvalidOid &&
         pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) != ACLCHECK_OK) {

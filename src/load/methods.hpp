@@ -12,9 +12,9 @@ void choose_methods(Plan& plan);
 void lock_and_choose_methods(Plan& plan);
 
 // Once the columns to write are known.
-void check_column_rights(const TableDef& table, const TablePlan& step);
+void check_column_rights(const TableDef& table, const TablePlan& how);
 // The sequences are moved last, when a refusal would waste the whole copy.
-void check_sequence_rights(const TableDef& table, const TablePlan& step);
+void check_sequence_rights(const TableDef& table, const TablePlan& how);
 
 void refuse_filled_tables(const Plan& plan);
 

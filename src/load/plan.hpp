@@ -69,8 +69,8 @@ struct Plan {
   const Request& request;
   std::shared_ptr<const source::Source> source;
   source::Access access;
-  std::vector<TableDef> tables;  // as in the request
-  std::vector<TablePlan> steps;  // by table
+  std::vector<TableDef> tables;        // as in the request
+  std::vector<TablePlan> table_plans;  // by table
   std::vector<plan::LoadGroup> groups;
   write::References references;
   std::vector<SkippedColumn> skipped_columns;

@@ -28,7 +28,7 @@ Oid find_loadable_table(const std::string& schema, const std::string& name) {
   });
 }
 
-bool has_heirs(Oid table) {
+bool has_children(Oid table) {
   return pg::call(get_rel_relkind, table) == RELKIND_RELATION &&
          pg::call(find_inheritance_children, table, NoLock) != nullptr;
 }
@@ -48,7 +48,7 @@ class ReadPlanner {
   void run() {
     find_source_schema();
     for (size_t table = 0; table < plan_.tables.size(); ++table) {
-      if (plan_.steps[table].method != Method::skip) {
+      if (plan_.table_plans[table].method != Method::skip) {
         numbers_.push_back(table);
         origins_.push_back(origin_of(plan_.tables[table], plan_.source_schema));
       }
@@ -115,19 +115,19 @@ class ReadPlanner {
 
   void select_columns(size_t number, const std::shared_ptr<const TableDef>& shape, const std::string& context) {
     const TableDef& table = plan_.tables[number];
-    TablePlan& step = plan_.steps[number];
-    if (step.method == Method::merge) {
-      step.key = table.first_key([&](const std::string& name) {
+    TablePlan& how = plan_.table_plans[number];
+    if (how.method == Method::merge) {
+      how.key = table.first_key([&](const std::string& name) {
         return shape->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
       });
     }
-    step.selection =
-        plan_.source->select(shape, table, {.skipped = plan_.skipped_columns, .generated = step.key}, context);
+    how.selection =
+        plan_.source->select(shape, table, {.skipped = plan_.skipped_columns, .generated = how.key}, context);
     check_columns(table, *shape);
-    check_column_rights(table, step);
-    check_sequence_rights(table, step);
-    step.waits_for_parents = step.waits_for_parents || uses_mutable_defaults(table, step.positions());
-    add_access(plan_.access, step.selection);
+    check_column_rights(table, how);
+    check_sequence_rights(table, how);
+    how.waits_for_parents = how.waits_for_parents || uses_mutable_defaults(table, how.positions());
+    add_access(plan_.access, how.selection);
   }
 
   void check_columns(const TableDef& table, const TableDef& shape) {
@@ -159,15 +159,15 @@ class ReadPlanner {
   void add_to_lineage(plan::Lineage& lineage, const Relative& member, size_t read) const {
     lineage.parents.emplace(member.oid, member.parents);
     if (const Oid table = local_table_of(member, read)) {
-      lineage.counterparts.try_emplace(
-          member.oid,
-          plan::Counterpart{{member.schema, member.name}, member.kind == RELKIND_FOREIGN_TABLE || !has_heirs(table)});
+      lineage.counterparts.try_emplace(member.oid,
+                                       plan::Counterpart{{member.schema, member.name},
+                                                         member.kind == RELKIND_FOREIGN_TABLE || !has_children(table)});
     }
   }
 
   // Each row arrives once, also where the two sides differ in which tables inherit from which.
   std::vector<Relative> own_members(size_t read) {
-    source::Selection& selection = plan_.steps[numbers_[read]].selection;
+    source::Selection& selection = plan_.table_plans[numbers_[read]].selection;
     const TableDef& top = *selection.from;
     plan::Lineage lineage;
     lineage.counterparts[top.oid] = {{top.schema, top.name}, selection.reads_children()};
@@ -196,7 +196,7 @@ class ReadPlanner {
 
   [[nodiscard]] bool has_known_size(size_t read) const {
     return std::ranges::count(members_[read], RELKIND_FOREIGN_TABLE, &Relative::kind) == 0 &&
-           (plan_.steps[numbers_[read]].selection.from->is_table ||
+           (plan_.table_plans[numbers_[read]].selection.from->is_table ||
             std::ranges::any_of(members_[read], &Relative::has_storage));
   }
 
@@ -204,49 +204,49 @@ class ReadPlanner {
     if (!has_known_size(read)) {
       return;
     }
-    TablePlan& step = plan_.steps[numbers_[read]];
+    TablePlan& how = plan_.table_plans[numbers_[read]];
     const double guess = guessed_rows_per_block(plan_.tables[numbers_[read]]);
     int64 rows = 0;
     for (const Relative& member : members_[read]) {
       rows += plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks},
                                   guess);
-      step.estimated_bytes += member.blocks * BLCKSZ;
+      how.estimated_bytes += member.blocks * BLCKSZ;
     }
-    step.estimated_rows = rows;
+    how.estimated_rows = rows;
   }
 
   // Also finds a source table that the role may not read. Locking proves that for the others.
   void count_and_try() {
     std::vector<source::Statement> statements;
     for (size_t read = 0; request_.exact_counts && read < numbers_.size(); ++read) {
-      statements.push_back(select_summary(plan_.steps[numbers_[read]].selection, {"pg_catalog.count(*)"}));
+      statements.push_back(select_summary(plan_.table_plans[numbers_[read]].selection, {"pg_catalog.count(*)"}));
     }
     for (const size_t table : numbers_) {
-      if (const source::Selection& selection = plan_.steps[table].selection;
+      if (const source::Selection& selection = plan_.table_plans[table].selection;
           selection.from->oid != InvalidOid && !selection.from->is_lockable()) {
         statements.push_back(select_where(selection, "false"));
       }
     }
     const auto answers = plan_.source->ask(plan_.access, statements);
     for (size_t read = 0; request_.exact_counts && read < numbers_.size(); ++read) {
-      plan_.steps[numbers_[read]].estimated_rows = std::stoll(answers[read].at(0).at(0));
+      plan_.table_plans[numbers_[read]].estimated_rows = std::stoll(answers[read].at(0).at(0));
     }
   }
 
   void slice() {
     std::vector<source::Slicing> large;
-    std::vector<TablePlan*> steps;
+    std::vector<TablePlan*> plans;
     for (size_t read = 0; read < numbers_.size(); ++read) {
-      TablePlan& step = plan_.steps[numbers_[read]];
-      step.slices = {"true"};
-      const int count = plan::slice_count(step.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
+      TablePlan& how = plan_.table_plans[numbers_[read]];
+      how.slices = {"true"};
+      const int count = plan::slice_count(how.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
       if (count > 1 && has_known_size(read)) {
-        large.push_back({&step.selection, &members_[read], count});
-        steps.push_back(&step);
+        large.push_back({&how.selection, &members_[read], count});
+        plans.push_back(&how);
       }
     }
     for (size_t i = 0; Names & slices : plan_.source->slice(large, plan_.access)) {
-      steps[i++]->slices = std::move(slices);
+      plans[i++]->slices = std::move(slices);
     }
   }
 

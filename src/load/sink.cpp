@@ -6,7 +6,7 @@ namespace {
 class InsertSink : public Sink {
  public:
   explicit InsertSink(OpenTable& table) : table_(table), writer_(table.writer(true)) {
-    if (table.step.fires_triggers) {
+    if (table.how.fires_triggers) {
       write::begin_after_triggers();
     }
     writer_.begin(CMD_INSERT);
@@ -16,7 +16,7 @@ class InsertSink : public Sink {
 
   void finish() override {
     writer_.end();
-    if (table_.step.fires_triggers) {
+    if (table_.how.fires_triggers) {
       write::fire_after_triggers();
     }
   }
@@ -31,12 +31,12 @@ class InsertSink : public Sink {
 OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks)
     : plan(whole),
       number(table),
-      step(whole.steps[table]),
+      how(whole.table_plans[table]),
       keys(checks),
       local(whole.tables[table]),
       defaults_(local.table(), local.relation(), whole.skipped_columns),
       completed_(local.layout()->natts) {
-  completed_.given = step.positions();
+  completed_.given = how.positions();
 }
 
 rows::Row OpenTable::complete(rows::Row row) {
@@ -46,7 +46,7 @@ rows::Row OpenTable::complete(rows::Row row) {
 }
 
 write::ChangeWriter OpenTable::writer(bool fires_as_it_goes) {
-  const int64 rows_per_firing = fires_as_it_goes && step.fires_triggers ? plan.request.chunk_rows : 0;
+  const int64 rows_per_firing = fires_as_it_goes && how.fires_triggers ? plan.request.chunk_rows : 0;
   return {local,
           snapshot.get(),
           {.keys = &keys, .table = number, .sequences = &sequences, .rows_per_firing = rows_per_firing}};

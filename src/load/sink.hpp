@@ -19,7 +19,7 @@ class OpenTable {
 
   const Plan& plan;
   size_t number;
-  const TablePlan& step;
+  const TablePlan& how;
   write::KeyChecks& keys;
   write::LocalTable local;
   pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();

@@ -34,7 +34,7 @@ void log_truncate(const Plan& plan) {
   std::vector<Oid> relations;
   for (size_t number = 0; number < plan.tables.size(); ++number) {
     const TableDef& table = plan.tables[number];
-    if (plan.steps[number].method == Method::bulk) {
+    if (plan.table_plans[number].method == Method::bulk) {
       const List* const family = table.partitioned ? pg::call(find_all_inheritors, table.oid, NoLock, nullptr)
                                                    : pg::call(lappend_oid, NIL, table.oid);
       for (int i = 0; i < list_length(family); ++i) {
@@ -56,7 +56,7 @@ void log_truncate(const Plan& plan) {
 }
 
 void truncate(const Plan& plan, size_t number, write::KeyChecks& keys) {
-  if (plan.steps[number].replaces_rows && keys.notes_removed(number)) {
+  if (plan.table_plans[number].replaces_rows && keys.notes_removed(number)) {
     const write::LocalTable local(plan.tables[number]);
     write::RowReader(local, pg::HeldSnapshot::latest().get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
       keys.note_removed(number, local.layout(), place.leaf, row, nullptr);
@@ -101,7 +101,7 @@ void complete(const TableDef& table, const std::function<void()>& work) {
 // The files come first, or they would take with them what the triggers of a delete write.
 void clear_tables(const Plan& plan, write::KeyChecks& keys) {
   for (size_t table = 0; table < plan.tables.size(); ++table) {
-    if (plan.steps[table].method == Method::bulk) {
+    if (plan.table_plans[table].method == Method::bulk) {
       work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys); });
     }
   }
@@ -110,15 +110,15 @@ void clear_tables(const Plan& plan, write::KeyChecks& keys) {
   }
   for (size_t group = plan.groups.size(); group-- > 0;) {
     for (const size_t table : plan.groups[group].tables) {
-      if (plan.steps[table].method == Method::insert && plan.steps[table].replaces_rows) {
+      if (plan.table_plans[table].method == Method::insert && plan.table_plans[table].replaces_rows) {
         work_on(plan.tables[table], "emptying", [&] { delete_rows(plan, table, keys); });
       }
     }
   }
 }
 
-void analyze_table(const TableDef& table, const TablePlan& step) {
-  if (step.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
+void analyze_table(const TableDef& table, const TablePlan& how) {
+  if (how.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
     complete(table, [&] {
       const pg::progress::Undisturbed progress;
       pg::query(cat("ANALYZE ", sql_name(table.schema, table.name)));
@@ -126,9 +126,9 @@ void analyze_table(const TableDef& table, const TablePlan& step) {
   }
 }
 
-std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& step) {
+std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& how) {
   std::vector<Oid> indexes;
-  if (step.method == Method::bulk) {
+  if (how.method == Method::bulk) {
     const write::LocalTable local(table);
     for (const write::LocalTable::Leaf& leaf : local.leaves()) {
       for (Relation index : leaf.indexes) {

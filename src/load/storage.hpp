@@ -11,8 +11,8 @@ namespace lu::load {
 void clear_tables(const Plan& plan, write::KeyChecks& keys);
 
 // What is left to do for a table that has all its rows, in any order.
-void analyze_table(const TableDef& table, const TablePlan& step);
-std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& step);
+void analyze_table(const TableDef& table, const TablePlan& how);
+std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& how);
 void build_index(const TableDef& table, Oid index, IndexBuilder& builder);
 
 }  // namespace lu::load

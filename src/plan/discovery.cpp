@@ -68,8 +68,8 @@ class Discovery {
     named.push_back(unit_.root);
     std::set<Oid> tables(named.begin(), named.end());
     for (const Oid table : named) {
-      const std::vector<Oid>& heirs = schema_.tables.at(table).heirs;
-      tables.insert(heirs.begin(), heirs.end());
+      const std::vector<Oid>& children = schema_.tables.at(table).children;
+      tables.insert(children.begin(), children.end());
     }
     return tables;
   }

@@ -18,7 +18,7 @@ std::optional<Oid> Lineage::read_through(Oid table) const {
     }
   }
   const std::set<Oid> farther = reachable(parents, std::move(their_parents));
-  std::erase_if(candidates, [&](Oid one) { return farther.contains(one) || !counterparts.at(one).takes_heirs; });
+  std::erase_if(candidates, [&](Oid one) { return farther.contains(one) || !counterparts.at(one).takes_children; });
   const auto first = std::ranges::min_element(candidates, {}, [&](Oid one) { return counterparts.at(one).name; });
   return first == candidates.end() ? std::nullopt : std::optional(*first);
 }

@@ -8,7 +8,7 @@ namespace lu::plan {
 // A source table that has a local table.
 struct Counterpart {
   std::pair<std::string, std::string> name;  // with its schema, on the source
-  bool takes_heirs = true;                   // it is read without ONLY
+  bool takes_children = true;                // it is read without ONLY
 };
 
 struct Lineage {
@@ -16,7 +16,7 @@ struct Lineage {
   std::map<Oid, Counterpart> counterparts;
 
   // The table itself if it has a counterpart. Else, among its nearest ancestors that have one, the first by name that
-  // takes heirs. What is being loaded plays no part, so separate loads agree.
+  // takes children. What is being loaded plays no part, so separate loads agree.
   [[nodiscard]] std::optional<Oid> read_through(Oid table) const;
 };
 

@@ -45,7 +45,7 @@ std::vector<Key> effective_keys(const Schema& schema) {
     const Link link{whole(declared.child), whole(declared.parent), declared.child_columns, declared.parent_columns};
     const bool lifted = link.target != declared.child || link.parent != declared.parent;
     add({link, declared.clears_on_delete, lifted ? KeyOrigin::partition : KeyOrigin::declared});
-    for (const Oid heir : schema.tables.at(declared.child).heirs) {
+    for (const Oid heir : schema.tables.at(declared.child).children) {
       add({{heir, link.parent, link.columns, link.parent_columns}, declared.clears_on_delete, KeyOrigin::inherited});
     }
   }

@@ -26,11 +26,11 @@ void set_link(Population& population, const Link& link);
 struct SchemaTable {
   std::string schema;
   std::string name;
-  Oid partition_root = 0;  // set for a partition
-  std::vector<Oid> heirs;  // inheritance children, at any depth
+  Oid partition_root = 0;     // set for a partition
+  std::vector<Oid> children;  // inheritance children, at any depth
 };
 
-// The local foreign keys. `tables` has both ends of each, and their partition roots and heirs.
+// The local foreign keys. `tables` has both ends of each, and their partition roots and children.
 struct Schema {
   std::map<Oid, SchemaTable> tables;
   std::vector<ForeignKey> foreign_keys;
@@ -44,8 +44,8 @@ struct Key {
   KeyOrigin origin = KeyOrigin::declared;
 };
 
-// The keys as they count for a unit: a partition's for its partitioned table, and an inheritance parent's for its heirs
-// too. Each comes once, in an order that depends on names alone.
+// The keys as they count for a unit: a partition's for its partitioned table, and an inheritance parent's for its
+// children too. Each comes once, in an order that depends on names alone.
 std::vector<Key> effective_keys(const Schema& schema);
 
 // The links from `parent` to `target` that follow a key in either direction. A table's key to itself leads to the rows

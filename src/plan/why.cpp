@@ -43,22 +43,22 @@ class ObstacleFinder {
     }
   }
 
-  std::vector<Obstacle> find(Oid table) {
+  std::vector<Omission> find(Oid table) {
     std::map<Oid, const Way*> leads_to{{table, nullptr}};
     for (std::deque<Oid> waiting{table}; !waiting.empty(); waiting.pop_front()) {
-      std::vector<Obstacle> obstacles;
+      std::vector<Omission> omissions;
       for (const Way& way : ways_in_[waiting.front()]) {
         if (orders_.contains(way.link.parent)) {
-          obstacles.push_back({judge(way), way.link, way.owned});
+          omissions.push_back({judge(way), way.link, way.owned});
         } else if (leads_to.emplace(way.link.parent, &way).second) {
           waiting.push_back(way.link.parent);
         }
       }
-      if (!obstacles.empty()) {
+      if (!omissions.empty()) {
         for (const Way* way = leads_to.at(waiting.front()); way != nullptr; way = leads_to.at(way->link.target)) {
-          obstacles.insert(obstacles.begin(), {Obstacle::Kind::behind, way->link, way->owned});
+          omissions.insert(omissions.begin(), {Omission::Kind::behind, way->link, way->owned});
         }
-        return obstacles;
+        return omissions;
       }
     }
     return {};
@@ -72,11 +72,11 @@ class ObstacleFinder {
   };
 
   [[nodiscard]] bool is_or_inherits(Oid table, Oid ancestor) const {
-    return table == ancestor || std::ranges::count(schema_.tables.at(ancestor).heirs, table) > 0;
+    return table == ancestor || std::ranges::count(schema_.tables.at(ancestor).children, table) > 0;
   }
 
-  [[nodiscard]] Obstacle::Kind judge(const Way& way) const {
-    using Kind = Obstacle::Kind;
+  [[nodiscard]] Omission::Kind judge(const Way& way) const {
+    using Kind = Omission::Kind;
     const Oid table = way.link.target;
     if (way.owned && !owned_.contains(way.link.parent)) {
       return Kind::below_referenced;
@@ -88,7 +88,7 @@ class ObstacleFinder {
       return Kind::excluded;
     }
     if (way.owned && is_or_inherits(table, unit_.root)) {
-      return Kind::heir_of_root;
+      return Kind::child_of_root;
     }
     return made_before_.contains(way.link.canonical()) ? Kind::dropped : Kind::none;
   }
@@ -116,7 +116,7 @@ std::vector<size_t> chain_to(const Unit& unit, Oid table) {
   return {};
 }
 
-std::vector<Obstacle> obstacles_to(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
+std::vector<Omission> omissions_of(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
                                    Oid table) {
   return ObstacleFinder(unit, schema, made_before).find(table);
 }

@@ -9,13 +9,13 @@ namespace lu::plan {
 // preferred, and then one that owns the rows. Empty if no population fills the table.
 std::vector<size_t> chain_to(const Unit& unit, Oid table);
 
-struct Obstacle {
+struct Omission {
   enum class Kind : std::uint8_t {
     behind,            // the link's parent is left out itself
     below_referenced,  // the link's parent has no owned rows
     clears_on_delete,
     excluded,
-    heir_of_root,
+    child_of_root,
     dropped,  // discovery has made the link before
     none,     // discovery would follow the link, if the source lets it
   };
@@ -24,12 +24,12 @@ struct Obstacle {
   Link link;
   bool owned = false;  // its target points at its parent
 
-  bool operator==(const Obstacle&) const = default;
+  bool operator==(const Omission&) const = default;
 };
 
 // For a table that no population fills: the shortest path of foreign keys back to the unit, and then each key that
 // joins the last table of that path to the unit. Empty if there is no such path.
-std::vector<Obstacle> obstacles_to(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
+std::vector<Omission> omissions_of(const Unit& unit, const Schema& schema, const std::set<Link>& made_before,
                                    Oid table);
 
 }  // namespace lu::plan

@@ -1,5 +1,7 @@
 #include "pool/worker_group.hpp"
 
+#include "pg/workers.hpp"
+
 extern "C" {
 #include "postmaster/bgworker.h"
 #include "storage/proc.h"
@@ -34,21 +36,6 @@ std::unique_ptr<Worker> take_warm() {
 
 }  // namespace
 
-// The server does not tell how many slots are free, but it does tell which processes hold one.
-int free_slots() {
-  return pg::call([]() noexcept {
-    int slots = max_worker_processes;
-    for (const PGPROC& process : std::span(ProcGlobal->allProcs, ProcGlobal->allProcCount)) {
-      const int pid = process.pid;
-      if (process.procgloballist == &ProcGlobal->bgworkerFreeProcs && pid != 0 &&
-          GetBackgroundWorkerTypeByPid(pid) != nullptr) {
-        --slots;
-      }
-    }
-    return slots;
-  });
-}
-
 Worker* WorkerGroup::free_worker() {
   const auto found = std::ranges::find_if(workers_, &Worker::is_free);
   if (found != workers_.end()) {
@@ -63,7 +50,7 @@ Worker* WorkerGroup::free_worker() {
 
 std::unique_ptr<Worker> WorkerGroup::launch() {
   if (!spare_slots_) {
-    spare_slots_ = free_slots() - slots_left_to_others;
+    spare_slots_ = pg::free_slots() - slots_left_to_others;
   }
   std::unique_ptr<Worker> worker = *spare_slots_ > 0 ? Worker::launch() : nullptr;
   spare_slots_ = worker == nullptr ? 0 : *spare_slots_ - 1;

@@ -5,9 +5,6 @@
 
 namespace lu::pool {
 
-// The background worker slots that no process holds.
-int free_slots();
-
 class WorkerGroup {
  public:
   WorkerGroup() = default;

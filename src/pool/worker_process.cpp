@@ -1,5 +1,6 @@
 #include "pool/worker_process.hpp"
 
+#include "pg/workers.hpp"
 #include "pool/channel.hpp"
 #include "pool/read_runner.hpp"
 
@@ -35,7 +36,7 @@ void log_in() {
 std::optional<std::string_view> await_request(Channel& channel, std::optional<Clock::time_point> deadline) {
   pg::call(pgstat_report_activity, STATE_IDLE, nullptr);
   while (true) {
-    do_idle_duties();
+    pg::do_idle_duties();
     const auto request = channel.try_receive();
     if (request || channel.is_closed()) {
       return request;
@@ -49,18 +50,6 @@ std::optional<std::string_view> await_request(Channel& channel, std::optional<Cl
 }
 
 }  // namespace
-
-void do_idle_duties() {
-  pg::call([]() noexcept {
-    if (ConfigReloadPending != 0) {
-      ConfigReloadPending = 0;
-      ProcessConfigFile(PGC_SIGHUP);
-    }
-    if (catchupInterruptPending != 0) {
-      ProcessCatchupInterrupt();
-    }
-  });
-}
 
 void serve_backend() {
   start_up();

@@ -13,7 +13,4 @@ struct WorkerLogin {
 
 void serve_backend();
 
-// Reloads the configuration and catches up with catalog changes, as an idle backend would.
-void do_idle_duties();
-
 }  // namespace lu::pool

@@ -184,18 +184,18 @@ class Attempt {
 
   // Returns false if some rows have to be read again first.
   bool decide_deletes() {
-    Leavers leavers = find_leavers(store_);
-    if (is_empty(leavers)) {
+    DeleteCandidates candidates = find_delete_candidates(store_);
+    if (is_empty(candidates)) {
       return true;
     }
     // A skipped instance stays as it is, so it counts as another one.
-    find_owners(model_, store_, options_.on_missing == OnMissing::skip ? fetcher_.found_ids() : ids_, leavers);
-    find_references(store_, Users::anywhere, leavers);
-    if (read_needed_rows_again(model_, plan_, store_, fetcher_, leavers)) {
+    find_owners(model_, store_, options_.on_missing == OnMissing::skip ? fetcher_.found_ids() : ids_, candidates);
+    find_references(store_, Users::anywhere, candidates);
+    if (read_needed_rows_again(model_, plan_, store_, fetcher_, candidates)) {
       return false;
     }
     if (!options_.adopt && has_first_sync()) {
-      refuse_foreign_deletes(model_, store_, leavers);
+      refuse_foreign_deletes(model_, store_, candidates);
     }
     return true;
   }

@@ -1,7 +1,7 @@
 #include "sync/delete.hpp"
 
 #include "pg/progress.hpp"
-#include "sync/leavers.hpp"
+#include "sync/delete_candidates.hpp"
 #include "sync/owned_rows.hpp"
 #include "unit/retry.hpp"
 
@@ -10,23 +10,23 @@ namespace {
 
 // Keeps the rows that other instances own, and then those that the remaining rows of the unit reference.
 int64 keep_needed_rows(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& ids) {
-  Leavers leavers = find_leavers(store);
-  find_owners(model, store, ids, leavers);
-  find_references(store, Users::in_unit, leavers);
-  std::vector<LeaverLinks::Found> needed;
-  for (size_t table = 0; table < leavers.size(); ++table) {
-    for (Leaver& leaver : leavers[table]) {
-      if (leaver.is_shared || leaver.is_referenced || !leaver.was_owned) {
-        needed.push_back({table, &leaver});
+  DeleteCandidates candidates = find_delete_candidates(store);
+  find_owners(model, store, ids, candidates);
+  find_references(store, Users::in_unit, candidates);
+  std::vector<CandidateLinks::Found> needed;
+  for (size_t table = 0; table < candidates.size(); ++table) {
+    for (DeleteCandidate& candidate : candidates[table]) {
+      if (candidate.is_shared || candidate.is_referenced || !candidate.was_owned) {
+        needed.push_back({table, &candidate});
       }
     }
   }
-  LeaverLinks links(store, leavers);
+  CandidateLinks links(store, candidates);
   int64 kept = 0;
   while (!needed.empty()) {
-    const LeaverLinks::Found next = needed.back();
+    const CandidateLinks::Found next = needed.back();
     needed.pop_back();
-    if (rows::Entry& entry = store[next.table].staged[next.leaver->entry]; !entry.kept) {
+    if (rows::Entry& entry = store[next.table].staged[next.candidate->entry]; !entry.kept) {
       entry.kept = true;
       ++kept;
       links.follow(next, needed);

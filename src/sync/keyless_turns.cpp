@@ -11,8 +11,8 @@ namespace {
 enum class LockClass : uint16 { table = 0x6C6B, row };
 
 // A way into the table.
-struct Entrance {
-  Entrance(const ReadPlan& plan, size_t step, const write::LocalTable& table)
+struct WayIn {
+  WayIn(const ReadPlan& plan, size_t step, const write::LocalTable& table)
       : supplier(plan.suppliers[step]),
         key(plan.steps[step].link.columns),
         filter(table.layout(), *plan.steps[step].link.population) {}
@@ -31,9 +31,9 @@ struct Entrance {
 // The hashes of the new rows that another call could insert too. It stops when there are too many to lock.
 std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::TargetTable& target,
                                 const std::vector<uint32>& inserts) {
-  std::deque<Entrance> entrances;
+  std::deque<WayIn> ways_in;
   for (const size_t step : steps) {
-    entrances.emplace_back(plan, step, target.local);
+    ways_in.emplace_back(plan, step, target.local);
   }
   std::set<uint32> hashes;
   rows::MergedRow merged(target.staged.width());
@@ -46,10 +46,8 @@ std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> st
     }
     row_memory.reset();
     target.staged.merge(inserts[i], merged);
-    const auto shares = [&](Entrance& way) {
-      return way.could_bring_to_others(target.staged, inserts[i], merged.row());
-    };
-    if (std::ranges::any_of(entrances, shares)) {
+    const auto shares = [&](WayIn& way) { return way.could_bring_to_others(target.staged, inserts[i], merged.row()); };
+    if (std::ranges::any_of(ways_in, shares)) {
       hashes.insert(write::hash_values(target.local.layout(), merged.given, merged.row()));
     }
   }

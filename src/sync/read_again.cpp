@@ -54,22 +54,22 @@ void keep_if_on_source(const ReadPlan& plan, write::LocalTarget& store, Fetcher&
   });
 }
 
-// Reads what the rows that were asked for reference in turn. Along a chain, judging all leavers anew for each link
+// Reads what the rows that were asked for reference in turn. Along a chain, judging all candidates anew for each link
 // would take quadratic time. The caller does that at the end, for what is left out here.
-void read_chains_again(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, Leavers& leavers,
-                       std::vector<LeaverLinks::Found> asked) {
-  LeaverLinks links(store, leavers);
+void read_chains_again(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, DeleteCandidates& candidates,
+                       std::vector<CandidateLinks::Found> asked) {
+  CandidateLinks links(store, candidates);
   while (!asked.empty()) {
     fetcher.follow();
-    std::vector<LeaverLinks::Found> referenced;
-    for (const LeaverLinks::Found& row : std::exchange(asked, {})) {
-      if (store[row.table].staged.judge(row.leaver->entry).supplied) {
+    std::vector<CandidateLinks::Found> referenced;
+    for (const CandidateLinks::Found& row : std::exchange(asked, {})) {
+      if (store[row.table].staged.judge(row.candidate->entry).supplied) {
         links.follow(row, referenced);
       }
     }
-    for (const LeaverLinks::Found& row : referenced) {
+    for (const CandidateLinks::Found& row : referenced) {
       rows::StagedTable& staged = store[row.table].staged;
-      const uint32 entry = row.leaver->entry;
+      const uint32 entry = row.candidate->entry;
       if (!staged[entry].read_again && !staged.judge(entry).supplied &&
           ask_by_key(plan, store, fetcher, row.table, entry)) {
         staged[entry].read_again = true;
@@ -82,24 +82,24 @@ void read_chains_again(const ReadPlan& plan, write::LocalTarget& store, Fetcher&
 }  // namespace
 
 bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
-                            Leavers& leavers) {
+                            DeleteCandidates& candidates) {
   bool asked = false;
-  std::vector<LeaverLinks::Found> by_key;
-  for (size_t table = 0; table < leavers.size(); ++table) {
+  std::vector<CandidateLinks::Found> by_key;
+  for (size_t table = 0; table < candidates.size(); ++table) {
     rows::StagedTable& staged = store[table].staged;
     std::vector<uint32> keyless;
-    for (Leaver& leaver : leavers[table]) {
-      if (!(leaver.is_shared || leaver.is_referenced) || staged[leaver.entry].read_again ||
-          staged.judge(leaver.entry).removed) {
+    for (DeleteCandidate& candidate : candidates[table]) {
+      if (!(candidate.is_shared || candidate.is_referenced) || staged[candidate.entry].read_again ||
+          staged.judge(candidate.entry).removed) {
         continue;
       }
-      asked = staged[leaver.entry].read_again = true;
-      if (!staged[leaver.entry].has_key) {
-        keyless.push_back(leaver.entry);
-      } else if (ask_by_key(plan, store, fetcher, table, leaver.entry)) {
-        by_key.push_back({table, &leaver});
+      asked = staged[candidate.entry].read_again = true;
+      if (!staged[candidate.entry].has_key) {
+        keyless.push_back(candidate.entry);
+      } else if (ask_by_key(plan, store, fetcher, table, candidate.entry)) {
+        by_key.push_back({table, &candidate});
       } else {
-        staged[leaver.entry].kept = leaver.is_shared;  // there is no source to give evidence
+        staged[candidate.entry].kept = candidate.is_shared;  // there is no source to give evidence
       }
     }
     for (size_t i = 0; !keyless.empty() && i < model.owning_links[table].size(); ++i) {
@@ -108,7 +108,7 @@ bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, writ
   }
   // Where rows are revised, a version that has just arrived may not be the final one.
   if (!plan.revises) {
-    read_chains_again(plan, store, fetcher, leavers, std::move(by_key));
+    read_chains_again(plan, store, fetcher, candidates, std::move(by_key));
   }
   return asked;
 }
@@ -128,7 +128,7 @@ void clear_conflicts(const unit::Model& model, const ReadPlan& plan, write::Loca
     }
   }
   fetcher.follow();
-  Leavers evicted(store.size());
+  DeleteCandidates evicted(store.size());
   std::vector<std::vector<const write::Conflict*>> causes(store.size());
   for (const write::Conflict& conflict : conflicts) {
     rows::StagedTable& staged = store[conflict.table].staged;
@@ -146,7 +146,7 @@ void clear_conflicts(const unit::Model& model, const ReadPlan& plan, write::Loca
   store.match_by_key();
   find_references(store, Users::anywhere, evicted);
   for (size_t table = 0; table < evicted.size(); ++table) {
-    const auto used = std::ranges::find_if(evicted[table], &Leaver::is_referenced);
+    const auto used = std::ranges::find_if(evicted[table], &DeleteCandidate::is_referenced);
     if (used != evicted[table].end()) {
       Error error = causes[table][used - evicted[table].begin()]->error;
       error.detail += " The source no longer has the second, but other rows here reference it.";

@@ -1,8 +1,8 @@
 // Asks the source about local rows that the instance does not bring, before anything is done to them.
 #pragma once
 
+#include "sync/delete_candidates.hpp"
 #include "sync/fetcher.hpp"
-#include "sync/leavers.hpp"
 #include "write/local_target.hpp"
 
 namespace lu::sync {
@@ -10,7 +10,7 @@ namespace lu::sync {
 // For the rows that have left the instance but that others need: those that the source still has become referenced
 // rows. Returns whether it asked for any.
 bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
-                            Leavers& leavers);
+                            DeleteCandidates& candidates);
 
 // Makes each row that blocks a unique value a referenced row, or evicts it, or throws its error.
 void clear_conflicts(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,

@@ -137,13 +137,13 @@ void refuse_taking_generated(const unit::Model& model, write::LocalTarget& store
 
 }  // namespace
 
-void refuse_foreign_deletes(const unit::Model& model, write::LocalTarget& store, const Leavers& leavers) {
+void refuse_foreign_deletes(const unit::Model& model, write::LocalTarget& store, const DeleteCandidates& candidates) {
   int64 count = 0;
   std::string example;
-  for (size_t table = 0; table < leavers.size(); ++table) {
-    for (const Leaver& leaver : leavers[table]) {
-      if (!leaver.was_owned && count++ == 0) {
-        example = describe_local(store, table, leaver.entry);
+  for (size_t table = 0; table < candidates.size(); ++table) {
+    for (const DeleteCandidate& candidate : candidates[table]) {
+      if (!candidate.was_owned && count++ == 0) {
+        example = describe_local(store, table, candidate.entry);
       }
     }
   }

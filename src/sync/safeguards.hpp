@@ -1,14 +1,14 @@
 // The refusals that protect rows which were made here, and that `adopt => true` lifts.
 #pragma once
 
+#include "sync/delete_candidates.hpp"
 #include "sync/fetcher.hpp"
-#include "sync/leavers.hpp"
 #include "write/diff.hpp"
 
 namespace lu::sync {
 
 // For a first sync: refuses to delete a row that no stored instance owned.
-void refuse_foreign_deletes(const unit::Model& model, write::LocalTarget& store, const Leavers& leavers);
+void refuse_foreign_deletes(const unit::Model& model, write::LocalTarget& store, const DeleteCandidates& candidates);
 
 // Refuses to move a row away from a root row that no sync wrote and that the source has no equal of. Even
 // `adopt` does not lift that for a generated one.

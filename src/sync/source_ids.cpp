@@ -1,6 +1,7 @@
 #include "sync/source_ids.hpp"
 
 #include "pool/readers.hpp"
+#include "unit/ids.hpp"
 #include "unit/instances.hpp"
 #include "unit/origins.hpp"
 #include "unit/retry.hpp"
@@ -55,16 +56,7 @@ Names source_ids(unit::Model& model, const std::string& condition, std::optional
     read_ids(model, condition, limit, seed, ids);
   });
   unit::check_id_count(model, std::min<int64>(ids.size(), limit));
-  std::vector<uint32> order(ids.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
-  order.resize(std::min<int64>(ids.size(), limit));
-  Names texts;
-  for (const uint32 id : order) {
-    pg::check_for_interrupts();
-    texts.push_back(ids.types().front().text(ids[id][0]));
-  }
-  return texts;
+  return unit::sorted_ids(ids, limit);
 }
 
 }  // namespace lu::sync

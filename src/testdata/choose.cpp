@@ -3,8 +3,9 @@
 #include <random>
 
 #include "pg/user_sql.hpp"
+#include "sync/id_query.hpp"
 #include "sync/source_ids.hpp"
-#include "unit/id_lists.hpp"
+#include "unit/ids.hpp"
 #include "unit/instances.hpp"
 
 namespace lu::testdata {
@@ -16,7 +17,7 @@ Names canonical(const unit::Model& model, const Names& ids) { return unit::id_te
 
 Names ids_of_query(const unit::Model& model, const std::string& query) {
   Names ids;
-  unit::list_query_ids(model, query, [&](std::string id) {
+  sync::list_query_ids(model, query, [&](std::string id) {
     ids.push_back(std::move(id));
     unit::check_id_count(model, std::ssize(ids));
   });
@@ -69,7 +70,8 @@ class Draw {
   std::set<std::string> excluded_;
 };
 
-Names random_ids(unit::Model& model, const Request& request, const Placements* placements, const Version* version) {
+Names random_ids(unit::Model& model, const Request& request, const Placements* placements,
+                 const unit::Version* version) {
   const Action action = request.shape.action;
   const Oid may_hold = action == Action::reserve ? InvalidOid : request.caller;
   Draw draw(request, placements == nullptr ? Names{} : placements->held_ids(may_hold));
@@ -95,7 +97,8 @@ Names random_ids(unit::Model& model, const Request& request, const Placements* p
 
 }  // namespace
 
-Names choose_ids(unit::Model& model, const Request& request, const Placements* placements, const Version* version) {
+Names choose_ids(unit::Model& model, const Request& request, const Placements* placements,
+                 const unit::Version* version) {
   if (request.shape.query) {
     return ids_of_query(model, request.query);
   }

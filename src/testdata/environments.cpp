@@ -3,7 +3,7 @@
 #include "catalog/names.hpp"
 #include "define/edit.hpp"
 #include "target_remote/session.hpp"
-#include "testdata/state.hpp"
+#include "unit/task_tables.hpp"
 
 namespace lu::testdata {
 namespace {
@@ -99,8 +99,7 @@ source::Server environment_server(const Environment& environment) {
 void add_environment(std::string_view unit_name, std::string_view name, std::string_view server) {
   const Unit unit = define::lock_for_edit(unit_name).unit;
   const pg::RunAs as_owner(unit.owner, unit.search_path);
-  const Environment environment{
-      define::checked_new_name(name, "new environment"), catalog::server_name(server), {}, {}};
+  const Environment environment{checked_new_name(name, "new environment"), catalog::server_name(server), {}, {}};
   const std::string identity = target_remote::Session(environment_server(environment)).identity();
   const Names others = check_may_be_written(environment, identity);
   if (as_extension(
@@ -112,7 +111,7 @@ void add_environment(std::string_view unit_name, std::string_view name, std::str
                 cat("unit ", in_quotes(unit.name), " already has environment ", in_quotes(environment.name)))
         .with_hint("Choose another name, or remove it with lu.drop_environment.");
   }
-  make_state(unit.name);
+  unit::make_task_tables(unit.name);
 }
 
 void drop_environment(std::string_view unit_name, std::string_view name) {
@@ -120,8 +119,8 @@ void drop_environment(std::string_view unit_name, std::string_view name) {
   const Value environment = Value::of(find_environment(unit, name).name);
   as_extension("DELETE FROM lu.environment_definition WHERE unit = $1 AND name = $2",
                {Value::of(unit.name), environment});
-  const State state = make_state(unit.name);
-  state.query(cat("DELETE FROM ", state.placements, " WHERE environment = $1"), {environment});
+  const unit::TaskTables tables = unit::make_task_tables(unit.name);
+  tables.query(cat("DELETE FROM ", tables.placements, " WHERE environment = $1"), {environment});
 }
 
 Environment find_environment(const Unit& unit, std::string_view given) {
@@ -141,14 +140,6 @@ Environment find_environment(const Unit& unit, std::string_view given) {
         .with_hint(names.empty() ? "Add one with lu.add_environment." : cat("It has ", short_list(names), "."));
   }
   return {name, rows[0][0].text(), rows[0][1].text(), rows[0][2].texts()};
-}
-
-void rename_environments_server(const std::string& old_name, const std::string& new_name) {
-  as_extension(R"(
-      UPDATE lu.environment_definition
-      SET server = CASE server WHEN $1 THEN $2 ELSE server END, other_servers = array_replace(other_servers, $1, $2)
-      WHERE server = $1 OR $1 = ANY (other_servers))",
-               {Value::of(old_name), Value::of(new_name)});
 }
 
 }  // namespace lu::testdata

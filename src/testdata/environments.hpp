@@ -27,6 +27,4 @@ Names check_may_be_written(const Environment& environment, const std::string& id
 // The server for the current role. Refuses one that does not lead to PostgreSQL.
 source::Server environment_server(const Environment& environment);
 
-void rename_environments_server(const std::string& old_name, const std::string& new_name);
-
 }  // namespace lu::testdata

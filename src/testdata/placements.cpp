@@ -19,28 +19,28 @@ std::string Placement::reservation_text() const {
 // In a fixed order, so that tasks cannot deadlock. The update returns a row as the task before has left it.
 std::map<std::string, Placement> Placements::lock(const Names& ids) const {
   std::map<std::string, Placement> placements;
-  for (const pg::Row& row : state_.query(cat("INSERT INTO ", state_.placements, R"( AS p (environment, id)
+  for (const pg::Row& row : tables_.query(cat("INSERT INTO ", tables_.placements, R"( AS p (environment, id)
                          SELECT $1, id FROM unnest($2) AS id ORDER BY id COLLATE "C"
                          ON CONFLICT (environment, id) DO UPDATE SET note = p.note
                          RETURNING id, loaded_into, CASE WHEN )",
-                                             is_held, " THEN holder::oid END, date_trunc('second', expires_at)"),
-                                         {environment_, Value::of(ids)})) {
+                                              is_held, " THEN holder::oid END, date_trunc('second', expires_at)"),
+                                          {environment_, Value::of(ids)})) {
     placements[row[0].text()] = {row[1].text(), row[2].oid(), row[3].text()};
   }
   return placements;
 }
 
 void Placements::tidy(const Names& ids) const {
-  state_.query(cat("DELETE FROM ", state_.placements,
-                   " WHERE environment = $1 AND id = ANY ($2) AND loaded_into IS NULL AND ", is_held, " IS NOT TRUE"),
-               {environment_, Value::of(ids)});
+  tables_.query(cat("DELETE FROM ", tables_.placements,
+                    " WHERE environment = $1 AND id = ANY ($2) AND loaded_into IS NULL AND ", is_held, " IS NOT TRUE"),
+                {environment_, Value::of(ids)});
 }
 
 Names Placements::ids_where(std::string_view condition, pg::Row values) const {
   values.insert(values.begin(), environment_);
   Names ids;
   for (const pg::Row& row :
-       state_.query(cat("SELECT id FROM ", state_.placements, " WHERE environment = $1 AND ", condition), values)) {
+       tables_.query(cat("SELECT id FROM ", tables_.placements, " WHERE environment = $1 AND ", condition), values)) {
     ids.push_back(row[0].text());
   }
   return ids;
@@ -56,14 +56,14 @@ Names Placements::held_ids(Oid except_by) const {
 
 void Placements::update(const Names& ids, std::string_view assignments, pg::Row values) const {
   values.insert(values.begin(), {environment_, Value::of(ids)});
-  state_.query(cat("UPDATE ", state_.placements, " SET ", assignments, " WHERE environment = $1 AND id = ANY ($2)"),
-               values);
+  tables_.query(cat("UPDATE ", tables_.placements, " SET ", assignments, " WHERE environment = $1 AND id = ANY ($2)"),
+                values);
 }
 
 void Placements::mark_loaded(const Names& ids, const std::string& identity) const {
-  state_.query(cat("INSERT INTO ", state_.placements, R"( (environment, id, loaded_into)
+  tables_.query(cat("INSERT INTO ", tables_.placements, R"( (environment, id, loaded_into)
                     SELECT DISTINCT $1, unnest($2), $3 ON CONFLICT (environment, id) DO UPDATE SET loaded_into = $3)"),
-               {environment_, Value::of(ids), Value::of(identity)});
+                {environment_, Value::of(ids), Value::of(identity)});
 }
 
 void Placements::mark_deleted(const Names& ids) const { update(ids, cat("loaded_into = NULL, ", no_reservation)); }
@@ -82,9 +82,9 @@ void Placements::extend(const Names& ids, const Value& interval) const {
 
 void Placements::release(const Names& ids) const { update(ids, no_reservation); }
 
-std::vector<pg::Row> list_reservations(const State& state) {
-  return state.query(cat("SELECT environment::text, id::text, holder::regrole, reserved_at::timestamptz, ",
-                         "expires_at::timestamptz, note::text FROM ", state.placements, " WHERE ", is_held));
+std::vector<pg::Row> list_reservations(const unit::TaskTables& tables) {
+  return tables.query(cat("SELECT environment::text, id::text, holder::regrole, reserved_at::timestamptz, ",
+                          "expires_at::timestamptz, note::text FROM ", tables.placements, " WHERE ", is_held));
 }
 
 }  // namespace lu::testdata

@@ -1,7 +1,7 @@
 // What tasks have loaded into an environment, and who holds it.
 #pragma once
 
-#include "testdata/state.hpp"
+#include "unit/task_tables.hpp"
 
 namespace lu::testdata {
 
@@ -16,8 +16,8 @@ struct Placement {
 
 class Placements {
  public:
-  Placements(const State& state, const std::string& environment)
-      : state_(state), environment_(pg::Value::of(environment)) {}
+  Placements(const unit::TaskTables& tables, const std::string& environment)
+      : tables_(tables), environment_(pg::Value::of(environment)) {}
 
   // Makes other tasks for these entities wait until this transaction ends. Call tidy() with them at the end.
   std::map<std::string, Placement> lock(const Names& ids) const;  // NOLINT(modernize-use-nodiscard)
@@ -38,11 +38,11 @@ class Placements {
   void update(const Names& ids, std::string_view assignments, pg::Row values = {}) const;
   [[nodiscard]] Names ids_where(std::string_view condition, pg::Row values) const;
 
-  const State& state_;
+  const unit::TaskTables& tables_;
   pg::Value environment_;
 };
 
 // The rows of lu.reservations.
-std::vector<pg::Row> list_reservations(const State& state);
+std::vector<pg::Row> list_reservations(const unit::TaskTables& tables);
 
 }  // namespace lu::testdata

@@ -7,8 +7,8 @@ namespace lu::testdata {
 
 std::vector<Result> change_reservations(const unit::Model& model, const Request& request) {
   const Environment environment = find_environment(model.unit, request.environment);
-  const State state = make_state(model.unit.name);
-  const Placements placements(state, environment.name);
+  const unit::TaskTables tables = unit::make_task_tables(model.unit.name);
+  const Placements placements(tables, environment.name);
   const Names ids = spelled_as_placed(model, request.ids, placements);
   const std::map<std::string, Placement> placed = placements.lock(ids);
   const bool releases = request.expires_in.is_null();

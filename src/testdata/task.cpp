@@ -1,8 +1,8 @@
 #include "testdata/task.hpp"
 
+#include "generator/generate.hpp"
 #include "testdata/choose.hpp"
 #include "testdata/delivery.hpp"
-#include "testdata/generate.hpp"
 #include "testdata/repopulate.hpp"
 #include "unit/instances.hpp"
 
@@ -37,17 +37,20 @@ void check_may_give_sql(const Unit& unit, const Request& request) {
 class Task {
  public:
   Task(unit::Model& model, const Request& request)
-      : model_(model), request_(request), action_(request.shape.action), state_(make_state(model.unit.name)) {
+      : model_(model),
+        request_(request),
+        action_(request.shape.action),
+        tables_(unit::make_task_tables(model.unit.name)) {
     check_sees_definition(model.unit);
     check_may_give_sql(model.unit, request);
     if (request.shape.environment) {
       environment_ = find_environment(model.unit, request.environment);
-      placements_.emplace(state_, environment_.name);
+      placements_.emplace(tables_, environment_.name);
     }
     if (request.shape.version && action_ == Action::load) {
-      version_.emplace(Version::find(state_, model.unit, request.version));
+      version_.emplace(unit::Version::find(tables_, model.unit, request.version));
     } else if (request.shape.version) {
-      version_.emplace(Version::to_write(state_, request.version)).check_may_change(request.caller);
+      version_.emplace(unit::Version::to_write(tables_, request.version)).check_may_change(request.caller);
     }
     if (action_ == Action::load || action_ == Action::remove) {
       delivery_.emplace(model, environment_);
@@ -85,7 +88,9 @@ class Task {
  private:
   void choose() {
     const bool generates = is_generating(request_);
-    Names ids = generates ? generate(model_, request_) : chosen_ids();
+    Names ids = generates ? generator::generate(model_, {request_.count, request_.seed, request_.shape.seed,
+                                                         request_.counts, request_.expressions})
+                          : chosen_ids();
     if (placements_) {
       ids = spelled_as_placed(model_, std::move(ids), *placements_);
     }
@@ -132,7 +137,7 @@ class Task {
     }
   }
 
-  void check_against(const Version& version) {
+  void check_against(const unit::Version& version) {
     const Names listed = version.ids();
     const std::set<std::string> ids(listed.begin(), listed.end());
     const std::string name = cat("version ", in_quotes(version.name()));
@@ -145,10 +150,10 @@ class Task {
     }
   }
 
-  void keep(const Version& version) {
+  void keep(const unit::Version& version) {
     std::vector<Oid> tables;
     std::ranges::transform(model_.tables, std::back_inserter(tables), &TableDef::oid);
-    note_versioned_tables(model_.unit.name, tables);
+    unit::note_versioned_tables(model_.unit.name, tables);
     for_each_batch([&](std::span<const std::string> ids) {
       const std::unique_ptr<write::Target> target = version.target(model_, ids, request_.caller);
       for (const std::string& id : copy_stored_entities(model_, ids, *target)) {
@@ -225,7 +230,7 @@ class Task {
       reasons.push_back(result.reason);
       repopulated.push_back(BoolGetDatum(result.repopulated));
     }
-    state_.query(cat("INSERT INTO ", state_.history, R"(
+    tables_.query(cat("INSERT INTO ", tables_.history, R"(
         (ran_by, action, environment, version, sync_policy, started_at, finished_at, done, rejected, result)
         SELECT pg_get_userbyid($1), $2, $3, $4, $5, $6, clock_timestamp(), count(*) FILTER (WHERE reason = ''),
                count(*) FILTER (WHERE reason <> ''),
@@ -233,21 +238,21 @@ class Task {
                  'id', id, 'status', CASE reason WHEN '' THEN 'done' ELSE 'rejected' END, 'repopulated', repopulated,
                  'reason', nullif(reason, ''))), '[]')
         FROM unnest($7, $8, $9) AS entity(id, reason, repopulated))"),
-                 {Value::of(request_.caller), Value::of(plan::action_names.at(static_cast<size_t>(action_))),
-                  Value::text_or_null(environment_.name), Value::text_or_null(version_ ? version_->name() : ""),
-                  Value::of(plan::sync_policy_names.at(static_cast<size_t>(request_.shape.policy))),
-                  Value(TIMESTAMPTZOID, TimestampTzGetDatum(started_at_)), Value::of(ids), Value::of(reasons),
-                  Value::array(BOOLOID, repopulated)});
+                  {Value::of(request_.caller), Value::of(plan::action_names.at(static_cast<size_t>(action_))),
+                   Value::text_or_null(environment_.name), Value::text_or_null(version_ ? version_->name() : ""),
+                   Value::of(plan::sync_policy_names.at(static_cast<size_t>(request_.shape.policy))),
+                   Value(TIMESTAMPTZOID, TimestampTzGetDatum(started_at_)), Value::of(ids), Value::of(reasons),
+                   Value::array(BOOLOID, repopulated)});
   }
 
   unit::Model& model_;
   const Request& request_;
   Action action_;
   TimestampTz started_at_ = GetCurrentTimestamp();
-  State state_;
+  unit::TaskTables tables_;
   Environment environment_;
   std::optional<Placements> placements_;
-  std::optional<Version> version_;
+  std::optional<unit::Version> version_;
   std::optional<Delivery> delivery_;
   std::vector<Result> results_;
   std::map<std::string, size_t> numbers_;  // id to position in the results
@@ -268,12 +273,12 @@ Names prepare_task(unit::Model& model, const Request& request) {
   return is_generating(request) ? Names{} : task.chosen_ids();
 }
 
-std::vector<pg::Row> list_tasks(const State& state) {
-  return state.query(cat(R"(
+std::vector<pg::Row> list_tasks(const unit::TaskTables& tables) {
+  return tables.query(cat(R"(
       SELECT task::bigint, ran_by::text, action::text, environment::text, version::text, sync_policy::text,
              started_at::timestamptz, finished_at::timestamptz, done::bigint, rejected::bigint, result::jsonb
       FROM )",
-                         state.history));
+                          tables.history));
 }
 
 }  // namespace lu::testdata

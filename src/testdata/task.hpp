@@ -2,8 +2,8 @@
 #pragma once
 
 #include "testdata/request.hpp"
-#include "testdata/state.hpp"
 #include "unit/model.hpp"
+#include "unit/task_tables.hpp"
 
 namespace lu::testdata {
 
@@ -15,6 +15,6 @@ bool is_generating(const Request& request);
 Names prepare_task(unit::Model& model, const Request& request);
 
 // The rows of lu.tasks.
-std::vector<pg::Row> list_tasks(const State& state);
+std::vector<pg::Row> list_tasks(const unit::TaskTables& tables);
 
 }  // namespace lu::testdata

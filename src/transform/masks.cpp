@@ -111,8 +111,8 @@ std::vector<Mask> own_masks_of(Oid table) {
 
 std::vector<Mask> masks_of(Oid table) {
   std::vector<Mask> masks = own_masks_of(table);
-  for (const Oid forebear : any_mask_exists() ? catalog::ancestors_by_inheritance(table) : std::vector<Oid>{}) {
-    for (Mask& mask : own_masks_of(forebear)) {
+  for (const Oid ancestor : any_mask_exists() ? catalog::ancestors_by_inheritance(table) : std::vector<Oid>{}) {
+    for (Mask& mask : own_masks_of(ancestor)) {
       if (std::ranges::count(masks, mask.column, &Mask::column) == 0) {
         masks.emplace_back(std::move(mask)).table = table;
       }

@@ -14,6 +14,19 @@ Names id_texts(const rows::KeySet& ids) {
   return texts;
 }
 
+Names sorted_ids(const rows::KeySet& ids, int64 limit) {
+  std::vector<uint32> order(ids.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
+  order.resize(std::min<int64>(ids.size(), limit));
+  Names items;
+  for (const uint32 id : order) {
+    pg::check_for_interrupts();
+    items.push_back(ids.types().front().text(ids[id][0]));
+  }
+  return items;
+}
+
 rows::KeySet id_set(const Model& model, std::span<const std::string> texts, std::vector<uint32>* numbers) {
   const pg::PortableValues portable;
   rows::KeySet ids(model.id_columns());

@@ -1,6 +1,7 @@
 #include "unit/instance_table.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 
 extern "C" {
@@ -26,15 +27,6 @@ std::string collation_sql(const Column& column) {
   return column.collation == InvalidOid ? "" : cat(" COLLATE ", pg::call(generate_collation_name, column.collation));
 }
 
-void revoke_default_privileges(Oid table) {
-  for (const pg::Row& row : pg::query(R"(
-           SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-           FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
-                                      {Value::of(table)})) {
-    pg::query(cat("REVOKE ALL ON ", catalog::table_label(table), " FROM ", row.front().text()));
-  }
-}
-
 // The table's owner can alter it, and its values are read without the executor's checks.
 void check_layout(Relation table) {
   const auto has = [&](int position, Oid type) {
@@ -51,47 +43,14 @@ void check_layout(Relation table) {
 
 }  // namespace
 
-bool is_in_our_schema(Oid table) {
-  return pg::call(get_rel_namespace, table) == pg::call(get_namespace_oid, "lu", false);
-}
-
-Oid create_private_table(const Unit& unit, const char* kind, const std::string& definition) {
-  const catalog::AsExtensionOwner as_owner;
-  pg::LocalSettings settings;
-  settings.set("default_tablespace", "");
-  const Oid schema = pg::call(get_namespace_oid, "lu", false);
-  const std::string name = pg::call(ChooseRelationName, unit.name.c_str(), nullptr, kind, schema, false);
-  const std::string table_sql = sql_name("lu", name);
-  pg::query(cat("CREATE TABLE ", table_sql, " ", definition));
-  const Oid table = pg::call(get_relname_relid, name.c_str(), schema);
-  pg::query(cat("COMMENT ON TABLE ", table_sql, " IS ",
-                sql_literal(cat("internal: the ", kind, " of unit ", in_quotes(unit.name)))));
-  give_privately(table, unit.owner);
-  return table;
-}
-
 Oid create_instance_table(const Unit& unit, const Column& id_column) {
   const catalog::AsExtensionOwner as_owner;
   const Oid table =
-      create_private_table(unit, "instances", cat("(id ", type_sql(id_column), collation_sql(id_column), R"(,
+      catalog::create_private_table(unit, "instances", cat("(id ", type_sql(id_column), collation_sql(id_column), R"(,
       stored boolean, synced_at timestamptz, revision bigint, lagging integer[], lagging_since timestamptz[],
       PRIMARY KEY (id, stored)) USING heap WITH (fillfactor = 70))"));
-  tie_to_extension(table);
+  catalog::tie_to_extension(table);
   return table;
-}
-
-void give_privately(Oid table, Oid role) {
-  revoke_default_privileges(table);
-  pg::query(cat("ALTER TABLE ", catalog::table_label(table), " OWNER TO ", sql_name(pg::role_name(role))));
-}
-
-void tie_to_extension(Oid instance_table) {
-  if (!is_in_our_schema(instance_table)) {
-    return;
-  }
-  const ObjectAddress dependent{RelationRelationId, instance_table, 0};
-  const ObjectAddress extension{ExtensionRelationId, pg::call(get_extension_oid, "lu_population", false), 0};
-  pg::call(recordDependencyOn, &dependent, &extension, DEPENDENCY_AUTO);
 }
 
 void retype_instance_table(const Unit& unit, const Column& id_column) {
@@ -107,7 +66,7 @@ void retype_instance_table(const Unit& unit, const Column& id_column) {
 }
 
 void drop_instance_table(const Unit& unit) {
-  if (is_in_our_schema(unit.instance_table)) {
+  if (catalog::is_in_our_schema(unit.instance_table)) {
     const ObjectAddress table{RelationRelationId, unit.instance_table, 0};
     pg::call(performDeletion, &table, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
   }

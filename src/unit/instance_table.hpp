@@ -19,20 +19,8 @@ enum InstanceColumn : int {
 // Makes it in schema lu, with the primary key (id, stored). It goes with the extension.
 Oid create_instance_table(const Unit& unit, const Column& id_column);
 
-// Makes another table of that sort, named after the unit and `kind`. `definition` is what follows the name.
-Oid create_private_table(const Unit& unit, const char* kind, const std::string& definition);
-
-// A dump holds a dropped table as its old OID, which another table may have after the restore.
-bool is_in_our_schema(Oid table);
-
 // Follows a change of the id column's type or collation.
 void retype_instance_table(const Unit& unit, const Column& id_column);
-
-// Makes a new table of the extension's owner one that only `role` can use.
-void give_privately(Oid table, Oid role);
-
-// Makes DROP EXTENSION drop it.
-void tie_to_extension(Oid instance_table);
 
 void drop_instance_table(const Unit& unit);
 

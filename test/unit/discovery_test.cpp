@@ -80,7 +80,7 @@ TEST_F(Discover, AnAuditColumnOwnsNothingButIsFollowed) {
 TEST_F(Discover, NoOtherRootRowIsOwned) {
   key("customer", "boss_id", "customer");
   const Oid vip = table("vip");
-  schema.tables[unit.root].heirs = {vip};
+  schema.tables[unit.root].children = {vip};
   EXPECT_THAT(run(), ElementsAre("2 customer_for_customer referenced customer"));
 }
 
@@ -118,8 +118,8 @@ TEST_F(Discover, KeysOfPartitionsCountOnceForTheirTable) {
 }
 
 TEST_F(Discover, HeirsGetTheirParentsKeys) {
-  const std::vector heirs{table("contract"), table("draft")};
-  schema.tables[key("doc", "customer_id", "customer").child].heirs = heirs;
+  const std::vector children{table("contract"), table("draft")};
+  schema.tables[key("doc", "customer_id", "customer").child].children = children;
   key("contract", "customer_id", "customer");
   EXPECT_THAT(run(), ElementsAre("2 contract owned customer", "2 doc owned customer", "2 draft owned customer"));
 }

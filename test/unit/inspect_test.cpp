@@ -13,7 +13,7 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-using Kind = Obstacle::Kind;
+using Kind = Omission::Kind;
 
 enum : Oid { none, customer, orders, product, review, vote, island };
 
@@ -49,7 +49,7 @@ Schema schema_with(std::initializer_list<std::pair<Oid, Oid>> keys) {
   return schema;
 }
 
-auto has_kind(Kind kind) { return Field(&Obstacle::kind, kind); }
+auto has_kind(Kind kind) { return Field(&Omission::kind, kind); }
 
 TEST(Diagram, TablesStandAtTheirLowestOrder) {
   Unit unit = shop();
@@ -104,25 +104,25 @@ TEST(Why, AChainThatRunsOrOwnsBeatsAShorterOne) {
 
 TEST(Why, ATableBehindAnotherGetsThePathAndItsObstacle) {
   const Schema schema = schema_with({{review, product}, {vote, review}, {vote, vote}});
-  const std::vector<Obstacle> obstacles = obstacles_to(shop(), schema, {}, vote);
-  ASSERT_THAT(obstacles, ElementsAre(has_kind(Kind::behind), has_kind(Kind::below_referenced)));
-  EXPECT_EQ(obstacles[0].link, (Link{vote, review, {"parent_id"}, {"id"}}));
-  EXPECT_EQ(obstacles[1].link, (Link{review, product, {"parent_id"}, {"id"}}));
-  EXPECT_THAT(obstacles_to(shop(), schema, {}, island), IsEmpty());
+  const std::vector<Omission> omissions = omissions_of(shop(), schema, {}, vote);
+  ASSERT_THAT(omissions, ElementsAre(has_kind(Kind::behind), has_kind(Kind::below_referenced)));
+  EXPECT_EQ(omissions[0].link, (Link{vote, review, {"parent_id"}, {"id"}}));
+  EXPECT_EQ(omissions[1].link, (Link{review, product, {"parent_id"}, {"id"}}));
+  EXPECT_THAT(omissions_of(shop(), schema, {}, island), IsEmpty());
 }
 
 TEST(Why, EachRuleOfDiscoveryIsNamed) {
   Unit unit = shop();
   Schema schema = schema_with({{review, customer}});
-  const auto obstacles = [&](const std::set<Link>& made = {}) { return obstacles_to(unit, schema, made, review); };
-  EXPECT_THAT(obstacles(), ElementsAre(has_kind(Kind::none)));
-  EXPECT_THAT(obstacles({{review, customer, {"parent_id"}, {"id"}}}), ElementsAre(has_kind(Kind::dropped)));
-  schema.tables[customer].heirs = {review};
-  EXPECT_THAT(obstacles(), ElementsAre(has_kind(Kind::heir_of_root)));
+  const auto omissions = [&](const std::set<Link>& made = {}) { return omissions_of(unit, schema, made, review); };
+  EXPECT_THAT(omissions(), ElementsAre(has_kind(Kind::none)));
+  EXPECT_THAT(omissions({{review, customer, {"parent_id"}, {"id"}}}), ElementsAre(has_kind(Kind::dropped)));
+  schema.tables[customer].children = {review};
+  EXPECT_THAT(omissions(), ElementsAre(has_kind(Kind::child_of_root)));
   unit.excluded = {review};
-  EXPECT_THAT(obstacles(), ElementsAre(has_kind(Kind::excluded)));
+  EXPECT_THAT(omissions(), ElementsAre(has_kind(Kind::excluded)));
   schema.foreign_keys[0].clears_on_delete = true;
-  EXPECT_THAT(obstacles(), ElementsAre(has_kind(Kind::clears_on_delete)));
+  EXPECT_THAT(omissions(), ElementsAre(has_kind(Kind::clears_on_delete)));
 }
 
 TEST(ProgressLine, HasABarAndTheTimeLeft) {

@@ -155,9 +155,9 @@ TEST(Lineage, ANearerAncestorComesBeforeAnEarlierName) {
 TEST(Lineage, TheFirstNameThatTakesHeirsGetsAChildOfSeveral) {
   Lineage lineage{{{3, {1, 2}}}, {{1, {{"s", "b"}}}, {2, {{"s", "a"}}}}};
   EXPECT_EQ(lineage.read_through(3), 2);
-  lineage.counterparts[2].takes_heirs = false;
+  lineage.counterparts[2].takes_children = false;
   EXPECT_EQ(lineage.read_through(3), 1);
-  lineage.counterparts[1].takes_heirs = false;
+  lineage.counterparts[1].takes_children = false;
   EXPECT_EQ(lineage.read_through(3), std::nullopt);
 }
 

@@ -1,18 +1,18 @@
 // Makes up the rows of one entity after another.
 #pragma once
 
-#include "testdata/recipe.hpp"
+#include "generator/recipe.hpp"
 
-namespace lu::testdata {
+namespace lu::generator {
 
 // The table and the column that a value was being made for, if that failed.
-using AtWork = std::pair<size_t, const Column*>;
+using CurrentColumn = std::pair<size_t, const Column*>;
 
 class Generator {
  public:
   // `salt` keeps unique values apart from those that earlier calls made with the same seed.
   Generator(const unit::Model& model, write::LocalTarget& store, Recipe& recipe, int64 seed, uint64 salt,
-            AtWork& at_work);
+            CurrentColumn& current);
 
   // Passes each new row to `receive`, the root row first.
   void make_entity(const std::function<void(size_t table, rows::Row row)>& receive);
@@ -43,7 +43,7 @@ class Generator {
   const unit::Model& model_;
   write::LocalTarget& store_;
   Recipe& recipe_;
-  AtWork& at_work_;
+  CurrentColumn& current_;
   plan::Random random_;
   plan::Random unique_random_;
   std::deque<Draft> rows_;                      // of the entity
@@ -53,4 +53,4 @@ class Generator {
   int depth_ = 0;
 };
 
-}  // namespace lu::testdata
+}  // namespace lu::generator

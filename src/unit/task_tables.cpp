@@ -1,16 +1,16 @@
-#include "testdata/state.hpp"
+#include "unit/task_tables.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/units.hpp"
-#include "unit/instance_table.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/pg_class_d.h"
 }
 
-namespace lu::testdata {
+namespace lu::unit {
 namespace {
 
 using pg::Value;
@@ -30,9 +30,9 @@ constexpr const char* history_columns = R"(
     task bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, ran_by text, action text, environment text, version text,
     sync_policy text, started_at timestamptz, finished_at timestamptz, done bigint, rejected bigint, result jsonb)";
 
-std::vector<State> read_states(std::string_view condition, const Value& parameter) {
+std::vector<TaskTables> read_task_tables(std::string_view condition, const Value& parameter) {
   const catalog::AsExtensionOwner as_owner;
-  std::vector<State> states;
+  std::vector<TaskTables> states;
   for (const pg::Row& row : pg::query(cat(R"(
            SELECT placements, versions, history, relowner
            FROM lu.task_tables JOIN pg_class ON oid = versions WHERE )",
@@ -46,18 +46,19 @@ std::vector<State> read_states(std::string_view condition, const Value& paramete
 
 }  // namespace
 
-std::vector<pg::Row> State::query(const std::string& sql, const pg::Row& parameters) const {
+std::vector<pg::Row> TaskTables::query(const std::string& sql, const pg::Row& parameters) const {
   const pg::RunAs as_owner(owner, "pg_catalog, pg_temp");
   return pg::query(sql, parameters);
 }
 
-std::optional<State> find_state(const std::string& unit) {
-  std::vector<State> states = read_states("unit = $1", Value::of(unit));
+std::optional<TaskTables> find_task_tables(const std::string& unit) {
+  std::vector<TaskTables> states = read_task_tables("unit = $1", Value::of(unit));
   return states.empty() ? std::nullopt : std::optional(std::move(states.front()));
 }
 
-std::vector<State> states_with_tables(const std::vector<Oid>& tables) {
-  return tables.empty() ? std::vector<State>{} : read_states("versioned_tables::oid[] && $1", Value::of(tables));
+std::vector<TaskTables> task_tables_with_versions_of(const std::vector<Oid>& tables) {
+  return tables.empty() ? std::vector<TaskTables>{}
+                        : read_task_tables("versioned_tables::oid[] && $1", Value::of(tables));
 }
 
 void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tables) {
@@ -68,30 +69,22 @@ void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tabl
             {Value::of(unit), Value::of(tables)});
 }
 
-State make_state(const std::string& unit) {
-  if (std::optional<State> state = find_state(unit)) {
+TaskTables make_task_tables(const std::string& unit) {
+  if (std::optional<TaskTables> state = find_task_tables(unit)) {
     return std::move(*state);
   }
   catalog::lock_definition(unit);
-  if (!find_state(unit)) {
+  if (!find_task_tables(unit)) {
     const Unit definition = catalog::read_unit(unit);
     const auto create = [&](const char* kind, const char* columns) {
-      return Value::of(unit::create_private_table(definition, kind, cat("(", columns, ") USING heap")));
+      return Value::of(catalog::create_private_table(definition, kind, cat("(", columns, ") USING heap")));
     };
     const pg::Row row{Value::of(unit), Value::of(definition.instance_table), create("placements", placement_columns),
                       create("versions", version_columns), create("tasks", history_columns)};
     const catalog::AsExtensionOwner as_owner;
     pg::query("INSERT INTO lu.task_tables VALUES ($1, $2, $3, $4, $5)", row);
   }
-  return read_states("unit = $1", Value::of(unit)).at(0);
+  return read_task_tables("unit = $1", Value::of(unit)).at(0);
 }
 
-void tie_to_instance_table(Oid table, Oid instance_table) {
-  if (unit::is_in_our_schema(table) && unit::is_in_our_schema(instance_table)) {
-    const ObjectAddress dependent{RelationRelationId, table, 0};
-    const ObjectAddress referenced{RelationRelationId, instance_table, 0};
-    pg::call(recordDependencyOn, &dependent, &referenced, DEPENDENCY_AUTO);
-  }
-}
-
-}  // namespace lu::testdata
+}  // namespace lu::unit

@@ -1,4 +1,4 @@
-#include "sync/leavers.hpp"
+#include "sync/delete_candidates.hpp"
 
 #include "catalog/units.hpp"
 #include "sync/owners.hpp"
@@ -12,13 +12,13 @@ namespace {
 using rows::Row;
 
 template <typename Visit>
-void for_each_row(write::LocalTarget& store, size_t table, std::vector<Leaver>& leavers, Visit visit) {
+void for_each_row(write::LocalTarget& store, size_t table, std::vector<DeleteCandidate>& candidates, Visit visit) {
   write::RowReader reader = store.reader(table);
   pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
-  for (Leaver& leaver : leavers) {
+  for (DeleteCandidate& candidate : candidates) {
     pg::check_for_interrupts();
-    visit(leaver, reader.read(store[table].staged[leaver.entry].place));
+    visit(candidate, reader.read(store[table].staged[candidate.entry].place));
     row_memory.reset();
   }
 }
@@ -40,30 +40,32 @@ std::map<std::vector<bool>, std::vector<bool>> ids_by_synced_links(const unit::M
 }
 
 // `call_ids` is null for another unit.
-void ask_unit(const unit::Model& model, write::LocalTarget& store, const rows::KeySet* call_ids, Leavers& leavers) {
+void ask_unit(const unit::Model& model, write::LocalTarget& store, const rows::KeySet* call_ids,
+              DeleteCandidates& candidates) {
   Owners owners(model, store.snapshot);
-  std::vector<std::pair<Leaver*, Owners::Node>> nodes;
-  for (size_t table = 0; table < leavers.size(); ++table) {
+  std::vector<std::pair<DeleteCandidate*, Owners::Node>> nodes;
+  for (size_t table = 0; table < candidates.size(); ++table) {
     const size_t own_table = model.table_number(store[table].table().oid);
-    if (own_table != unit::none && !leavers[table].empty()) {
-      for_each_row(store, table, leavers[table],
-                   [&](Leaver& leaver, Row row) { nodes.emplace_back(&leaver, owners.add(own_table, row)); });
+    if (own_table != unit::none && !candidates[table].empty()) {
+      for_each_row(store, table, candidates[table], [&](DeleteCandidate& candidate, Row row) {
+        nodes.emplace_back(&candidate, owners.add(own_table, row));
+      });
     }
   }
   owners.climb();
   const rows::KeySet& ids = owners.ids();
   const std::vector<unit::Instance> instances = unit::read_instances(model, ids, store.snapshot);
-  const auto mark = [&](bool Leaver::*flag, const std::vector<bool>& owned) {
-    for (const auto& [leaver, node] : nodes) {
-      leaver->*flag = leaver->*flag || owned[node];
+  const auto mark = [&](bool DeleteCandidate::*flag, const std::vector<bool>& owned) {
+    for (const auto& [candidate, node] : nodes) {
+      candidate->*flag = candidate->*flag || owned[node];
     }
   };
   const auto is_another = [&](uint32 id) {
     return instances[id].is_stored && (call_ids == nullptr || call_ids->find(ids[id]) == rows::absent);
   };
-  mark(&Leaver::is_shared, owners.owned_by(is_another, [](size_t) { return true; }));
+  mark(&DeleteCandidate::is_shared, owners.owned_by(is_another, [](size_t) { return true; }));
   for (const auto& group : ids_by_synced_links(model, instances)) {
-    mark(&Leaver::was_owned,
+    mark(&DeleteCandidate::was_owned,
          owners.owned_by([&](uint32 id) { return group.second[id]; }, [&](size_t link) { return group.first[link]; }));
   }
 }
@@ -109,44 +111,47 @@ std::vector<bool> find_users(write::LocalTarget& store, const write::Reference& 
 
 }  // namespace
 
-// The leavers of a reference's parent table, by the columns that it points at.
-struct LeaversByKey {
-  LeaversByKey(write::LocalTarget& store, const write::KeyEnd& parent, std::vector<Leaver>& all)
+// The candidates of a reference's parent table, by the columns that it points at.
+struct CandidatesByKey {
+  CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& parent, std::vector<DeleteCandidate>& all)
       : keys(parent.columns) {
     rows::KeyReader own(parent.columns);
-    for_each_row(store, parent.table, all, [&](Leaver& leaver, Row row) {
+    for_each_row(store, parent.table, all, [&](DeleteCandidate& candidate, Row row) {
       const rows::Key key =
-          parent.leaves[store[parent.table].staged[leaver.entry].place.leaf] ? own.read(row) : nullptr;
+          parent.leaves[store[parent.table].staged[candidate.entry].place.leaf] ? own.read(row) : nullptr;
       if (key != nullptr && keys.insert(key).second) {
-        leavers.push_back(&leaver);
+        candidates.push_back(&candidate);
       }
     });
   }
 
   rows::KeySet keys;
-  std::vector<Leaver*> leavers;
+  std::vector<DeleteCandidate*> candidates;
 };
 
-Leavers find_leavers(write::LocalTarget& store) {
-  Leavers leavers(store.size());
+DeleteCandidates find_delete_candidates(write::LocalTarget& store) {
+  DeleteCandidates candidates(store.size());
   for (size_t table = 0; table < store.size(); ++table) {
     rows::StagedTable& staged = store[table].staged;
     for (uint32 entry = 0; entry < staged.size(); ++entry) {
       if (staged[entry].locally_owned && write::is_leaving(staged[entry], staged.judge(entry))) {
-        leavers[table].push_back({entry});
+        candidates[table].push_back({entry});
       }
     }
   }
-  return leavers;
+  return candidates;
 }
 
-bool is_empty(const Leavers& leavers) { return std::ranges::all_of(leavers, &std::vector<Leaver>::empty); }
+bool is_empty(const DeleteCandidates& candidates) {
+  return std::ranges::all_of(candidates, &std::vector<DeleteCandidate>::empty);
+}
 
-void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids, Leavers& leavers) {
-  ask_unit(model, store, &call_ids, leavers);
+void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids,
+                 DeleteCandidates& candidates) {
+  ask_unit(model, store, &call_ids, candidates);
   std::vector<Oid> tables;
-  for (size_t table = 0; table < leavers.size(); ++table) {
-    if (!leavers[table].empty()) {
+  for (size_t table = 0; table < candidates.size(); ++table) {
+    if (!candidates[table].empty()) {
       tables.push_back(model.tables[table].oid);
     }
   }
@@ -155,71 +160,71 @@ void find_owners(const unit::Model& model, write::LocalTarget& store, const rows
       const std::shared_ptr<unit::Model> other = unit::consult_model(name);
       const pg::RunAs owner(other->unit.owner, other->unit.search_path);  // its filters are its owner's code
       if (std::ranges::all_of(other->tables, [](const TableDef& table) { return write::Rights(table).may_read(); })) {
-        ask_unit(*other, store, nullptr, leavers);
+        ask_unit(*other, store, nullptr, candidates);
       }
     }
   }
 }
 
-void find_references(write::LocalTarget& store, Users users, Leavers& leavers) {
+void find_references(write::LocalTarget& store, Users users, DeleteCandidates& candidates) {
   for (const write::Reference& reference : store.references.all) {
     const size_t table = reference.parent.table;
-    if (table == write::outside || leavers[table].empty() ||
+    if (table == write::outside || candidates[table].empty() ||
         (users == Users::in_unit && reference.child.table == write::outside)) {
       continue;
     }
     const pg::Memory memory;
     const pg::UseMemory use(memory);
-    const LeaversByKey parents(store, reference.parent, leavers[table]);
+    const CandidatesByKey parents(store, reference.parent, candidates[table]);
     const std::vector<bool> used = find_users(store, reference, parents.keys);
     for (size_t key = 0; key < used.size(); ++key) {
-      parents.leavers[key]->is_referenced = parents.leavers[key]->is_referenced || used[key];
+      parents.candidates[key]->is_referenced = parents.candidates[key]->is_referenced || used[key];
     }
   }
 }
 
-struct LeaverLinks::Parents {
-  LeaversByKey by_key;
+struct CandidateLinks::Parents {
+  CandidatesByKey by_key;
   rows::KeyReader from_child;
 };
 
-LeaverLinks::LeaverLinks(write::LocalTarget& store, Leavers& leavers)
-    : store_(store), leavers_(leavers), parents_(store.references.all.size()) {}
+CandidateLinks::CandidateLinks(write::LocalTarget& store, DeleteCandidates& candidates)
+    : store_(store), candidates_(candidates), parents_(store.references.all.size()) {}
 
-LeaverLinks::~LeaverLinks() = default;
+CandidateLinks::~CandidateLinks() = default;
 
-LeaverLinks::Parents& LeaverLinks::parents(size_t reference) {
+CandidateLinks::Parents& CandidateLinks::parents(size_t reference) {
   if (parents_[reference] == nullptr) {
     const write::Reference& key = store_.references.all[reference];
     const pg::UseMemory use(memory_);
     parents_[reference] = std::make_unique<Parents>(
-        Parents{{store_, key.parent, leavers_[key.parent.table]}, {key.child.columns, key.parent.columns}});
+        Parents{{store_, key.parent, candidates_[key.parent.table]}, {key.child.columns, key.parent.columns}});
   }
   return *parents_[reference];
 }
 
-void LeaverLinks::follow(Found staying, std::vector<Found>& found) {
+void CandidateLinks::follow(Found staying, std::vector<Found>& found) {
   pg::check_for_interrupts();
   const pg::Memory row_memory;
   const pg::UseMemory use(row_memory);
   write::TargetTable& target = store_[staying.table];
-  const rows::Place place = target.staged[staying.leaver->entry].place;
+  const rows::Place place = target.staged[staying.candidate->entry].place;
   write::RowReader reader(target.local, store_.snapshot);
   rows::MergedRow merged(target.staged.width());
-  const bool is_supplied = target.staged.merge(staying.leaver->entry, merged).supplied;
+  const bool is_supplied = target.staged.merge(staying.candidate->entry, merged).supplied;
   std::vector<int> changed;
   write::merge_with_present(target.local.layout(), reader.read(place), merged, changed);
   for (const size_t number : store_.references.leaving[staying.table]) {
     const write::Reference& reference = store_.references.all[number];
     const size_t table = reference.parent.table;
     // A supplied row may move to any partition.
-    if (table == write::outside || leavers_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
+    if (table == write::outside || candidates_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
       continue;
     }
     auto& [by_key, from_child] = parents(number);
     const uint32 parent = by_key.keys.find(from_child.read(merged.row()));
-    if (parent != rows::absent && !std::exchange(by_key.leavers[parent]->is_referenced, true)) {
-      found.push_back({table, by_key.leavers[parent]});
+    if (parent != rows::absent && !std::exchange(by_key.candidates[parent]->is_referenced, true)) {
+      found.push_back({table, by_key.candidates[parent]});
     }
   }
 }

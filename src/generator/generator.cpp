@@ -1,4 +1,4 @@
-#include "testdata/generator.hpp"
+#include "generator/generator.hpp"
 
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
@@ -9,7 +9,7 @@ extern "C" {
 }
 
 // NOLINTBEGIN(misc-no-recursion): a row may need a parent that needs one; `depth_` bounds it
-namespace lu::testdata {
+namespace lu::generator {
 namespace {
 
 constexpr int max_tries = 50;
@@ -21,11 +21,11 @@ constexpr int days_to_choose_from = 1500;
 const std::vector<Names>& stored_keys(Dependency& dependency) {
   if (!dependency.stored) {
     const std::string columns = join(dependency.parent_columns, ", ", [](auto& name) { return sql_name(name); });
-    const bool has_heirs = !catalog::inheritance_children(dependency.parent_table).empty();
+    const bool has_children = !catalog::inheritance_children(dependency.parent_table).empty();
     dependency.stored.emplace();
-    for (const pg::Row& row : pg::query(
-             cat("SELECT ", columns, " FROM ", has_heirs ? "ONLY " : "", catalog::table_label(dependency.parent_table),
-                 " WHERE pg_catalog.num_nulls(", columns, ") = 0 ORDER BY ", columns, " LIMIT ", max_candidates))) {
+    for (const pg::Row& row : pg::query(cat(
+             "SELECT ", columns, " FROM ", has_children ? "ONLY " : "", catalog::table_label(dependency.parent_table),
+             " WHERE pg_catalog.num_nulls(", columns, ") = 0 ORDER BY ", columns, " LIMIT ", max_candidates))) {
       std::ranges::transform(row, std::back_inserter(dependency.stored->emplace_back()), &pg::Value::text);
     }
   }
@@ -67,11 +67,11 @@ plan::Random random_for(int64 seed, uint64 salt) {
 }  // namespace
 
 Generator::Generator(const unit::Model& model, write::LocalTarget& store, Recipe& recipe, int64 seed, uint64 salt,
-                     AtWork& at_work)
+                     CurrentColumn& current)
     : model_(model),
       store_(store),
       recipe_(recipe),
-      at_work_(at_work),
+      current_(current),
       random_(random_for(seed, 0)),
       unique_random_(random_for(seed, ~salt)),
       shared_rows_(model.tables.size()),
@@ -224,11 +224,11 @@ rows::Row Generator::datums_of(const Draft& row) {
   std::fill_n(datums_.nulls.get(), row.texts.size(), true);
   for (const Column& column : model_.tables[row.table].columns) {
     if (std::optional<std::string> text = row.texts[column.position]) {
-      at_work_ = {row.table, &column};
+      current_ = {row.table, &column};
       datums_.set(column.position, {pg::Value::parse(column.type, std::move(text), column.typmod).datum(), false});
     }
   }
-  at_work_ = {unit::none, nullptr};
+  current_ = {unit::none, nullptr};
   return datums_.row();
 }
 
@@ -347,5 +347,5 @@ bool Generator::take_existing_parent(Draft& row, Dependency& dependency) {
   return dependency.parent != unit::none && (try_drafts(shared_rows_[dependency.parent]) || try_drafts(rows_));
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::generator
 // NOLINTEND(misc-no-recursion)

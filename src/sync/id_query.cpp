@@ -1,4 +1,4 @@
-#include "unit/id_lists.hpp"
+#include "sync/id_query.hpp"
 
 #include "pg/user_sql.hpp"
 #include "pool/readers.hpp"
@@ -11,7 +11,7 @@ extern "C" {
 #include "utils/tuplesort.h"
 }
 
-namespace lu::unit {
+namespace lu::sync {
 namespace {
 
 // Sorts the ids that a source sends, on disk when they outgrow work_mem.
@@ -63,15 +63,16 @@ class IdSorter {
   pg::Memory row_memory_;
 };
 
-std::shared_ptr<const source::Source> root_source(const Model& model) {
-  const auto root = std::ranges::find_if(model.links, [](const Link& link) {
+std::shared_ptr<const source::Source> root_source(const unit::Model& model) {
+  const auto root = std::ranges::find_if(model.links, [](const unit::Link& link) {
     return link.population->is_root() && link.population->enabled && link.population->adds_rows();
   });
-  return find_source(root == model.links.end() ? model.unit.source : source_name(model.unit, *root->population));
+  return unit::find_source(root == model.links.end() ? model.unit.source
+                                                     : unit::source_name(model.unit, *root->population));
 }
 
 // The ids are in the query's only column, or else in the one that is named like the id column.
-source::Selection id_selection(const Model& model, const source::Source& source, const std::string& query) {
+source::Selection id_selection(const unit::Model& model, const source::Source& source, const std::string& query) {
   const std::string context = cat("the id_query for unit ", in_quotes(model.unit.name));
   const auto describe = [&](const std::string& sql) {
     const source::Origin origin{.schema = {}, .table = {}, .query = sql, .context = context};
@@ -91,31 +92,20 @@ source::Selection id_selection(const Model& model, const source::Source& source,
 
 }  // namespace
 
-std::string checked_id_query(const Model& model, Oid caller, std::string_view sql) {
+std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql) {
   if (!pg::call(has_privs_of_role, caller, model.unit.owner)) {
     throw Error(sqlstate::insufficient_privilege,
                 cat("must be owner of unit ", in_quotes(model.unit.name), " to give an id_query"))
         .with_hint("Give ids instead, or ask the unit's owner.");
   }
   std::string query = pg::checked_select(sql, "id_query");
-  with_retries(model, [&] { id_selection(model, *root_source(model), query); });
+  unit::with_retries(model, [&] { id_selection(model, *root_source(model), query); });
   return query;
 }
 
-Names items_of_ids(const rows::KeySet& ids) {
-  std::vector<uint32> order(ids.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
-  Names items;
-  for (const uint32 id : order) {
-    pg::check_for_interrupts();
-    items.push_back(ids.types().front().text(ids[id][0]));
-  }
-  return items;
-}
-
-void list_query_ids(const Model& model, const std::string& checked_query, const std::function<void(std::string)>& add) {
-  with_retries(model, [&] {
+void list_query_ids(const unit::Model& model, const std::string& checked_query,
+                    const std::function<void(std::string)>& add) {
+  unit::with_retries(model, [&] {
     const auto source = root_source(model);
     const source::Selection selection = id_selection(model, *source, checked_query);
     source::Access access;
@@ -129,22 +119,4 @@ void list_query_ids(const Model& model, const std::string& checked_query, const 
   });
 }
 
-void list_stored_ids(const Model& model, const std::function<void(std::string)>& add) {
-  const pg::PortableValues portable;
-  scan_stored_instances(model.unit.instance_table, [&](const pg::Row& row) { add(row.front().text()); });
-}
-
-rows::KeySet ids_of_items(const Model& model, const Names& items, std::vector<uint32>& numbers) {
-  Oid function = InvalidOid;
-  Oid parameter = InvalidOid;
-  pg::call(getTypeInputInfo, model.id->base_type, &function, &parameter);
-  const pg::PortableValues portable;
-  rows::KeySet ids(model.id_columns());
-  for (std::string item : items) {
-    const Datum id = pg::call(OidInputFunctionCall, function, item.data(), parameter, -1);
-    numbers.push_back(ids.insert(&id).first);
-  }
-  return ids;
-}
-
-}  // namespace lu::unit
+}  // namespace lu::sync

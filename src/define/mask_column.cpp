@@ -1,18 +1,18 @@
-#include "testdata/mask_column.hpp"
+#include "define/mask_column.hpp"
 
 #include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
+#include "define/mask_copies.hpp"
+#include "define/masked_links.hpp"
 #include "define/skip_column.hpp"
-#include "testdata/mask_copies.hpp"
-#include "testdata/versions.hpp"
 #include "transform/masker.hpp"
-#include "unit/masked_links.hpp"
+#include "unit/versions.hpp"
 #include "write/change_writer.hpp"
 #include "write/row_reader.hpp"
 #include "write/table_writer.hpp"
 
-namespace lu::testdata {
+namespace lu::define {
 namespace {
 
 using pg::Value;
@@ -146,7 +146,7 @@ bool mask_stored_rows(const write::LocalTable& table, const Column& column, tran
 // Returns whether there were rows to mask.
 bool mask_in(const TableDef& table, const Mask& mask) {
   const Column& column = *table.find(mask.column);
-  if (IsolationUsesXactSnapshot() && !states_with_tables({table.oid}).empty()) {
+  if (IsolationUsesXactSnapshot() && !unit::task_tables_with_versions_of({table.oid}).empty()) {
     throw Error(sqlstate::not_supported,
                 cat("cannot mask the versions of table ", table.label, " at this isolation level"))
         .with_detail("The transaction's snapshot could miss a version.")
@@ -154,10 +154,10 @@ bool mask_in(const TableDef& table, const Mask& mask) {
   }
   transform::Masker masker(mask, table, column);
   transform::save_mask(mask);
-  define::revise_units(table, nullptr);
+  revise_units(table, nullptr);
   for (const std::string& name : catalog::units_using_tables({table.oid})) {
     if (const std::optional<catalog::Definition> definition = catalog::read_definition(name)) {
-      unit::check_no_masked_link(definition->unit);
+      check_no_masked_link(definition->unit);
     }
   }
   const write::LocalTable local(table);
@@ -179,10 +179,10 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
     return mask.column == column && transform::method_names.at(static_cast<size_t>(mask.method)) == method &&
            mask.value == value.value_or("");
   };
-  if (!define::is_own_table(table) && std::ranges::any_of(transform::masks_of(table), is_this_one)) {
+  if (!is_own_table(table) && std::ranges::any_of(transform::masks_of(table), is_this_one)) {
     return;
   }
-  const std::vector<TableDef> family = define::lock_family(table);
+  const std::vector<TableDef> family = lock_family(table);
   const std::string name = catalog::find_column(family.front(), column, "").name;
   // All are compared before any is saved, since the others would inherit it.
   std::vector<std::pair<const TableDef*, Mask>> changes;
@@ -212,7 +212,7 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
 }
 
 void unmask_column(Oid table, std::string_view column) {
-  const std::vector<TableDef> family = define::lock_family(table);
+  const std::vector<TableDef> family = lock_family(table);
   Names masked;
   for (const Mask& mask : transform::masks_of(table)) {
     masked.push_back(mask.column);
@@ -224,7 +224,7 @@ void unmask_column(Oid table, std::string_view column) {
                        [&](const auto& member) { return is_masked(member.oid, name); });
   for (const TableDef& member : members) {
     transform::delete_mask(member.oid, name);
-    define::revise_units(member, nullptr);
+    revise_units(member, nullptr);
   }
   if (is_masked(table, name)) {
     throw Error(sqlstate::invalid_definition,
@@ -233,4 +233,4 @@ void unmask_column(Oid table, std::string_view column) {
   }
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::define

@@ -1,13 +1,13 @@
 // What the generator puts into each column, and how many rows it makes.
 #pragma once
 
-#include "testdata/request.hpp"
+#include "generator/generate.hpp"
 #include "transform/masker.hpp"
 #include "transform/row_expression.hpp"
 #include "unit/model.hpp"
 #include "write/local_target.hpp"
 
-namespace lu::testdata {
+namespace lu::generator {
 
 struct ColumnRecipe {
   // A value of the column's type as text, or nothing for a type that it has none for. `day` is common to a
@@ -58,4 +58,4 @@ int64 whole_digits_limit(const Column& column);
 // An error whose hint says how to give the columns an expression.
 Error needs_expression(std::string_view sqlstate, std::string problem, const TableDef& table, const Names& columns);
 
-}  // namespace lu::testdata
+}  // namespace lu::generator

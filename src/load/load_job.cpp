@@ -1,4 +1,4 @@
-#include "jobs/table_load.hpp"
+#include "load/load_job.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
@@ -7,10 +7,9 @@
 #include "load/commits.hpp"
 #include "load/load.hpp"
 
-namespace lu::jobs {
+namespace lu::load {
 namespace {
 
-using load::WhenNotEmpty;
 using pg::Value;
 
 const std::vector<std::string_view> when_not_empty_names{"error", "replace", "append", "merge", "skip"};
@@ -21,9 +20,9 @@ Names labels_of(const std::vector<Oid>& tables) {
   return labels;
 }
 
-class TableLoad final : public Kind {
+class TableLoad final : public jobs::Kind {
  public:
-  TableLoad(const Job& job, JobSpec spec)
+  TableLoad(const jobs::Job& job, jobs::JobSpec spec)
       : job_(job),
         spec_(std::move(spec)),
         when_not_empty_(
@@ -52,7 +51,7 @@ class TableLoad final : public Kind {
   }
 
   // A table that was to be skipped is no item, so one that has rows now has been given them since the start.
-  std::vector<Failure> run(const Names& items, const std::string& snapshot) override {
+  std::vector<jobs::Failure> run(const Names& items, const std::string& snapshot) override {
     copy(items, when_not_empty_ == WhenNotEmpty::skip ? WhenNotEmpty::error : when_not_empty_, snapshot);
     return {};
   }
@@ -69,10 +68,10 @@ class TableLoad final : public Kind {
 
  private:
   void copy(const Names& tables, WhenNotEmpty when_not_empty, const std::string& snapshot) const {
-    load::Request request = request_for(tables, when_not_empty);
+    Request request = request_for(tables, when_not_empty);
     request.snapshot = snapshot;
     try {
-      load::load(request);
+      load(request);
     } catch (const Error& error) {
       // The source's versions give different codes for an unknown snapshot, but all name it.
       if (snapshot.empty() || error.message.find(snapshot) == std::string::npos) {
@@ -84,19 +83,19 @@ class TableLoad final : public Kind {
   }
 
   // The job's other tables count as excluded, so that a child of one of these is not read through its parent.
-  [[nodiscard]] load::Request request_for(const Names& tables, WhenNotEmpty when_not_empty) const {
-    load::Request request;
+  [[nodiscard]] Request request_for(const Names& tables, WhenNotEmpty when_not_empty) const {
+    Request request;
     request.source = spec_.subject;
-    const Arguments& stored = spec_.arguments;
-    request.schema = stored.text("schema").empty() ? InvalidOid : load::find_schema(stored.text("schema"));
+    const jobs::Arguments& stored = spec_.arguments;
+    request.schema = stored.text("schema").empty() ? InvalidOid : find_schema(stored.text("schema"));
     if (!stored.text("source_schema").empty()) {
       request.source_schema = stored.text("source_schema");
     }
     request.when_not_empty = when_not_empty;
-    request.workers = static_cast<int>(stored.number("workers", 1, 0, load::max_workers));
-    request.slices = static_cast<int>(stored.number("slices", 1, 1, load::max_slices));
+    request.workers = static_cast<int>(stored.number("workers", 1, 0, max_workers));
+    request.slices = static_cast<int>(stored.number("slices", 1, 1, max_slices));
     request.min_slice_rows = stored.number("min_slice_rows", 100'000, 1, INT64_MAX);
-    request.chunk_rows = stored.number("chunk_rows", 10'000, 1, load::max_chunk_rows);
+    request.chunk_rows = stored.number("chunk_rows", 10'000, 1, max_chunk_rows);
     request.exact_counts = stored.flag("exact_counts");
     std::set<Oid> chosen;
     for (const std::string& name : tables) {
@@ -115,16 +114,16 @@ class TableLoad final : public Kind {
     return request;
   }
 
-  Job job_;
-  JobSpec spec_;
+  jobs::Job job_;
+  jobs::JobSpec spec_;
   WhenNotEmpty when_not_empty_;
-  std::optional<load::HeldSource> source_;  // in the first worker
+  std::optional<HeldSource> source_;  // in the first worker
 };
 
-Arguments load_arguments(const load::Request& request) {
+jobs::Arguments load_arguments(const Request& request) {
   std::vector<Oid> known_tables = request.tables;
   known_tables.insert(known_tables.end(), request.excluded.begin(), request.excluded.end());
-  Arguments arguments;
+  jobs::Arguments arguments;
   arguments.set("schema", Value::of(request.schema == InvalidOid ? "" : pg::call(get_namespace_name, request.schema)));
   arguments.set("source_schema", Value::of(request.source_schema.value_or("")));
   arguments.set("when_not_empty", Value::of(when_not_empty_names.at(static_cast<size_t>(request.when_not_empty))));
@@ -139,19 +138,21 @@ Arguments load_arguments(const load::Request& request) {
 
 }  // namespace
 
-int64 start_load(const load::Request& request, int writers) {
-  const std::vector<load::Commit> commits = load::plan_commits(request);
-  const JobSpec spec{.kind = std::string(load_kind),
-                     .subject = request.source,
-                     .arguments = load_arguments(request),
-                     .workers = static_cast<int>(std::clamp<int64>(std::ssize(commits), 1, writers))};
-  return start(spec, [&](ItemList& items) {
-    for (const load::Commit& commit : commits) {
+int64 start_load(const Request& request, int writers) {
+  const std::vector<Commit> commits = plan_commits(request);
+  const jobs::JobSpec spec{.kind = std::string(load_kind),
+                           .subject = request.source,
+                           .arguments = load_arguments(request),
+                           .workers = static_cast<int>(std::clamp<int64>(std::ssize(commits), 1, writers))};
+  return start(spec, [&](jobs::ItemList& items) {
+    for (const Commit& commit : commits) {
       items.add_chunk(labels_of(commit.tables), commit.parents);
     }
   });
 }
 
-std::unique_ptr<Kind> make_load(const Job& job, const JobSpec& spec) { return std::make_unique<TableLoad>(job, spec); }
+std::unique_ptr<jobs::Kind> make_load(const jobs::Job& job, const jobs::JobSpec& spec) {
+  return std::make_unique<TableLoad>(job, spec);
+}
 
-}  // namespace lu::jobs
+}  // namespace lu::load

@@ -1,6 +1,6 @@
 
+#include "generator/recipe.hpp"
 #include "rows/key_type.hpp"
-#include "testdata/recipe.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -8,7 +8,7 @@ extern "C" {
 }
 
 // NOLINTBEGIN(readability-magic-numbers): the ranges of made-up values
-namespace lu::testdata {
+namespace lu::generator {
 namespace {
 
 std::string random_characters(plan::Random& random, size_t length, std::string_view choices = "0123456789abcdef") {
@@ -128,5 +128,5 @@ std::optional<std::string> ColumnRecipe::make_up(plan::Random& random, int day, 
   }
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::generator
 // NOLINTEND(readability-magic-numbers)

@@ -1,13 +1,12 @@
-#include "testdata/versions.hpp"
+#include "unit/versions.hpp"
 
-#include "define/edit.hpp"
 #include "transform/column_map.hpp"
 
 extern "C" {
 #include "utils/array.h"
 }
 
-namespace lu::testdata {
+namespace lu::unit {
 namespace {
 
 using pg::Value;
@@ -38,17 +37,17 @@ Cells cells_in(const Value& array) {
 // One stored row of a version holds a piece: the owned, or the referenced, rows of one table of one entity.
 class VersionTarget final : public write::Target {
  public:
-  VersionTarget(const State& state, std::string name, const unit::Model& model, std::span<const std::string> ids,
+  VersionTarget(const TaskTables& tables, std::string name, const Model& model, std::span<const std::string> ids,
                 Oid creator)
-      : state_(state),
+      : tables_(tables),
         name_(std::move(name)),
         model_(model),
         ids_(ids),
         creator_(creator),
         outputs_(model.tables.size()),
         counts_(model.tables.size()),
-        insert_(cat("INSERT INTO ", state.versions, " VALUES ($1, $2, $3, $4, $5, $6, $7, statement_timestamp(), ",
-                    "(SELECT expires_at FROM ", state.versions, " WHERE version = $1 ORDER BY id LIMIT 1))")) {
+        insert_(cat("INSERT INTO ", tables.versions, " VALUES ($1, $2, $3, $4, $5, $6, $7, statement_timestamp(), ",
+                    "(SELECT expires_at FROM ", tables.versions, " WHERE version = $1 ORDER BY id LIMIT 1))")) {
     for (size_t table = 0; table < outputs_.size(); ++table) {
       counts_[table].table = model.tables[table].oid;
       for (const Column& column : model.tables[table].columns) {
@@ -85,7 +84,7 @@ class VersionTarget final : public write::Target {
   void store_pieces() {
     const pg::Memory memory;
     const pg::UseMemory use(memory);
-    const pg::RunAs as_owner(state_.owner, "pg_catalog, pg_temp");
+    const pg::RunAs as_owner(tables_.owner, "pg_catalog, pg_temp");
     for (const auto& [piece, cells] : std::exchange(pieces_, {})) {
       const TableDef& table = model_.tables[piece.first];
       insert_.run({Value::of(name_), Value::of(ids_[entity_]), Value::of(table.oid), Value::of(piece.second),
@@ -93,9 +92,9 @@ class VersionTarget final : public write::Target {
     }
   }
 
-  const State& state_;
+  const TaskTables& tables_;
   std::string name_;
-  const unit::Model& model_;
+  const Model& model_;
   std::span<const std::string> ids_;
   Oid creator_;
   std::vector<std::vector<FmgrInfo>> outputs_;  // by table and column
@@ -140,45 +139,45 @@ struct PieceReader {
 // Calls `change` with the columns and the cells of every piece that has this column, and stores them again.
 void change_pieces(Oid table, const std::string& column, const std::function<void(Names&, Cells&, size_t)>& change) {
   pg::Memory piece_memory;
-  for (const State& state : states_with_tables({table})) {
+  for (const TaskTables& tables : task_tables_with_versions_of({table})) {
     for (const pg::Row& place :
-         state.query(cat("SELECT ctid FROM ", state.versions, " WHERE target = $1 AND $2 = ANY (columns) FOR UPDATE"),
-                     {Value::of(table), Value::of(column)})) {
+         tables.query(cat("SELECT ctid FROM ", tables.versions, " WHERE target = $1 AND $2 = ANY (columns) FOR UPDATE"),
+                      {Value::of(table), Value::of(column)})) {
       piece_memory.reset();
       const pg::UseMemory use(piece_memory);
       const pg::Row piece =
-          state.query(cat("SELECT columns::text[], cells::text[] FROM ", state.versions, " WHERE ctid = $1"), place)
+          tables.query(cat("SELECT columns::text[], cells::text[] FROM ", tables.versions, " WHERE ctid = $1"), place)
               .at(0);
       Names columns = piece[0].texts();
       Cells cells = cells_in(piece[1]);
       change(columns, cells, std::ranges::find(columns, column) - columns.begin());
-      state.query(cat("UPDATE ", state.versions, " SET columns = $2, cells = $3 WHERE ctid = $1"),
-                  {place[0], Value::of(columns), cells_value(cells)});
+      tables.query(cat("UPDATE ", tables.versions, " SET columns = $2, cells = $3 WHERE ctid = $1"),
+                   {place[0], Value::of(columns), cells_value(cells)});
     }
   }
 }
 
 }  // namespace
 
-Version Version::to_write(const State& state, std::string_view name) {
-  state.query(cat("DELETE FROM ", state.versions, " WHERE NOT ", is_kept));
-  return {state, define::checked_new_name(name, "version")};
+Version Version::to_write(const TaskTables& tables, std::string_view name) {
+  tables.query(cat("DELETE FROM ", tables.versions, " WHERE NOT ", is_kept));
+  return {tables, checked_new_name(name, "version")};
 }
 
-Version Version::find(const State& state, const Unit& unit, std::string_view given) {
-  const std::string select = cat("SELECT DISTINCT version FROM ", state.versions, " WHERE ", is_kept);
-  if (!state
-           .query(cat("SELECT FROM ", state.versions, " WHERE version = $1 AND ", is_kept, " LIMIT 1"),
+Version Version::find(const TaskTables& tables, const Unit& unit, std::string_view given) {
+  const std::string select = cat("SELECT DISTINCT version FROM ", tables.versions, " WHERE ", is_kept);
+  if (!tables
+           .query(cat("SELECT FROM ", tables.versions, " WHERE version = $1 AND ", is_kept, " LIMIT 1"),
                   {Value::of(given)})
            .empty()) {
-    return {state, std::string(given)};
+    return {tables, std::string(given)};
   }
   Names names;
-  for (const pg::Row& row : state.query(cat(select, " ORDER BY 1"))) {
+  for (const pg::Row& row : tables.query(cat(select, " ORDER BY 1"))) {
     names.push_back(row[0].text());
   }
   if (std::optional<std::string> name = match_name(names, given)) {
-    return {state, std::move(*name)};
+    return {tables, std::move(*name)};
   }
   throw Error(sqlstate::undefined_object, cat("unit ", in_quotes(unit.name), " has no version ", in_quotes(given)))
       .with_hint(names.empty() ? "Action 'extract' makes one." : cat("It has ", short_list(names), "."));
@@ -186,17 +185,17 @@ Version Version::find(const State& state, const Unit& unit, std::string_view giv
 
 Names Version::ids() const {
   Names ids;
-  for (const pg::Row& row : state_.query(
-           cat("SELECT DISTINCT id FROM ", state_.versions, " WHERE version = $1 ORDER BY 1"), {Value::of(name_)})) {
+  for (const pg::Row& row : tables_.query(
+           cat("SELECT DISTINCT id FROM ", tables_.versions, " WHERE version = $1 ORDER BY 1"), {Value::of(name_)})) {
     ids.push_back(row[0].text());
   }
   return ids;
 }
 
 void Version::check_may_change(Oid role) const {
-  if (!pg::call(has_privs_of_role, role, state_.owner) &&
-      !state_
-           .query(cat("SELECT FROM ", state_.versions, " WHERE version = $1 AND created_by::oid <> $2 LIMIT 1"),
+  if (!pg::call(has_privs_of_role, role, tables_.owner) &&
+      !tables_
+           .query(cat("SELECT FROM ", tables_.versions, " WHERE version = $1 AND created_by::oid <> $2 LIMIT 1"),
                   {Value::of(name_), Value::of(role)})
            .empty()) {
     throw Error(sqlstate::insufficient_privilege, cat("version ", in_quotes(name_), " is another role's"))
@@ -204,32 +203,32 @@ void Version::check_may_change(Oid role) const {
   }
 }
 
-std::unique_ptr<write::Target> Version::target(const unit::Model& model, std::span<const std::string> ids,
+std::unique_ptr<write::Target> Version::target(const Model& model, std::span<const std::string> ids,
                                                Oid creator) const {
-  return std::make_unique<VersionTarget>(state_, name_, model, ids, creator);
+  return std::make_unique<VersionTarget>(tables_, name_, model, ids, creator);
 }
 
 void Version::expire_in(const Value& lifetime) const {
-  state_.query(cat("UPDATE ", state_.versions, " SET expires_at = statement_timestamp() + $2 WHERE version = $1"),
-               {Value::of(name_), lifetime});
+  tables_.query(cat("UPDATE ", tables_.versions, " SET expires_at = statement_timestamp() + $2 WHERE version = $1"),
+                {Value::of(name_), lifetime});
 }
 
 void Version::drop() const {
-  state_.query(cat("DELETE FROM ", state_.versions, " WHERE version = $1"), {Value::of(name_)});
+  tables_.query(cat("DELETE FROM ", tables_.versions, " WHERE version = $1"), {Value::of(name_)});
 }
 
-void Version::copy_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target) const {
+void Version::copy_entities(const Model& model, std::span<const std::string> ids, write::Target& target) const {
   const pg::Memory memory;
   const pg::UseMemory use(memory);
   std::map<std::pair<size_t, Names>, PieceReader> readers;
   pg::Memory piece_memory;
-  for (const pg::Row& piece : state_.query(cat(R"(
+  for (const pg::Row& piece : tables_.query(cat(R"(
            SELECT number - 1, target::oid, owned::bool, columns::text[], cells::text[]
            FROM unnest($2) WITH ORDINALITY wanted(id, number) JOIN )",
-                                               state_.versions, R"( USING (id)
+                                                tables_.versions, R"( USING (id)
            WHERE version = $1 ORDER BY number, owned DESC)"),
-                                           {Value::of(name_), Value::of(Names(ids.begin(), ids.end()))})) {
-    if (const size_t table = model.table_number(piece[1].oid()); table != unit::none) {
+                                            {Value::of(name_), Value::of(Names(ids.begin(), ids.end()))})) {
+    if (const size_t table = model.table_number(piece[1].oid()); table != none) {
       const Names columns = piece[3].texts();
       PieceReader& reader = readers.try_emplace({table, columns}, columns, target.table(table)).first->second;
       const pg::UseMemory use_for_piece(piece_memory);
@@ -239,19 +238,19 @@ void Version::copy_entities(const unit::Model& model, std::span<const std::strin
   }
 }
 
-std::vector<pg::Row> list_versions(const State& state) {
-  return state.query(cat(R"(
+std::vector<pg::Row> list_versions(const TaskTables& tables) {
+  return tables.query(cat(R"(
       SELECT version::text, count(DISTINCT id), array_agg(DISTINCT id::text),
              (array_agg(created_by::regrole ORDER BY created_at))[1], min(created_at::timestamptz),
              max(expires_at::timestamptz)
       FROM )",
-                         state.versions, " WHERE ", is_kept, " GROUP BY version"));
+                          tables.versions, " WHERE ", is_kept, " GROUP BY version"));
 }
 
 void drop_from_versions(const std::vector<Oid>& tables) {
   const std::vector<Datum> oids(tables.begin(), tables.end());
-  for (const State& state : states_with_tables(tables)) {
-    state.query(cat("DELETE FROM ", state.versions, " WHERE target::oid = ANY ($1)"), {Value::array(OIDOID, oids)});
+  for (const TaskTables& tables : task_tables_with_versions_of(tables)) {
+    tables.query(cat("DELETE FROM ", tables.versions, " WHERE target::oid = ANY ($1)"), {Value::array(OIDOID, oids)});
   }
 }
 
@@ -279,4 +278,4 @@ void rewrite_in_versions(Oid table, const std::string& column, const RowRewriter
   });
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::unit

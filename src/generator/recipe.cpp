@@ -1,9 +1,9 @@
-#include "testdata/recipe.hpp"
+#include "generator/recipe.hpp"
 
 #include "catalog/names.hpp"
 #include "pg/user_sql.hpp"
 
-namespace lu::testdata {
+namespace lu::generator {
 namespace {
 
 using pg::Value;
@@ -249,4 +249,4 @@ Error needs_expression(std::string_view sqlstate, std::string problem, const Tab
   return error;
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::generator

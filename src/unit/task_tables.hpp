@@ -4,9 +4,9 @@
 
 #include "pg/base.hpp"
 
-namespace lu::testdata {
+namespace lu::unit {
 
-struct State {
+struct TaskTables {
   // Runs a statement on the tables, as their owner.
   std::vector<pg::Row> query(const std::string& sql, const pg::Row& parameters = {}) const;  // NOLINT(*-nodiscard)
 
@@ -17,14 +17,11 @@ struct State {
   std::string history;
 };
 
-std::optional<State> find_state(const std::string& unit);
+std::optional<TaskTables> find_task_tables(const std::string& unit);
 // Of the units whose versions may hold rows of one of these tables.
-std::vector<State> states_with_tables(const std::vector<Oid>& tables);
-State make_state(const std::string& unit);
+std::vector<TaskTables> task_tables_with_versions_of(const std::vector<Oid>& tables);
+TaskTables make_task_tables(const std::string& unit);
 // Call it before rows of these tables go into a version.
 void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tables);
 
-// Makes `table` go when `instance_table` does.
-void tie_to_instance_table(Oid table, Oid instance_table);
-
-}  // namespace lu::testdata
+}  // namespace lu::unit

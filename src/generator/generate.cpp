@@ -1,8 +1,8 @@
-#include "testdata/generate.hpp"
+#include "generator/generate.hpp"
 
-#include "testdata/entities.hpp"
-#include "testdata/generator.hpp"
+#include "generator/generator.hpp"
 #include "transform/column_map.hpp"
+#include "unit/ids.hpp"
 #include "unit/instances.hpp"
 #include "unit/store.hpp"
 
@@ -11,7 +11,7 @@ extern "C" {
 #include "commands/extension.h"
 }
 
-namespace lu::testdata {
+namespace lu::generator {
 namespace {
 
 using pg::Value;
@@ -69,11 +69,11 @@ class Generation {
     return unit::id_texts(ids);
   }
 
-  AtWork at_work{unit::none, nullptr};
+  CurrentColumn current{unit::none, nullptr};
 
  private:
   void make_entities(write::LocalTarget& store, Recipe& recipe, rows::KeySet& ids) {
-    Generator generator(model_, store, recipe, request_.seed, salt_of(model_), at_work);
+    Generator generator(model_, store, recipe, request_.seed, salt_of(model_), current);
     rows::KeyReader id_of(model_.id_columns());
     std::deque<transform::ColumnMap> maps;
     std::deque<transform::RowMapper> mappers;
@@ -106,7 +106,7 @@ Names generate(unit::Model& model, const Request& request) {
   // Calls take turns, since each continues below the keys of the one before.
   pg::call(LockDatabaseObject, Oid{ExtensionRelationId}, pg::call(get_extension_oid, "lu_population", false), uint16{1},
            ExclusiveLock);
-  if (request.shape.seed && !request.expressions.is_null()) {
+  if (request.is_repeatable && !request.expressions.is_null()) {
     pg::query("SELECT pg_catalog.setseed($1::pg_catalog.float8 OPERATOR(pg_catalog./) 1e19)",
               {Value::of(request.seed)});
   }
@@ -119,7 +119,7 @@ Names generate(unit::Model& model, const Request& request) {
     });
   } catch (const pg::CaughtError& caught) {
     const Error error = caught.to_error();
-    if (const auto [table, column] = generation.at_work; column != nullptr && error.sqlstate.starts_with('2')) {
+    if (const auto [table, column] = generation.current; column != nullptr && error.sqlstate.starts_with('2')) {
       throw needs_expression(error.sqlstate, cat(error.message, "."), model.tables[table], {column->name});
     }
     if (error.sqlstate == "23514" || error.sqlstate == sqlstate::exclusion_violation) {
@@ -130,4 +130,4 @@ Names generate(unit::Model& model, const Request& request) {
   return ids;
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::generator

@@ -4,19 +4,20 @@
 // came from the store, so they have been masked, and a new mask rewrites them.
 #pragma once
 
-#include "testdata/entities.hpp"
-#include "testdata/state.hpp"
+#include "unit/model.hpp"
+#include "unit/task_tables.hpp"
+#include "write/target.hpp"
 
-namespace lu::testdata {
+namespace lu::unit {
 
 using Cells = std::vector<std::optional<std::string>>;
 
 class Version {
  public:
   // One that may not exist yet. Expired versions are removed now, so that their names are free.
-  static Version to_write(const State& state, std::string_view name);
+  static Version to_write(const TaskTables& tables, std::string_view name);
   // An unknown or expired one is an error.
-  static Version find(const State& state, const Unit& unit, std::string_view given);
+  static Version find(const TaskTables& tables, const Unit& unit, std::string_view given);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Names ids() const;
@@ -24,23 +25,23 @@ class Version {
   void check_may_change(Oid role) const;
 
   // For entities with these ids, which must outlive it.
-  [[nodiscard]] std::unique_ptr<write::Target> target(const unit::Model& model, std::span<const std::string> ids,
+  [[nodiscard]] std::unique_ptr<write::Target> target(const Model& model, std::span<const std::string> ids,
                                                       Oid creator) const;
   void expire_in(const pg::Value& lifetime) const;
   void drop() const;
 
   // Adds the rows of each entity in turn, numbered as in `ids`.
-  void copy_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target) const;
+  void copy_entities(const Model& model, std::span<const std::string> ids, write::Target& target) const;
 
  private:
-  Version(const State& state, std::string name) : state_(state), name_(std::move(name)) {}
+  Version(const TaskTables& tables, std::string name) : tables_(tables), name_(std::move(name)) {}
 
-  const State& state_;
+  const TaskTables& tables_;
   std::string name_;
 };
 
 // The rows of lu.versions.
-std::vector<pg::Row> list_versions(const State& state);
+std::vector<pg::Row> list_versions(const TaskTables& tables);
 
 // These change the versions of every unit. An empty `new_name` removes the column.
 void drop_from_versions(const std::vector<Oid>& tables);
@@ -49,4 +50,4 @@ void rename_in_versions(Oid table, const std::string& old_name, const std::strin
 using RowRewriter = std::function<void(const Names&, std::span<Cells::value_type>)>;
 void rewrite_in_versions(Oid table, const std::string& column, const RowRewriter& rewrite);
 
-}  // namespace lu::testdata
+}  // namespace lu::unit

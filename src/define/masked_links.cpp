@@ -1,11 +1,11 @@
-#include "unit/masked_links.hpp"
+#include "define/masked_links.hpp"
 
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
 #include "transform/masks.hpp"
 #include "unit/origins.hpp"
 
-namespace lu::unit {
+namespace lu::define {
 namespace {
 
 void refuse_masked(Oid table, const Names& columns, const std::string& use) {
@@ -29,7 +29,7 @@ void check_no_masked_link(const Unit& unit) {
   }
   refuse_masked(unit.root, {unit.id_column}, cat("the id of unit ", in_quotes(unit.name)));
   for (const Population& population : unit.populations) {
-    const std::string label = population_label(unit, population);
+    const std::string label = unit::population_label(unit, population);
     refuse_masked(population.target, population.columns, cat("a link column of ", label));
     refuse_masked(population.parent, population.parent_columns, cat("a link column of ", label));
     if (!population.filter.empty() && !transform::masks_of(population.target).empty()) {
@@ -40,4 +40,4 @@ void check_no_masked_link(const Unit& unit) {
   }
 }
 
-}  // namespace lu::unit
+}  // namespace lu::define

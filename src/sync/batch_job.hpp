@@ -4,12 +4,12 @@
 #include "jobs/kind.hpp"
 #include "sync/attempt.hpp"
 
-namespace lu::jobs {
+namespace lu::sync {
 
 inline constexpr std::string_view batch_kind = "batch";
 
 // An empty query stands for the stored instances, unless the job is started with its items.
-Arguments batch_arguments(const std::string& id_query, const sync::SyncOptions& options);
-std::unique_ptr<Kind> make_batch(const Job& job, const JobSpec& spec);
+jobs::Arguments batch_arguments(const std::string& id_query, const SyncOptions& options);
+std::unique_ptr<jobs::Kind> make_batch(const jobs::Job& job, const jobs::JobSpec& spec);
 
-}  // namespace lu::jobs
+}  // namespace lu::sync

@@ -4,11 +4,11 @@
 #include "jobs/kind.hpp"
 #include "load/plan.hpp"
 
-namespace lu::jobs {
+namespace lu::load {
 
 inline constexpr std::string_view load_kind = "load";
 
-int64 start_load(const load::Request& request, int writers);
-std::unique_ptr<Kind> make_load(const Job& job, const JobSpec& spec);
+int64 start_load(const Request& request, int writers);
+std::unique_ptr<jobs::Kind> make_load(const jobs::Job& job, const jobs::JobSpec& spec);
 
-}  // namespace lu::jobs
+}  // namespace lu::load

@@ -1,18 +1,18 @@
-#include "testdata/mask_copies.hpp"
+#include "define/mask_copies.hpp"
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "testdata/versions.hpp"
 #include "transform/row_expression.hpp"
+#include "unit/versions.hpp"
 
 extern "C" {
 #include "catalog/heap.h"
 }
 
-namespace lu::testdata {
+namespace lu::define {
 namespace {
 
-using Cell = Cells::value_type;
+using Cell = unit::Cells::value_type;
 
 // Null if the version was made without the column.
 Cell* find_cell(const Names& names, std::span<Cell> cells, const std::string& column) {
@@ -71,7 +71,7 @@ void mask_versions(const write::LocalTable& table, const std::string& column, tr
   for (const std::string& name : catalog::columns_computed_from(table.table().oid, column)) {
     computed.emplace_back(table, *table.table().find(name));
   }
-  rewrite_in_versions(table.table().oid, column, [&](const Names& names, std::span<Cell> cells) {
+  unit::rewrite_in_versions(table.table().oid, column, [&](const Names& names, std::span<Cell> cells) {
     if (Cell& cell = *find_cell(names, cells, column)) {
       cell = masker.apply_to_text(*cell);
       for (ComputedCell& other : computed) {
@@ -104,4 +104,4 @@ void analyze_family(const std::vector<TableDef>& family) {
   }
 }
 
-}  // namespace lu::testdata
+}  // namespace lu::define

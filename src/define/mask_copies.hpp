@@ -4,7 +4,7 @@
 #include "transform/masker.hpp"
 #include "write/local_table.hpp"
 
-namespace lu::testdata {
+namespace lu::define {
 
 // The column, and the stored generated columns that change with it.
 Names with_computed_columns(Oid table, const std::string& column);
@@ -16,4 +16,4 @@ void forget_statistics(const TableDef& table, const std::string& column);
 // A parent's statistics sample its children, so call this once all are masked. It covers their other parents too.
 void analyze_family(const std::vector<TableDef>& family);
 
-}  // namespace lu::testdata
+}  // namespace lu::define
