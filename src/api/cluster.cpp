@@ -1,9 +1,4 @@
-#include "api/definition_arguments.hpp"
-#include "api/instance_arguments.hpp"
-
-extern "C" {
-#include "common/hashfn.h"
-}
+#include "api/arguments.hpp"
 
 namespace lu::api {
 namespace {

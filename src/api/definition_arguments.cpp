@@ -1,4 +1,5 @@
-#include "api/definition_arguments.hpp"
+// The arguments that the functions for defining a unit have in common. NULL means "not given".
+#include "api/arguments.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"

@@ -1,8 +1,6 @@
-
-#include "api/definition_arguments.hpp"
+#include "api/arguments.hpp"
 #include "catalog/names.hpp"
-#include "define/declare_unit.hpp"
-#include "define/export_unit.hpp"
+#include "define/define.hpp"
 
 namespace lu::api {
 namespace {

@@ -1,14 +1,7 @@
-#include "define/follow_ddl.hpp"
+#include "define/define.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/private_tables.hpp"
-#include "catalog/units.hpp"
 #include "testdata/environments.hpp"
-
-extern "C" {
-#include "commands/event_trigger.h"
-#include "executor/spi.h"
-}
 
 namespace lu::api {
 namespace {

@@ -1,6 +1,4 @@
-#include "sync/get.hpp"
-
-#include "api/instance_arguments.hpp"
+#include "api/arguments.hpp"
 
 namespace lu::api {
 

@@ -1,16 +1,6 @@
-#include "api/definition_arguments.hpp"
-#include "api/instance_arguments.hpp"
-#include "api/load_arguments.hpp"
-#include "catalog/units.hpp"
-#include "inspect/explain.hpp"
-#include "inspect/load_diagram.hpp"
-#include "inspect/names.hpp"
-#include "inspect/why.hpp"
+#include "inspect/inspect.hpp"
+#include "api/arguments.hpp"
 #include "pg/progress.hpp"
-
-extern "C" {
-#include "utils/numeric.h"
-}
 
 namespace lu::api {
 namespace {

@@ -1,11 +1,5 @@
-#include "api/instance_arguments.hpp"
-
-#include "unit/instances.hpp"
-
-extern "C" {
-#include "access/transam.h"
-#include "tcop/utility.h"
-}
+// The arguments that the functions on instances have in common.
+#include "api/arguments.hpp"
 
 namespace lu::api {
 namespace {

@@ -1,16 +1,6 @@
-#include "api/definition_arguments.hpp"
-#include "api/instance_arguments.hpp"
-#include "api/job_arguments.hpp"
+#include "api/arguments.hpp"
 #include "jobs/control.hpp"
 #include "jobs/status.hpp"
-#include "sync/batch_job.hpp"
-#include "sync/id_query.hpp"
-#include "unit/ids.hpp"
-
-extern "C" {
-#include "executor/spi.h"
-#include "tcop/utility.h"
-}
 
 namespace lu::api {
 namespace {

@@ -1,17 +1,7 @@
-#include "load/load.hpp"
-
 #include <thread>
 
-#include "api/definition_arguments.hpp"
-#include "api/job_arguments.hpp"
-#include "api/load_arguments.hpp"
+#include "api/arguments.hpp"
 #include "catalog/names.hpp"
-#include "load/choose.hpp"
-#include "load/load_job.hpp"
-
-extern "C" {
-#include "tcop/utility.h"
-}
 
 namespace lu::api {
 namespace {

@@ -1,5 +1,5 @@
-#include "api/definition_arguments.hpp"
-#include "define/mask_column.hpp"
+#include "api/arguments.hpp"
+#include "define/define.hpp"
 
 namespace lu::api {
 namespace {

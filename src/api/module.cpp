@@ -1,12 +1,12 @@
 #include "jobs/process.hpp"
-#include "load/load_job.hpp"
+#include "load/load.hpp"
 #include "pg/session.hpp"
 #include "pg/settings.hpp"
 #include "pool/worker_process.hpp"
 #include "source_fdw/wrapper_source.hpp"
 #include "source_pg/postgres_source.hpp"
-#include "sync/batch_job.hpp"
-#include "testdata/task_job.hpp"
+#include "sync/sync.hpp"
+#include "testdata/task.hpp"
 
 extern "C" {
 PG_MODULE_MAGIC;

@@ -1,6 +1,5 @@
-#include "api/definition_arguments.hpp"
-#include "define/define_population.hpp"
-#include "define/skip_column.hpp"
+#include "api/arguments.hpp"
+#include "define/define.hpp"
 
 namespace lu::api {
 namespace {

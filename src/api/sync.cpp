@@ -1,9 +1,5 @@
-#include "sync/sync.hpp"
-
-#include "api/instance_arguments.hpp"
+#include "api/arguments.hpp"
 #include "pg/user_sql.hpp"
-#include "sync/delete.hpp"
-#include "sync/source_ids.hpp"
 
 namespace lu::api {
 namespace {

@@ -1,23 +1,9 @@
-#include "api/definition_arguments.hpp"
-#include "api/instance_arguments.hpp"
-#include "api/job_arguments.hpp"
+#include "api/arguments.hpp"
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
 #include "pg/user_sql.hpp"
-#include "testdata/entities.hpp"
 #include "testdata/environments.hpp"
-#include "testdata/placements.hpp"
-#include "testdata/reservations.hpp"
 #include "testdata/task.hpp"
-#include "testdata/task_job.hpp"
-#include "unit/instances.hpp"
-#include "unit/versions.hpp"
-
-extern "C" {
-#include "common/pg_prng.h"
-#include "executor/spi.h"
-}
 
 namespace lu::api {
 namespace {

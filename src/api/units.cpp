@@ -1,18 +1,8 @@
-#include "catalog/units.hpp"
-
-#include "api/definition_arguments.hpp"
+#include "api/arguments.hpp"
 #include "catalog/names.hpp"
-#include "define/define_unit.hpp"
-#include "inspect/names.hpp"
+#include "define/define.hpp"
+#include "inspect/inspect.hpp"
 #include "pg/settings.hpp"
-#include "plan/order.hpp"
-#include "unit/instance_table.hpp"
-#include "unit/origins.hpp"
-
-extern "C" {
-#include "funcapi.h"
-#include "utils/tuplestore.h"
-}
 
 namespace lu::api {
 namespace {

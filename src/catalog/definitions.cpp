@@ -1,11 +1,7 @@
+// The rows behind a unit, for the code that edits it.
+//
 // Writing definitions.
 #include "catalog/definitions.hpp"
-
-#include "catalog/units.hpp"
-
-extern "C" {
-#include "utils/inval.h"
-}
 
 namespace lu::catalog {
 namespace {

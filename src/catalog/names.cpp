@@ -3,19 +3,6 @@
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
 
-extern "C" {
-#include "catalog/catalog.h"
-#include "catalog/partition.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_namespace_d.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
-#include "foreign/foreign.h"
-#include "nodes/makefuncs.h"
-#include "utils/varlena.h"
-}
-
 namespace lu::catalog {
 namespace {
 

@@ -3,13 +3,6 @@
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
 
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_extension.h"
-#include "commands/defrem.h"
-#include "commands/extension.h"
-}
-
 namespace lu::catalog {
 namespace {
 

@@ -2,11 +2,6 @@
 
 #include "catalog/table_query.hpp"
 
-extern "C" {
-#include "catalog/partition.h"
-#include "catalog/pg_authid_d.h"
-}
-
 namespace lu::catalog {
 namespace {
 

@@ -3,7 +3,7 @@
 
 #include "pg/base.hpp"
 
-#include "plan/links.hpp"
+#include "plan/definition.hpp"
 
 namespace lu::catalog {
 

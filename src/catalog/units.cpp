@@ -1,15 +1,9 @@
+// The stored definitions.
+//
 // Reading definitions.
-#include "catalog/units.hpp"
-
 #include "catalog/definitions.hpp"
-#include "catalog/tables.hpp"
-#include "plan/edits.hpp"
 
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_class_d.h"
-#include "commands/extension.h"
-}
+#include "catalog/tables.hpp"
 
 namespace lu::catalog {
 namespace {

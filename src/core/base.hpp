@@ -30,3 +30,14 @@
 #include "core/table_def.hpp"
 #include "core/text.hpp"
 #include "core/unit.hpp"
+
+namespace lu {
+
+// For what holds a resource of the server's, or points into itself.
+struct NonCopyable {
+  NonCopyable() = default;
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
+};
+
+}  // namespace lu

@@ -1,4 +1,5 @@
-#include "define/declare_unit.hpp"
+// Makes a unit what a whole definition says, whether or not it exists.
+#include "define/define.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"

@@ -1,9 +1,10 @@
-#include "define/define_population.hpp"
+// Making, changing and dropping a population.
+#include "define/define.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
-#include "unit/origins.hpp"
+#include "unit/model.hpp"
 
 namespace lu::define {
 namespace {

@@ -1,14 +1,9 @@
-#include "define/define_unit.hpp"
+// Making, changing and dropping a unit.
+#include "define/define.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "define/discover.hpp"
-#include "define/masked_links.hpp"
-#include "plan/edits.hpp"
-#include "plan/order.hpp"
-#include "unit/instance_table.hpp"
-#include "unit/origins.hpp"
+#include "unit/instances.hpp"
 
 namespace lu::define {
 namespace {

@@ -1,10 +1,7 @@
-#include "define/discover.hpp"
+#include "define/edit.hpp"
 
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "plan/discovery.hpp"
-#include "plan/order.hpp"
-#include "unit/origins.hpp"
+#include "unit/model.hpp"
 
 namespace lu::define {
 namespace {

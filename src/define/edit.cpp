@@ -1,8 +1,5 @@
+// What all edits of a unit share.
 #include "define/edit.hpp"
-
-#include "catalog/units.hpp"
-#include "define/masked_links.hpp"
-#include "plan/edits.hpp"
 
 namespace lu::define {
 

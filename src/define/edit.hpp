@@ -1,9 +1,37 @@
-// What all edits of a unit share.
+// What the edits of a definition share.
 #pragma once
 
 #include "catalog/definitions.hpp"
+#include "source/source.hpp"
+#include "write/local_table.hpp"
 
 namespace lu::define {
+
+// In source_checks.cpp.
+
+// The tables that one edit looks at, each locked and read once.
+class LockedTables {
+ public:
+  const TableDef& operator[](Oid table);
+
+ private:
+  std::map<Oid, TableDef> tables_;
+};
+
+// What each population reads, as it is now, with one request to each source.
+source::TableDefs describe_populations(const Unit& unit, const std::vector<Population>& populations,
+                                       LockedTables& tables);
+
+// Refuses a population that its source cannot serve.
+void check_on_sources(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables);
+
+void warn_if_unindexed(const Unit& unit, const Population& population, const TableDef& shape);
+
+// Sets the unit's source_schema and the population's source table, where given, to the spelling that the source has.
+void set_source_names(Unit& unit, Population& population, const TableDef& target,
+                      const std::optional<std::string>& unit_schema, const std::optional<std::string>& source_table);
+
+// In edit.cpp.
 
 // Checks that the current role may change the unit, waits for other edits of it, and reads it as they left it.
 catalog::Definition lock_for_edit(std::string_view unit);
@@ -28,5 +56,40 @@ struct FreshnessChange {
 
 // `subject` names the unit or the population in an error.
 Freshness changed_freshness(const Freshness& current, const FreshnessChange& change, std::string_view subject);
+
+// In resolve_link.cpp.
+
+// Column names are as the user typed them.
+struct LinkRequest {
+  Oid parent = 0;
+  std::optional<Names> columns;
+  std::optional<Names> parent_columns;
+};
+
+// The link from the population's target to a parent, completed from the foreign keys and checked.
+plan::Link resolve_link(const Unit& unit, const Population& population, const LinkRequest& request,
+                        LockedTables& tables);
+
+// In discover.cpp.
+
+// Adds the populations that the local foreign keys call for and the source can serve, and reports what is odd.
+void discover_populations(catalog::Definition& definition, LockedTables& locked);
+
+// In masked_links.cpp.
+
+// Refuses a unit whose id, links or filters use a masked column: its values here are not the source's.
+void check_no_masked_link(const Unit& unit);
+
+// In mask_copies.cpp.
+
+// The column, and the stored generated columns that change with it.
+Names with_computed_columns(Oid table, const std::string& column);
+
+void mask_versions(const write::LocalTable& table, const std::string& column, transform::Masker& masker);
+
+// ANALYZE keeps the old statistics of a table that is empty by now.
+void forget_statistics(const TableDef& table, const std::string& column);
+// A parent's statistics sample its children, so call this once all are masked. It covers their other parents too.
+void analyze_family(const std::vector<TableDef>& family);
 
 }  // namespace lu::define

@@ -1,10 +1,6 @@
-#include "define/export_unit.hpp"
+#include "define/define.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "plan/order.hpp"
-#include "transform/masks.hpp"
 
 namespace lu::define {
 namespace {

@@ -1,10 +1,12 @@
-#include "define/follow_ddl.hpp"
+// The one follower of DDL: keeps all that names a table, a column or a server in step with it, from event triggers.
+//
+// The DDL may be any role's, so a unit never fails it or holds it up: what cannot be done at once gives a warning, and
+// a later sync or edit deals with it or says what to change. Masks and versions are followed whatever it takes, or the
+// DDL fails, since a mask that had lost its column would let raw values in.
+#include "define/define.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "transform/masks.hpp"
-#include "unit/instance_table.hpp"
+#include "unit/instances.hpp"
 #include "unit/versions.hpp"
 
 namespace lu::define {

@@ -1,16 +1,10 @@
-#include "define/mask_column.hpp"
+// Adding and removing masks, which reaches into the stored rows and the versions.
+#include "define/define.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "define/mask_copies.hpp"
-#include "define/masked_links.hpp"
-#include "define/skip_column.hpp"
-#include "transform/masker.hpp"
 #include "unit/versions.hpp"
 #include "write/change_writer.hpp"
-#include "write/row_reader.hpp"
-#include "write/table_writer.hpp"
 
 namespace lu::define {
 namespace {

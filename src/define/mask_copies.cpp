@@ -1,13 +1,9 @@
-#include "define/mask_copies.hpp"
+// The copies that this database keeps of a column that has just been masked.
+#include "define/edit.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
 #include "transform/row_expression.hpp"
 #include "unit/versions.hpp"
-
-extern "C" {
-#include "catalog/heap.h"
-}
 
 namespace lu::define {
 namespace {

@@ -1,9 +1,8 @@
-#include "define/masked_links.hpp"
+#include "define/edit.hpp"
 
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
-#include "transform/masks.hpp"
-#include "unit/origins.hpp"
+#include "unit/model.hpp"
 
 namespace lu::define {
 namespace {

@@ -1,14 +1,8 @@
-#include "define/resolve_link.hpp"
+#include "define/edit.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "unit/origins.hpp"
-
-extern "C" {
-#include "nodes/value.h"
-#include "parser/parse_oper.h"
-}
+#include "unit/model.hpp"
 
 namespace lu::define {
 namespace {

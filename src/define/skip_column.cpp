@@ -1,15 +1,10 @@
-#include "define/skip_column.hpp"
+// Columns that are never read from a source. Each call covers the table's inheritance children too.
+#include "define/define.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
 #include "pg/user_sql.hpp"
-#include "unit/origins.hpp"
-
-extern "C" {
-#include "catalog/pg_type.h"
-}
+#include "unit/model.hpp"
 
 namespace lu::define {
 namespace {

@@ -1,8 +1,9 @@
-#include "define/source_checks.hpp"
+// What an edit asks the sources. No row is read.
+#include "define/edit.hpp"
 
 #include "catalog/names.hpp"
 #include "pg/user_sql.hpp"
-#include "unit/origins.hpp"
+#include "unit/model.hpp"
 
 namespace lu::define {
 namespace {

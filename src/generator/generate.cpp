@@ -1,15 +1,8 @@
 #include "generator/generate.hpp"
 
 #include "generator/generator.hpp"
-#include "transform/column_map.hpp"
-#include "unit/ids.hpp"
 #include "unit/instances.hpp"
 #include "unit/store.hpp"
-
-extern "C" {
-#include "catalog/pg_extension_d.h"
-#include "commands/extension.h"
-}
 
 namespace lu::generator {
 namespace {

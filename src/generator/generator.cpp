@@ -2,11 +2,6 @@
 
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
-#include "unit/origins.hpp"
-
-extern "C" {
-#include "nodes/makefuncs.h"
-}
 
 // NOLINTBEGIN(misc-no-recursion): a row may need a parent that needs one; `depth_` bounds it
 namespace lu::generator {

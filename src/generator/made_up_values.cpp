@@ -1,11 +1,4 @@
-
 #include "generator/recipe.hpp"
-#include "rows/key_type.hpp"
-
-extern "C" {
-#include "catalog/pg_type.h"
-#include "utils/datetime.h"
-}
 
 // NOLINTBEGIN(readability-magic-numbers): the ranges of made-up values
 namespace lu::generator {

@@ -2,9 +2,6 @@
 #pragma once
 
 #include "generator/generate.hpp"
-#include "transform/masker.hpp"
-#include "transform/row_expression.hpp"
-#include "unit/model.hpp"
 #include "write/local_target.hpp"
 
 namespace lu::generator {

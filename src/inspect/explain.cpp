@@ -1,10 +1,6 @@
-#include "inspect/explain.hpp"
+#include "inspect/inspect.hpp"
 
-#include "inspect/names.hpp"
 #include "sync/read_plan.hpp"
-#include "sync/sync.hpp"
-#include "sync/trace.hpp"
-#include "write/row_reader.hpp"
 
 namespace lu::inspect {
 namespace {

@@ -1,8 +1,6 @@
-#include "inspect/load_diagram.hpp"
+#include "inspect/inspect.hpp"
 
 #include "catalog/tables.hpp"
-#include "inspect/names.hpp"
-#include "load/load.hpp"
 
 namespace lu::inspect {
 namespace {

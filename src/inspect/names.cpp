@@ -1,4 +1,5 @@
-#include "inspect/names.hpp"
+// Tables and links as people read them.
+#include "inspect/inspect.hpp"
 
 namespace lu::inspect {
 

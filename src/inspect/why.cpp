@@ -1,13 +1,9 @@
-#include "inspect/why.hpp"
+#include "inspect/inspect.hpp"
 
-#include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "define/source_checks.hpp"
-#include "inspect/names.hpp"
+#include "define/edit.hpp"
 #include "plan/why.hpp"
-#include "unit/origins.hpp"
 
 namespace lu::inspect {
 namespace {

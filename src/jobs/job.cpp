@@ -6,11 +6,6 @@
 #include "jobs/locks.hpp"
 #include "pg/session.hpp"
 
-extern "C" {
-#include "commands/extension.h"
-#include "utils/inval.h"
-}
-
 namespace lu::jobs {
 namespace {
 

@@ -6,11 +6,6 @@
 #include "pg/transaction.hpp"
 #include "pg/workers.hpp"
 
-extern "C" {
-#include "access/heapam.h"
-#include "catalog/pg_database.h"
-}
-
 namespace lu::jobs {
 namespace {
 

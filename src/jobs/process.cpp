@@ -2,14 +2,6 @@
 
 #include "pg/workers.hpp"
 
-extern "C" {
-#include "postmaster/interrupt.h"
-#include "storage/ipc.h"
-#include "storage/proc.h"
-#include "storage/sinval.h"
-#include "tcop/tcopprot.h"
-}
-
 namespace lu::jobs {
 namespace {
 

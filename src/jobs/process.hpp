@@ -4,10 +4,6 @@
 
 #include "pg/base.hpp"
 
-extern "C" {
-#include "postmaster/bgworker.h"
-}
-
 namespace lu::jobs {
 
 // Makes sure that the database has a supervisor, and that it stays until this transaction has ended.

@@ -1,12 +1,5 @@
 #include "jobs/runs.hpp"
 
-extern "C" {
-#include "storage/condition_variable.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
-#include "utils/wait_event.h"
-}
-
 namespace lu::jobs {
 namespace {
 

@@ -3,10 +3,6 @@
 #include "jobs/locks.hpp"
 #include "jobs/runs.hpp"
 
-extern "C" {
-#include "access/xlog.h"
-}
-
 namespace lu::jobs {
 namespace {
 

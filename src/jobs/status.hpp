@@ -4,8 +4,6 @@
 
 #include "jobs/job.hpp"
 
-struct Tuplestorestate;
-
 namespace lu::jobs {
 
 struct Status {

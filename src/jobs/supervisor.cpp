@@ -11,11 +11,6 @@
 #include "pg/transaction.hpp"
 #include "pg/workers.hpp"
 
-extern "C" {
-#include "storage/ipc.h"
-#include "storage/procarray.h"
-}
-
 namespace lu::jobs {
 namespace {
 

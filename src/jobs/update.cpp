@@ -6,10 +6,6 @@
 #include "jobs/locks.hpp"
 #include "jobs/status.hpp"
 
-extern "C" {
-#include "commands/extension.h"
-}
-
 namespace lu::jobs {
 namespace {
 

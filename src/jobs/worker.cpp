@@ -11,10 +11,6 @@
 #include "pg/transaction.hpp"
 #include "source/snapshot.hpp"
 
-extern "C" {
-#include "utils/backend_status.h"
-}
-
 namespace lu::jobs {
 namespace {
 

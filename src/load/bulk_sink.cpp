@@ -1,15 +1,4 @@
-
-#include "load/sink.hpp"
-#include "write/table_writer.hpp"
-
-extern "C" {
-#include "access/heapam.h"
-#include "access/hio.h"
-#include "access/tupconvert.h"
-#include "access/xlog.h"
-#include "executor/nodeModifyTable.h"
-#include "storage/bufmgr.h"
-}
+#include "load/load_target.hpp"
 
 namespace lu::load {
 namespace {
@@ -24,7 +13,7 @@ constexpr int insert_options = TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN;
 TupleTableSlot* new_slot(TupleDesc copy) { return pg::call(MakeSingleTupleTableSlot, copy, &TTSOpsHeapTuple); }
 
 // It enforces what the executor would: routing, generated columns, NOT NULL and CHECK.
-class BulkSink : public Sink {
+class BulkSink : public Sink, NonCopyable {
  public:
   explicit BulkSink(OpenTable& table)
       : table_(table),
@@ -40,8 +29,6 @@ class BulkSink : public Sink {
   ~BulkSink() override {
     pg::release([&]() noexcept { FreeBulkInsertState(unused_state_); });
   }
-  BulkSink(const BulkSink&) = delete;
-  BulkSink& operator=(const BulkSink&) = delete;
 
   void add(const rows::MappedRow& row) override {
     TupleTableSlot* const whole = router_.slot_of(table_.complete(row));

@@ -1,12 +1,8 @@
-#include "load/choose.hpp"
+// Which local objects a load is about.
+#include "load/load.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_class_d.h"
-}
 
 namespace lu::load {
 namespace {

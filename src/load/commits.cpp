@@ -1,8 +1,6 @@
-#include "load/commits.hpp"
+// For a load that commits in several transactions, all of which read one snapshot.
 
-#include "load/load.hpp"
-#include "load/methods.hpp"
-#include "load/reads.hpp"
+#include "load/phases.hpp"
 
 namespace lu::load {
 namespace {

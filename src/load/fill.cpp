@@ -1,8 +1,11 @@
-#include "load/fill.hpp"
+// Reads the tables of a plan in slices, and hands their rows to a target.
+//
+// It decides the order: the largest tables first, so that no worker is left with one at the end, and a table whose own
+// code may read others only after its parents.
+#include "load/phases.hpp"
 
 #include "pg/progress.hpp"
 #include "pool/readers.hpp"
-#include "transform/tuple_former.hpp"
 
 namespace lu::load {
 namespace {

@@ -1,12 +1,7 @@
 // The server builds every index. For a b-tree on one integer, most of its time goes into visibility checks that frozen
 // pages do not need, and into a general sort. So that build is handed its entries in order. It still checks the order,
 // and would sort them if they had none.
-#include "load/index_build.hpp"
-
-extern "C" {
-#include "catalog/pg_am_d.h"
-#include "storage/bufmgr.h"
-}
+#include "load/load_target.hpp"
 
 namespace lu::load {
 namespace {
@@ -25,7 +20,7 @@ bool has_one_integer(Relation index) {
 }
 
 // Stands in for the table's scan in one index build.
-class SortedScan {
+class SortedScan : NonCopyable {
  public:
   using Entries = std::vector<plan::KeyedValue>;  // a key, with its row's block, offset and whether it is NULL
 
@@ -48,8 +43,6 @@ class SortedScan {
     current = this;
   }
   ~SortedScan() { table_->rd_tableam = heap_; }
-  SortedScan(const SortedScan&) = delete;
-  SortedScan& operator=(const SortedScan&) = delete;
 
  private:
   struct Build {

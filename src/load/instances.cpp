@@ -1,8 +1,8 @@
-#include "load/instances.hpp"
+#include "load/phases.hpp"
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "unit/instance_table.hpp"
+#include "unit/instances.hpp"
 #include "write/row_reader.hpp"
 #include "write/table_writer.hpp"
 

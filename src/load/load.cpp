@@ -1,14 +1,11 @@
+// Fills whole tables from a source, all or nothing.
 #include "load/load.hpp"
 
 #include "catalog/tables.hpp"
-#include "load/fill.hpp"
-#include "load/instances.hpp"
 #include "load/load_target.hpp"
-#include "load/methods.hpp"
-#include "load/reads.hpp"
+#include "load/phases.hpp"
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
-#include "write/row_reader.hpp"
 
 namespace lu::load {
 namespace {

@@ -1,11 +1,9 @@
-#include "load/load_job.hpp"
+// The job that loads whole tables. Its items are their names, and a chunk is one commit.
+#include "load/load.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/control.hpp"
-#include "load/choose.hpp"
-#include "load/commits.hpp"
-#include "load/load.hpp"
 
 namespace lu::load {
 namespace {

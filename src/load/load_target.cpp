@@ -1,6 +1,9 @@
+// Local tables as the target of a load: it clears them, writes rows as they come, and then indexes and analyzes them.
+//
+// Every table is cleared before any is filled, and the foreign keys are checked only after the last row. So the order
+// in which tables arrive matters only to the user's own code.
 #include "load/load_target.hpp"
 
-#include "load/storage.hpp"
 #include "pg/progress.hpp"
 
 namespace lu::load {

@@ -1,14 +1,80 @@
-// Local tables as the target of a load: it clears them, writes rows as they come, and then indexes and analyzes them.
-//
-// Every table is cleared before any is filled, and the foreign keys are checked only after the last row. So the order
-// in which tables arrive matters only to the user's own code.
+// The load's target, and what it writes with.
 #pragma once
 
-#include "load/index_build.hpp"
-#include "load/sink.hpp"
+#include "load/load.hpp"
+#include "plan/radix_sort.hpp"
+#include "transform/row_expression.hpp"
+#include "write/change_writer.hpp"
 #include "write/local_keys.hpp"
 
 namespace lu::load {
+
+// In sink.cpp.
+
+// A table while it is filled, with what every way of writing it needs.
+class OpenTable {
+ public:
+  OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks);
+
+  // Adds fills and defaults to a row from the source. The result is valid until the next call.
+  rows::Row complete(rows::Row row);
+  // With `fires_as_it_goes`, AFTER triggers do not wait for the end.
+  write::ChangeWriter writer(bool fires_as_it_goes);
+
+  const Plan& plan;
+  size_t number;
+  const TablePlan& how;
+  write::KeyChecks& keys;
+  write::LocalTable local;
+  pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  write::Sequences sequences{local};
+
+ private:
+  transform::RowDefaults defaults_;
+  rows::MergedRow completed_;
+};
+
+// It lives in the memory context that is current when it is made. That of each row is freed after the row.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  // Columns that the source does not supply are NULL.
+  virtual void add(const rows::MappedRow& row) = 0;
+  // Takes a heap tuple, which need not be aligned, if it can store that as it is.
+  virtual bool try_add_tuple(std::string_view /*tuple*/) { return false; }
+  virtual void finish() = 0;
+};
+
+// Fills the heap only. The table has a new file.
+std::unique_ptr<Sink> bulk_sink(OpenTable& table);
+// No other table is written between the making and the end of one that fires triggers.
+std::unique_ptr<Sink> insert_sink(OpenTable& table);
+std::unique_ptr<Sink> merge_sink(OpenTable& table);
+
+// In index_build.cpp.
+
+// Builds the indexes of tables that were filled in bulk. It keeps its memory from one to the next.
+class IndexBuilder {
+ public:
+  // Also checks the index's unique or exclusion constraint.
+  void build(Oid index);
+
+ private:
+  std::vector<plan::KeyedValue> entries_;
+  std::vector<plan::KeyedValue> spare_;
+};
+
+// In storage.cpp.
+
+// Gives the tables of Method::bulk new files, and deletes the rows of the others that are replaced.
+void clear_tables(const Plan& plan, write::KeyChecks& keys);
+
+// What is left to do for a table that has all its rows, in any order.
+void analyze_table(const TableDef& table, const TablePlan& how);
+std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& how);
+void build_index(const TableDef& table, Oid index, IndexBuilder& builder);
+
+// In load_target.cpp.
 
 class LoadTarget final : public write::Target {
  public:

@@ -1,8 +1,5 @@
-
-#include "load/sink.hpp"
-#include "write/diff.hpp"
+#include "load/load_target.hpp"
 #include "write/local_target.hpp"
-#include "write/table_writer.hpp"
 
 namespace lu::load {
 namespace {

@@ -1,15 +1,11 @@
-#include "load/methods.hpp"
+// How each local table can be written. Nothing here asks the source.
+#include "load/phases.hpp"
 
+#include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "load/table_state.hpp"
 #include "write/rights.hpp"
 #include "write/sequences.hpp"
-
-extern "C" {
-#include "utils/rls.h"
-}
 
 namespace lu::load {
 namespace {

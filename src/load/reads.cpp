@@ -1,11 +1,7 @@
-#include "load/reads.hpp"
+// What a load reads from its source.
+#include "load/phases.hpp"
 
 #include "catalog/tables.hpp"
-#include "load/choose.hpp"
-#include "load/methods.hpp"
-#include "load/table_state.hpp"
-#include "plan/lineage.hpp"
-#include "plan/slices.hpp"
 
 namespace lu::load {
 namespace {

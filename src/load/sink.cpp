@@ -1,4 +1,5 @@
-#include "load/sink.hpp"
+// The three ways in which a load writes one table: in bulk, by inserts, and by difference.
+#include "load/load_target.hpp"
 
 namespace lu::load {
 namespace {

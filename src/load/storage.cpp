@@ -1,15 +1,7 @@
-#include "load/storage.hpp"
+// What a load does to a table before and after its rows.
+#include "load/load_target.hpp"
 
 #include "pg/progress.hpp"
-#include "write/row_reader.hpp"
-#include "write/table_writer.hpp"
-
-extern "C" {
-#include "access/heapam_xlog.h"
-#include "access/xloginsert.h"
-#include "pgstat.h"
-#include "storage/predicate.h"
-}
 
 namespace lu::load {
 namespace {

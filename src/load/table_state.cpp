@@ -1,15 +1,7 @@
-#include "load/table_state.hpp"
+// What decides how a local table can be filled. The caller holds a lock on it.
+#include "load/phases.hpp"
 
-#include "write/local_table.hpp"
-#include "write/triggers.hpp"
-
-extern "C" {
-#include "access/xlog.h"
-#include "catalog/catalog.h"
-#include "catalog/pg_am_d.h"
-#include "catalog/pg_publication.h"
-#include "nodes/nodeFuncs.h"
-}
+#include "write/table_writer.hpp"
 
 namespace lu::load {
 namespace {

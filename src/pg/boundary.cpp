@@ -2,11 +2,6 @@
 
 #include <new>
 
-extern "C" {
-#include "storage/latch.h"
-#include "utils/wait_event.h"
-}
-
 namespace lu::pg {
 namespace {
 

@@ -93,12 +93,10 @@ void withholding_errors(const std::function<void()>& body,
 void report(int level, const Error& message);
 
 // Adds a CONTEXT line to the server errors that are raised while it lives. `line` may change, and must outlive it.
-class ErrorContext {
+class ErrorContext : NonCopyable {
  public:
   explicit ErrorContext(const std::string& line);
   ~ErrorContext() { error_context_stack = callback_.previous; }
-  ErrorContext(const ErrorContext&) = delete;
-  ErrorContext& operator=(const ErrorContext&) = delete;
 
   void set(const std::string& line) { line_ = &line; }
 

@@ -5,20 +5,6 @@
 
 #include "pg/server.hpp"
 
-extern "C" {
-#include "access/attmap.h"
-#include "catalog/index.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_foreign_server_d.h"
-#include "nodes/nodeFuncs.h"
-#include "parser/parse_relation.h"
-#include "storage/latch.h"
-#include "utils/backend_status.h"
-#include "utils/guc_tables.h"
-#include "utils/tuplesort.h"
-}
-
 namespace lu::pg::compat {
 
 inline bool may_use_server(Oid server, Oid role) {

@@ -2,11 +2,6 @@
 
 #include <csignal>
 
-extern "C" {
-#include "storage/latch.h"
-#include "utils/timeout.h"
-}
-
 namespace lu::pg {
 namespace {
 

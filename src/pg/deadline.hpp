@@ -2,19 +2,13 @@
 
 #include "pg/boundary.hpp"
 
-extern "C" {
-#include "datatype/timestamp.h"
-}
-
 namespace lu::pg {
 
 // Cancels the running statement when the time is up, as statement_timeout does. Zero sets no deadline.
-class Deadline {
+class Deadline : NonCopyable {
  public:
   explicit Deadline(int64 microseconds);
   ~Deadline();
-  Deadline(const Deadline&) = delete;
-  Deadline& operator=(const Deadline&) = delete;
 
   [[nodiscard]] bool has_passed() const;
 

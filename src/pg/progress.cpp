@@ -9,11 +9,6 @@
 #include "pg/compat.hpp"
 #include "pg/settings.hpp"
 
-extern "C" {
-#include "catalog/pg_authid_d.h"
-#include "storage/ipc.h"
-}
-
 namespace lu::pg::progress {
 namespace {
 

@@ -1,7 +1,6 @@
 // How far the running call is: for lu.progress in other sessions, and as a notice in its own.
 #pragma once
 
-#include "pg/boundary.hpp"
 #include "pg/scopes.hpp"
 
 namespace lu::pg::progress {
@@ -35,12 +34,10 @@ inline State current;
 
 // While it lives, the functions below speak of it; without one they do nothing. A call within a call takes its place
 // for a while. `title` names the subject in a notice, and must outlive it.
-class Call {
+class Call : NonCopyable {
  public:
   Call(Command command, Oid subject, const std::string& title);
   ~Call();
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
 
  private:
   detail::State outer_;

@@ -1,13 +1,5 @@
 #include "pg/scopes.hpp"
 
-extern "C" {
-#include "parser/parse_expr.h"
-#include "parser/parser.h"
-#include "utils/array.h"
-#include "utils/float.h"
-#include "utils/xml.h"
-}
-
 namespace lu::pg {
 
 Memory::Memory(MemoryContext parent)

@@ -6,12 +6,10 @@
 namespace lu::pg {
 
 // A memory context that is deleted with its owner.
-class Memory {
+class Memory : NonCopyable {
  public:
   explicit Memory(MemoryContext parent = CurrentMemoryContext);
   ~Memory();
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
 
   [[nodiscard]] MemoryContext get() const { return context_; }
   void reset() { MemoryContextReset(context_); }
@@ -20,25 +18,21 @@ class Memory {
   MemoryContext context_;
 };
 
-class UseMemory {
+class UseMemory : NonCopyable {
  public:
   explicit UseMemory(MemoryContext context) : previous_(MemoryContextSwitchTo(context)) {}
   explicit UseMemory(const Memory& memory) : UseMemory(memory.get()) {}
   ~UseMemory() { MemoryContextSwitchTo(previous_); }
-  UseMemory(const UseMemory&) = delete;
-  UseMemory& operator=(const UseMemory&) = delete;
 
  private:
   MemoryContext previous_;
 };
 
 // Settings that go back to what they were, together with any that called code changed.
-class LocalSettings {
+class LocalSettings : NonCopyable {
  public:
   LocalSettings();
   ~LocalSettings();
-  LocalSettings(const LocalSettings&) = delete;
-  LocalSettings& operator=(const LocalSettings&) = delete;
 
   void set(const char* name, const std::string& value);
 
@@ -47,12 +41,10 @@ class LocalSettings {
 };
 
 // Acts as `role`. If that is another role, neither side can gain the other's rights through session state.
-class RunAs {
+class RunAs : NonCopyable {
  public:
   RunAs(Oid role, const std::string& search_path);
   ~RunAs() { SetUserIdAndSecContext(caller_, caller_flags_); }
-  RunAs(const RunAs&) = delete;
-  RunAs& operator=(const RunAs&) = delete;
 
  private:
   Oid caller_ = InvalidOid;
@@ -62,12 +54,10 @@ class RunAs {
 
 // Makes text and binary input and output functions exact and independent of the caller's settings. Messages sent
 // meanwhile are not converted to the client's encoding, so keep it to the conversions.
-class PortableValues {
+class PortableValues : NonCopyable {
  public:
   PortableValues();
   ~PortableValues();
-  PortableValues(const PortableValues&) = delete;
-  PortableValues& operator=(const PortableValues&) = delete;
 
  private:
   int client_encoding_;
@@ -79,12 +69,10 @@ class PortableValues {
   bool array_nulls_;
 };
 
-class LocalFlag {
+class LocalFlag : NonCopyable {
  public:
   LocalFlag(bool& flag, bool value) : flag_(flag), outer_(std::exchange(flag, value)) {}
   ~LocalFlag() { flag_ = outer_; }
-  LocalFlag(const LocalFlag&) = delete;
-  LocalFlag& operator=(const LocalFlag&) = delete;
 
  private:
   bool& flag_;

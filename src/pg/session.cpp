@@ -1,11 +1,6 @@
 #include "pg/session.hpp"
 
-#include "pg/boundary.hpp"
 #include "pg/compat.hpp"
-
-extern "C" {
-#include "utils/inval.h"
-}
 
 namespace lu::pg {
 namespace {

@@ -2,15 +2,10 @@
 
 #include "pg/scopes.hpp"
 
-extern "C" {
-#include "executor/spi.h"
-#include "executor/tstoreReceiver.h"
-}
-
 namespace lu::pg {
 namespace {
 
-class Connection {
+class Connection : NonCopyable {
  public:
   Connection() {
     call([]() noexcept { SPI_connect(); });
@@ -18,8 +13,6 @@ class Connection {
   ~Connection() {
     release([]() noexcept { SPI_finish(); });
   }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
 };
 
 void check(int status) {

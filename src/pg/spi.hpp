@@ -3,10 +3,6 @@
 
 #include "pg/values.hpp"
 
-struct SnapshotData;
-struct Tuplestorestate;
-struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier): the server's name
-
 namespace lu::pg {
 
 // Runs a statement and returns its rows, copied into the current memory context. With a snapshot, it only reads.
@@ -16,12 +12,10 @@ std::vector<Row> query(const std::string& sql, const Row& parameters = {}, Snaps
 void query_into(Tuplestorestate* rows, const std::string& sql);
 
 // A statement that is planned once, on first use, and kept across transactions.
-class KeptStatement {
+class KeptStatement : NonCopyable {
  public:
   explicit KeptStatement(std::string sql) : sql_(std::move(sql)) {}
   ~KeptStatement();
-  KeptStatement(const KeptStatement&) = delete;
-  KeptStatement& operator=(const KeptStatement&) = delete;
 
   std::vector<Row> run(const Row& parameters, SnapshotData* snapshot = nullptr);
 
@@ -31,15 +25,13 @@ class KeptStatement {
 };
 
 // A snapshot that stays valid for the length of a scope.
-class HeldSnapshot {
+class HeldSnapshot : NonCopyable {
  public:
   // What the next statement would see: its own transaction's writes, and others' as the isolation level allows.
   static HeldSnapshot of_statement();
   // Everything committed by now, at any isolation level.
   static HeldSnapshot latest();
   ~HeldSnapshot();
-  HeldSnapshot(const HeldSnapshot&) = delete;
-  HeldSnapshot& operator=(const HeldSnapshot&) = delete;
 
   [[nodiscard]] SnapshotData* get() const { return snapshot_; }
 

@@ -2,10 +2,6 @@
 
 #include "pg/scopes.hpp"
 
-extern "C" {
-#include "pgstat.h"
-}
-
 namespace lu::pg {
 namespace {
 

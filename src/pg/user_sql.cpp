@@ -3,23 +3,13 @@
 #include "pg/compat.hpp"
 #include "pg/scopes.hpp"
 
-extern "C" {
-#include "access/sysattr.h"
-#include "nodes/nodeFuncs.h"
-#include "parser/parse_collate.h"
-#include "parser/parse_expr.h"
-#include "parser/parse_func.h"
-#include "parser/parse_relation.h"
-#include "parser/parser.h"
-}
-
 namespace lu::pg {
 namespace {
 
 constexpr std::string_view select_prefix = "SELECT ";
 
 // While it lives, the position of an error counts in `sql`, and not in the client's statement.
-class PositionsIn {
+class PositionsIn : NonCopyable {
  public:
   explicit PositionsIn(const std::string& sql) {
     callback_.previous = error_context_stack;
@@ -34,8 +24,6 @@ class PositionsIn {
     error_context_stack = &callback_;
   }
   ~PositionsIn() { error_context_stack = callback_.previous; }
-  PositionsIn(const PositionsIn&) = delete;
-  PositionsIn& operator=(const PositionsIn&) = delete;
 
  private:
   ErrorContextCallback callback_{};

@@ -3,8 +3,6 @@
 
 #include "pg/boundary.hpp"
 
-struct Expr;
-
 namespace lu::pg {
 
 // These accept exactly one expression, or one SELECT that only reads, with no parameters. They return it without a

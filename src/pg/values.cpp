@@ -1,11 +1,5 @@
 #include "pg/values.hpp"
 
-extern "C" {
-#include "funcapi.h"
-#include "utils/array.h"
-#include "utils/tuplestore.h"
-}
-
 namespace lu::pg {
 
 Value Value::of(std::string_view value) {

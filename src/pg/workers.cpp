@@ -2,13 +2,6 @@
 
 #include "pg/boundary.hpp"
 
-extern "C" {
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
-#include "storage/proc.h"
-#include "storage/sinval.h"
-}
-
 namespace lu::pg {
 
 // The server does not tell how many slots are free, but it does tell which processes hold one.

@@ -1,7 +1,5 @@
 #include "plan/diagram.hpp"
 
-#include "plan/order.hpp"
-
 namespace lu::plan {
 namespace {
 

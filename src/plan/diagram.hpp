@@ -1,7 +1,7 @@
 // Pictures of a unit and of a load, as the source text for Mermaid or Graphviz.
 #pragma once
 
-#include "plan/rules.hpp"
+#include "plan/definition.hpp"
 
 namespace lu::plan {
 

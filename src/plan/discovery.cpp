@@ -1,6 +1,5 @@
-#include "plan/discovery.hpp"
-
-#include "plan/order.hpp"
+// The populations that the local foreign keys call for.
+#include "plan/definition.hpp"
 
 namespace lu::plan {
 namespace {

@@ -1,8 +1,7 @@
-#include "plan/edits.hpp"
+// Changes to a unit's populations. Each keeps the rules, or throws and leaves the unit as it was.
+#include "plan/definition.hpp"
 
 #include <limits>
-
-#include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {

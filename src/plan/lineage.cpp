@@ -1,4 +1,5 @@
-#include "plan/lineage.hpp"
+// Which local table gets the rows of a source's partition or inheritance child.
+#include "plan/load_plan.hpp"
 
 namespace lu::plan {
 

@@ -1,4 +1,5 @@
-#include "plan/links.hpp"
+// Links between tables, and the foreign keys that suggest them.
+#include "plan/definition.hpp"
 
 namespace lu::plan {
 

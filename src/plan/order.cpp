@@ -1,4 +1,5 @@
-#include "plan/order.hpp"
+// What follows from the execution orders of a unit's populations.
+#include "plan/definition.hpp"
 
 #include "plan/graph.hpp"
 

@@ -1,8 +1,7 @@
-#include "plan/rules.hpp"
+// The rules that hold for a unit's populations after every edit.
+#include "plan/definition.hpp"
 
 #include <limits>
-
-#include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {

@@ -1,4 +1,5 @@
-#include "plan/slices.hpp"
+// How large a source table is, and where a load cuts it.
+#include "plan/load_plan.hpp"
 
 #include <cmath>
 

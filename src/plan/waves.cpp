@@ -1,4 +1,5 @@
-#include "plan/waves.hpp"
+// The order in which a load fills its tables.
+#include "plan/load_plan.hpp"
 
 namespace lu::plan {
 namespace {

@@ -1,7 +1,5 @@
 #include "plan/why.hpp"
 
-#include "plan/order.hpp"
-
 namespace lu::plan {
 namespace {
 

@@ -1,7 +1,7 @@
 // Why a table is in a unit, or is not.
 #pragma once
 
-#include "plan/links.hpp"
+#include "plan/definition.hpp"
 
 namespace lu::plan {
 

@@ -1,4 +1,5 @@
-#include "pool/backlog.hpp"
+// Messages that wait for room in a channel, so that a worker can read on while its backend is busy.
+#include "pool/read_runner.hpp"
 
 namespace lu::pool {
 

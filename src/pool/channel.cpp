@@ -1,10 +1,5 @@
 #include "pool/channel.hpp"
 
-extern "C" {
-#include "storage/dsm.h"
-#include "storage/shm_mq.h"
-}
-
 namespace lu::pool {
 namespace {
 

@@ -9,15 +9,13 @@ struct shm_mq_handle;
 
 namespace lu::pool {
 
-class Channel {
+class Channel : NonCopyable {
  public:
   // The backend's end. Null if the server has no segment left.
   static std::unique_ptr<Channel> create();
   // The worker's end. Null if the backend has already gone.
   static std::unique_ptr<Channel> attach(uint32 handle);
   ~Channel();
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
 
   [[nodiscard]] dsm_segment* segment() const { return segment_; }
   // Lives as long as the channel.

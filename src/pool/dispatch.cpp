@@ -1,7 +1,6 @@
 #include "pool/dispatch.hpp"
 
 #include "pg/progress.hpp"
-#include "pg/session.hpp"
 
 namespace lu::pool {
 

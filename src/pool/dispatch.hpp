@@ -1,9 +1,7 @@
 // Shares the reads of one read between the caller and its workers.
 #pragma once
 
-#include "pool/readers.hpp"
-#include "pool/worker_group.hpp"
-#include "source/source.hpp"
+#include "pool/worker.hpp"
 
 namespace lu::pool {
 

@@ -1,3 +1,4 @@
+// What a backend and its workers say to each other. Both run the same build, so values are in the machine's own form.
 #include "pool/messages.hpp"
 
 namespace lu::pool {

@@ -1,10 +1,5 @@
+// Runs assignments in a worker, and sends their rows and their outcome to its backend.
 #include "pool/read_runner.hpp"
-
-#include "pool/packed_rows.hpp"
-
-extern "C" {
-#include "utils/backend_status.h"
-}
 
 namespace lu::pool {
 

@@ -1,13 +1,30 @@
-// Runs assignments in a worker, and sends their rows and their outcome to its backend.
+// A fetch worker's side of a read.
 #pragma once
 
-#include "pool/backlog.hpp"
 #include "pool/channel.hpp"
 #include "pool/messages.hpp"
-#include "source/source.hpp"
-#include "transform/tuple_former.hpp"
 
 namespace lu::pool {
+
+// In backlog.cpp.
+
+class Backlog {
+ public:
+  explicit Backlog(Channel& channel) : channel_(channel) {}
+
+  // Takes the message, and leaves an empty string.
+  void add(std::string& message);
+  // Sends what fits now, and then waits until at most `bytes` are left. Nothing else may be sent while any is.
+  void reduce_to(size_t bytes);
+
+ private:
+  Channel& channel_;
+  std::deque<std::string> messages_;
+  std::string spare_;  // the buffer of a sent message, for the next one
+  size_t bytes_ = 0;
+};
+
+// In read_runner.cpp.
 
 class ReadRunner : private source::RowSink {
  public:

@@ -1,7 +1,6 @@
 #include "pool/readers.hpp"
 
 #include "pool/dispatch.hpp"
-#include "transform/masks.hpp"
 
 namespace lu::pool {
 

@@ -42,14 +42,12 @@ class Receiver {
   virtual bool use_idle_time() { return false; }
 };
 
-class Readers {
+class Readers : NonCopyable {
  public:
   // Up to `parallel` reads of one read() run at the same time.
   explicit Readers(int parallel);
   // Without finish(), it gives up the connections and workers that are in the middle of something.
   ~Readers();
-  Readers(const Readers&) = delete;
-  Readers& operator=(const Readers&) = delete;
 
   // Nothing is sent until a read needs the source. With a `snapshot`, it reads what its exporter does.
   size_t add_source(std::shared_ptr<const source::Source> source, source::Access access, std::string snapshot = {});

@@ -1,13 +1,8 @@
+// A background worker, as its backend sees it. Nothing here waits.
 #include "pool/worker.hpp"
 
 #include "pg/settings.hpp"
-#include "pool/packed_rows.hpp"
 #include "pool/worker_process.hpp"
-
-extern "C" {
-#include "postmaster/bgworker.h"
-#include "storage/dsm.h"
-}
 
 namespace lu::pool {
 namespace {

@@ -1,13 +1,14 @@
-// A background worker, as its backend sees it. Nothing here waits.
+// The backend's side of its fetch workers.
 #pragma once
 
 #include "pool/channel.hpp"
 #include "pool/messages.hpp"
-#include "pool/readers.hpp"
 
 namespace lu::pool {
 
-class Worker {
+// In worker.cpp.
+
+class Worker : NonCopyable {
  public:
   enum class Progress : std::uint8_t {
     none,
@@ -20,8 +21,6 @@ class Worker {
 
   // Null if the server has no slot.
   static std::unique_ptr<Worker> launch();
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
 
   void start(size_t read, const Assignment& assignment);
   // Passes on at most one batch of rows. Throws what the worker failed with, or an error if it died in the assignment.
@@ -51,6 +50,27 @@ class Worker {
   std::uint64_t rows_ = 0;
   std::vector<rows::Field> fields_;
   std::unique_ptr<Channel> channel_;  // last, because closing it reads the members above
+};
+
+// In worker_group.cpp.
+
+class WorkerGroup : NonCopyable {
+ public:
+  WorkerGroup() = default;
+  ~WorkerGroup() { dismiss(); }
+
+  // Null if all are busy and the server cannot spare another.
+  Worker* free_worker();
+  void stop_launching() { spare_slots_ = 0; }
+
+  // Keeps the free workers warm, and stops the others.
+  void dismiss() noexcept;
+
+ private:
+  std::unique_ptr<Worker> launch();
+
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::optional<int> spare_slots_;  // counted once: a worker that is still starting cannot be seen
 };
 
 }  // namespace lu::pool

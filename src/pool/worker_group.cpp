@@ -1,11 +1,7 @@
-#include "pool/worker_group.hpp"
+// The workers of one Readers. They come from, and go back to, those that this backend keeps warm.
+#include "pool/worker.hpp"
 
 #include "pg/workers.hpp"
-
-extern "C" {
-#include "postmaster/bgworker.h"
-#include "storage/proc.h"
-}
 
 namespace lu::pool {
 namespace {

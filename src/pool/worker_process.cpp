@@ -1,16 +1,7 @@
 #include "pool/worker_process.hpp"
 
 #include "pg/workers.hpp"
-#include "pool/channel.hpp"
 #include "pool/read_runner.hpp"
-
-extern "C" {
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
-#include "storage/sinval.h"
-#include "tcop/tcopprot.h"
-#include "utils/backend_status.h"
-}
 
 namespace lu::pool {
 namespace {

@@ -3,8 +3,6 @@
 
 #include "rows/row.hpp"
 
-struct TypeCacheEntry;
-
 namespace lu::rows {
 
 // One datum per column of a key, none of them NULL.

@@ -1,11 +1,5 @@
 #include "rows/row_store.hpp"
 
-extern "C" {
-#include "commands/tablespace.h"
-#include "storage/fd.h"
-#include "utils/wait_event.h"
-}
-
 namespace lu::rows {
 namespace {
 

@@ -7,12 +7,10 @@ namespace lu::rows {
 using RowAddress = uint64;
 
 // The fetched rows, as heap tuples: in memory up to a budget, and then in a temporary file.
-class RowStore {
+class RowStore : NonCopyable {
  public:
   explicit RowStore(size_t budget) : budget_(budget) {}
   ~RowStore();
-  RowStore(const RowStore&) = delete;
-  RowStore& operator=(const RowStore&) = delete;
 
   RowAddress add(const HeapTupleData& tuple);
   // Valid until the next call of either function.

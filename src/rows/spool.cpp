@@ -1,10 +1,5 @@
 #include "rows/spool.hpp"
 
-extern "C" {
-#include "catalog/pg_operator_d.h"
-#include "utils/tuplesort.h"
-}
-
 namespace lu::rows {
 
 Spool::Spool(TupleDesc layout, int kilobytes, ResourceOwner owner) : owner_(owner), width_(layout->natts) {

@@ -3,17 +3,13 @@
 
 #include "rows/key_type.hpp"
 
-struct Tuplesortstate;
-
 namespace lu::rows {
 
-class Spool {
+class Spool : NonCopyable {
  public:
   // Beyond `kilobytes` it uses a temporary file of `owner`, so it can outlive the subtransaction that fills it.
   Spool(TupleDesc layout, int kilobytes, ResourceOwner owner = CurrentResourceOwner);
   ~Spool();
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
 
   // `tag` is the caller's to use.
   void add(int64 order, Row row, int64 tag = 0);

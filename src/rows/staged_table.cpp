@@ -1,9 +1,5 @@
 #include "rows/staged_table.hpp"
 
-extern "C" {
-#include "common/hashfn.h"
-}
-
 namespace lu::rows {
 namespace {
 

@@ -1,11 +1,5 @@
 #include "source/source.hpp"
 
-extern "C" {
-#include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
-#include "foreign/foreign.h"
-}
-
 namespace lu::source {
 namespace {
 

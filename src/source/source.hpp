@@ -6,7 +6,6 @@
 #pragma once
 
 #include "source/selection.hpp"
-#include "source/snapshot.hpp"
 
 namespace lu::source {
 

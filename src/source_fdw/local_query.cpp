@@ -1,13 +1,5 @@
 #include "source_fdw/local_query.hpp"
 
-extern "C" {
-#include "access/transam.h"
-#include "catalog/pg_class_d.h"
-#include "catalog/pg_proc_d.h"
-#include "executor/spi.h"
-#include "utils/plancache.h"
-}
-
 namespace lu::source_fdw {
 namespace {
 
@@ -22,12 +14,10 @@ struct ReadOnly : pg::LocalFlag {
 };
 
 // Send functions convert text to the client's encoding, and file_fdw assumes it for a file that names none.
-class DatabaseEncoding {
+class DatabaseEncoding : NonCopyable {
  public:
   DatabaseEncoding() : client_encoding_(pg_get_client_encoding()) { SetClientEncoding(GetDatabaseEncoding()); }
   ~DatabaseEncoding() { SetClientEncoding(client_encoding_); }
-  DatabaseEncoding(const DatabaseEncoding&) = delete;
-  DatabaseEncoding& operator=(const DatabaseEncoding&) = delete;
 
  private:
   int client_encoding_;

@@ -3,18 +3,13 @@
 
 #include "source/snapshot.hpp"
 
-struct _SPI_plan;  // NOLINT(bugprone-reserved-identifier): the server's name
-struct CachedPlanSource;
-
 namespace lu::source_fdw {
 
-class LocalQuery {
+class LocalQuery : NonCopyable {
  public:
   // Parses it and locks its tables, without calling a wrapper.
   explicit LocalQuery(const std::string& sql);
   ~LocalQuery();
-  LocalQuery(const LocalQuery&) = delete;
-  LocalQuery& operator=(const LocalQuery&) = delete;
 
   // With their names and base types only.
   [[nodiscard]] std::vector<Column> columns() const;

@@ -7,10 +7,6 @@
 #include "pg/session.hpp"
 #include "source_fdw/wrapper_source.hpp"
 
-extern "C" {
-#include "port/pg_bswap.h"
-}
-
 namespace lu::source_fdw {
 namespace {
 

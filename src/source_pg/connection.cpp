@@ -1,12 +1,7 @@
+// A session on a PostgreSQL source, with the settings that reading needs. Sessions are kept between calls.
 #include "source_pg/connection.hpp"
 
 #include "pg/settings.hpp"
-#include "source_pg/errors.hpp"
-
-extern "C" {
-#include "pgtime.h"
-#include "storage/ipc.h"
-}
 
 namespace lu::source_pg {
 namespace {

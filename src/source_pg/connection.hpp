@@ -1,9 +1,11 @@
-// A session on a PostgreSQL source, with the settings that reading needs. Sessions are kept between calls.
+// Sessions on a PostgreSQL server.
 #pragma once
 
 #include "source_pg/pipeline.hpp"
 
 namespace lu::source_pg {
+
+// In connection.cpp.
 
 class Connection {
  public:
@@ -47,12 +49,10 @@ class Connection {
 // The sole use of a connection, for one transaction that the holder begins: the one kept for the source's server and
 // role, or else a new one. At the end, a connection with nothing in flight is sent COMMIT and kept. Any other is
 // closed, which stops its query.
-class Lease {
+class Lease : NonCopyable {
  public:
   explicit Lease(const Server& server);
   ~Lease();
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
 
   Connection* operator->() const { return connection_.get(); }
   Connection& operator*() const { return *connection_; }
@@ -65,5 +65,14 @@ class Lease {
   std::unique_ptr<Connection> connection_;
   bool has_committed_ = false;
 };
+
+// In describe.cpp.
+
+// For a connection with an open transaction. The first queues the query of catalog/table_query, and the second takes
+// its answer, for a caller that has other commands in the same round trip.
+void queue_table_query(Connection& connection, const Names& schemas, const Names& tables, bool with_sizes);
+std::vector<TableDef> parse_table_answer(const Result& answer, size_t count);
+
+void forget_descriptions();
 
 }  // namespace lu::source_pg

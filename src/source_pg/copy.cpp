@@ -1,8 +1,5 @@
-#include "source_pg/copy.hpp"
-
-extern "C" {
-#include "port/pg_bswap.h"
-}
+// Reads a statement's rows with binary COPY.
+#include "source_pg/pipeline.hpp"
 
 namespace lu::source_pg {
 namespace {

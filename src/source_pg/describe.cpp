@@ -1,14 +1,13 @@
-#include "source_pg/describe.hpp"
+// Asks a PostgreSQL server what its tables and queries look like, and remembers the answers.
+//
+// A remembered answer may be out of date. Reads notice that by their result types and by the checks of Access, and fail
+// with Retry::stale_source, after which the answers are forgotten.
+#include "source_pg/connection.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/table_query.hpp"
 #include "pg/settings.hpp"
 #include "pg/user_sql.hpp"
-#include "source_pg/errors.hpp"
-
-extern "C" {
-#include "access/transam.h"
-}
 
 namespace lu::source_pg {
 namespace {

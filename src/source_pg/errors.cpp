@@ -1,4 +1,5 @@
-#include "source_pg/errors.hpp"
+// What goes wrong on a source, as the user is told.
+#include "source_pg/pipeline.hpp"
 
 #include <libpq-fe.h>
 

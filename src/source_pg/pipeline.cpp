@@ -1,8 +1,7 @@
+// Commands that travel to a PostgreSQL source together, and their answers in the same order.
 #include "source_pg/pipeline.hpp"
 
 #include <poll.h>
-
-#include "source_pg/errors.hpp"
 
 namespace lu::source_pg {
 namespace {

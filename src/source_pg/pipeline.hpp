@@ -1,10 +1,61 @@
-// Commands that travel to a PostgreSQL source together, and their answers in the same order.
+// Talking to a PostgreSQL server through libpq, without ever blocking.
 #pragma once
 
+#include <libpq-fe.h>
 #include "source_pg/postgres_source.hpp"
-#include "source_pg/socket.hpp"
+
+struct pg_conn;
+struct pg_result;
 
 namespace lu::source_pg {
+
+// In errors.cpp.
+
+// Why a non-superuser may not connect: it would borrow the rights of the server's own operating system user.
+Error password_missing(const Server& server);
+Error password_unused(const Server& server);
+
+Error cannot_connect(std::string_view server, std::string_view reason);
+Error connection_lost(std::string_view server, std::string_view reason);
+
+// The error that the source sent, with all its fields.
+Error remote_error(const pg_result* result);
+
+// Whether a change to the source's tables, since they were described, could be the reason.
+bool means_changed_tables(const pg_result* result);
+
+// In socket.cpp.
+
+class Socket {
+ public:
+  // Connects.
+  explicit Socket(const Server& server);
+
+  [[nodiscard]] PGconn* get() const { return connection_.get(); }
+
+  // Sleeps until there may be something to read, or room to write if that is wanted, or the latch is set.
+  void wait(bool to_write);
+
+  // Makes the close a reset, which reaches the source even behind data that it has not read.
+  void reset_on_close() const;
+
+ private:
+  // The server's count of open files has to include ours.
+  struct FileSlot : NonCopyable {
+    FileSlot();
+    ~FileSlot();
+  };
+
+  void await_connection(const Server& server) const;
+
+  FileSlot slot_;
+  std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
+  std::unique_ptr<WaitEventSet, void (*)(WaitEventSet*)> events_;  // kept, since making one takes five system calls
+  int socket_position_ = 0;
+  long timeout_ms_ = -1;
+};
+
+// In pipeline.cpp.
 
 struct ClearResult {
   void operator()(PGresult* result) const { PQclear(result); }
@@ -31,12 +82,10 @@ struct Expect {
 };
 
 // After any exception it is of no further use: is_sound() stays false.
-class Pipeline {
+class Pipeline : NonCopyable {
  public:
   explicit Pipeline(const Server& server) : server_(server.name), socket_(server) {}
   ~Pipeline();
-  Pipeline(const Pipeline&) = delete;
-  Pipeline& operator=(const Pipeline&) = delete;
 
   // These only queue. An empty name is the unnamed statement.
   void run(const char* sql, std::span<const std::string> parameters = {}, Expect expect = {});
@@ -97,5 +146,10 @@ class Pipeline {
   bool suspended_ = false;
   bool failed_ = false;
 };
+
+// In copy.cpp.
+
+// It returns only when the source has confirmed the number of rows.
+void copy_rows(Pipeline& pipeline, const Statement& statement, source::RowSink& sink);
 
 }  // namespace lu::source_pg

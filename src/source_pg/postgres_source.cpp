@@ -6,13 +6,7 @@
 
 #include <libpq-fe.h>
 
-#include "source_pg/describe.hpp"
-#include "source_pg/errors.hpp"
-
-extern "C" {
-#include "commands/defrem.h"
-#include "foreign/foreign.h"
-}
+#include "source_pg/connection.hpp"
 
 namespace lu::source_pg {
 namespace {

@@ -7,8 +7,6 @@
 #include <bit>
 
 #include "pg/settings.hpp"
-#include "source_pg/copy.hpp"
-#include "source_pg/errors.hpp"
 
 namespace lu::source_pg {
 namespace {

@@ -1,17 +1,12 @@
-#include "source_pg/socket.hpp"
+// A libpq connection whose every wait for the source is on the latch, so that a cancel ends the wait. As in
+// postgres_fdw, libpq itself blocks while it looks up a host name or asks a Kerberos or LDAP server.
+#include "source_pg/pipeline.hpp"
 
 #include <sys/socket.h>
 
 #include <new>
 
 #include "pg/progress.hpp"
-#include "source_pg/errors.hpp"
-
-extern "C" {
-#include "storage/fd.h"
-#include "storage/latch.h"
-#include "utils/wait_event.h"
-}
 
 namespace lu::source_pg {
 namespace {

@@ -2,7 +2,7 @@
 //
 // The slices of a table must cover each row exactly once, whatever happens to the table after they are chosen. So the
 // first and the last are open-ended. The number of round trips does not depend on the number of tables.
-#include "plan/slices.hpp"
+#include "plan/load_plan.hpp"
 #include "source_pg/postgres_source.hpp"
 
 namespace lu::source_pg {

@@ -1,11 +1,9 @@
-#include "sync/attempt.hpp"
+// One try at a sync, from one snapshot of each source.
 
 #include <cmath>
 
 #include "pg/progress.hpp"
-#include "sync/keyless_turns.hpp"
 #include "sync/owned_rows.hpp"
-#include "sync/read_again.hpp"
 #include "sync/safeguards.hpp"
 
 namespace lu::sync {

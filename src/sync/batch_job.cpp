@@ -1,9 +1,5 @@
-#include "sync/batch_job.hpp"
-
-#include "sync/id_query.hpp"
+// The job that syncs instances.
 #include "sync/sync.hpp"
-#include "unit/ids.hpp"
-#include "unit/instance_table.hpp"
 
 namespace lu::sync {
 namespace {

@@ -1,9 +1,6 @@
-#include "sync/delete.hpp"
-
 #include "pg/progress.hpp"
-#include "sync/delete_candidates.hpp"
 #include "sync/owned_rows.hpp"
-#include "unit/retry.hpp"
+#include "sync/safeguards.hpp"
 
 namespace lu::sync {
 namespace {

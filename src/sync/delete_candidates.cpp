@@ -1,10 +1,9 @@
-#include "sync/delete_candidates.hpp"
+// The local rows that a call is about to delete, and the reasons not to.
+#include "sync/safeguards.hpp"
 
-#include "catalog/units.hpp"
+#include "catalog/definitions.hpp"
 #include "sync/owners.hpp"
-#include "write/diff.hpp"
 #include "write/local_keys.hpp"
-#include "write/rights.hpp"
 
 namespace lu::sync {
 namespace {

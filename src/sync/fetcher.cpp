@@ -2,9 +2,6 @@
 
 #include "pg/progress.hpp"
 #include "pg/settings.hpp"
-#include "transform/row_expression.hpp"
-#include "unit/origins.hpp"
-#include "write/diff.hpp"
 
 namespace lu::sync {
 namespace {

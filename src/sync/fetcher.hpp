@@ -7,9 +7,8 @@
 
 #include "pool/readers.hpp"
 #include "sync/read_plan.hpp"
-#include "sync/trace.hpp"
+#include "sync/sync.hpp"
 #include "unit/walker.hpp"
-#include "write/local_target.hpp"
 
 namespace lu::sync {
 
@@ -19,7 +18,7 @@ struct PopulationNeeded {
   size_t link;
 };
 
-class Fetcher final : private pool::Receiver, private unit::RowFinder {
+class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyable {
  public:
   using RowVisitor = std::function<void(rows::Row)>;
 
@@ -27,8 +26,6 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder {
   Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, std::function<bool()> idle_work,
           Trace* trace);
   ~Fetcher() override;
-  Fetcher(const Fetcher&) = delete;
-  Fetcher& operator=(const Fetcher&) = delete;
 
   // With `may_commit_early`, a whole flight also ends the source's transaction, so a later read is a SnapshotEnded.
   void start(const rows::KeySet& ids, bool may_commit_early);

@@ -1,7 +1,6 @@
-#include "sync/flight.hpp"
+#include "sync/read_plan.hpp"
 
 #include "plan/flight.hpp"
-#include "unit/origins.hpp"
 
 namespace lu::sync {
 namespace {

@@ -1,8 +1,6 @@
-#include "sync/get.hpp"
-
 #include "sync/sync.hpp"
+
 #include "unit/document.hpp"
-#include "unit/freshness.hpp"
 
 namespace lu::sync {
 namespace {

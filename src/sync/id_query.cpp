@@ -1,21 +1,14 @@
-#include "sync/id_query.hpp"
+// The ids that a user's query gives on the root's source, for jobs and tasks. The caller acts as the unit's owner.
+#include "sync/sync.hpp"
 
 #include "pg/user_sql.hpp"
 #include "pool/readers.hpp"
-#include "source/source.hpp"
-#include "unit/instance_table.hpp"
-#include "unit/origins.hpp"
-#include "unit/retry.hpp"
-
-extern "C" {
-#include "utils/tuplesort.h"
-}
 
 namespace lu::sync {
 namespace {
 
 // Sorts the ids that a source sends, on disk when they outgrow work_mem.
-class IdSorter {
+class IdSorter : NonCopyable {
  public:
   explicit IdSorter(const Column& id)
       : id_(id), sort_(pg::call([&]() noexcept {
@@ -25,8 +18,6 @@ class IdSorter {
   ~IdSorter() {
     pg::release([&]() noexcept { tuplesort_end(sort_); });
   }
-  IdSorter(const IdSorter&) = delete;
-  IdSorter& operator=(const IdSorter&) = delete;
 
   void add(rows::Row row) {
     if (!row.nulls[id_.position]) {

@@ -1,8 +1,5 @@
-#include "sync/keyless_turns.hpp"
-
-extern "C" {
-#include "storage/lock.h"
-}
+// No unique index stops two calls from inserting the same row of a table that has no key, so they take turns.
+#include "sync/safeguards.hpp"
 
 namespace lu::sync {
 namespace {

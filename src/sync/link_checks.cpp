@@ -1,4 +1,5 @@
-#include "sync/link_checks.hpp"
+// Where a difference between the two sides' columns could make a link miss rows.
+#include "sync/read_plan.hpp"
 
 namespace lu::sync {
 

@@ -1,7 +1,5 @@
 #include "sync/owned_rows.hpp"
 
-#include "transform/row_expression.hpp"
-
 namespace lu::sync {
 
 void OwnedRows::start(const rows::KeySet& ids) {

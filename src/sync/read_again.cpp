@@ -1,5 +1,4 @@
-#include "sync/read_again.hpp"
-
+// Asks the source about local rows that the instance does not bring, before anything is done to them.
 #include "sync/safeguards.hpp"
 
 namespace lu::sync {

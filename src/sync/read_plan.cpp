@@ -1,8 +1,5 @@
+// A model joined with the shapes of its sources: everything that a call reads, and how.
 #include "sync/read_plan.hpp"
-
-#include "sync/flight.hpp"
-#include "sync/link_checks.hpp"
-#include "unit/origins.hpp"
 
 namespace lu::sync {
 namespace {

@@ -1,11 +1,12 @@
-// A model joined with the shapes of its sources: everything that a call reads, and how.
+// The plan of what a sync reads.
 #pragma once
 
 #include "rows/staged_table.hpp"
-#include "source/source.hpp"
 #include "unit/model.hpp"
 
 namespace lu::sync {
+
+// In read_plan.cpp.
 
 struct Step {
   enum class Kind : std::uint8_t {
@@ -58,5 +59,20 @@ std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector
 
 // Every enabled population runs.
 std::vector<unit::Duty> full_duties(const unit::Model& model);
+
+// In flight.cpp.
+
+// The statements that fetch a few instances in one round trip, by chaining their keys on the source.
+std::vector<FlightLeg> plan_flight(const ReadPlan& plan);
+bool is_whole(const ReadPlan& plan, const std::vector<FlightLeg>& flight);
+
+// In link_checks.cpp.
+
+// A link compares by its own columns' collation, so it is refused if its foreign key finds more values equal.
+void check_collations(const unit::Link& link, const std::string& label);
+
+// The table's ends of the links that ask a source, whose values must arrive unaltered. Not where a value only gains the
+// type that the other end has on both sides, since that is then what finds the rows. `shape` is the table's.
+Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table, const TableDef& shape);
 
 }  // namespace lu::sync

@@ -1,6 +1,7 @@
+// The refusals that protect rows which were made here, and that `adopt => true` lifts.
 #include "sync/safeguards.hpp"
 
-#include "catalog/units.hpp"
+#include "catalog/definitions.hpp"
 #include "sync/owners.hpp"
 
 namespace lu::sync {

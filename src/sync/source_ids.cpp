@@ -1,10 +1,6 @@
-#include "sync/source_ids.hpp"
+#include "sync/sync.hpp"
 
 #include "pool/readers.hpp"
-#include "unit/ids.hpp"
-#include "unit/instances.hpp"
-#include "unit/origins.hpp"
-#include "unit/retry.hpp"
 
 namespace lu::sync {
 namespace {

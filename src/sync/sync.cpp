@@ -1,10 +1,9 @@
+// Syncs instances. The caller has opened the model for writing and acts as the unit's owner.
 #include "sync/sync.hpp"
 
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
 #include "sync/fetcher.hpp"
-#include "unit/retry.hpp"
-#include "unit/timeout.hpp"
 
 namespace lu::sync {
 namespace {

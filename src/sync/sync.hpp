@@ -1,14 +1,118 @@
-// Syncs instances. The caller has opened the model for writing and acts as the unit's owner.
+// Syncing, reading and deleting instances. The caller has opened the model, and acts as the unit's owner.
 #pragma once
 
-#include "sync/attempt.hpp"
+#include "jobs/kind.hpp"
+#include "unit/instances.hpp"
+#include "unit/store.hpp"
 
 namespace lu::sync {
+
+// In trace.cpp.
+
+struct ReadPlan;
+
+// It describes the last attempt. The time of a read is shared out: a statement gets what passed since the one before
+// it ended, so the times add up even where statements run at once.
+class Trace {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  struct Step {
+    Names statements;  // the first few that differ
+    std::int64_t rows = 0;
+    Clock::duration time{};
+    std::int64_t reads = 0;      // in how many it took part
+    std::int64_t last_read = 0;  // the number of the last of them
+  };
+
+  void start_attempt(std::shared_ptr<const ReadPlan> read_plan, size_t step_count);
+  void start_read();
+  void add_statement(size_t step, const source::Statement& statement);
+  void end_statement(size_t step);
+
+  std::shared_ptr<const ReadPlan> plan;
+  std::vector<Step> steps;  // as in the plan
+  Clock::duration write_time{};
+
+ private:
+  std::int64_t reads_ = 0;
+  Clock::time_point last_end_;
+};
+
+// In attempt.cpp.
+
+enum class OnMissing : std::uint8_t { error, skip, remove };
+
+struct SyncOptions {
+  OnMissing on_missing = OnMissing::error;
+  bool adopt = false;
+  bool dry_run = false;
+  bool only_stored = false;         // leaves out the instances that were deleted while the call waited for its turn
+  rows::KeySet* skipped = nullptr;  // if set, it gets the ids that OnMissing::skip left alone
+  Trace* trace = nullptr;
+};
+
+struct Synced {
+  std::vector<write::Counts> tables;
+  std::vector<unit::Ending> endings;  // by id
+};
+
+Error missing_ids_error(const unit::Model& model, const Names& ids);
+
+// It runs in a subtransaction of its own, with the instances locked. `instances` is by id.
+Synced attempt_sync(const unit::Model& model, const ReadPlan& plan, const rows::KeySet& ids,
+                    const std::vector<unit::Instance>& instances, const SyncOptions& options);
+
+// In sync.cpp.
 
 // Decides, once the instances are locked, what each population does. Nothing means that the call has no work.
 using ChooseDuties = std::function<std::optional<std::vector<unit::Duty>>(const std::vector<unit::Instance>&)>;
 
 std::vector<write::Counts> sync(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
                                 const ChooseDuties& choose_duties = nullptr);
+
+// In delete.cpp.
+
+// Removes stored instances and their owned rows, without reading a source. The caller has opened the model for writing
+// and acts as the unit's owner.
+std::vector<write::Counts> delete_instances(unit::Model& model, const rows::KeySet& ids);
+
+// In get.cpp.
+
+enum class GetMode : std::uint8_t { off, on, force };
+
+struct GetOptions {
+  GetMode mode = GetMode::on;
+  bool serves_stored_on_source_error = false;
+};
+
+// The instance's document, in `memory`, after a sync of what is due. The model is open for reading only, so that a
+// fresh instance can be read on a standby. `open_for_writing` gives the one to sync with.
+Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& options,
+          const std::function<unit::Model&()>& open_for_writing, MemoryContext memory);
+
+// In source_ids.cpp.
+
+// The ids of the source's root rows that match `condition`, ascending. The caller acts as the unit's owner.
+// With a seed, `max_count` keeps random ids instead of the lowest.
+Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
+                 std::optional<int64> seed = std::nullopt);
+
+// In id_query.cpp.
+
+// Accepts one SELECT that gives ids. `caller` must own the unit, with whose rights it runs.
+std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql);
+
+// Lists each id once, in memory that does not grow with their number.
+void list_query_ids(const unit::Model& model, const std::string& checked_query,
+                    const std::function<void(std::string)>& add);
+
+// In batch_job.cpp.
+
+inline constexpr std::string_view batch_kind = "batch";
+
+// An empty query stands for the stored instances, unless the job is started with its items.
+jobs::Arguments batch_arguments(const std::string& id_query, const SyncOptions& options);
+std::unique_ptr<jobs::Kind> make_batch(const jobs::Job& job, const jobs::JobSpec& spec);
 
 }  // namespace lu::sync

@@ -1,4 +1,5 @@
-#include "sync/trace.hpp"
+// Where the time of one sync went. Only lu.explain_sync asks for it.
+#include "sync/sync.hpp"
 
 namespace lu::sync {
 

@@ -1,8 +1,5 @@
 #include "target_remote/database.hpp"
 
-#include "source_pg/describe.hpp"
-#include "transform/column_map.hpp"
-
 namespace lu::target_remote {
 namespace {
 

@@ -11,7 +11,7 @@
 
 namespace lu::target_remote {
 
-struct Database {
+struct Database : NonCopyable {
   // A sequence there that the role may move.
   struct Sequence {
     size_t table;
@@ -22,8 +22,6 @@ struct Database {
   // In one round trip. `check_identity` may refuse the database. So is one that is read-only, or lacks a table.
   Database(const unit::Model& unit_model, std::string environment, source::Server server,
            const std::function<void(const std::string&)>& check_identity);
-  Database(const Database&) = delete;
-  Database& operator=(const Database&) = delete;
 
   // With ONLY where that applies.
   [[nodiscard]] std::string relation_sql(size_t table) const {

@@ -1,7 +1,7 @@
 #include "target_remote/environment_target.hpp"
 
 #include "target_remote/write_statement.hpp"
-#include "unit/ids.hpp"
+#include "unit/instances.hpp"
 
 namespace lu::target_remote {
 namespace {

@@ -3,7 +3,7 @@
 // The first round asks every link for the keys that the wanted rows have, since the environment most likely has the
 // same. That only saves round trips: a row is an entity's if the owning links lead to it from that entity's root row.
 #include "target_remote/environment_target.hpp"
-#include "unit/ids.hpp"
+#include "unit/instances.hpp"
 
 namespace lu::target_remote {
 namespace {

@@ -4,9 +4,7 @@
 // as they are read. Once a row is locked nobody can change it or give it a child, so what has been read stays true.
 #pragma once
 
-#include "rows/row_store.hpp"
 #include "target_remote/database.hpp"
-#include "transform/column_map.hpp"
 #include "unit/walker.hpp"
 #include "write/diff.hpp"
 

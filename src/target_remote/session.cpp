@@ -1,7 +1,6 @@
 #include "target_remote/session.hpp"
 
 #include "pg/settings.hpp"
-#include "source_pg/errors.hpp"
 
 namespace lu::target_remote {
 

@@ -28,7 +28,7 @@ class StatementBuilder {
     std::ranges::for_each(order_, [&](size_t table) { write(CMD_UPDATE, table, changes[table].updates); });
     std::ranges::for_each(order_, [&](size_t table) { write(CMD_INSERT, table, changes[table].inserts); });
     std::ranges::for_each(sequences, [&](const Database::Sequence& sequence) { advance(sequence); });
-    command_.sql = steps_.empty() ? "" : cat("WITH ", join(steps_, ",\n"), "\nSELECT ", join(counts_, " + "));
+    command_.sql = steps_.empty() ? "SELECT" : cat("WITH ", join(steps_, ",\n"), "\nSELECT ", join(counts_, " + "));
     return std::move(command_);
   }
 

@@ -4,14 +4,12 @@
 // Parents still come first, for the triggers that look at a parent row.
 #pragma once
 
-#include "rows/staged_table.hpp"
 #include "target_remote/database.hpp"
 #include "write/diff.hpp"
 
 namespace lu::target_remote {
 
-// `staged` and `changes` are by table. The sequences move past their furthest values. Its SQL is empty if there is
-// nothing to do.
+// `staged` and `changes` are by table. The sequences move past their furthest values.
 Command write_statement(const Database& database, std::deque<rows::StagedTable>& staged,
                         std::span<const write::Changes> changes, std::span<const Database::Sequence> sequences);
 

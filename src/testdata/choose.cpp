@@ -1,12 +1,10 @@
-#include "testdata/choose.hpp"
+// Which entities a task is about.
+#include "testdata/task.hpp"
 
 #include <random>
 
 #include "pg/user_sql.hpp"
-#include "sync/id_query.hpp"
-#include "sync/source_ids.hpp"
-#include "unit/ids.hpp"
-#include "unit/instances.hpp"
+#include "sync/sync.hpp"
 
 namespace lu::testdata {
 namespace {

@@ -1,6 +1,9 @@
-#include "testdata/entities.hpp"
+// The store as the source of a task: decides which of its rows make up each entity.
+//
+// An entity is the rows that it owns, with every row of the unit that its links and foreign keys need. So a target that
+// holds them is closed under the unit's keys.
+#include "testdata/task.hpp"
 
-#include "transform/column_map.hpp"
 #include "unit/row_graph.hpp"
 #include "unit/stored_rows.hpp"
 

@@ -1,9 +1,7 @@
-#include "testdata/repopulate.hpp"
+#include "testdata/task.hpp"
 
 #include "sync/read_plan.hpp"
 #include "sync/sync.hpp"
-#include "testdata/entities.hpp"
-#include "unit/freshness.hpp"
 
 namespace lu::testdata {
 namespace {

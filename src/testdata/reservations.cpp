@@ -1,6 +1,5 @@
-#include "testdata/reservations.hpp"
+#include "testdata/task.hpp"
 
-#include "testdata/choose.hpp"
 #include "testdata/environments.hpp"
 
 namespace lu::testdata {

@@ -1,10 +1,8 @@
+// Test-data tasks. The caller has opened the model for writing and acts as the unit's owner.
 #include "testdata/task.hpp"
 
 #include "generator/generate.hpp"
-#include "testdata/choose.hpp"
 #include "testdata/delivery.hpp"
-#include "testdata/repopulate.hpp"
-#include "unit/instances.hpp"
 
 namespace lu::testdata {
 namespace {

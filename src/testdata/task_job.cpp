@@ -1,8 +1,7 @@
-#include "testdata/task_job.hpp"
+// A task as a background job. Each chunk is a task of its own, and a rejected entity is a failed item.
+#include "testdata/task.hpp"
 
 #include "jobs/control.hpp"
-#include "testdata/entities.hpp"
-#include "testdata/task.hpp"
 
 namespace lu::testdata {
 namespace {

@@ -2,14 +2,6 @@
 
 #include "transform/link_values.hpp"
 
-extern "C" {
-#include "access/transam.h"
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
-#include "parser/parse_collate.h"
-#include "port/pg_bswap.h"
-}
-
 namespace lu::transform {
 namespace {
 

@@ -53,12 +53,10 @@ struct ColumnMap {
 };
 
 // Applies a ColumnMap. It lives in the memory context that is current when it is made.
-class RowMapper {
+class RowMapper : NonCopyable {
  public:
   explicit RowMapper(const ColumnMap& map);
   ~RowMapper();
-  RowMapper(const RowMapper&) = delete;
-  RowMapper& operator=(const RowMapper&) = delete;
 
   // The result is valid until the next call, and its values live in the current memory context. Columns that are not
   // read are NULL.

@@ -1,10 +1,5 @@
 #include "transform/link_values.hpp"
 
-extern "C" {
-#include "lib/stringinfo.h"
-#include "utils/fmgrprotos.h"
-}
-
 namespace lu::transform {
 namespace {
 

@@ -3,12 +3,6 @@
 #include "pg/user_sql.hpp"
 #include "rows/key_type.hpp"
 
-extern "C" {
-#include "catalog/pg_type.h"
-#include "common/hmac.h"
-#include "utils/fmgrprotos.h"
-}
-
 namespace lu::transform {
 namespace {
 

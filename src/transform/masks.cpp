@@ -2,11 +2,6 @@
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-
-extern "C" {
-#include "utils/inval.h"
-}
 
 namespace lu::transform {
 namespace {

@@ -2,10 +2,6 @@
 
 #include "pg/user_sql.hpp"
 
-extern "C" {
-#include "nodes/makefuncs.h"
-}
-
 namespace lu::transform {
 
 RowExpression::RowExpression(Expr* expression, TupleDesc layout) {

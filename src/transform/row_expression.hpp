@@ -3,10 +3,6 @@
 
 #include "rows/staged_table.hpp"
 
-extern "C" {
-#include "nodes/execnodes.h"
-}
-
 namespace lu::transform {
 
 // It lives in the memory context that is current when it is made, and holds no other resource.

@@ -1,10 +1,6 @@
 #include "unit/document.hpp"
 
-#include "transform/row_expression.hpp"
-#include "unit/json_row.hpp"
 #include "unit/stored_rows.hpp"
-#include "write/rights.hpp"
-#include "write/row_reader.hpp"
 
 namespace lu::unit {
 namespace {

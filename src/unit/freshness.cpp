@@ -1,6 +1,5 @@
-#include "unit/freshness.hpp"
-
-#include "unit/origins.hpp"
+// Which populations of an instance are due.
+#include "unit/instances.hpp"
 
 namespace lu::unit {
 namespace {

@@ -1,4 +1,5 @@
-#include "unit/ids.hpp"
+// Instance ids to and from the text that jobs and tasks keep, which does not depend on the session's settings.
+#include "unit/instances.hpp"
 
 namespace lu::unit {
 

@@ -1,17 +1,10 @@
-#include "unit/instance_table.hpp"
+// The table that lists a unit's stored instances. It is an ordinary table of the unit's owner, so that other roles
+// cannot read the ids and the owner's pg_dump can.
+#include "unit/instances.hpp"
 
 #include "catalog/definitions.hpp"
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
-
-extern "C" {
-#include "access/relation.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_extension_d.h"
-#include "commands/defrem.h"
-#include "commands/extension.h"
-#include "utils/ruleutils.h"
-}
 
 namespace lu::unit {
 namespace {

@@ -1,9 +1,7 @@
+// The rows of a unit's instance table.
 #include "unit/instances.hpp"
 
-#include "unit/instance_table.hpp"
 #include "write/local_target.hpp"
-#include "write/row_reader.hpp"
-#include "write/table_writer.hpp"
 
 namespace lu::unit {
 namespace {

@@ -1,16 +1,35 @@
-// The rows of a unit's instance table.
+// A unit's stored instances: their table, their ids, and whether they are due.
 #pragma once
 
-#include "rows/key_set.hpp"
 #include "rows/staged_table.hpp"
 #include "unit/model.hpp"
 
-extern "C" {
-#include "datatype/timestamp.h"
-#include "utils/snapshot.h"
-}
-
 namespace lu::unit {
+
+// In instance_table.cpp.
+
+// Its columns, by position.
+enum InstanceColumn : int {
+  instance_id,            // of the root's id type and collation
+  instance_stored,        // false marks a root row that a sync wrote only as a referenced row
+  instance_synced_at,     // timestamptz; infinity for a generated instance
+  instance_revision,      // bigint: the unit's, at that sync; its complement once a load has replaced the rows
+  instance_lagging,       // integer[]: the ids of the populations that did not run then, or NULL
+  instance_lagging_since  // timestamptz[]: when each of them last ran, or -infinity
+};
+
+// Makes it in schema lu, with the primary key (id, stored). It goes with the extension.
+Oid create_instance_table(const Unit& unit, const Column& id_column);
+
+// Follows a change of the id column's type or collation.
+void retype_instance_table(const Unit& unit, const Column& id_column);
+
+void drop_instance_table(const Unit& unit);
+
+// Calls `receive` with the id as text, the time and the revision of each stored instance that the statement can see.
+void scan_stored_instances(Oid table, const std::function<void(const pg::Row&)>& receive);
+
+// In instances.cpp.
 
 inline constexpr uint32 max_ids_per_call = 1'000'000;
 
@@ -47,5 +66,18 @@ void record_generated(const Model& model, const rows::KeySet& ids);
 
 // Notes which root rows are here because a sync wrote them, though they are no stored instance's.
 void mark_written_roots(const Model& model, const rows::KeySet& written, const rows::KeySet& deleted);
+
+// In ids.cpp.
+
+Names id_texts(const rows::KeySet& ids);
+// The lowest `limit` of them in order, as this session writes them.
+Names sorted_ids(const rows::KeySet& ids, int64 limit = INT64_MAX);
+// `numbers`, if given, gets each text's number in the set.
+rows::KeySet id_set(const Model& model, std::span<const std::string> texts, std::vector<uint32>* numbers = nullptr);
+
+// In freshness.cpp.
+
+// By link, or nothing if no population is due. With `force`, only a decision function can hold one back.
+std::optional<std::vector<Duty>> due_duties(const Model& model, rows::Key id, const Instance& instance, bool force);
 
 }  // namespace lu::unit

@@ -1,10 +1,5 @@
-#include "unit/json_row.hpp"
-
-extern "C" {
-#include "nodes/makefuncs.h"
-#include "utils/json.h"
-#include "utils/numeric.h"
-}
+// Rows as jsonb objects, with the values that to_jsonb() gives.
+#include "unit/document.hpp"
 
 namespace lu::unit {
 namespace {

@@ -1,17 +1,10 @@
+// A unit's definition, resolved against the local catalogs and kept until either changes.
 #include "unit/model.hpp"
 
+#include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-#include "plan/order.hpp"
-#include "unit/instance_table.hpp"
-#include "unit/origins.hpp"
-#include "unit/timeout.hpp"
-
-extern "C" {
-#include "catalog/pg_class_d.h"
-#include "utils/inval.h"
-}
+#include "unit/instances.hpp"
 
 namespace lu::unit {
 namespace {

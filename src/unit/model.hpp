@@ -1,17 +1,16 @@
-// A unit's definition, resolved against the local catalogs and kept until either changes.
+// A unit as one call uses it.
 #pragma once
 
+#include "source/source.hpp"
 #include "write/references.hpp"
-
-extern "C" {
-#include "storage/lockdefs.h"
-}
 
 namespace lu::sync {
 struct ReadPlan;
 }
 
 namespace lu::unit {
+
+// In model.cpp.
 
 inline constexpr size_t none = SIZE_MAX;
 
@@ -70,5 +69,32 @@ struct Model {
 std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock);
 // The same for a unit that is only consulted, whoever may run it.
 std::shared_ptr<Model> consult_model(std::string_view unit);
+
+// In origins.cpp.
+
+// The server's name, or nothing for a local population.
+std::string source_name(const Unit& unit, const Population& population);
+std::shared_ptr<const source::Source> find_source(const std::string& name);
+source::Origin origin_of(const Unit& unit, const Population& population, const TableDef& target);
+
+// `population "orders" of unit "customer"`
+std::string population_label(const Unit& unit, const Population& population);
+
+// The target's columns that the parent keys, or the instance ids, restrict.
+Names link_columns(const Unit& unit, const Population& population);
+
+// Refuses a source table that is missing, and a table or query that lacks a link column or has a target's column twice.
+void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& shape);
+
+// In retry.cpp.
+
+// Runs `attempt` in a subtransaction, and again if it fails for a reason that a new start can cure: a change of the
+// source's tables, a dead kept connection, or another transaction's write to the same rows.
+void with_retries(const Model& model, const std::function<void()>& attempt);
+
+// In timeout.cpp.
+
+// Runs `work`, and rolls it back with an error if it takes longer than the unit's sync_timeout.
+void within_timeout(const Unit& unit, const std::function<void()>& work);
 
 }  // namespace lu::unit

@@ -1,4 +1,5 @@
-#include "unit/origins.hpp"
+// Where each population reads, and the checks that a definition and a sync share.
+#include "unit/model.hpp"
 
 namespace lu::unit {
 

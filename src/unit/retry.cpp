@@ -1,6 +1,5 @@
-#include "unit/retry.hpp"
+#include "unit/model.hpp"
 
-#include "source/source.hpp"
 #include "write/row_reader.hpp"
 
 namespace lu::unit {

@@ -3,12 +3,6 @@
 #include "catalog/definitions.hpp"
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
-#include "catalog/units.hpp"
-
-extern "C" {
-#include "catalog/dependency.h"
-#include "catalog/pg_class_d.h"
-}
 
 namespace lu::unit {
 namespace {

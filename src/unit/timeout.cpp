@@ -1,4 +1,4 @@
-#include "unit/timeout.hpp"
+#include "unit/model.hpp"
 
 #include "pg/deadline.hpp"
 

@@ -1,11 +1,5 @@
 #include "unit/versions.hpp"
 
-#include "transform/column_map.hpp"
-
-extern "C" {
-#include "utils/array.h"
-}
-
 namespace lu::unit {
 namespace {
 

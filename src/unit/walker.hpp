@@ -5,7 +5,6 @@
 // RowFinder looks for them, in a source, the store or an environment. Whoever visits a row says which links to follow.
 #pragma once
 
-#include "rows/key_set.hpp"
 #include "unit/model.hpp"
 
 namespace lu::unit {

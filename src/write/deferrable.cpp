@@ -1,8 +1,5 @@
-#include "write/deferrable.hpp"
-
-extern "C" {
-#include "access/relscan.h"
-}
+// Finds conflicts under a deferrable unique or exclusion constraint, which the executor's own search refuses.
+#include "write/table_writer.hpp"
 
 namespace lu::write {
 namespace {

@@ -4,10 +4,6 @@
 
 #include "pg/progress.hpp"
 
-extern "C" {
-#include "common/hashfn.h"
-}
-
 namespace lu::write {
 namespace {
 

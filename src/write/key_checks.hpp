@@ -61,7 +61,7 @@ struct Violation {
   const std::string& holder;
 };
 
-class KeyChecks {
+class KeyChecks : NonCopyable {
  public:
   // For a row whose partition is not known. It counts for the keys of every partition.
   static constexpr uint16 any_leaf = UINT16_MAX;
@@ -69,8 +69,6 @@ class KeyChecks {
   // `report` words the violation for its user, and usually throws.
   KeyChecks(const References& references, KeyFinder& finder, std::function<void(const Violation&)> report);
   ~KeyChecks();
-  KeyChecks(const KeyChecks&) = delete;
-  KeyChecks& operator=(const KeyChecks&) = delete;
 
   // These choose a proof, before any row is noted. Integers are tried before the join.
   void prove_by_join(size_t reference);

@@ -1,13 +1,5 @@
-#include "write/leaf_writer.hpp"
-
-#include "write/deferrable.hpp"
-
-extern "C" {
-#include "access/sysattr.h"
-#include "access/tupconvert.h"
-#include "catalog/index.h"
-#include "executor/nodeModifyTable.h"
-}
+// Writes to one plain table or partition, at the level where logical replication applies rows.
+#include "write/table_writer.hpp"
 
 namespace lu::write {
 namespace {

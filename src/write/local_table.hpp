@@ -2,16 +2,11 @@
 
 #include "pg/base.hpp"
 
-extern "C" {
-#include "access/attmap.h"
-#include "storage/lockdefs.h"
-}
-
 namespace lu::write {
 
 // An open table with its leaf partitions and their indexes. It opens all of them at once, so that it can be used in
 // subtransactions that are rolled back.
-class LocalTable {
+class LocalTable : NonCopyable {
  public:
   struct Leaf {
     Relation relation = nullptr;
@@ -23,8 +18,6 @@ class LocalTable {
   // The caller has locked the table and its leaves.
   explicit LocalTable(const TableDef& table);
   ~LocalTable();
-  LocalTable(const LocalTable&) = delete;
-  LocalTable& operator=(const LocalTable&) = delete;
 
   [[nodiscard]] const TableDef& table() const { return table_; }
   [[nodiscard]] Relation relation() const { return relation_; }

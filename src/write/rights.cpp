@@ -1,9 +1,5 @@
 #include "write/rights.hpp"
 
-extern "C" {
-#include "utils/rls.h"
-}
-
 namespace lu::write {
 
 bool Rights::has(AclMode privilege) const {

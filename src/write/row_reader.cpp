@@ -1,11 +1,5 @@
 #include "write/row_reader.hpp"
 
-extern "C" {
-#include "access/sysattr.h"
-#include "access/tupconvert.h"
-#include "catalog/pg_am_d.h"
-}
-
 namespace lu::write {
 
 using rows::Key;

@@ -1,14 +1,8 @@
 // Reads local rows below the SQL level, where no cached plan can go bad as a table grows.
 #pragma once
 
-#include "rows/staged_table.hpp"
 #include "write/diff.hpp"
 #include "write/local_table.hpp"
-
-extern "C" {
-#include "nodes/lockoptions.h"
-#include "utils/snapshot.h"
-}
 
 namespace lu::write {
 
@@ -18,15 +12,13 @@ Error concurrent_change(const TableDef& table);
 
 // It holds buffer pins, so it lives within one subtransaction. Rows come in the table's layout, whatever their
 // partition's, and are valid until the next call.
-class RowReader final : public PresentRows {
+class RowReader final : public PresentRows, NonCopyable {
  public:
   // What a visitor allocates in the current memory context is freed after each row.
   using Visitor = std::function<void(rows::Place place, rows::Row row, uint32 key)>;
 
   RowReader(const LocalTable& table, Snapshot snapshot);
   ~RowReader() override;
-  RowReader(const RowReader&) = delete;
-  RowReader& operator=(const RowReader&) = delete;
 
   std::optional<rows::Row> try_read(rows::Place place);
   rows::Row read(rows::Place place) override;

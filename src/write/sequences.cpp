@@ -1,13 +1,5 @@
 #include "write/sequences.hpp"
 
-extern "C" {
-#include "access/relation.h"
-#include "catalog/pg_sequence.h"
-#include "commands/sequence.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/numeric.h"
-}
-
 namespace lu::write {
 namespace {
 

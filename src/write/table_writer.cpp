@@ -1,9 +1,5 @@
 #include "write/table_writer.hpp"
 
-extern "C" {
-#include "executor/execPartition.h"
-}
-
 namespace lu::write {
 namespace {
 

@@ -1,19 +1,104 @@
+// Writing rows below SQL, at the level where logical replication applies them.
 #pragma once
 
-#include "write/leaf_writer.hpp"
-
-struct PartitionTupleRouting;
+#include "rows/staged_table.hpp"
+#include "write/local_table.hpp"
 
 namespace lu::write {
 
+// In triggers.cpp.
+
+enum class Triggers : std::uint8_t {
+  none,     // for a write that is always rolled back
+  replica,  // only ENABLE ALWAYS and ENABLE REPLICA ones
+  all,
+};
+
+// Edits the relation's own copy of its triggers, and removes the copy if none is left for `command`.
+void choose_triggers(ResultRelInfo* relation, CmdType command, Triggers wanted);
+
+// Collects the AFTER triggers of the writes that follow. One that is not fired ends with the subtransaction.
+void begin_after_triggers();
+void fire_after_triggers();
+
+// In deferrable.cpp.
+
+// A row that is committed, or this transaction's, and that index number `index` of the table does not allow beside
+// `row`. It waits for nobody: the constraint's own check meets what other transactions have yet to commit.
+// Needs pg::call, and for a unique index BuildSpeculativeIndexInfo.
+std::optional<ItemPointerData> find_deferred_conflict(ResultRelInfo* table, int index, TupleTableSlot* row,
+                                                      EState* state) noexcept;
+
+// In leaf_writer.cpp.
+
+// The executor's state for one kind of write to one relation.
+class Statement : NonCopyable {
+ public:
+  Statement(Relation relation, CmdType command, Triggers triggers, Snapshot snapshot);
+  ~Statement();
+
+  // A slot that is released with the statement.
+  [[nodiscard]] TupleTableSlot* new_slot(TupleDesc layout, const TupleTableSlotOps* kind) const;
+  [[nodiscard]] EState* state() const { return state_; }
+  [[nodiscard]] ResultRelInfo* relation() const { return relation_; }
+
+ private:
+  EState* state_ = nullptr;
+  ResultRelInfo* relation_ = nullptr;
+};
+
+// Rows go in and come out in the layout of the whole table. What comes out is the row as it was written, with its
+// generated columns, or nothing if a trigger skipped it. It is valid until the next call.
+class LeafWriter : NonCopyable {
+ public:
+  LeafWriter(const LocalTable& table, const LocalTable::Leaf& leaf, CmdType command, Triggers triggers,
+             Snapshot snapshot);
+  ~LeafWriter();
+
+  std::optional<rows::Row> insert(TupleTableSlot* row);
+  std::optional<rows::Row> update(ItemPointerData tid, TupleTableSlot* row);
+  void remove(ItemPointerData tid);
+  // Inserted rows wait in a batch until this is called.
+  void flush();
+  [[nodiscard]] size_t waiting_bytes() const { return waiting_bytes_; }
+
+  // Whether the row is within the partition's bounds.
+  bool accepts(TupleTableSlot* row);
+  // The row that stands in the way of inserting this one, under a unique or exclusion constraint.
+  std::optional<ItemPointerData> find_conflict(TupleTableSlot* row);
+  // Whether a change of these columns could make or end such a conflict.
+  bool is_constrained(std::span<const int> positions);
+
+ private:
+  TupleTableSlot* load(TupleTableSlot* row) noexcept;
+  void compute_generated() noexcept;
+  rows::Row written();
+  void open_constraints();
+
+  const LocalTable::Leaf& leaf_;
+  Statement statement_;
+  EPQState recheck_{};
+  TupleTableSlot* slot_;
+  TupleTableSlot* other_;  // names the row to change
+  TupleTableSlot* in_table_layout_ = nullptr;
+  std::vector<TupleTableSlot*> batch_;
+  size_t waiting_ = 0;
+  size_t waiting_bytes_ = 0;
+  bool constraints_are_open_ = false;
+  List* constraint_indexes_ = NIL;  // the OIDs of those that are not deferrable
+  List* deferrable_indexes_ = NIL;  // numbers among the relation's indexes
+  Bitmapset* constrained_attributes_ = nullptr;
+  bool every_column_is_constrained_ = false;
+};
+
+// In table_writer.cpp.
+
 // One INSERT, UPDATE or DELETE on a table, with its statement triggers and its partitions. It checks no privileges and
 // no foreign keys.
-class TableWriter {
+class TableWriter : NonCopyable {
  public:
   TableWriter(const LocalTable& table, CmdType command, Triggers triggers, Snapshot snapshot);
   ~TableWriter();
-  TableWriter(const TableWriter&) = delete;
-  TableWriter& operator=(const TableWriter&) = delete;
 
   // The row as the leaf writers take it. Valid until the next call.
   TupleTableSlot* slot_of(rows::Row row);

@@ -1,8 +1,5 @@
-#include "write/triggers.hpp"
-
-extern "C" {
-#include "catalog/pg_trigger.h"
-}
+// Which triggers a write fires. Those of foreign keys never do: the keys are checked as a set, and no action runs.
+#include "write/table_writer.hpp"
 
 namespace lu::write {
 namespace {

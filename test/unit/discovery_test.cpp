@@ -1,11 +1,9 @@
-#include "plan/discovery.hpp"
+#include "plan/definition.hpp"
 
 #include <gmock/gmock.h>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "plan/edits.hpp"
-#include "plan/order.hpp"
 
 namespace lu::plan {
 namespace {

@@ -6,10 +6,8 @@
 #include <vector>
 
 #include "plan/integer_set.hpp"
-#include "plan/lineage.hpp"
+#include "plan/load_plan.hpp"
 #include "plan/radix_sort.hpp"
-#include "plan/slices.hpp"
-#include "plan/waves.hpp"
 
 namespace lu::plan {
 namespace {

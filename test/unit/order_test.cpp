@@ -1,4 +1,4 @@
-#include "plan/order.hpp"
+#include "plan/definition.hpp"
 
 #include <gmock/gmock.h>
 
@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "plan/edits.hpp"
 
 namespace lu::plan {
 namespace {

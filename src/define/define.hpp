@@ -1,0 +1,125 @@
+// The edits of units, populations, skipped columns and masks, as SQL functions and DDL ask for them.
+#pragma once
+
+#include "define/edit.hpp"
+
+namespace lu::define {
+
+// In define_unit.cpp.
+
+// Names are as the user typed them.
+struct NewUnit {
+  std::string name;
+  Oid root = 0;
+  std::string source;
+  std::optional<std::string> id_column;
+  std::optional<std::string> source_schema;
+  std::optional<std::string> source_table;
+  bool discover = true;
+  std::vector<Oid> excluded;
+  // If set, it makes all the populations.
+  std::function<void(catalog::Definition&, LockedTables&)> populate = nullptr;
+};
+
+// The settings that were given.
+struct UnitChange {
+  std::optional<std::string> source;
+  std::optional<std::string> source_schema;
+  std::optional<std::vector<Oid>> excluded;
+  std::optional<std::string> search_path;
+  std::optional<bool> fire_triggers;
+  std::optional<bool> allow_row_security;
+  FreshnessChange freshness;
+  std::optional<std::int64_t> sync_timeout_us;
+};
+
+Unit create_unit(const NewUnit& request);
+Unit discover_unit(std::string_view name);
+void alter_unit(std::string_view name, const UnitChange& change);
+void drop_unit(std::string_view name);
+void set_may_run(std::string_view name, Oid role, bool may_run);
+
+// In define_population.cpp.
+
+// The settings that were given, as the user typed them. An empty text clears its setting.
+struct PopulationChange {
+  std::optional<bool> owned;
+  std::optional<std::string> source;
+  std::optional<std::string> source_table;
+  std::optional<std::string> filter;
+  std::optional<std::string> source_filter;
+  std::optional<std::string> query;
+  std::optional<bool> local;
+  std::optional<Mode> mode;
+  FreshnessChange freshness;
+};
+
+struct NewPopulation {
+  std::string name;
+  Oid target = 0;
+  LinkRequest link;  // without a parent for a root population
+  PopulationChange settings;
+  std::optional<std::int64_t> order;
+};
+
+// Checks all that needs neither a source nor the orders.
+Population checked_population(const Unit& unit, const NewPopulation& request, LockedTables& tables);
+
+void add_population(std::string_view unit_name, const NewPopulation& request);
+void alter_population(std::string_view unit_name, std::string_view name, const PopulationChange& change);
+void drop_population(std::string_view unit_name, std::string_view name);
+void set_enabled(std::string_view unit_name, std::string_view name, bool enabled);
+std::vector<plan::Move> link_population(std::string_view unit_name, std::string_view name, const LinkRequest& link);
+std::vector<plan::Move> set_order(std::string_view unit_name, std::string_view name, std::int64_t order);
+
+// In declare_unit.cpp.
+
+struct DeclaredPopulation {
+  NewPopulation request;  // without its source_table
+  // Exactly as the source spells them.
+  std::string source_schema;
+  std::string source_table;
+  bool enabled = true;
+};
+
+struct Declaration {
+  NewUnit unit;
+  std::string search_path;
+  std::vector<Oid> runners;
+  std::vector<DeclaredPopulation> populations;
+  std::vector<plan::Link> dropped_links;  // which discovery must not make again
+};
+
+// The stored instances stay, and so do the settings that lu.alter_unit alone sets.
+void declare_unit(Declaration declaration);
+
+// In skip_column.cpp.
+
+void skip_column(Oid table, std::string_view column, const std::optional<std::string>& fill);
+void unskip_column(Oid table, std::string_view column);
+
+// Any role may repeat a skip or a mask that is in place, as a unit's exported script does. All else takes the owner.
+bool is_own_table(Oid table);
+// The table and its inheritance children, which the current role must own, locked against syncs and edits.
+std::vector<TableDef> lock_family(Oid table);
+// Locks the units that fill the table, and makes their instances due.
+void revise_units(const TableDef& table, const std::string* newly_skipped);
+
+// In mask_column.cpp.
+
+// `method` is one of transform::method_names, or else the name of a function.
+void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value);
+void unmask_column(Oid table, std::string_view column);
+
+// In export_unit.cpp.
+
+// A SQL script that makes the unit what it is here. It depends on the definition alone, not on how that came about.
+std::string export_unit(std::string_view name);
+
+// In follow_ddl.cpp.
+
+void follow_drops();
+void follow_column_rename(const std::string& old_name, const std::string& new_name);
+void follow_server_rename(const std::string& old_name, const std::string& new_name);
+
+}  // namespace lu::define

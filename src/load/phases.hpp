@@ -1,0 +1,64 @@
+// The phases of a load, in their order.
+#pragma once
+
+#include <initializer_list>
+#include "load/load.hpp"
+#include "write/target.hpp"
+
+namespace lu::load {
+
+// In table_state.cpp.
+
+struct TableState {
+  bool has_rows = false;       // by a new snapshot
+  bool can_be_rebuilt = true;  // the current role could TRUNCATE and REINDEX it now, and that would change nothing else
+  bool has_mutable_checks = false;  // its own, or those of its columns' domains
+  bool is_decoded = false;          // its changes are logged for logical decoding
+  bool publishes_deletes = false;
+  bool publishes_truncates = false;
+};
+
+TableState read_state(const TableDef& table);
+
+// Whether a column that is not among `supplied` has a mutable default other than the next value of a sequence.
+bool uses_mutable_defaults(const TableDef& table, std::span<const int> supplied);
+
+struct FiredTriggers {
+  bool of_users = false;
+  bool of_constraints = false;  // those that recheck a deferrable unique or exclusion constraint
+};
+
+// Refuses a table whose other triggers the current role may not suppress.
+FiredTriggers fired_triggers(const TableDef& table, std::initializer_list<CmdType> commands);
+
+// In methods.cpp.
+
+// Reads the tables, and sets their methods and waves. It blocks no reader or writer.
+void choose_methods(Plan& plan);
+
+// The same, for a load that is to run: it holds the locks that the methods need, and refuses Method::error.
+void lock_and_choose_methods(Plan& plan);
+
+// Once the columns to write are known.
+void check_column_rights(const TableDef& table, const TablePlan& how);
+// The sequences are moved last, when a refusal would waste the whole copy.
+void check_sequence_rights(const TableDef& table, const TablePlan& how);
+
+void refuse_filled_tables(const Plan& plan);
+
+// In reads.cpp.
+
+// Completes a plan whose methods are chosen, in a fixed number of round trips. Refuses what the source cannot supply.
+void plan_reads(Plan& plan);
+
+// In fill.cpp.
+
+// Returns how many rows it read of each table. It leaves Target::finish() to the caller.
+std::vector<int64> fill(const Plan& plan, write::Target& target);
+
+// In instances.cpp.
+
+// Makes the stored instances of every unit that fills one of these tables, given in OID order, due for a sync.
+void make_instances_due(const std::vector<Oid>& tables);
+
+}  // namespace lu::load
