@@ -63,6 +63,10 @@ for my $page ('README.md', 'CHANGELOG.md', glob 'docs/*.md') {
 }
 is_deeply(\@broken, [], 'links lead somewhere');
 
+my @files = map { slurp_file("docs/$_.md") =~ m{`(\w+/\w+)(?:\.[ch]pp)?`}g } qw(architecture glossary);
+cmp_ok(scalar @files, '>', 50, 'the architecture and the glossary name files');
+is_deeply([ grep { !-e "src/$_.cpp" && !-e "src/$_.hpp" } @files ], [], 'which exist');
+
 my ($version) = list(q{SELECT extversion FROM pg_extension WHERE extname = 'lu_population'});
 my $meta = decode_json(slurp_file('META.json'));
 is_deeply(
