@@ -141,11 +141,12 @@ survives('a full disk', 2, sub {
 });
 
 # The rows are more than fit in memory, both for a merge's differences and for the keys that an append has to look up.
+$on_target->value('INSERT INTO customer SELECT generate_series(10001, 50000)');
 for my $when_not_empty (qw(merge append)) {
     my $load = "SELECT FROM lu.load('prod', tables => 'invoice', source_schema => 'later', when_not_empty => '$when_not_empty')";
     $on_source->value(qq{
         CREATE SCHEMA IF NOT EXISTS later;
-        CREATE OR REPLACE VIEW later.invoice AS SELECT i AS id, 1 AS customer_id, repeat('x', 150) AS body, NULL::int AS gate
+        CREATE OR REPLACE VIEW later.invoice AS SELECT i AS id, i AS customer_id, repeat('x', 150) AS body, NULL::int AS gate
         FROM generate_series(10001, 50000) AS i WHERE pass(CASE i WHEN 49000 THEN $INVOICE_GATE END)});
     subtest "a cancel and a full disk with '$when_not_empty'" => sub {
         my $before = contents($target);
@@ -167,6 +168,7 @@ for my $when_not_empty (qw(merge append)) {
             40000, 'and brings every row');
     };
 }
+$on_target->value('DELETE FROM invoice; DELETE FROM customer WHERE id > 10000');
 
 sub loads_exactly {
     my ($workers, $name) = @_;
