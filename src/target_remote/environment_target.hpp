@@ -56,9 +56,11 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   void reject_foreign_rows(size_t entity);
   void reject_reserved_rows();
   void reject_broken_keys();
+  rows::Row written_row(size_t table, uint32 entry, rows::MergedRow& merged);
   void note_changes(size_t table, write::KeyChecks& checks);
   void reject_holders(size_t reference, bool is_lost, const rows::KeySet& keys);
   void look_up(std::span<write::KeyLookup> lookups) override;
+  void find_among_wanted(write::KeyLookup& lookup, const write::KeyEnd& end);
   [[nodiscard]] bool asks_environment(write::KeyLookup& lookup) const;
 
   void note_referenced_roots();

@@ -102,19 +102,26 @@ void EnvironmentTarget::reject_reserved_rows() {
   }
 }
 
+// The columns that a wanted row does not give keep their present values.
+rows::Row EnvironmentTarget::written_row(size_t table, uint32 entry, rows::MergedRow& merged) {
+  staged_[table].merge(entry, merged);
+  if (const rows::Place place = staged_[table][entry].place; place.exists()) {
+    std::vector<int> changed;
+    write::merge_with_present(staged_[table].layout(), present_[table].read(place), merged, changed);
+  }
+  return merged.row();
+}
+
 void EnvironmentTarget::note_changes(size_t table, write::KeyChecks& checks) {
   rows::StagedTable& staged = staged_[table];
   rows::MergedRow merged(staged.width());
-  std::vector<int> changed;
   for (const uint32 entry : changes_[table].deletes) {
     checks.note_removed(table, staged.layout(), staged[entry].place.leaf, present_[table].read(staged[entry].place),
                         nullptr);
   }
   for (const uint32 entry : changes_[table].updates) {
+    const rows::Row row = written_row(table, entry, merged);
     const rows::Row old = present_[table].read(staged[entry].place);
-    staged.merge(entry, merged);
-    write::merge_with_present(staged.layout(), old, merged, changed);
-    const rows::Row row = merged.row();
     checks.note_removed(table, staged.layout(), staged[entry].place.leaf, old, &row);
     if (database_.suppresses_triggers) {
       checks.note_written(table, staged.layout(), write::KeyChecks::any_leaf, row, &old);
@@ -177,9 +184,31 @@ void EnvironmentTarget::reject_holders(size_t reference, bool is_lost, const row
     }
     for (const WantedRow& row : rows_[entity].wanted) {
       if (!is_lost && row.table == end.table && staged_[row.table][row.entry].will_write) {
-        staged_[row.table].merge(row.entry, merged);
-        check(entity, merged.row());
+        check(entity, written_row(row.table, row.entry, merged));
       }
+    }
+  }
+}
+
+void EnvironmentTarget::find_among_wanted(write::KeyLookup& lookup, const write::KeyEnd& end) {
+  rows::StagedTable& staged = staged_[end.table];
+  rows::KeyReader reader(end.columns, lookup.columns);
+  const auto key_in = [&](rows::Row row) { return lookup.keys.find(reader.read(row)); };
+  const bool runs_action = database_.references.all[lookup.reference].key.has_action && !database_.suppresses_triggers;
+  if (lookup.purpose != Purpose::returned || !runs_action) {
+    write::for_each_final_row(staged, present_[end.table], [&](rows::Row row, const rows::Verdict&) {
+      if (const uint32 key = key_in(row); key != rows::absent) {
+        lookup.found[key] = true;
+      }
+    });
+    return;
+  }
+  // An action reaches the children even if another row takes the key over, so the row itself has to keep it.
+  rows::MergedRow merged(staged.width());
+  for (const uint32 entry : changes_[end.table].updates) {
+    const uint32 key = key_in(present_[end.table].read(staged[entry].place));
+    if (key != rows::absent && key == key_in(written_row(end.table, entry, merged))) {
+      lookup.found[key] = true;
     }
   }
 }
@@ -209,12 +238,7 @@ void EnvironmentTarget::look_up(std::span<write::KeyLookup> lookups) {
     const bool in_child = lookup.purpose == Purpose::children;
     const write::KeyEnd& end = in_child ? child : parent;
     if (end.table != write::outside) {
-      rows::KeyReader reader(end.columns, lookup.columns);
-      write::for_each_final_row(staged_[end.table], present_[end.table], [&](rows::Row row, const rows::Verdict&) {
-        if (const uint32 number = lookup.keys.find(reader.read(row)); number != rows::absent) {
-          lookup.found[number] = true;
-        }
-      });
+      find_among_wanted(lookup, end);
     }
     if (!asks_environment(lookup)) {
       continue;
