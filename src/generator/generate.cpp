@@ -36,62 +36,51 @@ void explain_failed_check(const unit::Model& model, const Error& error) {
   }
 }
 
-class Generation {
- public:
-  Generation(const unit::Model& model, const Request& request) : model_(model), request_(request) {}
-
-  // Rows are staged without keys, so that they can only be inserted, and no sequence is advanced.
-  Names run() {
-    const pg::Memory memory(CurTransactionContext);
-    const pg::UseMemory use(memory);
-    unit::Store store(model_, std::vector<Columns>(model_.tables.size()), {});
-    Recipe recipe(model_, store, request_);
-    rows::KeySet ids(model_.id_columns());
-    make_entities(store, recipe, ids);
-    try {
-      store.finish();
-    } catch (const Error& error) {
-      if (error.sqlstate != sqlstate::unique_violation) {
-        throw;
+rows::KeySet stage_entities(const unit::Model& model, const Request& request, write::LocalTarget& store,
+                            CurrentColumn& current) {
+  Recipe recipe(model, store, request);
+  Generator generator(model, store, recipe, request.seed, salt_of(model), current);
+  rows::KeySet ids(model.id_columns());
+  rows::KeyReader id_of(model.id_columns());
+  std::deque<transform::ColumnMap> maps;
+  std::deque<transform::RowMapper> mappers;
+  for (const TableDef& table : model.tables) {
+    mappers.emplace_back(maps.emplace_back(transform::Input::stored, table, table));
+  }
+  rows::RowMemory memory;
+  for (uint32 entity = 0; entity < request.count; ++entity) {
+    memory.next_row();
+    const pg::PortableValues portable;
+    generator.make_entity([&](size_t table, rows::Row row) {
+      store.add(table, mappers[table].map(row), {});
+      if (ids.size() == entity && !ids.insert(id_of.read(row)).second) {
+        throw needs_expression(sqlstate::unique_violation, "Each entity needs an id of its own.",
+                               model.tables[model.root], {model.id->name});
       }
-      throw Error(error.sqlstate, cat("a generated row conflicts with a stored row of table ",
-                                      pg::identifier(error.schema), ".", pg::identifier(error.table)))
-          .with_hint("Try another seed, or give the unique column an expression with more values.");
-    }
-    unit::record_generated(model_, ids);
-    return unit::id_texts(ids);
+    });
   }
+  return ids;
+}
 
-  CurrentColumn current{unit::none, nullptr};
-
- private:
-  void make_entities(write::LocalTarget& store, Recipe& recipe, rows::KeySet& ids) {
-    Generator generator(model_, store, recipe, request_.seed, salt_of(model_), current);
-    rows::KeyReader id_of(model_.id_columns());
-    std::deque<transform::ColumnMap> maps;
-    std::deque<transform::RowMapper> mappers;
-    for (const TableDef& table : model_.tables) {
-      mappers.emplace_back(maps.emplace_back(transform::Input::stored, table, table));
+// Rows are staged without keys, so that they can only be inserted, and no sequence is advanced.
+Names store_entities(const unit::Model& model, const Request& request, CurrentColumn& current) {
+  const pg::Memory memory(CurTransactionContext);
+  const pg::UseMemory use(memory);
+  unit::Store store(model, std::vector<Columns>(model.tables.size()), {});
+  const rows::KeySet ids = stage_entities(model, request, store, current);
+  try {
+    store.finish();
+  } catch (const Error& error) {
+    if (error.sqlstate != sqlstate::unique_violation) {
+      throw;
     }
-    pg::Memory entity_memory;
-    for (uint32 entity = 0; entity < request_.count; ++entity) {
-      entity_memory.reset();
-      const pg::UseMemory use(entity_memory);
-      const pg::PortableValues portable;
-      generator.make_entity([&](size_t table, rows::Row row) {
-        store.add(table, mappers[table].map(row), {});
-        const rows::Key id = ids.size() == entity ? id_of.read(row) : nullptr;
-        if (ids.size() == entity && (id == nullptr || !ids.insert(id).second)) {
-          throw needs_expression(sqlstate::unique_violation, "Each entity needs an id of its own.",
-                                 model_.tables[model_.root], {model_.id->name});
-        }
-      });
-    }
+    throw Error(error.sqlstate, cat("a generated row conflicts with a stored row of table ",
+                                    pg::identifier(error.schema), ".", pg::identifier(error.table)))
+        .with_hint("Try another seed, or give the unique column an expression with more values.");
   }
-
-  const unit::Model& model_;
-  const Request& request_;
-};
+  unit::record_generated(model, ids);
+  return unit::id_texts(ids);
+}
 
 }  // namespace
 
@@ -103,16 +92,16 @@ Names generate(unit::Model& model, const Request& request) {
     pg::query("SELECT pg_catalog.setseed($1::pg_catalog.float8 OPERATOR(pg_catalog./) 1e19)",
               {Value::of(request.seed)});
   }
-  Generation generation(model, request);
+  CurrentColumn current{unit::none, nullptr};
   Names ids;
   try {
     pg::subtransaction([&] {
-      ids = generation.run();
+      ids = store_entities(model, request, current);
       return pg::Outcome::keep;
     });
   } catch (const pg::CaughtError& caught) {
     const Error error = caught.to_error();
-    if (const auto [table, column] = generation.current; column != nullptr && error.sqlstate.starts_with('2')) {
+    if (const auto [table, column] = current; column != nullptr && error.sqlstate.starts_with('2')) {
       throw needs_expression(error.sqlstate, cat(error.message, "."), model.tables[table], {column->name});
     }
     if (error.sqlstate == "23514" || error.sqlstate == sqlstate::exclusion_violation) {

@@ -8,7 +8,7 @@ namespace lu::generator {
 namespace {
 
 constexpr int max_tries = 50;
-constexpr int deepest_need = 100;
+constexpr int max_depth = 100;
 constexpr size_t max_candidates = 100;
 constexpr size_t max_rows_per_entity = 1'000'000;
 constexpr int days_to_choose_from = 1500;
@@ -109,12 +109,12 @@ void Generator::add_children(size_t number) {
     for (size_t i = 0; key && i < key->size(); ++i) {
       given.emplace_back(link.columns[i], (*key)[i]);
     }
-    const int64 wanted = key ? count.least + static_cast<int64>(random_.below(count.most - count.least + 1)) : 0;
+    const int64 wanted = key ? count.min + static_cast<int64>(random_.below(count.max - count.min + 1)) : 0;
     for (int64 sibling = 0; sibling < wanted; ++sibling) {
-      const Draft* const row = add_row(link.table, given, sibling, sibling < count.least);
+      const Draft* const row = add_row(link.table, given, sibling, sibling < count.min);
       if (row != nullptr && !link.population->filter.empty() && !filter.passes(datums_of(*row))) {
         Expr* const condition = pg::compile_row_expression(table.oid, link.population->filter, BOOLOID, -1);
-        Names columns = pg::columns_read_by(table.oid, condition);
+        const Names columns = pg::columns_read_by(table.oid, condition);
         throw needs_expression(
             sqlstate::invalid_parameter,
             cat("A row does not pass the filter of ", unit::population_label(model_.unit, *link.population), "."),
@@ -206,8 +206,7 @@ void Generator::evaluate(Draft& row) {
       if (own.expression && own.is_users == is_users && !row.is_set[position]) {
         values = values ? values : datums_of(row);
         const NullableDatum result = own.expression->evaluate(*values);
-        datums_.values[position] = result.value;
-        datums_.nulls[position] = result.isnull;
+        datums_.set(position, result);
         set(row, *own.column,
             result.isnull ? std::nullopt : std::optional(pg::Value(own.column->type, result.value).text()));
       }
@@ -306,7 +305,7 @@ void Generator::satisfy(Draft& row, Dependency& dependency) {
     return;
   }
   std::optional<Names> key;
-  if (dependency.parent != unit::none && dependency.parent != model_.root && ++depth_ < deepest_need) {
+  if (dependency.parent != unit::none && dependency.parent != model_.root && ++depth_ < max_depth) {
     key = key_of(*add_row(dependency.parent, given, 0, true), dependency.parent_columns);
     --depth_;
   }

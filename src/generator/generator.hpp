@@ -49,7 +49,7 @@ class Generator {
   std::deque<Draft> rows_;                      // of the entity
   std::vector<std::deque<Draft>> shared_rows_;  // by table: referenced rows of earlier entities
   std::unordered_set<std::string> taken_keys_;
-  rows::MergedRow datums_;
+  rows::RowBuffer datums_;
   int depth_ = 0;
 };
 

@@ -1,3 +1,4 @@
+// Makes up a value that suits a column's type, length and name. The same random numbers give the same value.
 #include "generator/recipe.hpp"
 
 // NOLINTBEGIN(readability-magic-numbers): the ranges of made-up values

@@ -154,7 +154,7 @@ class RecipeReader {
                                        {Value::of(model_.tables[table].oid), Value::of(column.position + 1),
                                         Value::of(column.base_type), Value::of(column.type)})
                               .at(0);
-    own.is_nullable = !TupleDescAttr(store_[table].local.layout(), column.position)->attnotnull && !facts[2].boolean();
+    own.is_nullable = !column.not_null && !facts[2].boolean();
     own.is_checked = facts[0].boolean() || pg::call(DomainHasConstraints, column.type);
     own.labels = facts[1].texts();
     own.is_reference = std::ranges::any_of(recipe_.dependencies[table], [&](const Dependency& dependency) {
@@ -182,8 +182,7 @@ class RecipeReader {
       }
     }
     own.is_unique = own.is_unique || own.column == model_.id;
-    if (own.is_unique && !own.is_reference &&
-        (rows::is_integer(own.column->base_type) || own.column->base_type == NUMERICOID)) {
+    if (own.is_unique && !own.is_reference && rows::is_exact_number(own.column->base_type)) {
       own.last_key = ask_catalogs(cat("SELECT least(floor(min(", sql_name(own.column->name),
                                       ")::numeric), $1)::bigint FROM ", sql_name(table.schema, table.name)),
                                   {Value::of(ceiling)})

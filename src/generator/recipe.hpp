@@ -37,8 +37,8 @@ struct Dependency {
 
 struct Recipe {
   struct Count {
-    int64 least = 1;
-    int64 most = 3;
+    int64 min = 1;
+    int64 max = 3;
   };
 
   // Refuses counts and expressions for what the unit does not have.

@@ -59,6 +59,9 @@ uint32 KeySet::find(Key key) const {
 }
 
 std::pair<uint32, bool> KeySet::insert(Key key) {
+  if (key == nullptr) {
+    return {absent, false};
+  }
   if (last_ != absent && equal(types_, (*this)[last_], key)) {
     return {last_, false};
   }
@@ -127,17 +130,10 @@ bool KeySet::less(uint32 a, uint32 b) const {
   return false;
 }
 
-KeySet convert_keys(const KeySet& keys, const Columns& from, const Columns& to, std::vector<uint32>& original_numbers) {
-  KeySet converted(to);
-  KeyReader converter(from, to);
-  for (uint32 number = 0; number < keys.size(); ++number) {
-    pg::check_for_interrupts();
-    const Key key = converter.convert(keys[number]);
-    if (key != nullptr && converted.insert(key).second) {
-      original_numbers.push_back(number);
-    }
-  }
-  return converted;
+std::vector<uint32> KeySet::numbers() const {
+  std::vector<uint32> all(size_);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 }  // namespace lu::rows

@@ -1,3 +1,4 @@
+// Distinct keys, numbered in the order of their arrival. A set holds millions, so a key costs its datums and a slot.
 #pragma once
 
 #include "rows/key_type.hpp"
@@ -6,13 +7,13 @@ namespace lu::rows {
 
 inline constexpr uint32 absent = UINT32_MAX;
 
-// Distinct keys, numbered in the order of their arrival. It holds millions, so a key costs its datums and a slot.
 class KeySet {
  public:
   // Values that are passed by reference are copied into the memory context that is current now.
   explicit KeySet(const Columns& columns);
 
-  // The key's number, and whether it is new. `key` must not point into this set.
+  // The key's number, and whether it is new. A null key is left out, and is `absent`. `key` must not point into the
+  // set.
   std::pair<uint32, bool> insert(Key key);
   [[nodiscard]] uint32 find(Key key) const;  // `absent` for a null key too
   // Takes the next number for something that has no key.
@@ -25,6 +26,9 @@ class KeySet {
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] std::span<const KeyType> types() const { return types_; }
   [[nodiscard]] bool less(uint32 a, uint32 b) const;
+  [[nodiscard]] std::vector<uint32> numbers() const;  // of all keys
+  // For keys of one column.
+  [[nodiscard]] std::string text(uint32 number) const { return types_.front().text((*this)[number][0]); }
 
  private:
   [[nodiscard]] uint64 hash_of(Key key) const;
@@ -45,8 +49,5 @@ class KeySet {
   uint32 size_ = 0;
   uint32 last_ = absent;  // rows arrive grouped by their parent, so the same key often comes again at once
 };
-
-// Copies keys into a set for other columns, leaving out those that have no equal there.
-KeySet convert_keys(const KeySet& keys, const Columns& from, const Columns& to, std::vector<uint32>& original_numbers);
 
 }  // namespace lu::rows

@@ -29,17 +29,16 @@ Datum cast(Datum value, Oid from, Oid to) noexcept {
 }
 
 std::string shortened(std::string text) {
-  constexpr int most = 64;
-  if (text.size() > most) {
-    text.resize(pg_mbcliplen(text.c_str(), most + 1, most));
+  constexpr int max_bytes = 64;
+  if (text.size() > max_bytes) {
+    text.resize(pg_mbcliplen(text.c_str(), max_bytes + 1, max_bytes));
     text += "...";
   }
   return text;
 }
 
 std::string describe(const Columns& columns, const std::vector<std::string>& values) {
-  return cat("(", join(columns, ", ", [](const Column* column) { return column->name; }), ")=(",
-             join(values, ", ", shortened), ")");
+  return cat("(", join(names_of(columns)), ")=(", join(values, ", ", shortened), ")");
 }
 
 }  // namespace
@@ -49,8 +48,6 @@ int32 base_typmod(const Column& column) {
   pg::call(getBaseTypeAndTypmod, column.type, &typmod);
   return typmod;
 }
-
-bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
 bool fits_integer(int64 value, Oid type) {
   return type == INT8OID || (type == INT4OID ? fits<int32>(value) : fits<int16>(value));
@@ -110,10 +107,6 @@ std::string KeyType::text(Datum value) const {
   return pg::Value(type_, value).text();
 }
 
-Oid KeyType::equality_operator() const { return cache_->eq_opr; }
-
-FmgrInfo* KeyType::equality_function() const { return &cache_->eq_opr_finfo; }
-
 std::optional<Datum> convert_exactly(Datum value, Oid from, Oid to) {
   if (from == to) {
     return value;
@@ -143,6 +136,12 @@ KeyReader::KeyReader(const Columns& from, const Columns& to) : key_(from.size())
   }
 }
 
+KeyReader::KeyReader(std::span<const KeyType> from, const Columns& to) : KeyReader(to) {
+  for (size_t i = 0; i < from.size(); ++i) {
+    parts_[i].from = from[i].type();
+  }
+}
+
 Key KeyReader::convert(Key key) {
   for (size_t i = 0; i < parts_.size(); ++i) {
     const std::optional<Datum> converted = convert_exactly(key[i], parts_[i].from, parts_[i].to);
@@ -163,14 +162,7 @@ std::string describe_key(const Columns& columns, Key key) {
 }
 
 std::string describe_row(const TableDef& table, Row row) {
-  Columns columns;
-  if (table.keys.empty()) {
-    for (const Column& column : table.columns) {
-      columns.push_back(&column);
-    }
-  } else {
-    columns = table.find_all(table.keys.front());
-  }
+  const Columns columns = table.keys.empty() ? table.all_columns() : table.first_key();
   std::vector<std::string> values;
   for (const Column* column : columns) {
     const int position = column->position;

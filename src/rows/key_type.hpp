@@ -7,6 +7,7 @@ namespace lu::rows {
 
 // One datum per column of a key, none of them NULL.
 using Key = const Datum*;
+
 // The equality of a column's type and collation, which is not that of its bytes: 1.0 = 1.00, and citext ignores case.
 class KeyType {
  public:
@@ -21,8 +22,8 @@ class KeyType {
 
   [[nodiscard]] Oid type() const { return type_; }
   [[nodiscard]] Oid collation() const { return collation_; }
-  [[nodiscard]] Oid equality_operator() const;
-  [[nodiscard]] FmgrInfo* equality_function() const;
+  [[nodiscard]] Oid equality_operator() const { return cache_->eq_opr; }
+  [[nodiscard]] FmgrInfo* equality_function() const { return &cache_->eq_opr_finfo; }
 
  private:
   [[nodiscard]] bool equal_by_operator(Datum a, Datum b) const;
@@ -37,7 +38,8 @@ class KeyType {
 // A column's typmod, or that of its domain.
 int32 base_typmod(const Column& column);
 
-bool is_integer(Oid type);
+inline bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+inline bool is_exact_number(Oid type) { return is_integer(type) || type == NUMERICOID; }
 bool fits_integer(int64 value, Oid type);
 
 // Gives the value of type `to` that equals `value`, if there is one.
@@ -48,9 +50,13 @@ class KeyReader {
  public:
   explicit KeyReader(const Columns& columns) : KeyReader(columns, columns) {}
   KeyReader(const Columns& from, const Columns& to);
+  KeyReader(std::span<const KeyType> from, const Columns& to);  // only for convert()
 
-  // Null when a part is NULL or has no equal. Valid as long as the row is, and until the next call.
+  // Null without columns, or when a part is NULL or has no equal. Valid as long as the row is, and until the next call.
   Key read(Row row) {
+    if (parts_.empty()) {
+      return nullptr;
+    }
     for (size_t i = 0; i < parts_.size(); ++i) {
       if (row.nulls[parts_[i].position]) {
         return nullptr;

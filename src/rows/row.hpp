@@ -35,6 +35,20 @@ class MappedRow : public Row {
   MappedRow(Row row, const std::vector<int>& positions) : Row(row), given(positions) {}
 };
 
+// The current memory context while it lives, for a loop that keeps nothing of what it allocates for a row.
+class RowMemory {
+ public:
+  // Frees that, and lets a cancel through.
+  void next_row() {
+    pg::check_for_interrupts();
+    memory_.reset();
+  }
+
+ private:
+  pg::Memory memory_;
+  pg::UseMemory use_{memory_};
+};
+
 // Room for one row.
 struct RowBuffer {
   explicit RowBuffer(int width) : values(width), nulls(std::make_unique<bool[]>(width)) { clear(); }
@@ -49,6 +63,7 @@ struct RowBuffer {
     values[position] = value.value;
     nulls[position] = value.isnull;
   }
+  void copy(int position, Row from) { set(position, {from.values[position], from.nulls[position]}); }
   // The values point into the tuple.
   Row deform(HeapTupleData tuple, TupleDesc layout) {
     heap_deform_tuple(&tuple, layout, values.data(), nulls.get());
@@ -62,6 +77,14 @@ struct RowBuffer {
 // In the current memory context.
 inline HeapTuple form_tuple(TupleDesc layout, Row row) {
   return pg::call(heap_form_tuple, layout, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
+}
+
+// Makes the row the contents of a virtual slot.
+inline TupleTableSlot* store_in_slot(Row row, TupleTableSlot* slot) noexcept {
+  ExecClearTuple(slot);
+  std::copy_n(row.values, slot->tts_tupleDescriptor->natts, slot->tts_values);
+  std::copy_n(row.nulls, slot->tts_tupleDescriptor->natts, slot->tts_isnull);
+  return ExecStoreVirtualTuple(slot);
 }
 
 // Makes a tuple, in the current memory context, of bytes that need not be aligned. It needs pg::call.

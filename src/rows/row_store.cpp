@@ -52,11 +52,11 @@ RowAddress RowStore::add(const HeapTupleData& tuple) {
   return address;
 }
 
-void RowStore::start_block(size_t least) {
+void RowStore::start_block(size_t min_capacity) {
   if (in_memory_ > budget_) {
     spill(blocks_.back());
   }
-  const size_t capacity = std::max(block_size, least);
+  const size_t capacity = std::max(block_size, min_capacity);
   blocks_.push_back({std::make_unique_for_overwrite<char[]>(capacity), capacity, 0, 0});
   in_memory_ += capacity;
 }

@@ -1,3 +1,4 @@
+// Keeps fetched rows as heap tuples: in memory up to a budget, and then in a temporary file.
 #pragma once
 
 #include "rows/key_type.hpp"
@@ -6,7 +7,6 @@ namespace lu::rows {
 
 using RowAddress = uint64;
 
-// The fetched rows, as heap tuples: in memory up to a budget, and then in a temporary file.
 class RowStore : NonCopyable {
  public:
   explicit RowStore(size_t budget) : budget_(budget) {}
@@ -30,7 +30,7 @@ class RowStore : NonCopyable {
     std::vector<char> data;
   };
 
-  void start_block(size_t least);
+  void start_block(size_t min_capacity);
   void spill(Block& block);
   const char* read_spilled(size_t block, size_t start, size_t length);
 

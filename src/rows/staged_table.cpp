@@ -81,7 +81,7 @@ void StagedTable::link_version(uint32 entry, size_t supplier, RowAddress row) {
 
 std::pair<uint32, bool> StagedTable::add_fetched(size_t supplier, uint64 statement, const MappedRow& row) {
   const HeapTupleData& tuple = *form_tuple(layout_, row);
-  const Key key = key_of(row);
+  const Key key = key_reader_.read(row);
   const uint32 entry = key == nullptr ? twin_for(tuple, suppliers_[supplier].origin, statement) : entry_for(key);
   const Version* const earlier = version_of(entry, supplier);
   if (earlier == nullptr) {
@@ -106,15 +106,14 @@ uint32 StagedTable::add_wanted(const MappedRow& row, uint32 entity, bool is_owne
         {.label = {}, .mode = is_owned ? Mode::upsert : Mode::insert, .owned = is_owned, .positions = row.given});
     suppliers_ = own_suppliers_;
   }
-  const Key key = key_of(row);
-  const uint32 known = key == nullptr ? absent : keys_.find(key);
+  const uint32 known = keys_.find(key_reader_.read(row));
   const bool counts =
       known == absent || !has_version(known, [&](const Supplier& other) { return other.owned || !is_owned; });
   return counts ? add_fetched(supplier, entity, row).first : known;
 }
 
 uint32 StagedTable::find_local(Place place, Row row) {
-  if (const Key key = key_of(row); key != nullptr) {
+  if (const Key key = key_reader_.read(row); key != nullptr) {
     return keys_.find(key);
   }
   const auto found = keyless_by_place_.find(place.number());
@@ -122,7 +121,7 @@ uint32 StagedTable::find_local(Place place, Row row) {
 }
 
 uint32 StagedTable::add_local(Place place, Row row) {
-  const Key key = key_of(row);
+  const Key key = key_reader_.read(row);
   uint32 entry = key == nullptr ? find_local(place, row) : entry_for(key);
   if (entry == absent) {
     entry = entry_for(nullptr);
@@ -243,8 +242,7 @@ void StagedTable::overlay(const Version& version, MergedRow& merged) {
     const bool writes = std::ranges::binary_search(supplier.positions, column.position);
     // A generated column is never written, but it may be a key or a link.
     if (writes || (column.generated && !own.nulls[column.position])) {
-      merged.values[column.position] = own.values[column.position];
-      merged.nulls[column.position] = own.nulls[column.position];
+      merged.copy(column.position, own.row());
     }
     if (writes && std::ranges::find(merged.positions_, column.position) == merged.positions_.end()) {
       merged.positions_.push_back(column.position);

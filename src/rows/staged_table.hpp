@@ -109,11 +109,9 @@ class StagedTable {
     std::vector<std::pair<uint64, uint32>> count_by_statement;
   };
 
-  Key key_of(Row row) { return key_columns_.empty() ? nullptr : key_reader_.read(row); }
   uint32 entry_for(Key key);
   Twins* find_twins(const HeapTupleData& tuple, uint32 hash, int origin);
   uint32 twin_for(const HeapTupleData& tuple, int origin, uint64 statement);
-
   bool is_stored_as(RowAddress address, const HeapTupleData& tuple);
   [[nodiscard]] const Version* version_of(uint32 entry, size_t supplier) const;
   void link_version(uint32 entry, size_t supplier, RowAddress row);

@@ -1,5 +1,4 @@
 // One try at a sync, from one snapshot of each source.
-
 #include <cmath>
 
 #include "pg/progress.hpp"
@@ -8,14 +7,6 @@
 
 namespace lu::sync {
 namespace {
-
-std::vector<bool> keeping_links(const ReadPlan& plan) {
-  std::vector<bool> keeping;
-  for (const unit::Duty duty : plan.duties) {
-    keeping.push_back(duty != unit::Duty::runs);
-  }
-  return keeping;
-}
 
 // From the sources' statistics: the instances' share of each table that they own, and for a referenced table a row for
 // each parent row, as far as it has them. Zero if the root's size is not known.
@@ -46,7 +37,7 @@ class Attempt {
         instances_(instances),
         options_(options),
         store_(model, plan.keys, plan.suppliers),
-        owned_rows_(model, store_, keeping_links(plan)),
+        owned_rows_(model, store_, plan.duties),
         fetcher_(
             model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace),
         keys_seen_(plan.steps.size()) {}
@@ -129,7 +120,7 @@ class Attempt {
       const bool is_found = fetcher_.found_ids().find(ids_[id]) != rows::absent;
       endings_.push_back(is_found ? unit::Ending::synced : if_missing);
       if (!is_found) {
-        missing.push_back(ids_.types().front().text(ids_[id][0]));
+        missing.push_back(ids_.text(id));
       }
     }
     if (!missing.empty() && options_.on_missing == OnMissing::error) {
@@ -170,20 +161,17 @@ class Attempt {
   // Referenced rows without a key can only be among the local rows that the same link reaches.
   void stage_keyless_candidates(size_t step, const rows::KeySet& keys) {
     const unit::Link& link = model_.links[step];
-    write::TargetTable& target = store_[link.table];
-    if (target.staged.has_keyless_rows()) {
-      keys_seen_[step] = write::RowReader(target.local, store_.snapshot)
-                             .scan(
-                                 link.columns, keys,
-                                 [&](rows::Place place, rows::Row row, uint32) { target.staged.add_local(place, row); },
-                                 keys_seen_[step]);
+    rows::StagedTable& staged = store_[link.table].staged;
+    const auto add = [&](rows::Place place, rows::Row row, uint32) { staged.add_local(place, row); };
+    if (staged.has_keyless_rows()) {
+      keys_seen_[step] = store_.reader(link.table).scan(link.columns, keys, add, keys_seen_[step]);
     }
   }
 
   // Returns false if some rows have to be read again first.
   bool decide_deletes() {
     DeleteCandidates candidates = find_delete_candidates(store_);
-    if (is_empty(candidates)) {
+    if (std::ranges::all_of(candidates, &std::vector<DeleteCandidate>::empty)) {
       return true;
     }
     // A skipped instance stays as it is, so it counts as another one.

@@ -1,3 +1,4 @@
+// Deletes stored instances without reading a source. A row stays if another instance owns or references it.
 #include "pg/progress.hpp"
 #include "sync/owned_rows.hpp"
 #include "sync/safeguards.hpp"
@@ -38,7 +39,7 @@ std::vector<write::Counts> attempt_delete(const unit::Model& model, const rows::
     keys.push_back(table.first_key());
   }
   unit::Store store(model, keys, {});
-  OwnedRows owned_rows(model, store, std::vector<bool>(model.links.size()));
+  OwnedRows owned_rows(model, store, std::vector(model.links.size(), unit::Duty::runs));
   pg::progress::begin(pg::progress::Phase::comparing);
   owned_rows.start(ids);
   owned_rows.finish();
@@ -46,14 +47,12 @@ std::vector<write::Counts> attempt_delete(const unit::Model& model, const rows::
   std::vector<write::Changes> changes = store.diff();
   store.write(changes);
   rows::KeySet kept_roots(model.id_columns());
-  write::TargetTable& roots = store[model.root];
-  write::RowReader(roots.local, store.snapshot)
-      .scan(model.id_columns(), ids, [&](rows::Place place, rows::Row row, uint32 id) {
-        const uint32 entry = roots.staged.find_local(place, row);
-        if (entry != rows::absent && roots.staged[entry].kept) {
-          kept_roots.insert(ids[id]);
-        }
-      });
+  rows::StagedTable& roots = store[model.root].staged;
+  store.reader(model.root).scan(model.id_columns(), ids, [&](rows::Place place, rows::Row row, uint32 id) {
+    if (const uint32 entry = roots.find_local(place, row); entry != rows::absent && roots[entry].kept) {
+      kept_roots.insert(ids[id]);
+    }
+  });
   store.record_roots(changes[model.root], std::move(kept_roots));
   return unit::summarize(model, changes);
 }
@@ -69,20 +68,22 @@ std::vector<write::Counts> delete_instances(unit::Model& model, const rows::KeyS
     if (instances[id].is_stored) {
       stored.insert(ids[id]);
     } else {
-      unknown.push_back(ids.types().front().text(ids[id][0]));
+      unknown.push_back(ids.text(id));
     }
   }
   std::vector<write::Counts> results;
   int64 kept = 0;
   unit::with_retries(model, [&] { results = attempt_delete(model, stored, kept); });
-  unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::deleted), {}, 0);
+  unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::deleted));
   const std::string unit = in_quotes(model.unit.name);
   if (!unknown.empty()) {
-    pg::report(NOTICE, {"00000", cat("unit ", unit, " has no stored instance ", short_list(unknown), ", skipping")});
+    pg::report(NOTICE,
+               {sqlstate::success, cat("unit ", unit, " has no stored instance ", short_list(unknown), ", skipping")});
   }
   if (kept > 0) {
-    pg::report(NOTICE, Error("00000", cat(kept, kept == 1 ? " row" : " rows", " of unit ", unit, " not deleted"))
-                           .with_detail("Other instances own or reference them, or no sync has covered them."));
+    pg::report(NOTICE,
+               Error(sqlstate::success, cat(kept, kept == 1 ? " row" : " rows", " of unit ", unit, " not deleted"))
+                   .with_detail("Other instances own or reference them, or no sync has covered them."));
   }
   return results;
 }

@@ -13,12 +13,10 @@ using rows::Row;
 template <typename Visit>
 void for_each_row(write::LocalTarget& store, size_t table, std::vector<DeleteCandidate>& candidates, Visit visit) {
   write::RowReader reader = store.reader(table);
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   for (DeleteCandidate& candidate : candidates) {
-    pg::check_for_interrupts();
+    memory.next_row();
     visit(candidate, reader.read(store[table].staged[candidate.entry].place));
-    row_memory.reset();
   }
 }
 
@@ -51,9 +49,8 @@ void ask_unit(const unit::Model& model, write::LocalTarget& store, const rows::K
       });
     }
   }
-  owners.climb();
+  const std::vector<unit::Instance> instances = owners.climb();
   const rows::KeySet& ids = owners.ids();
-  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, store.snapshot);
   const auto mark = [&](bool DeleteCandidate::*flag, const std::vector<bool>& owned) {
     for (const auto& [candidate, node] : nodes) {
       candidate->*flag = candidate->*flag || owned[node];
@@ -62,7 +59,7 @@ void ask_unit(const unit::Model& model, write::LocalTarget& store, const rows::K
   const auto is_another = [&](uint32 id) {
     return instances[id].is_stored && (call_ids == nullptr || call_ids->find(ids[id]) == rows::absent);
   };
-  mark(&DeleteCandidate::is_shared, owners.owned_by(is_another, [](size_t) { return true; }));
+  mark(&DeleteCandidate::is_shared, owners.owned_by(is_another));
   for (const auto& group : ids_by_synced_links(model, instances)) {
     mark(&DeleteCandidate::was_owned,
          owners.owned_by([&](uint32 id) { return group.second[id]; }, [&](size_t link) { return group.first[link]; }));
@@ -88,15 +85,13 @@ std::vector<bool> find_users(write::LocalTarget& store, const write::Reference& 
   const write::KeyEnd& child = reference.child;
   if (child.table == write::outside) {
     write::OpenEnd(store.definitions, reference, false, RowShareLock)
-        .scan(keys, reference.parent.columns, store.snapshot, [&](rows::Place, Row, uint32 key) { used[key] = true; });
+        .scan(keys, keys.numbers(), store.snapshot, [&](rows::Place, Row, uint32 key) { used[key] = true; });
     return used;
   }
-  std::vector<uint32> originals;
-  const rows::KeySet converted = convert_keys(keys, reference.parent.columns, child.columns, originals);
   write::RowReader present = store.reader(child.table);
-  present.scan(child.columns, converted, [&](rows::Place place, Row row, uint32 key) {
+  present.scan_some(child.columns, keys, keys.numbers(), [&](rows::Place place, Row row, uint32 key) {
     if (child.leaves[place.leaf] && stays_as_it_is(store[child.table], child.columns, place, row)) {
-      used[originals[key]] = true;
+      used[key] = true;
     }
   });
   rows::KeyReader to_parent(child.columns, reference.parent.columns);
@@ -110,23 +105,16 @@ std::vector<bool> find_users(write::LocalTarget& store, const write::Reference& 
 
 }  // namespace
 
-// The candidates of a reference's parent table, by the columns that it points at.
-struct CandidatesByKey {
-  CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& parent, std::vector<DeleteCandidate>& all)
-      : keys(parent.columns) {
-    rows::KeyReader own(parent.columns);
-    for_each_row(store, parent.table, all, [&](DeleteCandidate& candidate, Row row) {
-      const rows::Key key =
-          parent.leaves[store[parent.table].staged[candidate.entry].place.leaf] ? own.read(row) : nullptr;
-      if (key != nullptr && keys.insert(key).second) {
-        candidates.push_back(&candidate);
-      }
-    });
-  }
-
-  rows::KeySet keys;
-  std::vector<DeleteCandidate*> candidates;
-};
+CandidatesByKey::CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& parent, DeleteCandidates& all)
+    : keys(parent.columns) {
+  rows::KeyReader own(parent.columns);
+  for_each_row(store, parent.table, all[parent.table], [&](DeleteCandidate& candidate, Row row) {
+    const uint16 leaf = store[parent.table].staged[candidate.entry].place.leaf;
+    if (parent.leaves[leaf] && keys.insert(own.read(row)).second) {
+      candidates.push_back(&candidate);
+    }
+  });
+}
 
 DeleteCandidates find_delete_candidates(write::LocalTarget& store) {
   DeleteCandidates candidates(store.size());
@@ -139,10 +127,6 @@ DeleteCandidates find_delete_candidates(write::LocalTarget& store) {
     }
   }
   return candidates;
-}
-
-bool is_empty(const DeleteCandidates& candidates) {
-  return std::ranges::all_of(candidates, &std::vector<DeleteCandidate>::empty);
 }
 
 void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids,
@@ -174,32 +158,12 @@ void find_references(write::LocalTarget& store, Users users, DeleteCandidates& c
     }
     const pg::Memory memory;
     const pg::UseMemory use(memory);
-    const CandidatesByKey parents(store, reference.parent, candidates[table]);
+    const CandidatesByKey parents(store, reference.parent, candidates);
     const std::vector<bool> used = find_users(store, reference, parents.keys);
     for (size_t key = 0; key < used.size(); ++key) {
       parents.candidates[key]->is_referenced = parents.candidates[key]->is_referenced || used[key];
     }
   }
-}
-
-struct CandidateLinks::Parents {
-  CandidatesByKey by_key;
-  rows::KeyReader from_child;
-};
-
-CandidateLinks::CandidateLinks(write::LocalTarget& store, DeleteCandidates& candidates)
-    : store_(store), candidates_(candidates), parents_(store.references.all.size()) {}
-
-CandidateLinks::~CandidateLinks() = default;
-
-CandidateLinks::Parents& CandidateLinks::parents(size_t reference) {
-  if (parents_[reference] == nullptr) {
-    const write::Reference& key = store_.references.all[reference];
-    const pg::UseMemory use(memory_);
-    parents_[reference] = std::make_unique<Parents>(
-        Parents{{store_, key.parent, candidates_[key.parent.table]}, {key.child.columns, key.parent.columns}});
-  }
-  return *parents_[reference];
 }
 
 void CandidateLinks::follow(Found staying, std::vector<Found>& found) {
@@ -208,7 +172,7 @@ void CandidateLinks::follow(Found staying, std::vector<Found>& found) {
   const pg::UseMemory use(row_memory);
   write::TargetTable& target = store_[staying.table];
   const rows::Place place = target.staged[staying.candidate->entry].place;
-  write::RowReader reader(target.local, store_.snapshot);
+  write::RowReader reader = store_.reader(staying.table);
   rows::MergedRow merged(target.staged.width());
   const bool is_supplied = target.staged.merge(staying.candidate->entry, merged).supplied;
   std::vector<int> changed;
@@ -220,7 +184,12 @@ void CandidateLinks::follow(Found staying, std::vector<Found>& found) {
     if (table == write::outside || candidates_[table].empty() || !(is_supplied || reference.child.leaves[place.leaf])) {
       continue;
     }
-    auto& [by_key, from_child] = parents(number);
+    if (!parents_.contains(number)) {
+      const pg::UseMemory use_for_parents(memory_);
+      parents_.emplace(number, Parents{{store_, reference.parent, candidates_},
+                                       {reference.child.columns, reference.parent.columns}});
+    }
+    auto& [by_key, from_child] = parents_.at(number);
     const uint32 parent = by_key.keys.find(from_child.read(merged.row()));
     if (parent != rows::absent && !std::exchange(by_key.candidates[parent]->is_referenced, true)) {
       found.push_back({table, by_key.candidates[parent]});

@@ -16,18 +16,6 @@ constexpr int max_runs_of_local_population = 100;
 
 }  // namespace
 
-struct Fetcher::Progress {
-  explicit Progress(const unit::Link& link) : own_key(link.columns) {}
-
-  std::vector<KeyState> states;  // by the walker's number of each key
-  rows::KeyReader own_key;
-  std::optional<transform::RowMapper> mapper;
-  uint64 rows = 0;
-  // Of a local population.
-  int runs = 0;
-  uint64 rows_seen = 0;
-};
-
 Fetcher::Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store,
                  std::function<bool()> idle_work, Trace* trace)
     : model_(model),
@@ -38,20 +26,11 @@ Fetcher::Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTar
       parallel_(pg::settings::max_parallel_sync_same_order),
       readers_(parallel_),
       walker_(plan.links, *this, nullptr),
-      progress_(plan.steps.size()),
+      progress_(plan.links.begin(), plan.links.end()),
       found_ids_(model.id_columns()) {
   for (const ReadPlan::Source& source : plan.sources) {
     readers_.add_source(unit::find_source(source.name), source.access);
   }
-}
-
-Fetcher::~Fetcher() = default;
-
-Fetcher::Progress& Fetcher::progress(size_t step) {
-  if (progress_[step] == nullptr) {
-    progress_[step] = std::make_unique<Progress>(plan_.links[step]);
-  }
-  return *progress_[step];
 }
 
 // A key that has been asked for stays so, unless it is withdrawn first.
@@ -59,7 +38,7 @@ void Fetcher::mark(size_t step, uint32 key, KeyState state) {
   if (key == rows::absent) {
     return;
   }
-  std::vector<KeyState>& states = progress(step).states;
+  std::vector<KeyState>& states = progress_[step].states;
   Assert(key <= states.size());
   if (key == states.size()) {
     states.push_back(state);
@@ -71,12 +50,10 @@ void Fetcher::mark(size_t step, uint32 key, KeyState state) {
 
 // Of the key that leads to a row of the step's. One that nobody has asked for counts as wanted.
 Fetcher::KeyState Fetcher::state_of(size_t step, Row row) {
-  Progress& own = progress(step);
+  Progress& own = progress_[step];
   const uint32 key = own.states.empty() ? rows::absent : walker_.keys(step)->find(own.own_key.read(row));
   return key == rows::absent ? KeyState::wanted : own.states[key];
 }
-
-void Fetcher::want(size_t step, Key key) { mark(step, walker_.want(step, key), KeyState::wanted); }
 
 void Fetcher::start(const rows::KeySet& ids, bool may_commit_early) {
   for (size_t step = 0; step < plan_.duties.size(); ++step) {
@@ -90,27 +67,33 @@ void Fetcher::start(const rows::KeySet& ids, bool may_commit_early) {
 }
 
 void Fetcher::fly(const rows::KeySet& ids, bool commits) {
-  std::vector<uint32> all(ids.size());
-  std::iota(all.begin(), all.end(), 0);
-  const std::vector<std::string> parameters =
-      source::key_parameters(*plan_.steps[plan_.flight.front().step].selection, ids, all);
-  std::vector<pool::Read> reads;
-  reads.reserve(plan_.flight.size());
+  const Names parameters =
+      source::key_parameters(*plan_.steps[plan_.flight.front().step].selection, ids, ids.numbers());
+  reads_.reserve(plan_.flight.size());
   for (const FlightLeg& leg : plan_.flight) {
     if (plan_.steps[leg.step].takes_ids) {
-      std::ranges::fill(progress(leg.step).states, KeyState::asked);
+      std::ranges::fill(progress_[leg.step].states, KeyState::asked);
     }
-    reads.push_back({plan_.steps[leg.step].source, leg.statement});
-    reads.back().statement.parameters = parameters;
+    reads_.push_back({plan_.steps[leg.step].source, leg.statement});
+    reads_.back().statement.parameters = parameters;
     purposes_.push_back({leg.step, &leg.covered});
   }
-  reads.back().statement.is_last = commits;
+  reads_.back().statement.is_last = commits;
   ids_in_flight_ = ids.size();
-  read(reads);
+  run_reads();
   ids_in_flight_ = 0;
 }
 
-void Fetcher::read(std::vector<pool::Read>& reads) {
+void Fetcher::add_reads(size_t step, const rows::KeySet& keys, std::span<const uint32> numbers) {
+  const Step& own = plan_.steps[step];
+  for (source::Statement& statement : readers_.source(own.source).select_by_keys(*own.selection, keys, numbers)) {
+    reads_.push_back({own.source, std::move(statement)});
+    purposes_.push_back({step, nullptr});
+  }
+}
+
+void Fetcher::run_reads() {
+  std::vector<pool::Read> reads = std::exchange(reads_, {});
   if (trace_ != nullptr) {
     trace_->start_read();
     for (size_t read = 0; read < reads.size(); ++read) {
@@ -133,7 +116,7 @@ void Fetcher::end_read(size_t read) {
 
 void Fetcher::receive(size_t read, rows::Fields fields) {
   const auto [step, covered] = purposes_[read];
-  Progress& own = progress(step);
+  Progress& own = progress_[step];
   if (!own.mapper) {
     const pg::UseMemory use(memory_);
     own.mapper.emplace(*plan_.steps[step].selection->map);
@@ -164,7 +147,7 @@ void Fetcher::receive(size_t read, rows::Fields fields) {
 }
 
 void Fetcher::note_root(size_t step, uint32 entry, Row row) {
-  const Key id = plan_.steps[step].takes_ids ? progress(step).own_key.read(row) : nullptr;
+  const Key id = plan_.steps[step].takes_ids ? progress_[step].own_key.read(row) : nullptr;
   if (id == nullptr) {
     return;
   }
@@ -194,7 +177,7 @@ std::vector<unit::Lookup*> Fetcher::next_round(std::span<unit::Lookup> lookups) 
   for (unit::Lookup& lookup : lookups) {
     const Step& step = plan_.steps[lookup.link];
     const int order = plan_.suppliers[lookup.link].order;
-    const std::vector<KeyState>& states = progress(lookup.link).states;
+    const std::vector<KeyState>& states = progress_[lookup.link].states;
     if (step.is_local() || !running_local_steps_.empty()) {
       if (std::ranges::count(running_local_steps_, lookup.link) > 0) {
         again.push_back(&lookup);
@@ -220,7 +203,7 @@ void Fetcher::follow() {
 
 std::vector<uint32> Fetcher::take_wanted_keys(unit::Lookup& lookup) {
   const size_t step = lookup.link;
-  std::vector<KeyState>& states = progress(step).states;
+  std::vector<KeyState>& states = progress_[step].states;
   const rows::Supplier& supplier = plan_.suppliers[step];
   const rows::StagedTable& staged = store_[plan_.steps[step].link.table].staged;
   const bool is_mirror = plan_.steps[step].kind == Step::Kind::mirror;
@@ -257,21 +240,15 @@ void Fetcher::find(std::span<unit::Lookup> lookups, const unit::RowVisitor& /*vi
   }
   const pg::Memory memory;
   const pg::UseMemory use(memory);
-  std::vector<pool::Read> reads;
   for (unit::Lookup* const lookup : round) {
-    const Step& step = plan_.steps[lookup->link];
     const std::vector<uint32> numbers = take_wanted_keys(*lookup);
-    if (!step.selection) {
+    if (plan_.steps[lookup->link].selection) {
+      add_reads(lookup->link, lookup->keys, numbers);
+    } else {
       read_stored(lookup->link, numbers);
-      continue;
-    }
-    for (source::Statement& statement :
-         readers_.source(step.source).select_by_keys(*step.selection, lookup->keys, numbers)) {
-      reads.push_back({step.source, std::move(statement)});
-      purposes_.push_back({lookup->link, nullptr});
     }
   }
-  read(reads);
+  run_reads();
 }
 
 void Fetcher::read_stored(size_t step, const std::vector<uint32>& numbers) {
@@ -280,37 +257,27 @@ void Fetcher::read_stored(size_t step, const std::vector<uint32>& numbers) {
   if (!link.population->adds_rows() && plan_.suppliers[step].positions.empty()) {
     return;
   }
-  rows::KeySet keys(link.columns);
-  for (const uint32 number : numbers) {
-    keys.insert((*walker_.keys(step))[number]);
-  }
   write::TargetTable& target = store_[link.table];
   transform::RowFilter filter(target.local.layout(), *link.population);
-  std::vector<bool> found(keys.size());
-  write::RowReader(target.local, store_.snapshot).scan(link.columns, keys, [&](rows::Place place, Row row, uint32 key) {
-    found[key] = true;
+  std::unordered_set<uint32> found;
+  const auto stage = [&](rows::Place place, Row row, uint32 key) {
+    found.insert(key);
     if (filter.passes(row)) {
       note_root(step, target.staged.add_stored(step, place, row), row);
       feed(step, row, nullptr);
     }
-  });
+  };
+  store_.reader(link.table).scan_some(link.columns, *walker_.keys(step), numbers, stage);
   const bool must_find_all = link.is_required || plan_.steps[step].takes_ids;
-  if (must_find_all && plan_.duties[step] == unit::Duty::rests &&
-      std::find(found.begin(), found.end(), false) != found.end()) {
+  if (must_find_all && plan_.duties[step] == unit::Duty::rests && found.size() < numbers.size()) {
     throw PopulationNeeded{step};
   }
 }
 
-void Fetcher::peek(size_t step, const source::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit) {
-  std::vector<uint32> all(keys.size());
-  std::iota(all.begin(), all.end(), 0);
-  std::vector<pool::Read> reads;
-  for (source::Statement& statement : readers_.source(plan_.steps[step].source).select_by_keys(selection, keys, all)) {
-    reads.push_back({plan_.steps[step].source, std::move(statement)});
-    purposes_.push_back({step, nullptr});
-  }
+void Fetcher::peek(size_t step, const rows::KeySet& keys, const RowVisitor& visit) {
+  add_reads(step, keys, keys.numbers());
   peeker_ = &visit;
-  read(reads);
+  run_reads();
   peeker_ = nullptr;
 }
 
@@ -332,7 +299,7 @@ bool Fetcher::revise() {
 
 bool Fetcher::revise(size_t step) {
   const unit::Link& link = plan_.steps[step].link;
-  Progress& own = progress(step);
+  Progress& own = progress_[step];
   const std::vector<KeyState> before = std::exchange(own.states, std::vector(own.states.size(), KeyState::withdrawn));
   write::RowReader present = store_.reader(link.parent);
   write::for_each_final_row(store_[link.parent].staged, present, [&](Row row, const rows::Verdict& verdict) {
@@ -352,7 +319,7 @@ bool Fetcher::revise(size_t step) {
 uint64 Fetcher::rows_below(int order) const {
   uint64 rows = 0;
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    rows += plan_.suppliers[step].order < order && progress_[step] != nullptr ? progress_[step]->rows : 0;
+    rows += plan_.suppliers[step].order < order ? progress_[step].rows : 0;
   }
   return rows;
 }
@@ -361,9 +328,8 @@ std::vector<size_t> Fetcher::due_local_steps() {
   std::vector<size_t> steps;
   for (size_t step = 0; step < plan_.duties.size(); ++step) {
     const int order = plan_.suppliers[step].order;
-    if (plan_.steps[step].is_local() && progress_[step] != nullptr &&
-        (steps.empty() || order == plan_.suppliers[steps.front()].order) &&
-        (walker_.has_open_keys(step) || (progress(step).runs > 0 && progress(step).rows_seen != rows_below(order)))) {
+    if (plan_.steps[step].is_local() && (steps.empty() || order == plan_.suppliers[steps.front()].order) &&
+        (walker_.has_open_keys(step) || (progress_[step].runs > 0 && progress_[step].rows_seen != rows_below(order)))) {
       steps.push_back(step);
     }
   }
@@ -372,7 +338,7 @@ std::vector<size_t> Fetcher::due_local_steps() {
 
 void Fetcher::run_local(const std::vector<size_t>& steps) {
   for (const size_t step : steps) {
-    Progress& own = progress(step);
+    Progress& own = progress_[step];
     if (++own.runs > max_runs_of_local_population) {
       throw Error(sqlstate::limit_exceeded, cat(plan_.suppliers[step].label, " still changes what it reads after ",
                                                 max_runs_of_local_population, " runs"))

@@ -25,11 +25,10 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   // `idle_work` is called while a source is busy, and returns whether it did anything. `trace` may be null.
   Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, std::function<bool()> idle_work,
           Trace* trace);
-  ~Fetcher() override;
 
-  // With `may_commit_early`, a whole flight also ends the source's transaction, so a later read is a SnapshotEnded.
+  // With `may_commit_early`, a whole flight also ends the source's transaction, so a later read needs a new plan.
   void start(const rows::KeySet& ids, bool may_commit_early);
-  void want(size_t step, rows::Key key);
+  void want(size_t step, rows::Key key) { mark(step, walker_.want(step, key), KeyState::wanted); }
   // Fetches for all wanted keys, except those of local populations.
   void follow();
   // Where versions of a row change or remove each other, follows the links of the rows as they end up instead. The
@@ -41,7 +40,7 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   void run_local(const std::vector<size_t>& steps);
 
   // Reads rows without staging them.
-  void peek(size_t step, const source::Selection& selection, const rows::KeySet& keys, const RowVisitor& visit);
+  void peek(size_t step, const rows::KeySet& keys, const RowVisitor& visit);
   void finish() { readers_.finish(); }
 
   // The keys that a step has been asked for, or null.
@@ -49,8 +48,18 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   [[nodiscard]] const rows::KeySet& found_ids() const { return found_ids_; }
 
  private:
-  struct Progress;
   enum class KeyState : std::uint8_t { wanted, asked, withdrawn };
+  struct Progress {
+    explicit Progress(const unit::Link& link) : own_key(link.columns) {}
+
+    std::vector<KeyState> states;  // by the walker's number of each key
+    rows::KeyReader own_key;
+    std::optional<transform::RowMapper> mapper;
+    uint64 rows = 0;
+    // Of a local population.
+    int runs = 0;
+    uint64 rows_seen = 0;
+  };
   struct Purpose {
     size_t step;
     const std::vector<size_t>* covered;
@@ -62,7 +71,6 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   // In a trace, it would count as the source's time.
   bool use_idle_time() override { return trace_ == nullptr && idle_work_(); }
 
-  Progress& progress(size_t step);
   void mark(size_t step, uint32 key, KeyState state);
   KeyState state_of(size_t step, rows::Row row);
   void feed(size_t step, rows::Row row, const std::vector<size_t>* covered);
@@ -70,7 +78,8 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   [[nodiscard]] std::vector<unit::Lookup*> next_round(std::span<unit::Lookup> lookups);
   std::vector<uint32> take_wanted_keys(unit::Lookup& lookup);
   void fly(const rows::KeySet& ids, bool commits);
-  void read(std::vector<pool::Read>& reads);
+  void add_reads(size_t step, const rows::KeySet& keys, std::span<const uint32> numbers);
+  void run_reads();
   void read_stored(size_t step, const std::vector<uint32>& numbers);
   bool revise(size_t step);
   [[nodiscard]] uint64 rows_below(int order) const;
@@ -87,11 +96,12 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   unit::Walker walker_;
   int64 swept_order_ = 0;
   std::span<const size_t> running_local_steps_;
-  std::vector<std::unique_ptr<Progress>> progress_;  // by step
+  std::deque<Progress> progress_;  // by step
   rows::KeySet found_ids_;
   std::vector<std::pair<size_t, uint32>> root_by_id_;  // step and entry
+  std::vector<pool::Read> reads_;                      // of the current round
   std::vector<Purpose> purposes_;                      // by read
-  uint64 statements_ = 0;                              // before the current read
+  uint64 statements_ = 0;                              // before the current round
   uint64 rounds_ = 0;
   uint32 ids_in_flight_ = 0;
   const RowVisitor* peeker_ = nullptr;

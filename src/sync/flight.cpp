@@ -1,3 +1,5 @@
+// Decides which steps a flight covers. A flight must return every row that asking link by link would, so a step is
+// chained only where the source compares its keys as we do.
 #include "sync/read_plan.hpp"
 
 #include "plan/flight.hpp"

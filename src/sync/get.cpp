@@ -1,3 +1,4 @@
+// lu.get: syncs what is due of one instance, and returns its stored rows as a document.
 #include "sync/sync.hpp"
 
 #include "unit/document.hpp"
@@ -6,7 +7,7 @@ namespace lu::sync {
 namespace {
 
 std::string instance_label(const unit::Model& model, const rows::KeySet& id) {
-  return cat("instance ", id.types().front().text(id[0][0]), " of unit ", in_quotes(model.unit.name));
+  return cat("instance ", id.text(0), " of unit ", in_quotes(model.unit.name));
 }
 
 Datum stored_document(const unit::Model& model, const rows::KeySet& id, MemoryContext memory) {
@@ -31,9 +32,9 @@ void sync_or_warn(unit::Model& model, const rows::KeySet& id, const ChooseDuties
     if (!error.is_unreachable) {
       throw;
     }
-    pg::report(WARNING,
-               Error("01000", cat("serving the stored copy of ", instance_label(model, id), ": ", error.message))
-                   .with_detail(error.detail));
+    pg::report(WARNING, Error(sqlstate::warning,
+                              cat("serving the stored copy of ", instance_label(model, id), ": ", error.message))
+                            .with_detail(error.detail));
   }
 }
 

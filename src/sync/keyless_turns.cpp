@@ -7,9 +7,9 @@ namespace {
 // Classes of advisory locks that SQL cannot take.
 enum class LockClass : uint16 { table = 0x6C6B, row };
 
-// A way into the table.
-struct WayIn {
-  WayIn(const ReadPlan& plan, size_t step, const write::LocalTable& table)
+// A population that adds rows to the table.
+struct IncomingLink {
+  IncomingLink(const ReadPlan& plan, size_t step, const write::LocalTable& table)
       : supplier(plan.suppliers[step]),
         key(plan.steps[step].link.columns),
         filter(table.layout(), *plan.steps[step].link.population) {}
@@ -28,23 +28,23 @@ struct WayIn {
 // The hashes of the new rows that another call could insert too. It stops when there are too many to lock.
 std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::TargetTable& target,
                                 const std::vector<uint32>& inserts) {
-  std::deque<WayIn> ways_in;
+  std::deque<IncomingLink> incoming;
   for (const size_t step : steps) {
-    ways_in.emplace_back(plan, step, target.local);
+    incoming.emplace_back(plan, step, target.local);
   }
   std::set<uint32> hashes;
   rows::MergedRow merged(target.staged.width());
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   for (size_t i = 0; i < inserts.size() && std::ssize(hashes) <= max_locks_per_xact; ++i) {
-    pg::check_for_interrupts();
+    memory.next_row();
     if (target.staged[inserts[i]].has_key) {
       continue;
     }
-    row_memory.reset();
     target.staged.merge(inserts[i], merged);
-    const auto shares = [&](WayIn& way) { return way.could_bring_to_others(target.staged, inserts[i], merged.row()); };
-    if (std::ranges::any_of(ways_in, shares)) {
+    const auto shares = [&](IncomingLink& link) {
+      return link.could_bring_to_others(target.staged, inserts[i], merged.row());
+    };
+    if (std::ranges::any_of(incoming, shares)) {
       hashes.insert(write::hash_values(target.local.layout(), merged.given, merged.row()));
     }
   }

@@ -14,7 +14,8 @@ void OwnedRows::start(const rows::KeySet& ids) {
     }
   }
   for (const size_t link : model_.owning_links[model_.root]) {
-    for (uint32 id = 0; model_.links[link].parent == unit::none && id < ids.size(); ++id) {
+    Assert(model_.links[link].is_root());  // an instance owns no other row of the root table
+    for (uint32 id = 0; id < ids.size(); ++id) {
       walker_->want(link, ids[id]);
     }
   }
@@ -38,7 +39,7 @@ void OwnedRows::visit(size_t link, rows::Place place, rows::Row row) {
   rows::StagedTable& staged = store_[table].staged;
   const uint32 number = staged.add_local(place, row);
   rows::Entry& entry = staged[number];
-  if (keeping_[link]) {
+  if (duties_[link] != unit::Duty::runs) {
     entry.kept = true;
     kept_rows_.emplace_back(link, number);
   }

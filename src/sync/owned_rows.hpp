@@ -9,9 +9,9 @@ namespace lu::sync {
 
 class OwnedRows {
  public:
-  // Rows that a link in `keeping` reaches are marked as kept.
-  OwnedRows(const unit::Model& model, write::LocalTarget& store, std::vector<bool> keeping)
-      : model_(model), store_(store), keeping_(std::move(keeping)), finder_(model, store) {}
+  // `duties` is by link. The rows that a population which does not run reaches are marked as kept.
+  OwnedRows(const unit::Model& model, write::LocalTarget& store, std::vector<unit::Duty> duties)
+      : model_(model), store_(store), duties_(std::move(duties)), finder_(model, store) {}
 
   // Forgets any earlier walk.
   void start(const rows::KeySet& ids);
@@ -21,7 +21,7 @@ class OwnedRows {
   bool advance() { return walker_->advance(); }
   void finish() { walker_->finish(); }
 
-  // Each as a link in `keeping`, and an entry that it has reached.
+  // Each as a link that does not run, and an entry that it has reached.
   [[nodiscard]] const std::vector<std::pair<size_t, uint32>>& kept_rows() const { return kept_rows_; }
 
  private:
@@ -29,7 +29,7 @@ class OwnedRows {
 
   const unit::Model& model_;
   write::LocalTarget& store_;
-  std::vector<bool> keeping_;
+  std::vector<unit::Duty> duties_;
   unit::StoredRows finder_;
   std::unique_ptr<unit::Walker> walker_;
   std::vector<uint32> parent_keys_seen_;  // by link

@@ -3,6 +3,8 @@
 namespace lu::sync {
 namespace {
 
+constexpr Owners::Node no_node = rows::absent;
+
 std::vector<unit::Link> reversed_links(const unit::Model& model) {
   std::vector<unit::Link> links;
   std::ranges::transform(model.links, std::back_inserter(links), &unit::Link::reversed);
@@ -13,6 +15,7 @@ std::vector<unit::Link> reversed_links(const unit::Model& model) {
 
 Owners::Owners(const unit::Model& model, Snapshot snapshot)
     : model_(model),
+      snapshot_(snapshot),
       upwards_(reversed_links(model)),
       downwards_(model, model.links, snapshot),
       finder_(model, upwards_, snapshot),
@@ -46,29 +49,25 @@ Owners::Node Owners::add_through(size_t link, rows::Row row) {
 }
 
 void Owners::attach(size_t link, rows::Row row, Node owned) {
-  constexpr Node no_node = rows::absent;
   if (!downwards_.passes(link, row)) {
     return;
   }
   const bool is_root = model_.links[link].parent == unit::none;
-  const rows::Key id = is_root ? id_of_.read(row) : nullptr;
-  const uint32 key = id != nullptr ? ids_.insert(id).first : is_root ? rows::absent : walker_.follow(link, row);
+  const uint32 key = is_root ? ids_.insert(id_of_.read(row)).first : walker_.follow(link, row);
   if (key == rows::absent) {
     return;
   }
   nodes_[link].resize(std::max<size_t>(nodes_[link].size(), key + 1), no_node);
   if (nodes_[link][key] == no_node) {
     nodes_[link][key] = new_node(link);
-    if (is_root) {
-      roots_.emplace_back(key, nodes_[link][key]);
-    }
   }
   edges_.push_back({nodes_[link][key], owned});
 }
 
-void Owners::climb() {
+std::vector<unit::Instance> Owners::climb() {
   walker_.finish();
   std::ranges::sort(edges_, {}, &Edge::owner);
+  return unit::read_instances(model_, ids_, snapshot_);
 }
 
 std::vector<bool> Owners::owned_by(const std::function<bool(uint32)>& is_chosen,
@@ -76,14 +75,16 @@ std::vector<bool> Owners::owned_by(const std::function<bool(uint32)>& is_chosen,
   std::vector<bool> owned(link_by_node_.size());
   std::vector<Node> pending;
   const auto reach = [&](Node node) {
-    if (!owned[node] && (link_by_node_[node] == rows::absent || counts(link_by_node_[node]))) {
+    if (!owned[node] && (link_by_node_[node] == rows::absent || !counts || counts(link_by_node_[node]))) {
       owned[node] = true;
       pending.push_back(node);
     }
   };
-  for (const auto& [id, node] : roots_) {
-    if (is_chosen(id)) {
-      reach(node);
+  for (const size_t link : model_.owning_links[model_.root]) {
+    for (uint32 id = 0; id < nodes_[link].size(); ++id) {
+      if (nodes_[link][id] != no_node && is_chosen(id)) {
+        reach(nodes_[link][id]);
+      }
     }
   }
   while (!pending.empty()) {

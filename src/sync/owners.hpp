@@ -3,6 +3,7 @@
 // It keeps the ways that it took, so that one walk answers for any choice of instances and links.
 #pragma once
 
+#include "unit/instances.hpp"
 #include "unit/stored_rows.hpp"
 
 namespace lu::sync {
@@ -17,13 +18,14 @@ class Owners {
   // Starts from a row, through all of its table's owning links or through one.
   Node add(size_t table, rows::Row row);
   Node add_through(size_t link, rows::Row row);
-  void climb();
+  // Returns what is recorded for each of ids().
+  std::vector<unit::Instance> climb();
 
   // The ids of the root rows that were reached.
   [[nodiscard]] const rows::KeySet& ids() const { return ids_; }
-  // By node: whether one of the chosen ids owns it, through the links that count.
+  // By node: whether one of the chosen ids owns it, through the links that count, which are all by default.
   [[nodiscard]] std::vector<bool> owned_by(const std::function<bool(uint32 id)>& is_chosen,
-                                           const std::function<bool(size_t link)>& counts) const;
+                                           const std::function<bool(size_t link)>& counts = nullptr) const;
 
  private:
   struct Edge {
@@ -35,6 +37,7 @@ class Owners {
   void attach(size_t link, rows::Row row, Node owned);
 
   const unit::Model& model_;
+  Snapshot snapshot_;
   std::vector<unit::Link> upwards_;  // by the link that each reverses
   unit::StoredRows downwards_;       // for the filters
   unit::StoredRows finder_;
@@ -43,8 +46,7 @@ class Owners {
   rows::KeyReader id_of_;
   std::vector<std::vector<Node>> nodes_;  // by link, and by key or id
   std::vector<uint32> link_by_node_;
-  std::vector<Edge> edges_;                     // sorted by owner once the climb is over
-  std::vector<std::pair<uint32, Node>> roots_;  // id and node
+  std::vector<Edge> edges_;  // sorted by owner once the climb is over
 };
 
 }  // namespace lu::sync

@@ -37,7 +37,7 @@ void keep_if_on_source(const ReadPlan& plan, write::LocalTarget& store, Fetcher&
       by_hash.emplace(write::hash_values(target.local.layout(), positions, row), entry);
     }
   }
-  fetcher.peek(step, *selection, keys, [&](Row row) {
+  fetcher.peek(step, keys, [&](Row row) {
     // Equal rows are fetched together, so each of them has its local row already.
     if (target.staged.has_fetched_twin(step, row)) {
       return;

@@ -1,11 +1,11 @@
-// A model joined with the shapes of its sources: everything that a call reads, and how.
 #include "sync/read_plan.hpp"
 
 namespace lu::sync {
 namespace {
 
-// A resting update-mode population needs its shape too: a running one must not overwrite the columns that it set.
-bool needs_shape(const unit::Model& model, const std::vector<unit::Duty>& duties, size_t number) {
+// A resting update-mode population needs its source described too: a running one must not overwrite the columns that it
+// set.
+bool needs_description(const unit::Model& model, const std::vector<unit::Duty>& duties, size_t number) {
   const unit::Link& link = model.links[number];
   if (duties[number] == unit::Duty::runs || duties[number] == unit::Duty::disabled ||
       link.population->mode != Mode::update) {
@@ -22,11 +22,11 @@ bool needs_shape(const unit::Model& model, const std::vector<unit::Duty>& duties
 source::TableDefs describe_sources(const unit::Model& model, const std::vector<unit::Duty>& duties) {
   std::map<std::string, std::vector<size_t>> links_by_source;
   for (size_t number = 0; number < model.links.size(); ++number) {
-    if (needs_shape(model, duties, number)) {
+    if (needs_description(model, duties, number)) {
       links_by_source[unit::source_name(model.unit, *model.links[number].population)].push_back(number);
     }
   }
-  source::TableDefs shapes(model.links.size());
+  source::TableDefs source_tables(model.links.size());
   for (const auto& [name, links] : links_by_source) {
     std::vector<source::Origin> origins;
     for (const size_t number : links) {
@@ -35,14 +35,52 @@ source::TableDefs describe_sources(const unit::Model& model, const std::vector<u
     }
     source::TableDefs described = unit::find_source(name)->describe(origins, model.unit.search_path, false);
     for (size_t i = 0; i < links.size(); ++i) {
-      shapes[links[i]] = std::move(described[i]);
+      source_tables[links[i]] = std::move(described[i]);
     }
   }
-  return shapes;
+  return source_tables;
 }
 
-std::string column_list(const Columns& columns) {
-  return join(columns, ", ", [](const Column* column) { return in_quotes(column->name); });
+std::string column_list(const Columns& columns) { return join(names_of(columns), ", ", in_quotes); }
+
+// A link compares by its own columns' collation, so it is refused if its foreign key finds more values equal.
+void check_collations(const unit::Link& link, const std::string& label) {
+  for (size_t i = 0; link.follows_key && i < link.columns.size(); ++i) {
+    const Oid collation = link.parent_columns[i]->collation;
+    if (collation != InvalidOid && collation != link.columns[i]->collation &&
+        !pg::call(get_collation_isdeterministic, collation)) {
+      throw Error(sqlstate::datatype_mismatch,
+                  cat(label, " is linked by column ", in_quotes(link.columns[i]->name),
+                      ", which lacks the nondeterministic collation of the column that it references"))
+          .with_hint(cat("Give it collation ", in_quotes(pg::call(get_collation_name, collation)),
+                         ", here and on the source, or with COLLATE in a query."));
+    }
+  }
+}
+
+// The table's ends of the links that ask a source, whose values must arrive unaltered. Not where a value only gains the
+// type that the other end has on both sides, since that is then what finds the rows. `from` is the table's source.
+Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table, const TableDef& from) {
+  const auto source_type = [](const TableDef& in, const Column* column) {
+    return in.find(column->name) == nullptr ? InvalidOid : in.find(column->name)->base_type;
+  };
+  Columns columns;
+  for (size_t number = 0; number < model.links.size(); ++number) {
+    const unit::Link& link = model.links[number];
+    if (link.population->local || !link.population->enabled || plan.source_tables[number] == nullptr) {
+      continue;
+    }
+    if (link.table == table) {
+      columns.insert(columns.end(), link.columns.begin(), link.columns.end());
+    }
+    for (size_t i = 0; link.parent == table && i < link.columns.size(); ++i) {
+      const Oid far_type = source_type(*plan.source_tables[number], link.columns[i]);
+      if (far_type != link.columns[i]->base_type || far_type == source_type(from, link.parent_columns[i])) {
+        columns.push_back(link.parent_columns[i]);
+      }
+    }
+  }
+  return columns;
 }
 
 class Planner {
@@ -88,10 +126,10 @@ class Planner {
     supplier.rank = static_cast<int>(number) + 1;
     supplier.origin = -1;
     steps_into_[link.table].push_back(number);
-    if (plan_.shapes[number] == nullptr) {
+    if (plan_.source_tables[number] == nullptr) {
       return;
     }
-    source::Selection selection = select(link, plan_.shapes[number], supplier);
+    source::Selection selection = select(link, plan_.source_tables[number], supplier);
     supplier.positions = selection.map->positions;
     if (supplier.fetches) {
       step.source = add_access(link, selection);
@@ -99,29 +137,28 @@ class Planner {
     }
   }
 
-  source::Selection select(const unit::Link& link, const std::shared_ptr<const TableDef>& shape,
+  source::Selection select(const unit::Link& link, const std::shared_ptr<const TableDef>& from,
                            rows::Supplier& supplier) {
     const Population& population = *link.population;
     const TableDef& table = model_.tables[link.table];
-    unit::check_shape(model_.unit, population, table, *shape);
+    unit::check_shape(model_.unit, population, table, *from);
     check_collations(link, supplier.label);
     const std::string source = unit::source_name(model_.unit, population);
-    auto& [origin, first] = origins_[{link.table, source, shape->from_sql}];
+    auto& [origin, first] = origins_[{link.table, source, from->from_sql}];
     if (first.map == nullptr) {
       origin = static_cast<int>(origins_.size());
       const transform::ColumnChoice choice{
           .skipped = population.local ? std::span<const SkippedColumn>() : model_.skipped_columns,
           .generated = key_and_link_columns(link.table),
-          .linked = columns_that_find_rows(model_, plan_, link.table, *shape)};
-      first = unit::find_source(source)->select(shape, table, choice, "");
+          .linked = columns_that_find_rows(model_, plan_, link.table, *from)};
+      first = unit::find_source(source)->select(from, table, choice, "");
     }
-    source::Selection selection{shape, first.map, supplier.label, link.columns};
+    source::Selection selection{from, first.map, supplier.label, link.columns};
     if (!selection.map->reads(link.columns)) {
       throw Error(sqlstate::invalid_definition, cat(supplier.label, " is linked by a skipped column"))
           .with_hint(cat("Call lu.unskip_column for ", column_list(link.columns), ", or link it by other columns."));
     }
     supplier.origin = origin;
-
     for (const std::string& filter : {population.filter, population.source_filter}) {
       if (!filter.empty()) {
         selection.filters.push_back(filter);
@@ -150,24 +187,24 @@ class Planner {
       plan_.sources.push_back({name, {}, unit::find_source(name)->can});
     }
     source::Access& access = plan_.sources[number].access;
-    const TableDef& shape = *selection.from;
+    const TableDef& from = *selection.from;
     access.allow_row_security = model_.unit.allow_row_security;
     access.reads_unlocked_tables =
-        access.reads_unlocked_tables || !shape.is_lockable() || !population.source_filter.empty();
+        access.reads_unlocked_tables || !from.is_lockable() || !population.source_filter.empty();
     if (!population.query.empty() || !selection.filters.empty()) {
       access.search_path = model_.unit.search_path;
     }
-    if (!population.query.empty() || !accessed_.emplace(number, link.table, shape.from_sql).second) {
+    if (!population.query.empty() || !accessed_.emplace(number, link.table, from.from_sql).second) {
       return number;
     }
     source::add_access(access, selection);
     if (model_.tables[link.table].inherited) {
-      access.inheritance_parents.emplace_back(shape.from_sql, selection.reads_children() ? "f" : "t");
+      access.inheritance_parents.emplace_back(from.from_sql, selection.reads_children() ? "f" : "t");
     }
     for (const Column& column : model_.tables[link.table].columns) {
-      if (shape.find(column.name) == nullptr && !column.generated &&
+      if (from.find(column.name) == nullptr && !column.generated &&
           !transform::is_skipped(model_.skipped_columns, model_.tables[link.table].oid, column.name)) {
-        access.absent_columns.emplace_back(shape.from_sql, column.name);
+        access.absent_columns.emplace_back(from.from_sql, column.name);
       }
     }
     return number;
@@ -323,18 +360,18 @@ bool Step::may_read(const TableDef& table) const {
 }
 
 std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector<unit::Duty>& duties) {
-  source::TableDefs shapes = describe_sources(model, duties);
+  source::TableDefs source_tables = describe_sources(model, duties);
   const auto same = [](const auto& a, const auto& b) { return a == b || (a != nullptr && b != nullptr && *a == *b); };
   if (model.read_plan == nullptr || model.read_plan->duties != duties ||
-      !std::ranges::equal(model.read_plan->shapes, shapes, same)) {
+      !std::ranges::equal(model.read_plan->source_tables, source_tables, same)) {
     const auto plan = std::make_shared<ReadPlan>();
     plan->duties = duties;
-    plan->shapes = std::move(shapes);
+    plan->source_tables = std::move(source_tables);
     try {
       Planner(model, *plan).run();
     } catch (Error& error) {
-      throw std::move(error).with_retry(
-          Retry::stale_source);  // the shapes may be remembered from before a change of the source
+      // The descriptions may be remembered from before a change of the source.
+      throw std::move(error).with_retry(Retry::stale_source);
     }
     model.read_plan = plan;
   }

@@ -1,4 +1,4 @@
-// The plan of what a sync reads.
+// Decides what a sync reads, and how, from a model and the descriptions of its sources' tables.
 #pragma once
 
 #include "rows/staged_table.hpp"
@@ -40,8 +40,8 @@ struct ReadPlan {
     source::Abilities can;
   };
 
-  std::vector<unit::Duty> duties;  // by link
-  source::TableDefs shapes;        // by link; null where none is needed
+  std::vector<unit::Duty> duties;   // by link
+  source::TableDefs source_tables;  // by link; null where none is needed
   std::vector<Source> sources;
   std::vector<Step> steps;                        // one for each link, and then the implicit ones
   std::vector<unit::Link> links;                  // by step, for the walker
@@ -54,7 +54,7 @@ struct ReadPlan {
   bool flight_is_whole = false;  // it seldom leaves anything to read, and is cheap to repeat
 };
 
-// The model's kept plan, or a new one if a duty or a source's shape has changed.
+// The model's kept plan, or a new one if a duty or a source's table has changed.
 std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector<unit::Duty>& duties);
 
 // Every enabled population runs.
@@ -65,14 +65,5 @@ std::vector<unit::Duty> full_duties(const unit::Model& model);
 // The statements that fetch a few instances in one round trip, by chaining their keys on the source.
 std::vector<FlightLeg> plan_flight(const ReadPlan& plan);
 bool is_whole(const ReadPlan& plan, const std::vector<FlightLeg>& flight);
-
-// In link_checks.cpp.
-
-// A link compares by its own columns' collation, so it is refused if its foreign key finds more values equal.
-void check_collations(const unit::Link& link, const std::string& label);
-
-// The table's ends of the links that ask a source, whose values must arrive unaltered. Not where a value only gains the
-// type that the other end has on both sides, since that is then what finds the rows. `shape` is the table's.
-Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, size_t table, const TableDef& shape);
 
 }  // namespace lu::sync

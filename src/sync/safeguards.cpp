@@ -18,10 +18,9 @@ struct Move {
 };
 
 std::string describe_local(write::LocalTarget& store, size_t table, uint32 entry) {
-  write::TargetTable& target = store[table];
-  write::RowReader reader(target.local, store.snapshot);
-  return cat("row ", rows::describe_row(target.table(), reader.read(target.staged[entry].place)), " of table ",
-             target.table().label);
+  const TableDef& definition = store.table(table);
+  const rows::Place place = store[table].staged[entry].place;
+  return cat("row ", rows::describe_row(definition, store.reader(table).read(place)), " of table ", definition.label);
 }
 
 struct Record {
@@ -44,8 +43,7 @@ std::vector<Record> ask_other_units(const unit::Model& model, write::LocalTarget
     rows::KeySet ids(other->id_columns());
     std::vector<uint32> numbers;
     for (const rows::Place place : places) {
-      const rows::Key id = place.exists() ? id_of.read(reader.read(place)) : nullptr;
-      numbers.push_back(id == nullptr ? rows::absent : ids.insert(id).first);
+      numbers.push_back(place.exists() ? ids.insert(id_of.read(reader.read(place))).first : rows::absent);
     }
     const std::vector<unit::Instance> instances = unit::read_instances(*other, ids, store.snapshot);
     for (size_t i = 0; i < places.size(); ++i) {
@@ -61,15 +59,13 @@ std::vector<Record> ask_other_units(const unit::Model& model, write::LocalTarget
 void find_moves(const unit::Model& model, write::LocalTarget& store, size_t table, const write::Changes& changes,
                 Owners& owners, std::vector<Move>& moves) {
   write::TargetTable& target = store[table];
-  write::RowReader reader(target.local, store.snapshot);
+  write::RowReader reader = store.reader(table);
   rows::MergedRow merged(target.staged.width());
   std::vector<std::pair<uint32, size_t>> candidates;  // entry and link
   std::vector<rows::Place> places;
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   for (const uint32 entry : changes.updates) {
-    pg::check_for_interrupts();
-    row_memory.reset();
+    memory.next_row();
     const Row old = reader.read(target.staged[entry].place);
     target.staged.merge(entry, merged);
     const auto changes_column = [&](const Column* column) {
@@ -87,8 +83,7 @@ void find_moves(const unit::Model& model, write::LocalTarget& store, size_t tabl
   // The root row of another unit's instance came from a source, together with the rows that it points at.
   const std::vector<Record> records = ask_other_units(model, store, table, places);
   for (size_t i = 0; i < candidates.size(); ++i) {
-    pg::check_for_interrupts();
-    row_memory.reset();
+    memory.next_row();
     if (!records[i].is_copy) {
       moves.push_back({owners.add_through(candidates[i].second, reader.read(places[i])), table, candidates[i].first});
     }
@@ -107,11 +102,10 @@ std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& pl
                          &Record::is_copy);
   rows::KeyReader id_of(model.id_columns());
   for (size_t step = 0; step < plan.duties.size(); ++step) {
-    const std::optional<source::Selection>& selection = plan.steps[step].selection;
-    if (!plan.steps[step].takes_ids || !selection) {
+    if (!plan.steps[step].takes_ids || !plan.steps[step].selection) {
       continue;
     }
-    fetcher.peek(step, *selection, ids, [&](Row row) {
+    fetcher.peek(step, ids, [&](Row row) {
       const uint32 id = ids.find(id_of.read(row));
       if (id != rows::absent && places[id].exists() &&
           write::same_values(roots.layout(), plan.suppliers[step].positions, row, reader.read(places[id]))) {
@@ -120,20 +114,6 @@ std::vector<bool> find_copied_roots(const unit::Model& model, const ReadPlan& pl
     });
   }
   return is_copy;
-}
-
-void refuse_taking_generated(const unit::Model& model, write::LocalTarget& store, Owners& owners,
-                             const std::vector<unit::Instance>& instances, const std::vector<Move>& moves) {
-  if (std::ranges::none_of(instances, &unit::Instance::is_generated)) {
-    return;
-  }
-  const std::vector<bool> owned =
-      owners.owned_by([&](uint32 id) { return instances[id].is_generated(); }, [](size_t) { return true; });
-  const Move& move = *std::ranges::find_if(moves, [&](const Move& candidate) { return owned[candidate.node]; });
-  throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " would overwrite ",
-                                         describe_local(store, move.table, move.entry)))
-      .with_detail("A source row has the same key, but this one belongs to a generated entity.")
-      .with_hint("Remove that entity with lu.delete_instance.");
 }
 
 }  // namespace
@@ -168,10 +148,21 @@ void refuse_collisions(const unit::Model& model, const ReadPlan& plan, write::Lo
   if (moves.empty()) {
     return;
   }
-  owners.climb();
+  const std::vector<unit::Instance> instances = owners.climb();
   const rows::KeySet& ids = owners.ids();
-  const std::vector<unit::Instance> instances = unit::read_instances(model, ids, store.snapshot);
-  refuse_taking_generated(model, store, owners, instances, moves);
+  // Names the first row that would be moved away from one of the chosen ids.
+  const auto overwrite_error = [&](const std::function<bool(uint32)>& is_chosen) {
+    const std::vector<bool> owned = owners.owned_by(is_chosen);
+    const auto move = std::ranges::find_if(moves, [&](const Move& candidate) { return owned[candidate.node]; });
+    Assert(move != moves.end());  // every id was reached from one
+    return Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " would overwrite ",
+                                            describe_local(store, move->table, move->entry)));
+  };
+  if (std::ranges::any_of(instances, &unit::Instance::is_generated)) {
+    throw overwrite_error([&](uint32 id) { return instances[id].is_generated(); })
+        .with_detail("A source row has the same key, but this one belongs to a generated entity.")
+        .with_hint("Remove that entity with lu.delete_instance.");
+  }
   if (adopt) {
     return;
   }
@@ -187,11 +178,7 @@ void refuse_collisions(const unit::Model& model, const ReadPlan& plan, write::Lo
   if (made_here == is_copy.size()) {
     return;
   }
-  const std::vector<bool> owned =
-      owners.owned_by([&](uint32 id) { return unknown.find(ids[id]) == made_here; }, [](size_t) { return true; });
-  const Move& move = *std::ranges::find_if(moves, [&](const Move& candidate) { return owned[candidate.node]; });
-  throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " would overwrite ",
-                                         describe_local(store, move.table, move.entry)))
+  throw overwrite_error([&](uint32 id) { return unknown.find(ids[id]) == made_here; })
       .with_detail(cat("A source row has the same key, but this one belongs to ",
                        rows::describe_key(model.id_columns(), unknown[made_here]), " of table ",
                        model.tables[model.root].label, ", which seems to have been made here."))
@@ -202,8 +189,7 @@ Staleness judge_conflict(const unit::Model& model, write::LocalTarget& store, si
   Owners owners(model, store.snapshot);
   write::RowReader reader = store.reader(table);
   owners.add(table, reader.read(store[table].staged[entry].place));
-  owners.climb();
-  const std::vector<unit::Instance> instances = unit::read_instances(model, owners.ids(), store.snapshot);
+  const std::vector<unit::Instance> instances = owners.climb();
   if (std::ranges::any_of(instances, &unit::Instance::is_generated)) {
     return {};
   }

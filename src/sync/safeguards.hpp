@@ -18,7 +18,6 @@ struct DeleteCandidate {
 using DeleteCandidates = std::vector<std::vector<DeleteCandidate>>;
 
 DeleteCandidates find_delete_candidates(write::LocalTarget& store);
-bool is_empty(const DeleteCandidates& candidates);
 
 // Asks this unit, and every other unit that owns rows of the same tables.
 void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids,
@@ -27,30 +26,39 @@ void find_owners(const unit::Model& model, write::LocalTarget& store, const rows
 enum class Users : bool { in_unit, anywhere };
 void find_references(write::LocalTarget& store, Users users, DeleteCandidates& candidates);
 
+// The candidates of a reference's parent table, by the columns that it points at.
+struct CandidatesByKey {
+  CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& parent, DeleteCandidates& all);
+
+  rows::KeySet keys;
+  std::vector<DeleteCandidate*> candidates;
+};
+
 // Follows the foreign keys of a candidate that stays after all, at a cost that does not grow with the number of
 // candidates.
-class CandidateLinks : NonCopyable {
+class CandidateLinks {
  public:
   struct Found {
     size_t table;
     DeleteCandidate* candidate;
   };
 
-  CandidateLinks(write::LocalTarget& store, DeleteCandidates& candidates);
-  ~CandidateLinks();
+  CandidateLinks(write::LocalTarget& store, DeleteCandidates& candidates) : store_(store), candidates_(candidates) {}
 
   // Marks the candidates that the row will reference after the call, and adds those that were not marked yet to
   // `found`.
   void follow(Found staying, std::vector<Found>& found);
 
  private:
-  struct Parents;
-  Parents& parents(size_t reference);
+  struct Parents {
+    CandidatesByKey by_key;
+    rows::KeyReader from_child;
+  };
 
   write::LocalTarget& store_;
   DeleteCandidates& candidates_;
   pg::Memory memory_;
-  std::vector<std::unique_ptr<Parents>> parents_;  // by reference
+  std::map<size_t, Parents> parents_;  // by reference
 };
 
 // In read_again.cpp.

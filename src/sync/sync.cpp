@@ -1,4 +1,4 @@
-// Syncs instances. The caller has opened the model for writing and acts as the unit's owner.
+// A sync's turn at its instances: locks them, tries until an attempt succeeds, and records how each has ended.
 #include "sync/sync.hpp"
 
 #include "pg/progress.hpp"
@@ -19,10 +19,8 @@ bool is_to_sync(const unit::Instance& instance, const SyncOptions& options) {
   return !instance.is_generated() && (instance.is_stored || !options.only_stored);
 }
 
-// Ends the turn of the others.
-rows::KeySet keep_those_to_sync(const unit::Model& model, const rows::KeySet& ids,
-                                const std::vector<unit::Instance>& instances, const SyncOptions& options) {
-  unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone), {}, 0);
+rows::KeySet ids_to_sync(const unit::Model& model, const rows::KeySet& ids,
+                         const std::vector<unit::Instance>& instances, const SyncOptions& options) {
   rows::KeySet kept(model.id_columns());
   for (uint32 id = 0; id < ids.size(); ++id) {
     if (is_to_sync(instances[id], options)) {
@@ -37,12 +35,13 @@ std::vector<write::Counts> sync_in_turn(unit::Model& model, const rows::KeySet& 
   const pg::progress::Call progress(pg::progress::Command::sync, model.unit.instance_table, model.unit.name);
   const std::vector<unit::Instance> instances = unit::lock_instances(model, ids);
   if (!std::ranges::all_of(instances, [&](const unit::Instance& instance) { return is_to_sync(instance, options); })) {
-    const rows::KeySet kept = keep_those_to_sync(model, ids, instances, options);
+    unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone));
+    const rows::KeySet kept = ids_to_sync(model, ids, instances, options);
     return kept.empty() ? nothing_done(model) : sync_in_turn(model, kept, options, choose_duties);
   }
   std::optional<std::vector<unit::Duty>> duties = choose_duties ? choose_duties(instances) : full_duties(model);
   if (!duties) {
-    unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone), {}, 0);
+    unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone));
     return nothing_done(model);
   }
   const TimestampTz now = GetCurrentTimestamp();  // before the snapshot, so that the copy is never older than it says

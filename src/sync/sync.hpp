@@ -73,8 +73,7 @@ std::vector<write::Counts> sync(unit::Model& model, const rows::KeySet& ids, con
 
 // In delete.cpp.
 
-// Removes stored instances and their owned rows, without reading a source. The caller has opened the model for writing
-// and acts as the unit's owner.
+// Removes stored instances and their owned rows, without reading a source.
 std::vector<write::Counts> delete_instances(unit::Model& model, const rows::KeySet& ids);
 
 // In get.cpp.
@@ -93,12 +92,10 @@ Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& op
 
 // In source_ids.cpp.
 
-// The ids of the source's root rows that match `condition`, ascending. The caller acts as the unit's owner.
+// The ids of the source's root rows that match `condition`, ascending.
 // With a seed, `max_count` keeps random ids instead of the lowest.
 Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
                  std::optional<int64> seed = std::nullopt);
-
-// In id_query.cpp.
 
 // Accepts one SELECT that gives ids. `caller` must own the unit, with whose rights it runs.
 std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql);

@@ -120,7 +120,7 @@ Database::Database(const unit::Model& unit_model, std::string environment, sourc
     const size_t table = number(0);
     const Column* const column = model.tables.at(table).find(text_at(results.at(2), row, 1));
     const Column* const common = column == nullptr ? nullptr : tables[table].find(column->name);
-    if (common != nullptr && (rows::is_integer(common->base_type) || common->base_type == NUMERICOID)) {
+    if (common != nullptr && rows::is_exact_number(common->base_type)) {
       sequences.push_back({table,
                            {common, static_cast<Oid>(number(2)), number(3), number(4), number(5), std::nullopt},
                            text_at(results.at(2), row, 6) == "t"});
@@ -148,7 +148,7 @@ void Database::begin_writing() {
     settings.sql +=
         cat(", pg_catalog.set_config('search_path', ", settings.parameter(model.unit.search_path, "text"), ", true)");
   }
-  session.begin_writing(identity, name, std::move(settings));
+  session.begin_writing({identity, name, std::move(settings)});
 }
 
 }  // namespace lu::target_remote

@@ -19,7 +19,7 @@ struct Database : NonCopyable {
     bool is_readable;
   };
 
-  // In one round trip. `check_identity` may refuse the database. So is one that is read-only, or lacks a table.
+  // In one round trip. Refuses a database that `check_identity` refuses, is read-only, or lacks a table.
   Database(const unit::Model& unit_model, std::string environment, source::Server server,
            const std::function<void(const std::string&)>& check_identity);
 

@@ -1,6 +1,5 @@
 #include "target_remote/environment_target.hpp"
 
-#include "target_remote/write_statement.hpp"
 #include "unit/instances.hpp"
 
 namespace lu::target_remote {
@@ -9,6 +8,12 @@ namespace {
 constexpr size_t max_bytes_per_statement = size_t{16} << 20U;
 
 }  // namespace
+
+Names ids_of(std::span<const Entity> entities) {
+  Names ids;
+  std::ranges::transform(entities, std::back_inserter(ids), &Entity::id);
+  return ids;
+}
 
 EnvironmentTarget::EnvironmentTarget(Database& database, std::span<const Entity> entities, const Names& reserved)
     : database_(database),
@@ -50,7 +55,7 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
   if (!rejections.empty()) {
     return {};
   }
-  const Command statement = write_statement(database_, staged_, changes_, sequences_);
+  const Command statement = write_statement();
   const auto add_size = [](size_t bytes, const std::string& parameter) { return bytes + parameter.size(); };
   if (entities_.size() > 1 && std::accumulate(statement.parameters.begin(), statement.parameters.end(), size_t{0},
                                               add_size) > max_bytes_per_statement) {
@@ -67,8 +72,8 @@ void EnvironmentTarget::note_referenced_roots() {
   rows::KeyReader id_of(model_.id_columns());
   rows::MergedRow row(roots.width());
   for (const uint32 entry : changes_[model_.root].inserts) {
-    if (const rows::Key id = roots.merge(entry, row).owned ? nullptr : id_of.read(row.row()); id != nullptr) {
-      ids.insert(id);
+    if (!roots.merge(entry, row).owned) {
+      ids.insert(id_of.read(row.row()));
     }
   }
   referenced_roots = unit::id_texts(ids);

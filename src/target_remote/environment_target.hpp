@@ -18,6 +18,8 @@ struct Entity {
   bool is_generated = false;
 };
 
+Names ids_of(std::span<const Entity> entities);
+
 class EnvironmentTarget final : public write::Target, private write::KeyFinder {
  public:
   // `reserved` has the ids of the entities whose rows must stay as they are.
@@ -46,6 +48,8 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
     std::vector<PresentRow> present;  // those that the entity owns
   };
 
+  void note_referenced_roots();
+
   // In present_rows.cpp.
   void find_present_rows();
   std::map<std::pair<size_t, uint64>, std::string> find_reserved_rows();
@@ -58,12 +62,13 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   void reject_broken_keys();
   rows::Row written_row(size_t table, uint32 entry, rows::MergedRow& merged);
   void note_changes(size_t table, write::KeyChecks& checks);
-  void reject_holders(size_t reference, bool is_lost, const rows::KeySet& keys);
+  void reject_holders(const write::Reference& reference, bool is_lost, const rows::KeySet& keys);
   void look_up(std::span<write::KeyLookup> lookups) override;
   void find_among_wanted(write::KeyLookup& lookup, const write::KeyEnd& end);
   [[nodiscard]] bool asks_environment(write::KeyLookup& lookup) const;
 
-  void note_referenced_roots();
+  // In write_statement.cpp.
+  Command write_statement();
 
   Database& database_;
   const unit::Model& model_;

@@ -11,9 +11,8 @@ namespace {
 // The links of the walk. Only the owning ones lead on. The others find the rows that the wanted ones have to be
 // compared with.
 struct Route {
-  Route(const unit::Model& model, const std::deque<rows::StagedTable>& staged) : asked_by(model.tables.size()) {
-    std::ranges::copy_if(model.links, std::back_inserter(links),
-                         [](const unit::Link& link) { return link.population->owns_rows(); });
+  Route(const unit::Model& model, const std::deque<rows::StagedTable>& staged)
+      : links(model.links_where(&Population::owns_rows)), asked_by(model.tables.size()) {
     for (size_t link = 0, owning = links.size(); link < owning; ++link) {
       if (const unit::Link own = links[link]; !own.is_root()) {
         asked_by[own.parent].push_back(link);
@@ -48,12 +47,6 @@ struct Route {
   std::vector<std::pair<size_t, size_t>> orphans;
 };
 
-rows::KeySet entity_ids(const unit::Model& model, std::span<const Entity> entities) {
-  Names ids;
-  std::ranges::transform(entities, std::back_inserter(ids), &Entity::id);
-  return unit::id_set(model, ids);
-}
-
 // Without a foreign key, rows may be left of a parent that has gone and is about to come back. They are not its rows
 // if another parent row there has the same link value.
 void take_orphans(unit::RowGraph& graph, uint32 entity, std::pair<size_t, size_t> links, rows::Row parent,
@@ -73,7 +66,7 @@ void EnvironmentTarget::find_present_rows() {
   const Route route(model_, staged_);
   RemoteRows finder(database_, present_, route.links, true);
   unit::RowGraph graph(route.links, finder, [&](size_t via, size_t) { return route.links[via].owns(); });
-  graph.start(entity_ids(model_, entities_));
+  graph.start(unit::id_set(model_, ids_of(entities_)));
   for (size_t table = 0; table < staged_.size(); ++table) {
     write::for_each_final_row(staged_[table], present_[table], [&](rows::Row row, const rows::Verdict& verdict) {
       for (const size_t link : route.asked_by[table]) {
@@ -113,9 +106,7 @@ void EnvironmentTarget::find_present_rows() {
 
 // The holder may be using them, so these rows are not locked.
 std::map<std::pair<size_t, uint64>, std::string> EnvironmentTarget::find_reserved_rows() {
-  std::vector<unit::Link> links;
-  std::ranges::copy_if(model_.links, std::back_inserter(links),
-                       [](const unit::Link& link) { return link.population->owns_rows(); });
+  const std::vector<unit::Link> links = model_.links_where(&Population::owns_rows);
   RemoteRows finder(database_, present_, links, false);
   unit::RowGraph graph(links, finder, [](size_t, size_t) { return true; });
   const rows::KeySet ids = unit::id_set(model_, reserved_);

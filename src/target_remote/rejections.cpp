@@ -14,10 +14,10 @@ bool is_at_or_below(const unit::Model& model, size_t table, const std::function<
   for (size_t i = 0; i < tables.size(); ++i) {
     for (const size_t number : model.owning_links[tables[i]]) {
       const unit::Link& link = model.links[number];
-      if (link.parent != unit::none && matches(link)) {
+      if (!link.is_root() && matches(link)) {
         return true;
       }
-      if (link.parent != unit::none && std::ranges::count(tables, link.parent) == 0) {
+      if (!link.is_root() && std::ranges::count(tables, link.parent) == 0) {
         tables.push_back(link.parent);
       }
     }
@@ -149,16 +149,15 @@ void EnvironmentTarget::reject_broken_keys() {
   }
   checks.run();
   for (const auto& [which, keys] : broken) {
-    reject_holders(which.first, which.second, keys);
+    reject_holders(database_.references.all[which.first], which.second, keys);
   }
   Assert(broken.empty() || !rejections.empty());
 }
 
 // The entities that have a present row with one of the lost keys, or a wanted row with one of the missing keys.
-void EnvironmentTarget::reject_holders(size_t reference, bool is_lost, const rows::KeySet& keys) {
-  const ForeignKey& key = database_.references.all[reference].key;
-  const write::KeyEnd& end =
-      is_lost ? database_.references.all[reference].parent : database_.references.all[reference].child;
+void EnvironmentTarget::reject_holders(const write::Reference& reference, bool is_lost, const rows::KeySet& keys) {
+  const ForeignKey& key = reference.key;
+  const write::KeyEnd& end = is_lost ? reference.parent : reference.child;
   const std::string& table = database_.tables[end.table].label;
   rows::KeyReader reader(end.columns);
   const auto check = [&](size_t entity, rows::Row row) {
@@ -221,7 +220,7 @@ bool EnvironmentTarget::asks_environment(write::KeyLookup& lookup) const {
     lookup.found.assign(lookup.found.size(), key.has_action);
     return false;
   }
-  return lookup.purpose != Purpose::returned && std::count(lookup.found.begin(), lookup.found.end(), false) > 0;
+  return lookup.purpose != Purpose::returned && !lookup.open_keys().empty();
 }
 
 // Nothing has been written yet. So a key is there if a wanted row has it, or a present row that stays as it is.
@@ -243,12 +242,7 @@ void EnvironmentTarget::look_up(std::span<write::KeyLookup> lookups) {
     if (!asks_environment(lookup)) {
       continue;
     }
-    Question& question = questions.emplace_back(Question{lookup, end.table, {}});
-    for (uint32 number = 0; number < lookup.keys.size(); ++number) {
-      if (!lookup.found[number]) {
-        question.numbers.push_back(number);
-      }
-    }
+    const Question& question = questions.emplace_back(Question{lookup, end.table, lookup.open_keys()});
     Names types;
     std::ranges::transform(lookup.columns, std::back_inserter(types), &Column::type_sql);
     const ForeignKey::End& relation = in_child ? key.child_table : key.parent_table;

@@ -72,15 +72,13 @@ void RemoteRows::find(std::span<unit::Lookup> lookups, const unit::RowVisitor& v
     commands.back().sql += locks_ && link.owns() ? " FOR UPDATE OF t" : "";
   }
   const Results answers = database_.session.run(commands);
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   for (size_t i = 0; unit::Lookup & lookup : lookups) {
     const source_pg::Result& answer = answers.at(i++);
     RemoteTable& table = tables_[links_[lookup.link].table];
     for (int row = 0; row < PQntuples(answer.get()); ++row) {
-      pg::check_for_interrupts();
+      memory.next_row();
       visit(lookup.link, lookup.from + key_position(answer, row), table.place_of(answer, row), table.keep(answer, row));
-      row_memory.reset();
     }
     lookup.done = lookup.to;
   }
@@ -97,7 +95,7 @@ Command select_by_keys(const std::string& relation, const Names& columns, const 
     for (const uint32 number : numbers) {
       values.add(keys.types()[part].text(keys[number][part]));
     }
-    arrays.push_back(cat("pg_catalog.unnest(", command.parameter(values.finish(), "text[]"), ")"));
+    arrays.push_back(command.unnest(values));
     parts.push_back(cat("part", part));
     casts.push_back(cat("k.part", part, "::", types[part]));
   }

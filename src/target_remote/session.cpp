@@ -3,8 +3,22 @@
 #include "pg/settings.hpp"
 
 namespace lu::target_remote {
+namespace {
 
 using source_pg::Expect;
+
+// Sends what has been queued, and waits for all of its results.
+Results round_trip(source_pg::Connection& connection) {
+  connection.pipeline().send();
+  source::Waiter waiter;
+  Results results;
+  while (source_pg::Result result = connection.pipeline().next(waiter)) {
+    results.push_back(std::move(result));
+  }
+  return results;
+}
+
+}  // namespace
 
 // Every round trip leaves a transaction open, empty or failed, since the lease ends with a COMMIT.
 source_pg::Connection& Session::begin() {
@@ -25,12 +39,7 @@ Results Session::read(const std::function<void(source_pg::Connection&)>& queue) 
     connection.set_search_path("pg_catalog, pg_temp");
     queue(connection);
     connection.pipeline().run("COMMIT AND CHAIN");
-    connection.pipeline().send();
-    source::Waiter waiter;
-    results.clear();
-    while (source_pg::Result result = connection.pipeline().next(waiter)) {
-      results.push_back(std::move(result));
-    }
+    results = round_trip(connection);
     return pg::Outcome::keep;
   });
   return results;
@@ -41,10 +50,6 @@ std::string Session::identity() {
     connection.query(cat("SELECT ", identity_sql), {}, true, {.kind = Expect::Kind::result});
   });
   return std::string(text_at(results.front(), 0, 0));
-}
-
-void Session::begin_writing(std::string identity, std::string environment, Command settings) {
-  start_ = {std::move(identity), std::move(environment), std::move(settings)};
 }
 
 Results Session::send(const std::vector<Command>& commands, bool commits) {
@@ -62,12 +67,7 @@ Results Session::send(const std::vector<Command>& commands, bool commits) {
   if (commits) {
     connection.pipeline().run("COMMIT AND CHAIN", {}, outcome);
   }
-  connection.pipeline().send();
-  source::Waiter waiter;
-  Results results;
-  while (source_pg::Result result = connection.pipeline().next(waiter)) {
-    results.push_back(std::move(result));
-  }
+  Results results = round_trip(connection);
   const auto has_failed = [](const source_pg::Result& result) {
     return PQresultStatus(result.get()) == PGRES_FATAL_ERROR;
   };

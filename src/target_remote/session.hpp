@@ -14,18 +14,6 @@ inline constexpr std::string_view identity_sql = R"((
     FROM pg_catalog.pg_control_system(), pg_catalog.pg_database d
     WHERE d.datname OPERATOR(pg_catalog.=) pg_catalog.current_database()))";
 
-// A statement under construction.
-struct Command {
-  // Adds a parameter, and returns the SQL for it.
-  std::string parameter(std::string text, std::string_view type) {
-    parameters.push_back(std::move(text));
-    return cat("$", parameters.size(), "::pg_catalog.", type);
-  }
-
-  std::string sql;
-  Names parameters = {};
-};
-
 // The text of an array parameter, whose elements may be NULL.
 class ArrayText {
  public:
@@ -37,10 +25,30 @@ class ArrayText {
   std::string text_ = "{";
 };
 
+// A statement under construction.
+struct Command {
+  // Adds a parameter, and returns the SQL for it.
+  std::string parameter(std::string text, std::string_view type) {
+    parameters.push_back(std::move(text));
+    return cat("$", parameters.size(), "::pg_catalog.", type);
+  }
+  // The same for an array, as the set of its elements.
+  std::string unnest(ArrayText& array) { return cat("pg_catalog.unnest(", parameter(array.finish(), "text[]"), ")"); }
+
+  std::string sql;
+  Names parameters = {};
+};
+
 using Results = std::vector<source_pg::Result>;
 
 class Session {
  public:
+  struct Start {
+    std::string identity;
+    std::string environment;
+    Command settings;
+  };
+
   explicit Session(source::Server server) : server_(std::move(server)) {}
 
   // Runs a read-only transaction on the catalogs, with the commands that `queue` adds, and returns their results.
@@ -49,18 +57,12 @@ class Session {
 
   // Gives up any earlier transaction. The new one starts with the next commands, which fail unless the server still
   // leads to the database with this identity.
-  void begin_writing(std::string identity, std::string environment, Command settings);
+  void begin_writing(Start start) { start_ = std::move(start); }
   // After an error, the transaction is of no further use.
   Results run(const std::vector<Command>& commands) { return send(commands, false); }
   void commit(const Command& command) { send({command}, true); }
 
  private:
-  struct Start {
-    std::string identity;
-    std::string environment;
-    Command settings;
-  };
-
   source_pg::Connection& begin();
   Results send(const std::vector<Command>& commands, bool commits);
 

@@ -1,4 +1,8 @@
-#include "target_remote/write_statement.hpp"
+// Builds the statement that carries out a difference in an environment, and moves its sequences past the new values.
+//
+// All rows change in one statement, at whose end the environment checks its foreign keys, so cycles need no order.
+// Parents still come first, for the triggers that look at a parent row.
+#include "target_remote/environment_target.hpp"
 
 namespace lu::target_remote {
 namespace {
@@ -60,12 +64,10 @@ class StatementBuilder {
     std::map<Columns, Batch> batches;
     rows::MergedRow row(definition.width);
     Columns given;
-    pg::Memory row_memory;
-    const pg::UseMemory use(row_memory);
+    rows::RowMemory memory;
     const pg::PortableValues portable;
     for (const uint32 entry : entries) {
-      pg::check_for_interrupts();
-      row_memory.reset();
+      memory.next_row();
       staged_[table].merge(entry, row);
       given.clear();
       for (const Column& column : definition.columns) {
@@ -98,16 +100,12 @@ class StatementBuilder {
       Names values;
       const Names names = names_of(given);
       Names aliases = names;
-      const auto add_array = [&](ArrayText& array) {
-        arrays.push_back(cat("pg_catalog.unnest(", command_.parameter(array.finish(), "text[]"), ")"));
-      };
       for (size_t i = 0; i < names.size(); ++i) {
-        add_array(batch.values[i]);
+        arrays.push_back(command_.unnest(batch.values[i]));
         values.push_back(cat("n.", sql_name(names[i]), "::", database_.type_sql(table, names[i])));
       }
       if (command != CMD_INSERT) {
-        add_array(batch.leaves);
-        add_array(batch.tids);
+        arrays.insert(arrays.end(), {command_.unnest(batch.leaves), command_.unnest(batch.tids)});
         aliases.insert(aliases.end(), {"lu table", "lu tid"});
       }
       const std::string rows = cat("ROWS FROM (", join(arrays), ") n(", column_list("", aliases), ")");
@@ -152,9 +150,8 @@ class StatementBuilder {
 
 }  // namespace
 
-Command write_statement(const Database& database, std::deque<rows::StagedTable>& staged,
-                        std::span<const write::Changes> changes, std::span<const Database::Sequence> sequences) {
-  return StatementBuilder(database, staged).build(changes, sequences);
+Command EnvironmentTarget::write_statement() {
+  return StatementBuilder(database_, staged_).build(changes_, sequences_);
 }
 
 }  // namespace lu::target_remote

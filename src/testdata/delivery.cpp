@@ -18,8 +18,7 @@ Delivery::Delivery(const unit::Model& model, const Environment& environment)
 // Returns an error that the entities' rows may have caused. Another task may have added the same referenced row just
 // now, so that is worth another try.
 std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> entities, const Supply& supply) {
-  Names ids;
-  std::ranges::transform(entities, std::back_inserter(ids), &target_remote::Entity::id);
+  const Names ids = target_remote::ids_of(entities);
   const auto write = [&](Retry) {
     const pg::Memory memory(CurTransactionContext);
     const pg::UseMemory use(memory);

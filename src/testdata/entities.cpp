@@ -12,9 +12,7 @@ namespace {
 
 // The links that add rows, and then one for each foreign key that none of those follows.
 std::vector<unit::Link> entity_links(const unit::Model& model) {
-  std::vector<unit::Link> links;
-  std::ranges::copy_if(model.links, std::back_inserter(links),
-                       [](const unit::Link& link) { return link.population->adds_rows(); });
+  std::vector<unit::Link> links = model.links_where(&Population::adds_rows);
   for (const write::Reference& key : model.references.all) {
     const auto is_the_same = [&](const unit::Link& link) {
       return !link.owns() && link.parent_columns == key.child.columns && link.columns == key.parent.columns;
@@ -35,8 +33,8 @@ bool leads_on(const unit::Model& model, const unit::Link& via, const unit::Link&
 }
 
 // One table's way from the store to the target.
-struct Passage {
-  Passage(const write::LocalTable& from, Snapshot snapshot, const TableDef& to)
+struct TableCopier {
+  TableCopier(const write::LocalTable& from, Snapshot snapshot, const TableDef& to)
       : reader(from, snapshot),
         map(transform::Input::stored, from.table(), to, {.only = to.all_columns()}),
         mapper(map) {}
@@ -54,17 +52,17 @@ Names copy_stored_entities(const unit::Model& model, std::span<const std::string
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
   const std::vector<unit::Link> links = entity_links(model);
   unit::StoredRows store(model, links, snapshot.get());
-  std::deque<Passage> passages;
+  std::deque<TableCopier> copiers;
   for (size_t table = 0; table < model.tables.size(); ++table) {
     write::Rights(model.tables[table]).require_read();
-    passages.emplace_back(store.table(table), snapshot.get(), target.table(table));
+    copiers.emplace_back(store.table(table), snapshot.get(), target.table(table));
   }
   unit::RowGraph graph(links, store, [&](size_t via, size_t next) { return leads_on(model, links[via], links[next]); });
   graph.start(unit::id_set(model, ids));
   graph.finish();
 
   Names missing;
-  pg::Memory row_memory;
+  rows::RowMemory row_memory;
   for (uint32 entity = 0; entity < ids.size(); ++entity) {
     const std::vector<uint32> owned = graph.owned_by(entity);
     std::vector<uint32> referenced;
@@ -73,13 +71,12 @@ Names copy_stored_entities(const unit::Model& model, std::span<const std::string
     if (owned.empty()) {
       missing.push_back(ids[entity]);
     }
-    const pg::UseMemory use_for_row(row_memory);
     for (const bool is_owned : {true, false}) {
       for (const uint32 number : is_owned ? owned : referenced) {
         const unit::RowGraph::Node& node = graph.nodes[number];
-        Passage& passage = passages[node.table];
-        target.add(node.table, passage.mapper.map(passage.reader.read(node.place)), {entity, is_owned});
-        row_memory.reset();
+        TableCopier& copier = copiers[node.table];
+        target.add(node.table, copier.mapper.map(copier.reader.read(node.place)), {entity, is_owned});
+        row_memory.next_row();
       }
     }
   }

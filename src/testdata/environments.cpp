@@ -124,11 +124,8 @@ void drop_environment(std::string_view unit_name, std::string_view name) {
 }
 
 Environment find_environment(const Unit& unit, std::string_view given) {
-  Names names;
-  for (const pg::Row& row :
-       as_extension("SELECT name FROM lu.environment_definition WHERE unit = $1 ORDER BY 1", {Value::of(unit.name)})) {
-    names.push_back(row[0].text());
-  }
+  const Names names = unit::first_texts(
+      as_extension("SELECT name FROM lu.environment_definition WHERE unit = $1 ORDER BY 1", {Value::of(unit.name)}));
   const std::string name = match_name(names, given).value_or("");
   const std::vector<pg::Row> rows = as_extension(
       "SELECT server, identity, other_servers FROM lu.environment_definition WHERE unit = $1 AND name = $2 FOR KEY "

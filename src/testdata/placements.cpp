@@ -13,7 +13,7 @@ constexpr std::string_view no_reservation = "holder = NULL, reserved_at = NULL, 
 }  // namespace
 
 std::string Placement::reservation_text() const {
-  return cat("reserved by role ", in_quotes(pg::role_name(holder)), " until ", expires_at);
+  return cat("it is reserved by role ", in_quotes(pg::role_name(holder)), " until ", expires_at);
 }
 
 // In a fixed order, so that tasks cannot deadlock. The update returns a row as the task before has left it.
@@ -38,17 +38,9 @@ void Placements::tidy(const Names& ids) const {
 
 Names Placements::ids_where(std::string_view condition, pg::Row values) const {
   values.insert(values.begin(), environment_);
-  Names ids;
-  for (const pg::Row& row :
-       tables_.query(cat("SELECT id FROM ", tables_.placements, " WHERE environment = $1 AND ", condition), values)) {
-    ids.push_back(row[0].text());
-  }
-  return ids;
+  return unit::first_texts(
+      tables_.query(cat("SELECT id FROM ", tables_.placements, " WHERE environment = $1 AND ", condition), values));
 }
-
-Names Placements::all_ids() const { return ids_where("true", {}); }
-
-Names Placements::loaded_ids() const { return ids_where("loaded_into IS NOT NULL", {}); }
 
 Names Placements::held_ids(Oid except_by) const {
   return ids_where(cat(is_held, " AND holder::oid <> $2"), {Value::of(except_by)});
@@ -74,10 +66,6 @@ void Placements::reserve(const Names& ids, Oid holder, const Value& lifetime, co
              is_held, " THEN reserved_at ELSE clock_timestamp() END, note = coalesce($5, CASE WHEN ", is_held,
              " THEN note END)"),
          {Value::of(holder), lifetime, note});
-}
-
-void Placements::extend(const Names& ids, const Value& interval) const {
-  update(ids, "expires_at = expires_at + $3", {interval});
 }
 
 void Placements::release(const Names& ids) const { update(ids, no_reservation); }

@@ -23,20 +23,20 @@ class Placements {
   std::map<std::string, Placement> lock(const Names& ids) const;  // NOLINT(modernize-use-nodiscard)
   void tidy(const Names& ids) const;
 
-  [[nodiscard]] Names all_ids() const;
-  [[nodiscard]] Names loaded_ids() const;
+  [[nodiscard]] Names all_ids() const { return ids_where("true"); }
+  [[nodiscard]] Names loaded_ids() const { return ids_where("loaded_into IS NOT NULL"); }
   [[nodiscard]] Names held_ids(Oid except_by) const;
 
   void mark_loaded(const Names& ids, const std::string& identity) const;
   void mark_deleted(const Names& ids) const;
   // A holder's note stays unless a new one is given.
   void reserve(const Names& ids, Oid holder, const pg::Value& lifetime, const pg::Value& note) const;
-  void extend(const Names& ids, const pg::Value& interval) const;
+  void extend(const Names& ids, const pg::Value& by) const { update(ids, "expires_at = expires_at + $3", {by}); }
   void release(const Names& ids) const;
 
  private:
   void update(const Names& ids, std::string_view assignments, pg::Row values = {}) const;
-  [[nodiscard]] Names ids_where(std::string_view condition, pg::Row values) const;
+  [[nodiscard]] Names ids_where(std::string_view condition, pg::Row values = {}) const;
 
   const unit::TaskTables& tables_;
   pg::Value environment_;

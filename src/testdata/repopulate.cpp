@@ -1,3 +1,4 @@
+// Syncs the entities that a task's sync_policy says are due. Those with the same due populations share one sync.
 #include "testdata/task.hpp"
 
 #include "sync/read_plan.hpp"

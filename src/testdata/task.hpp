@@ -9,9 +9,7 @@
 
 namespace lu::testdata {
 
-// A call of lu.run_task, and what comes of it.
-
-// An empty string or a NULL means "not given".
+// A call of lu.run_task. An empty string or a NULL means "not given".
 struct Request {
   plan::TaskShape shape;
   Oid caller = InvalidOid;
@@ -45,6 +43,9 @@ bool is_generating(const Request& request);
 
 // Makes the checks that the task would begin with, and returns the ids that it is about, unless it generates them.
 Names prepare_task(unit::Model& model, const Request& request);
+
+// Extends the caller's reservations of `request.ids` by `request.expires_in`, or releases them if that is NULL.
+std::vector<Result> change_reservations(const unit::Model& model, const Request& request);
 
 // The rows of lu.tasks.
 std::vector<pg::Row> list_tasks(const unit::TaskTables& tables);
@@ -86,10 +87,5 @@ std::string not_on_source(const unit::Model& model);
 // Brings the store's copies to where the task needs them, and rejects the entities that cannot have one. Returns the
 // ids of the generated ones.
 std::set<std::string> repopulate(unit::Model& model, const plan::TaskShape& task, std::span<Result* const> entities);
-
-// In reservations.cpp.
-
-// Extends the caller's reservations of `request.ids` by `request.expires_in`, or releases them if that is NULL.
-std::vector<Result> change_reservations(const unit::Model& model, const Request& request);
 
 }  // namespace lu::testdata

@@ -21,8 +21,6 @@ std::string_view largest_of(Oid type) {
   }
 }
 
-bool is_exact_number(Oid type) { return type == NUMERICOID || !largest_of(type).empty(); }
-
 int character_length(const char* text) { return pg_encoding_mblen(GetDatabaseEncoding(), text); }
 
 }  // namespace
@@ -67,7 +65,6 @@ Masker::Masker(const Mask& mask, const TableDef& table, const Column& column)
   }
   pg::call([&]() noexcept {
     Oid function = InvalidOid;
-
     getTypeInputInfo(column.type, &function, &input_parameter_);
     fmgr_info(function, &input_);
   });
@@ -87,7 +84,7 @@ void Masker::check_type() const {
   const bool takes_any = method == Method::constant || method == Method::null || method == Method::function;
   const bool takes_numbers = method == Method::digits || method == Method::phone || method == Method::text;
   if (!takes_any &&
-      !(method == Method::date_shift ? is_date : is_string_ || (takes_numbers && is_exact_number(type)))) {
+      !(method == Method::date_shift ? is_date : is_string_ || (takes_numbers && rows::is_exact_number(type)))) {
     throw unsuitable(cat("It is of type ", pg::type_name(column_.type), "."),
                      "Choose another method. 'constant', 'null' and a function suit any type.");
   }

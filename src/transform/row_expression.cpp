@@ -17,10 +17,7 @@ RowExpression::RowExpression(Expr* expression, TupleDesc layout) {
 
 NullableDatum RowExpression::evaluate(rows::Row row) {
   return pg::call([&]() noexcept {
-    TupleTableSlot* const slot = ExecClearTuple(context_->ecxt_scantuple);
-    std::copy_n(row.values, slot->tts_tupleDescriptor->natts, slot->tts_values);
-    std::copy_n(row.nulls, slot->tts_tupleDescriptor->natts, slot->tts_isnull);
-    ExecStoreVirtualTuple(slot);
+    rows::store_in_slot(row, context_->ecxt_scantuple);
     ResetExprContext(context_);
     NullableDatum result{};
     result.value = ExecEvalExpr(state_, context_, &result.isnull);
@@ -83,8 +80,7 @@ Expr* RowDefaults::expression_for(const Gap& gap) const {
   }));
 }
 
-template <typename ValueFor>
-void RowDefaults::fill_gaps(rows::MergedRow& row, ValueFor value_for) {
+void RowDefaults::complete(rows::MergedRow& row, DrawnValues* drawn, uint32 entry, bool is_trial) {
   if (row.given.size() == gaps_.size()) {
     return;
   }
@@ -106,30 +102,20 @@ void RowDefaults::fill_gaps(rows::MergedRow& row, ValueFor value_for) {
       const pg::UseMemory use(memory_);
       gap.value.emplace(expression_for(gap), RelationGetDescr(relation_));
     }
-    const NullableDatum result = value_for(*gap.value, gap.column->position);
-    row.set(gap.column->position, result);
-  }
-}
-
-void RowDefaults::complete(rows::MergedRow& row) {
-  fill_gaps(row, [&](RowExpression& expression, int) { return expression.evaluate(row.row()); });
-}
-
-void RowDefaults::complete(rows::MergedRow& row, uint32 entry, DrawnValues& drawn, bool is_trial) {
-  fill_gaps(row, [&](RowExpression& expression, int position) {
-    auto& values = drawn.by_entry_and_position;
-    if (const auto earlier = values.find({entry, position}); earlier != values.end()) {
-      return earlier->second;
+    const int position = gap.column->position;
+    if (drawn != nullptr && drawn->values.contains({entry, position})) {
+      row.set(position, drawn->values.at({entry, position}));
+      continue;
     }
-    NullableDatum result = expression.evaluate(row.row());
-    if (is_trial && expression.is_volatile()) {
+    NullableDatum result = gap.value->evaluate(row.row());
+    if (drawn != nullptr && is_trial && gap.value->is_volatile()) {
       const FormData_pg_attribute* const column = TupleDescAttr(RelationGetDescr(relation_), position);
-      const pg::UseMemory use(drawn.memory);
+      const pg::UseMemory use(drawn->memory);
       result.value = result.isnull ? 0 : pg::call(datumCopy, result.value, column->attbyval, int{column->attlen});
-      values.emplace(std::pair(entry, position), result);
+      drawn->values.emplace(std::pair(entry, position), result);
     }
-    return result;
-  });
+    row.set(position, result);
+  }
 }
 
 }  // namespace lu::transform

@@ -33,7 +33,7 @@ class RowFilter {
 
 // What volatile defaults and fills gave in a trial. A local population has seen these values, so they have to stay.
 struct DrawnValues {
-  std::map<std::pair<uint32, int>, NullableDatum> by_entry_and_position;
+  std::map<std::pair<uint32, int>, NullableDatum> values;  // by entry and position
   MemoryContext memory = CurrentMemoryContext;
 };
 
@@ -42,9 +42,8 @@ class RowDefaults {
  public:
   RowDefaults(const TableDef& table, Relation relation, std::span<const SkippedColumn> skipped);
 
-  void complete(rows::MergedRow& row);
-  // Takes the values that were drawn for the entry before. A trial adds those that it draws.
-  void complete(rows::MergedRow& row, uint32 entry, DrawnValues& drawn, bool is_trial);
+  // With `drawn`, it takes the values that were drawn for the entry before. A trial adds those that it draws.
+  void complete(rows::MergedRow& row, DrawnValues* drawn = nullptr, uint32 entry = 0, bool is_trial = false);
 
  private:
   struct Gap {
@@ -54,8 +53,6 @@ class RowDefaults {
     std::string context;
   };
   Expr* expression_for(const Gap& gap) const;
-  template <typename ValueFor>
-  void fill_gaps(rows::MergedRow& row, ValueFor value_for);
 
   const TableDef& table_;
   Relation relation_;

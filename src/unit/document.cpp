@@ -38,7 +38,6 @@ class Document {
     }
     for (size_t number = 0; number < model.links.size(); ++number) {
       const Link& link = model.links[number];
-
       if (link.parent != none && link.population->adds_rows()) {
         links_below_[link.parent].push_back(number);
       }
@@ -67,9 +66,8 @@ class Document {
   struct Table {
     Table(const Model& model, size_t number)
         : definition(model.tables[number]),
-          key_columns(definition.first_key()),
-          key_reader(key_columns),
-          keys(key_columns),
+          key_reader(definition.first_key()),
+          keys(definition.first_key()),
           children(child_tables(model, number)),
           owned(definition,
                 keys_for(model, children, &definition, number == model.root ? Names{"_referenced"} : Names{})) {}
@@ -83,7 +81,6 @@ class Document {
     }
 
     const TableDef& definition;
-    Columns key_columns;
     rows::KeyReader key_reader;
     rows::KeySet keys;  // by row, for sorting
     std::vector<size_t> children;
@@ -118,8 +115,7 @@ class Document {
                           : table.referenced ? *table.referenced
                                              : table.referenced.emplace(table.definition, Names{});
     table.rows.push_back({converter.convert(row), owned ? link.parent : none, parent});
-    if (const rows::Key key = table.key_columns.empty() ? nullptr : table.key_reader.read(row);
-        key != nullptr && table.keys.insert(key).second) {
+    if (table.keys.insert(table.key_reader.read(row)).second) {
       table.keyed.push_back(table.rows.size() - 1);
     } else {
       table.keyless.push_back(table.keys.skip_number());
@@ -180,7 +176,6 @@ class Document {
   std::vector<std::vector<uint32>> parents_;  // by link and key
   MemoryContext memory_ = CurrentMemoryContext;
   std::deque<Table> tables_;
-
   std::vector<std::vector<size_t>> links_below_;  // by table
   Names referenced_keys_;
 };

@@ -38,14 +38,13 @@ Duty duty_of(const Model& model, const Link& link, rows::Key id, const Instance&
 
 // With no stored copy, a function that holds back the root cannot be followed, for any population that it decides on.
 void release_first_sync(const Model& model, std::vector<Duty>& duties) {
-  const auto root = std::ranges::find_if(model.links, [](const Link& link) {
-    return link.parent == none && link.population->enabled && link.population->adds_rows();
-  });
-  if (root == model.links.end() || duties[root - model.links.begin()] != Duty::held) {
+  const size_t root = model.first_root_link();
+  if (root == none || duties[root] != Duty::held) {
     return;
   }
   for (size_t link = 0; link < duties.size(); ++link) {
-    if (duties[link] == Duty::held && freshness_of(model, model.links[link]) == freshness_of(model, *root)) {
+    if (duties[link] == Duty::held &&
+        freshness_of(model, model.links[link]) == freshness_of(model, model.links[root])) {
       duties[link] = Duty::runs;
     }
   }

@@ -1,4 +1,4 @@
-// The rows of a unit's instance table.
+// Reads, locks and writes the rows of a unit's instance table. A call holds an instance's row lock for its whole turn.
 #include "unit/instances.hpp"
 
 #include "write/local_target.hpp"
@@ -70,11 +70,9 @@ void set_lagging(const Model& model, const Instance& instance, const std::vector
 
 std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const rows::KeySet& ids) {
   const Columns id{&model.instance_table.columns[instance_id]};
-  std::vector<uint32> originals;
-  const rows::KeySet keys = rows::convert_keys(ids, model.id_columns(), id, originals);
   std::vector<Instance> instances(ids.size());
-  reader.scan(id, keys,
-              [&](rows::Place place, Row row, uint32 key) { read_row(place, row, instances[originals[key]]); });
+  reader.scan_some(id, ids, ids.numbers(),
+                   [&](rows::Place place, Row row, uint32 key) { read_row(place, row, instances[key]); });
   return instances;
 }
 
@@ -145,11 +143,9 @@ void record_instances(const Model& model, const rows::KeySet& ids, const std::ve
   const write::LocalTable table(checked_table(model));
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
   write::TableWriter writer(table, CMD_UPDATE, write::Triggers::none, snapshot.get());
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   for (uint32 id = 0; id < ids.size(); ++id) {
-    pg::check_for_interrupts();
-    row_memory.reset();
+    memory.next_row();
     const Instance& instance = instances[id];
     if (endings[id] == Ending::synced) {
       std::array<Datum, column_count> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
@@ -178,6 +174,43 @@ void mark_written_roots(const Model& model, const rows::KeySet& written, const r
                   " (id, stored) SELECT pg_catalog.unnest($1), false ON CONFLICT DO NOTHING"),
               {id_array(model, written)});
   }
+}
+
+Names id_texts(const rows::KeySet& ids) {
+  pg::LocalSettings settings;
+  settings.set("timezone", "UTC");
+  const pg::PortableValues portable;
+  Names texts;
+  for (uint32 id = 0; id < ids.size(); ++id) {
+    pg::check_for_interrupts();
+    texts.push_back(ids.text(id));
+  }
+  return texts;
+}
+
+Names sorted_ids(const rows::KeySet& ids, int64 limit) {
+  std::vector<uint32> order = ids.numbers();
+  std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
+  order.resize(std::min<int64>(ids.size(), limit));
+  Names items;
+  for (const uint32 id : order) {
+    pg::check_for_interrupts();
+    items.push_back(ids.text(id));
+  }
+  return items;
+}
+
+rows::KeySet id_set(const Model& model, std::span<const std::string> texts, std::vector<uint32>* numbers) {
+  const pg::PortableValues portable;
+  rows::KeySet ids(model.id_columns());
+  for (const std::string& text : texts) {
+    const Datum id = pg::Value::parse(model.id->base_type, text).datum();
+    const uint32 number = ids.insert(&id).first;
+    if (numbers != nullptr) {
+      numbers->push_back(number);
+    }
+  }
+  return ids;
 }
 
 }  // namespace lu::unit

@@ -58,17 +58,16 @@ rows::KeySet read_stored_ids(const Model& model);
 
 enum class Ending : std::uint8_t { synced, left_alone, deleted };
 
-// Ends the turn of locked instances. `endings` is by id.
+// Ends the turn of locked instances. `endings` is by id, and the rest is for those that were synced.
 void record_instances(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
-                      const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now);
+                      const std::vector<Ending>& endings, const std::vector<Duty>& duties = {}, TimestampTz now = 0);
 
 void record_generated(const Model& model, const rows::KeySet& ids);
 
 // Notes which root rows are here because a sync wrote them, though they are no stored instance's.
 void mark_written_roots(const Model& model, const rows::KeySet& written, const rows::KeySet& deleted);
 
-// In ids.cpp.
-
+// The text that jobs and tasks keep, which does not depend on the session's settings.
 Names id_texts(const rows::KeySet& ids);
 // The lowest `limit` of them in order, as this session writes them.
 Names sorted_ids(const rows::KeySet& ids, int64 limit = INT64_MAX);

@@ -9,15 +9,13 @@ Item* allocate(size_t count) {
   return static_cast<Item*>(pg::call(palloc0, sizeof(Item) * count));
 }
 
-JsonbValue string_value(const char* text, size_t length) noexcept {
+JsonbValue string_value(const char* text) noexcept {
   JsonbValue value{};
   value.type = jbvString;
   value.val.string.val = const_cast<char*>(text);
-  value.val.string.len = static_cast<int>(length);
+  value.val.string.len = static_cast<int>(strlen(text));
   return value;
 }
-
-JsonbValue string_value(const char* text) noexcept { return string_value(text, strlen(text)); }
 
 JsonbValue number_value(Numeric number) noexcept {
   JsonbValue value{};
@@ -67,10 +65,8 @@ JsonbValue make_array(const std::vector<JsonbValue>& elements) {
   return array;
 }
 
-JsonRows::JsonRows(const TableDef& table, const Names& extra_keys) : table_(table), to_jsonb_(table.columns.size()) {
-  for (const Column& column : table.columns) {
-    keys_.push_back(column.name);
-  }
+JsonRows::JsonRows(const TableDef& table, const Names& extra_keys)
+    : table_(table), keys_(names_of(table.all_columns())), to_jsonb_(table.columns.size()) {
   keys_.insert(keys_.end(), extra_keys.begin(), extra_keys.end());
   pattern_ = make_object(keys_, places_);
   for (size_t key = 0; key < extra_keys.size(); ++key) {

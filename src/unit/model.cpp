@@ -19,7 +19,7 @@ Cache& cache() {
 
 void invalidate(Datum /*argument*/, Oid table) {
   for (const auto& [name, model] : cache()) {
-    if (table == InvalidOid || std::ranges::binary_search(model->watched, table)) {
+    if (table == InvalidOid || model->watched.contains(table)) {
       model->is_valid = false;
     }
   }
@@ -36,16 +36,9 @@ void listen_for_changes() {
   }
 }
 
-void watch(Model& model, Oid table) {
-  const auto at = std::ranges::lower_bound(model.watched, table);
-  if (at == model.watched.end() || *at != table) {
-    model.watched.insert(at, table);
-  }
-}
-
 void lock_and_watch(Model& model, Oid oid) {
   pg::call(LockRelationOid, oid, AccessShareLock);
-  watch(model, oid);
+  model.watched.insert(oid);
   const char kind = pg::call(get_rel_relkind, oid);
   if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || pg::call(get_rel_relispartition, oid)) {
     const char* const name = pg::call(get_rel_name, oid);
@@ -58,7 +51,7 @@ void lock_and_watch(Model& model, Oid oid) {
   const List* const partitions =
       kind == RELKIND_PARTITIONED_TABLE ? pg::call(find_all_inheritors, oid, AccessShareLock, nullptr) : NIL;
   for (int i = 1; i < list_length(partitions); ++i) {
-    watch(model, list_nth_oid(partitions, i));
+    model.watched.insert(list_nth_oid(partitions, i));
   }
   catalog::check_is_not_distributed(oid);
 }
@@ -124,13 +117,11 @@ void resolve(Model& model) {
     throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " has no populations"))
         .with_hint("If a restore was cut short, repeat it. Otherwise drop the unit and create it again.");
   }
-  std::vector<Oid> oids;
+  std::set<Oid> tables;
   for (const Population& population : model.unit.populations) {
-    oids.push_back(population.target);
-    oids.push_back(population.is_root() ? model.unit.root : population.parent);
+    tables.insert({population.target, population.is_root() ? model.unit.root : population.parent});
   }
-  std::ranges::sort(oids);
-  oids.erase(std::unique(oids.begin(), oids.end()), oids.end());
+  const std::vector<Oid> oids(tables.begin(), tables.end());
   for (const Oid oid : oids) {
     lock_and_watch(model, oid);
   }
@@ -142,8 +133,8 @@ void resolve(Model& model) {
   model.references = write::References(model.tables);
   // A key holds the column names of its other end too, which may be outside the unit.
   for (const write::Reference& reference : model.references.all) {
-    watch(model, reference.key.child);
-    watch(model, reference.key.parent);
+    model.watched.insert(reference.key.child);
+    model.watched.insert(reference.key.parent);
   }
   model.skipped_columns = catalog::read_skipped_columns(oids);
   resolve_links(model);
@@ -163,7 +154,7 @@ std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, bool checks_ri
   try {
     const pg::Memory memory;
     const pg::UseMemory use(memory);
-    watch(*model, catalog::definitions_table());
+    model->watched.insert(catalog::definitions_table());
     model->unit = catalog::read_unit(name);
     if (checks_rights) {
       catalog::check_may_run(model->unit);
@@ -226,6 +217,19 @@ std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_ri
 size_t Model::table_number(Oid table) const {
   const auto found = std::ranges::lower_bound(tables, table, {}, &TableDef::oid);
   return found != tables.end() && found->oid == table ? found - tables.begin() : none;
+}
+
+size_t Model::first_root_link() const {
+  const auto found = std::ranges::find_if(links, [](const Link& link) {
+    return link.is_root() && link.population->enabled && link.population->adds_rows();
+  });
+  return found == links.end() ? none : found - links.begin();
+}
+
+std::vector<Link> Model::links_where(bool (Population::*test)() const) const {
+  std::vector<Link> chosen;
+  std::ranges::copy_if(links, std::back_inserter(chosen), test, &Link::population);
+  return chosen;
 }
 
 std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock) { return open(unit, lock, true); }

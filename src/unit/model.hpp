@@ -42,6 +42,10 @@ enum class Duty : std::uint8_t {
 struct Model {
   [[nodiscard]] Columns id_columns() const { return {id}; }
   [[nodiscard]] size_t table_number(Oid table) const;
+  // The first root link that is enabled and adds rows, or none.
+  [[nodiscard]] size_t first_root_link() const;
+  // Those whose population passes a test such as owns_rows().
+  [[nodiscard]] std::vector<Link> links_where(bool (Population::*test)() const) const;
 
   Unit unit;
   std::vector<TableDef> tables;  // in OID order
@@ -60,7 +64,7 @@ struct Model {
   std::unique_ptr<pg::KeptStatement> lock_instances;
   int cautious_syncs = 0;  // so many more keep the source's transaction open after their flight
 
-  std::vector<Oid> watched;  // sorted
+  std::set<Oid> watched;  // a change of one of these tables makes it invalid
   bool is_complete = false;
   bool is_valid = true;
 };
@@ -84,15 +88,13 @@ std::string population_label(const Unit& unit, const Population& population);
 Names link_columns(const Unit& unit, const Population& population);
 
 // Refuses a source table that is missing, and a table or query that lacks a link column or has a target's column twice.
-void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& shape);
+void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& from);
 
 // In retry.cpp.
 
 // Runs `attempt` in a subtransaction, and again if it fails for a reason that a new start can cure: a change of the
 // source's tables, a dead kept connection, or another transaction's write to the same rows.
 void with_retries(const Model& model, const std::function<void()>& attempt);
-
-// In timeout.cpp.
 
 // Runs `work`, and rolls it back with an error if it takes longer than the unit's sync_timeout.
 void within_timeout(const Unit& unit, const std::function<void()>& work);

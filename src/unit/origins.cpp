@@ -34,23 +34,23 @@ Names link_columns(const Unit& unit, const Population& population) {
   return population.is_root() ? Names{unit.id_column} : population.columns;
 }
 
-void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& shape) {
+void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& from) {
   const source::Origin origin = origin_of(unit, population, target);
   const std::string what = origin.query.empty() ? cat("source table ", origin.schema, ".", origin.table) : "the query";
-  if (!shape.exists) {
+  if (!from.exists) {
     throw Error(sqlstate::undefined_table, cat(what, " of ", origin.context, " does not exist on server ",
                                                in_quotes(source_name(unit, population))))
         .with_hint("Name the right table with source_schema or source_table, or drop the population.");
   }
   for (const std::string& column : link_columns(unit, population)) {
-    if (shape.find(column) == nullptr) {
+    if (from.find(column) == nullptr) {
       throw Error(sqlstate::undefined_column,
                   cat(what, " of ", origin.context, " lacks its link column ", in_quotes(column)))
           .with_hint("Columns match by name. Use a query that returns a column of this name.");
     }
   }
-  for (const Column& column : shape.columns) {
-    if (shape.find(column.name) != &column && target.find(column.name) != nullptr) {
+  for (const Column& column : from.columns) {
+    if (from.find(column.name) != &column && target.find(column.name) != nullptr) {
       throw Error(sqlstate::invalid_definition,
                   cat(what, " of ", origin.context, " returns column ", in_quotes(column.name), " twice"))
           .with_hint("Select each of the target's columns once.");

@@ -16,24 +16,19 @@ Store::Store(const Model& model, const std::vector<Columns>& keys, std::span<con
 void Store::record_roots(const write::Changes& root_changes, rows::KeySet still_here) {
   write::TargetTable& roots = tables[model_.root];
   rows::KeyReader id_of(model_.id_columns());
-  const auto add = [&](rows::KeySet& ids, rows::Row row) {
-    if (const rows::Key id = id_of.read(row); id != nullptr) {
-      ids.insert(id);
-    }
-  };
   rows::MergedRow merged(roots.staged.width());
   for (const std::vector<uint32>* entries : {&root_changes.inserts, &root_changes.updates}) {
     for (const uint32 entry : *entries) {
       if (!roots.staged.judge(entry).owned) {
         roots.staged.merge(entry, merged);
-        add(still_here, merged.row());
+        still_here.insert(id_of.read(merged.row()));
       }
     }
   }
   rows::KeySet deleted(model_.id_columns());
   write::RowReader present = reader(model_.root);
   for (const uint32 entry : root_changes.deletes) {
-    add(deleted, present.read(roots.staged[entry].place));
+    deleted.insert(id_of.read(present.read(roots.staged[entry].place)));
   }
   mark_written_roots(model_, still_here, deleted);
 }

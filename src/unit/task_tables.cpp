@@ -45,6 +45,12 @@ std::vector<pg::Row> TaskTables::query(const std::string& sql, const pg::Row& pa
   return pg::query(sql, parameters);
 }
 
+Names first_texts(const std::vector<pg::Row>& rows) {
+  Names texts;
+  std::ranges::transform(rows, std::back_inserter(texts), [](const pg::Row& row) { return row.front().text(); });
+  return texts;
+}
+
 std::optional<TaskTables> find_task_tables(const std::string& unit) {
   std::vector<TaskTables> states = read_task_tables("unit = $1", Value::of(unit));
   return states.empty() ? std::nullopt : std::optional(std::move(states.front()));

@@ -17,6 +17,9 @@ struct TaskTables {
   std::string history;
 };
 
+// The text of each row's first value.
+Names first_texts(const std::vector<pg::Row>& rows);
+
 std::optional<TaskTables> find_task_tables(const std::string& unit);
 // Of the units whose versions may hold rows of one of these tables.
 std::vector<TaskTables> task_tables_with_versions_of(const std::vector<Oid>& tables);

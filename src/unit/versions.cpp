@@ -39,11 +39,9 @@ class VersionTarget final : public write::Target {
         ids_(ids),
         creator_(creator),
         outputs_(model.tables.size()),
-        counts_(model.tables.size()),
         insert_(cat("INSERT INTO ", tables.versions, " VALUES ($1, $2, $3, $4, $5, $6, $7, statement_timestamp(), ",
                     "(SELECT expires_at FROM ", tables.versions, " WHERE version = $1 ORDER BY id LIMIT 1))")) {
     for (size_t table = 0; table < outputs_.size(); ++table) {
-      counts_[table].table = model.tables[table].oid;
       for (const Column& column : model.tables[table].columns) {
         outputs_[table].push_back(pg::output_function(column.type));
       }
@@ -66,12 +64,11 @@ class VersionTarget final : public write::Target {
                           ? std::nullopt
                           : Cells::value_type(pg::call(OutputFunctionCall, output, row.values[column.position])));
     }
-    counts_[table].inserted = ++counts_[table].fetched;
   }
 
   std::vector<write::Counts> finish() override {
     store_pieces();
-    return counts_;
+    return {};
   }
 
  private:
@@ -92,7 +89,6 @@ class VersionTarget final : public write::Target {
   std::span<const std::string> ids_;
   Oid creator_;
   std::vector<std::vector<FmgrInfo>> outputs_;  // by table and column
-  std::vector<write::Counts> counts_;
   pg::KeptStatement insert_;
   uint32 entity_ = 0;
   std::map<std::pair<size_t, bool>, Cells> pieces_;  // of that entity
@@ -159,17 +155,11 @@ Version Version::to_write(const TaskTables& tables, std::string_view name) {
 }
 
 Version Version::find(const TaskTables& tables, const Unit& unit, std::string_view given) {
-  const std::string select = cat("SELECT DISTINCT version FROM ", tables.versions, " WHERE ", is_kept);
-  if (!tables
-           .query(cat("SELECT FROM ", tables.versions, " WHERE version = $1 AND ", is_kept, " LIMIT 1"),
-                  {Value::of(given)})
-           .empty()) {
+  const std::string kept = cat(" FROM ", tables.versions, " WHERE ", is_kept);
+  if (!tables.query(cat("SELECT", kept, " AND version = $1 LIMIT 1"), {Value::of(given)}).empty()) {
     return {tables, std::string(given)};
   }
-  Names names;
-  for (const pg::Row& row : tables.query(cat(select, " ORDER BY 1"))) {
-    names.push_back(row[0].text());
-  }
+  const Names names = first_texts(tables.query(cat("SELECT DISTINCT version", kept, " ORDER BY 1")));
   if (std::optional<std::string> name = match_name(names, given)) {
     return {tables, std::move(*name)};
   }
@@ -178,12 +168,8 @@ Version Version::find(const TaskTables& tables, const Unit& unit, std::string_vi
 }
 
 Names Version::ids() const {
-  Names ids;
-  for (const pg::Row& row : tables_.query(
-           cat("SELECT DISTINCT id FROM ", tables_.versions, " WHERE version = $1 ORDER BY 1"), {Value::of(name_)})) {
-    ids.push_back(row[0].text());
-  }
-  return ids;
+  return first_texts(tables_.query(cat("SELECT DISTINCT id FROM ", tables_.versions, " WHERE version = $1 ORDER BY 1"),
+                                   {Value::of(name_)}));
 }
 
 void Version::check_may_change(Oid role) const {
@@ -242,9 +228,8 @@ std::vector<pg::Row> list_versions(const TaskTables& tables) {
 }
 
 void drop_from_versions(const std::vector<Oid>& tables) {
-  const std::vector<Datum> oids(tables.begin(), tables.end());
-  for (const TaskTables& tables : task_tables_with_versions_of(tables)) {
-    tables.query(cat("DELETE FROM ", tables.versions, " WHERE target::oid = ANY ($1)"), {Value::array(OIDOID, oids)});
+  for (const TaskTables& of_unit : task_tables_with_versions_of(tables)) {
+    of_unit.query(cat("DELETE FROM ", of_unit.versions, " WHERE target::oid = ANY ($1)"), {Value::of(tables)});
   }
 }
 

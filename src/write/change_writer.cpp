@@ -7,8 +7,6 @@ void ChangeWriter::begin(CmdType command) {
   writer_ = std::make_unique<TableWriter>(table_, command, options_.triggers, snapshot_);
 }
 
-void ChangeWriter::end() { std::exchange(writer_, nullptr)->finish(); }
-
 void ChangeWriter::note(uint16 leaf, const rows::Row* written, const rows::Row* old) {
   if (options_.keys != nullptr && written != nullptr) {
     options_.keys->note_written(options_.table, table_.layout(), leaf, *written, old);

@@ -29,7 +29,7 @@ class ChangeWriter {
 
   // Each kind of change is one statement, with its statement triggers.
   void begin(CmdType command);
-  void end();
+  void end() { std::exchange(writer_, nullptr)->finish(); }
 
   void remove(rows::Place place);
   // Makes `wanted` the whole new row. Returns false, and writes nothing, if the row has to be deleted and inserted

@@ -89,24 +89,22 @@ void match_by_value(rows::StagedTable& staged, PresentRows& present) {
   // Suppliers may give different columns, and each set of columns is matched by itself.
   std::map<std::vector<int>, ValueMatcher> matchers;
   rows::MergedRow merged(staged.width());
-  pg::Memory row_memory;
-  const auto with_row_memory = [&](const auto& work) {
-    pg::check_for_interrupts();
-    row_memory.reset();
-    const pg::UseMemory use(row_memory);
-    work();
-  };
+  MemoryContext lasting_memory = CurrentMemoryContext;
+  rows::RowMemory memory;
   for (size_t i = 0; !unpaired.empty() && i < wanted.size(); ++i) {
-    with_row_memory([&] { staged.merge(wanted[i], merged); });
+    memory.next_row();
+    staged.merge(wanted[i], merged);
+    const pg::UseMemory use(lasting_memory);
     matchers.try_emplace({merged.given.begin(), merged.given.end()}, staged.layout(), merged.given)
         .first->second.add_wanted(merged.row(), wanted[i]);
   }
-  for (auto& entry : matchers) {
+  for (auto& [positions, matcher] : matchers) {
     std::erase_if(unpaired, [&](uint32 local) { return !staged[local].place.exists(); });
     for (const uint32 local : unpaired) {
-      with_row_memory([&] { entry.second.add_present(present.read(staged[local].place), local); });
+      memory.next_row();
+      matcher.add_present(present.read(staged[local].place), local);
     }
-    entry.second.for_each_wanted([&](Row, int64 fetched, std::optional<int64> local) {
+    matcher.for_each_wanted([&](Row, int64 fetched, std::optional<int64> local) {
       if (local) {
         staged.join(fetched, *local);
       }
@@ -122,8 +120,7 @@ bool is_leaving(const rows::Entry& entry, const rows::Verdict& verdict) {
 Changes diff(rows::StagedTable& staged, PresentRows& present, int64 below_order) {
   Changes changes;
   rows::MergedRow merged(staged.width());
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   // Most rows that have not changed are told by their bytes, without taking either apart.
   const auto differs = [&](uint32 number) {
     const rows::Place place = staged[number].place;
@@ -135,7 +132,7 @@ Changes diff(rows::StagedTable& staged, PresentRows& present, int64 below_order)
     return !merged.given.empty() && !same_values(staged.layout(), merged.given, merged.row(), present.read(place));
   };
   for (uint32 number = 0; number < staged.size(); ++number) {
-    pg::check_for_interrupts();
+    memory.next_row();
     pg::progress::count_row(staged.table().oid);
     rows::Entry& entry = staged[number];
     const bool is_local = entry.place.exists();
@@ -153,7 +150,6 @@ Changes diff(rows::StagedTable& staged, PresentRows& present, int64 below_order)
     } else if (is_local && verdict.fetched) {
       ++changes.unchanged;
     }
-    row_memory.reset();
   }
   return changes;
 }
@@ -165,8 +161,7 @@ void merge_with_present(TupleDesc layout, Row old, rows::MergedRow& merged, std:
   // An equal value keeps its old datum too, which spares writing it to the TOAST table again.
   for (int position = 0; position < layout->natts; ++position) {
     if (std::ranges::find(changed, position) == changed.end()) {
-      merged.values[position] = old.values[position];
-      merged.nulls[position] = old.nulls[position];
+      merged.copy(position, old);
     }
   }
 }
@@ -174,11 +169,9 @@ void merge_with_present(TupleDesc layout, Row old, rows::MergedRow& merged, std:
 void for_each_final_row(rows::StagedTable& staged, PresentRows& present,
                         const std::function<void(Row, const rows::Verdict&)>& visit) {
   rows::MergedRow merged(staged.width());
-  pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  rows::RowMemory memory;
   for (uint32 number = 0; number < staged.size(); ++number) {
-    pg::check_for_interrupts();
-    row_memory.reset();
+    memory.next_row();
     const rows::Entry& entry = staged[number];
     const rows::Verdict verdict = staged.merge(number, merged);
     if (!verdict.supplied && (merged.given.empty() || is_leaving(entry, verdict))) {
@@ -188,8 +181,7 @@ void for_each_final_row(rows::StagedTable& staged, PresentRows& present,
       const Row old = present.read(entry.place);
       for (int position = 0; position < staged.width(); ++position) {
         if (merged.nulls[position] && std::ranges::count(merged.given, position) == 0) {
-          merged.values[position] = old.values[position];
-          merged.nulls[position] = old.nulls[position];
+          merged.copy(position, old);
         }
       }
     }

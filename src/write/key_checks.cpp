@@ -99,6 +99,12 @@ struct KeyChecks::Proof {
   std::unique_ptr<NotedKeys> gone;  // removed, and not there again
 };
 
+std::vector<uint32> KeyLookup::open_keys() const {
+  std::vector<uint32> numbers = keys.numbers();
+  std::erase_if(numbers, [&](uint32 key) { return found[key]; });
+  return numbers;
+}
+
 Error Violation::error(const std::string& subject) const {
   Error error(sqlstate::foreign_key_violation,
               cat(subject, " violates foreign key constraint ", in_quotes(reference.key.name)));
@@ -181,9 +187,7 @@ void KeyChecks::note_removed(size_t table, TupleDesc layout, uint16 leaf, Row ro
     if (const KeyEnd& parent = references_.all[number].parent;
         !proofs_[number].is_joined && concerns(parent, layout, leaf, row, other)) {
       NotedKeys& removed = noted(number, &Proof::removed, parent.columns);
-      if (const Key key = removed.reader.read(row); key != nullptr) {
-        removed.add(key);
-      }
+      removed.add(removed.reader.read(row));
     }
   }
 }
@@ -242,13 +246,8 @@ void KeyChecks::run() {
     }
   }
   const auto report = [&](Violation::Kind kind, const KeyLookup& lookup, uint32 key) {
-    report_({kind,
-             lookup.reference,
-             references_.all[lookup.reference],
-             lookup.columns,
-             lookup.keys[key],
-             {},
-             lookup.holder});
+    const size_t number = lookup.reference;
+    report_({kind, number, references_.all[number], lookup.columns, lookup.keys[key], {}, lookup.holder});
   };
   // The child table may have no index for the key, so it is searched only for the values that have really gone.
   look_up(&Proof::removed, KeyLookup::Purpose::returned, [&](const KeyLookup& lookup, uint32 key) {

@@ -24,6 +24,9 @@ struct KeyLookup {
     parents,   // does the parent have a key that the child needs?
   };
 
+  // The numbers of the keys that have not been found yet.
+  [[nodiscard]] std::vector<uint32> open_keys() const;
+
   size_t reference;
   Purpose purpose;
   const Columns& columns;  // the keys' own, which may differ in type from those that are searched

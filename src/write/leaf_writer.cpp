@@ -69,10 +69,7 @@ TupleTableSlot* LeafWriter::load(TupleTableSlot* row) noexcept {
   if (leaf_.to_leaf != nullptr) {
     execute_attr_map_slot(leaf_.to_leaf, row, slot_);
   } else {
-    ExecClearTuple(slot_);
-    std::copy_n(row->tts_values, row->tts_nvalid, slot_->tts_values);
-    std::copy_n(row->tts_isnull, row->tts_nvalid, slot_->tts_isnull);
-    ExecStoreVirtualTuple(slot_);
+    rows::store_in_slot({row->tts_values, row->tts_isnull}, slot_);
   }
   slot_->tts_tableOid = RelationGetRelid(leaf_.relation);
   return slot_;

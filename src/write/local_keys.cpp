@@ -24,15 +24,6 @@ OpenEnd::OpenEnd(std::span<const TableDef> tables, const Reference& reference, b
       local(own_table ? *own_table : tables[(is_parent ? reference.parent : reference.child).table]),
       columns(local.table().find_all(is_parent ? reference.key.parent_columns : reference.key.child_columns)) {}
 
-void OpenEnd::scan(const rows::KeySet& keys, const Columns& from, Snapshot snapshot,
-                   const RowReader::Visitor& visit) const {
-  std::vector<uint32> originals;
-  const rows::KeySet converted = convert_keys(keys, from, columns, originals);
-  RowReader(local, snapshot).scan(columns, converted, [&](rows::Place place, rows::Row row, uint32 key) {
-    visit(place, row, originals[key]);
-  });
-}
-
 OpenEnd LocalKeyFinder::open(size_t reference, bool is_parent) const {
   return {tables_, references_.all[reference], is_parent, seen_ == nullptr ? AccessShareLock : RowShareLock};
 }
@@ -47,7 +38,7 @@ void LocalKeyFinder::look_up(std::span<KeyLookup> lookups) {
       lock_parents(lookup);
     } else {
       open(lookup.reference, true)
-          .scan(lookup.keys, lookup.columns, latest.get(),
+          .scan(lookup.keys, lookup.open_keys(), latest.get(),
                 [&](rows::Place, rows::Row, uint32 key) { lookup.found[key] = true; });
     }
   }
@@ -59,7 +50,7 @@ void LocalKeyFinder::find_children(KeyLookup& lookup, Snapshot snapshot) const {
   const bool may_show = Rights(table).may_read();
   RowReader now(child.local, snapshot);
   uint32 first = rows::absent;
-  child.scan(lookup.keys, lookup.columns, snapshot, [&](rows::Place place, rows::Row row, uint32 key) {
+  child.scan(lookup.keys, lookup.open_keys(), snapshot, [&](rows::Place place, rows::Row row, uint32 key) {
     lookup.found[key] = true;
     if (key >= first) {
       return;
@@ -74,34 +65,23 @@ void LocalKeyFinder::find_children(KeyLookup& lookup, Snapshot snapshot) const {
   });
 }
 
-// Keys that are found already are left out.
 void LocalKeyFinder::lock_parents(KeyLookup& lookup) const {
-  rows::KeySet keys(lookup.columns);
-  std::vector<uint32> numbers;
-  for (uint32 key = 0; key < lookup.keys.size(); ++key) {
-    if (!lookup.found[key]) {
-      keys.insert(lookup.keys[key]);
-      numbers.push_back(key);
-    }
-  }
-  if (keys.empty()) {
+  if (lookup.open_keys().empty()) {
     return;
   }
   const OpenEnd parent = open(lookup.reference, true);
   const pg::HeldSnapshot current = pg::HeldSnapshot::of_statement();
   RowReader locker(parent.local, current.get());
-  parent.scan(keys, lookup.columns, current.get(), [&](rows::Place place, rows::Row, uint32 key) {
+  parent.scan(lookup.keys, lookup.open_keys(), current.get(), [&](rows::Place place, rows::Row, uint32 key) {
     locker.lock(place, LockTupleKeyShare);
-    lookup.found[numbers[key]] = true;
+    lookup.found[key] = true;
   });
-  if (std::count(lookup.found.begin(), lookup.found.end(), false) > 0) {
-    // If it was here when the sync looked, and the sync left it alone, another transaction has taken it away.
-    parent.scan(keys, lookup.columns, seen_, [&](rows::Place place, rows::Row, uint32 key) {
-      if (!lookup.found[numbers[key]] && locker.was_changed_by_another_transaction(place)) {
-        throw concurrent_change(parent.local.table());
-      }
-    });
-  }
+  // If one was here when the sync looked, and the sync left it alone, another transaction has taken it away.
+  parent.scan(lookup.keys, lookup.open_keys(), seen_, [&](rows::Place place, rows::Row, uint32) {
+    if (locker.was_changed_by_another_transaction(place)) {
+      throw concurrent_change(parent.local.table());
+    }
+  });
 }
 
 // The server's own join is a query, so it would miss the rows that forced row security hides from a table's owner. It

@@ -13,8 +13,10 @@ namespace lu::write {
 struct OpenEnd {
   OpenEnd(std::span<const TableDef> tables, const Reference& reference, bool is_parent, LOCKMODE lock);
 
-  // Visits the rows with one of `keys`, which are values of `from`.
-  void scan(const rows::KeySet& keys, const Columns& from, Snapshot snapshot, const RowReader::Visitor& visit) const;
+  void scan(const rows::KeySet& keys, std::span<const uint32> numbers, Snapshot snapshot,
+            const RowReader::Visitor& visit) const {
+    RowReader(local, snapshot).scan_some(columns, keys, numbers, visit);
+  }
 
   std::optional<TableDef> own_table;
   LocalTable local;

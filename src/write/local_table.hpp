@@ -1,11 +1,11 @@
+// An open table with its leaf partitions and their indexes. All of them are opened at once, so that the table can be
+// used in subtransactions that are rolled back.
 #pragma once
 
 #include "pg/base.hpp"
 
 namespace lu::write {
 
-// An open table with its leaf partitions and their indexes. It opens all of them at once, so that it can be used in
-// subtransactions that are rolled back.
 class LocalTable : NonCopyable {
  public:
   struct Leaf {

@@ -172,7 +172,7 @@ class LocalTarget::TableChange {
         writer_.merge_with_old(place, merged_);
       } else {
         rights_.require(ACL_INSERT, merged_.given);
-        defaults.complete(merged_, entry, table_.drawn, is_trial_);
+        defaults.complete(merged_, &table_.drawn, entry, is_trial_);
       }
       if (const auto other = target_.careful_ ? writer_.find_conflict(merged_.row()) : std::nullopt) {
         written_.conflicts.push_back(conflict_at(*other));
@@ -203,7 +203,7 @@ class LocalTarget::TableChange {
                 "Change or delete one of them, or sync the instance that the second belongs to in the same call.");
     error.schema = table.schema;
     error.table = table.name;
-    if (RowReader(table_.local, target_.snapshot).try_read(place)) {
+    if (target_.reader(number_).try_read(place)) {
       return {number_, table_.staged.add_local(place, other), std::move(error)};
     }
     if (any_version.was_written_by_this_transaction(place)) {
@@ -232,18 +232,15 @@ void TargetTable::match_by_key(Snapshot snapshot) {
   }
   const pg::Memory memory;
   const pg::UseMemory use(memory);
-  rows::KeySet keys(staged.key_columns());
   std::vector<uint32> entries;
   for (uint32 entry = std::exchange(matched, staged.size()); entry < staged.size(); ++entry) {
     if (staged[entry].has_key && !staged[entry].place.exists()) {
-      keys.insert(staged.keys()[entry]);
       entries.push_back(entry);
     }
   }
-  if (!keys.empty()) {
-    RowReader(local, snapshot).scan(staged.key_columns(), keys, [&](rows::Place place, rows::Row, uint32 key) {
-      staged[entries[key]].place = place;
-    });
+  if (!entries.empty()) {
+    const auto match = [&](rows::Place place, rows::Row, uint32 entry) { staged[entry].place = place; };
+    RowReader(local, snapshot).scan_some(staged.key_columns(), staged.keys(), entries, match);
   }
 }
 
@@ -278,18 +275,13 @@ void LocalTarget::match_by_value() {
   }
 }
 
-Changes LocalTarget::diff(size_t table, int64 below_order) {
-  if (tables[table].staged.size() == 0) {
-    return {};
-  }
-  RowReader present = reader(table);
-  return write::diff(tables[table].staged, present, below_order);
-}
-
-std::vector<Changes> LocalTarget::diff() {
+std::vector<Changes> LocalTarget::diff(int64 below_order, const TableFilter& is_needed) {
   std::vector<Changes> changes(size());
   for (size_t table = 0; table < size(); ++table) {
-    changes[table] = diff(table, rows::StagedTable::every_order);
+    if (tables[table].staged.size() > 0 && (!is_needed || is_needed(definitions[table]))) {
+      RowReader present = reader(table);
+      changes[table] = write::diff(tables[table].staged, present, below_order);
+    }
   }
   return changes;
 }
@@ -307,12 +299,8 @@ std::vector<Counts> LocalTarget::finish() {
   return counts;
 }
 
-Written LocalTarget::try_out(int64 below_order, const std::function<bool(const TableDef&)>& is_needed,
-                             const std::function<void()>& read) {
-  std::vector<Changes> changes(size());
-  for (size_t table = 0; table < size(); ++table) {
-    changes[table] = is_needed(definitions[table]) ? diff(table, below_order) : Changes{};
-  }
+Written LocalTarget::try_out(int64 below_order, const TableFilter& is_needed, const std::function<void()>& read) {
+  std::vector<Changes> changes = diff(below_order, is_needed);
   return apply(changes, below_order, read);
 }
 

@@ -41,6 +41,8 @@ struct Written {
 
 class LocalTarget : public Target {
  public:
+  using TableFilter = std::function<bool(const TableDef&)>;
+
   // The tables are in OID order, which is the order in which all calls take their locks. `keys` is by table. Without
   // suppliers, rows come through add().
   LocalTarget(std::span<const TableDef> definitions, const References& references,
@@ -57,12 +59,11 @@ class LocalTarget : public Target {
   // A sync takes the steps of finish() itself, since it may have to read more between them.
   void match_by_key();
   void match_by_value();
-  std::vector<Changes> diff();
+  std::vector<Changes> diff(int64 below_order = rows::StagedTable::every_order, const TableFilter& is_needed = nullptr);
   Written write(std::vector<Changes>& changes) { return apply(changes, rows::StagedTable::every_order, nullptr); }
   // Lets `read` see the tables that it needs with the changes of the orders below one, unless there are conflicts, and
   // then takes the changes back.
-  Written try_out(int64 below_order, const std::function<bool(const TableDef&)>& is_needed,
-                  const std::function<void()>& read);
+  Written try_out(int64 below_order, const TableFilter& is_needed, const std::function<void()>& read);
 
   TargetTable& operator[](size_t table) { return tables[table]; }
   [[nodiscard]] size_t size() const { return tables.size(); }
@@ -71,7 +72,6 @@ class LocalTarget : public Target {
  private:
   class TableChange;
 
-  Changes diff(size_t table, int64 below_order);
   Written apply(std::vector<Changes>& changes, int64 below_order, const std::function<void()>& read);
   Written apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial);
 

@@ -53,8 +53,6 @@ void Rights::require_no_row_security() const {
   }
 }
 
-bool Rights::may_read() const { return may_select() && !has_row_security(); }
-
 void Rights::require_read() const {
   if (!may_select()) {
     throw denied(ACL_SELECT);

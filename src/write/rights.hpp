@@ -22,7 +22,7 @@ class Rights {
   void require_no_row_security() const;
 
   // Every row and column.
-  [[nodiscard]] bool may_read() const;
+  [[nodiscard]] bool may_read() const { return may_select() && !has_row_security(); }
   void require_read() const;
 
  private:

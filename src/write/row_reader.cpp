@@ -212,6 +212,20 @@ uint32 RowReader::scan(const Columns& columns, const KeySet& keys, const Visitor
   return search.to;
 }
 
+void RowReader::scan_some(const Columns& columns, const KeySet& keys, std::span<const uint32> numbers,
+                          const Visitor& visit) {
+  KeySet converted(columns);
+  std::vector<uint32> originals;
+  rows::KeyReader converter(keys.types(), columns);
+  for (const uint32 number : numbers) {
+    pg::check_for_interrupts();
+    if (converted.insert(converter.convert(keys[number])).second) {
+      originals.push_back(number);
+    }
+  }
+  scan(columns, converted, [&](Place place, Row row, uint32 key) { visit(place, row, originals[key]); });
+}
+
 bool RowReader::has_index(const Columns& columns) const {
   const KeySet keys(columns);
   for (size_t leaf = 0; leaf < slots_.size(); ++leaf) {

@@ -37,6 +37,9 @@ class RowReader final : public PresentRows, NonCopyable {
   // stops after `piece` keys. Returns the number at which to go on. The visitor may add to `keys`.
   uint32 scan(const Columns& columns, const rows::KeySet& keys, const Visitor& visit, uint32 from = 0,
               uint32 piece = UINT32_MAX);
+  // The same for the keys with these numbers. Their types may differ from the columns', so some may have no equal.
+  void scan_some(const Columns& columns, const rows::KeySet& keys, std::span<const uint32> numbers,
+                 const Visitor& visit);
   void scan_all(const Visitor& visit);
   // Whether scan() has an index for these columns in every leaf.
   [[nodiscard]] bool has_index(const Columns& columns) const;

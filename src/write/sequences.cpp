@@ -41,6 +41,17 @@ std::optional<int64> as_integer(Datum value, Oid type) {
   });
 }
 
+// Nothing if there is no such sequence.
+std::optional<SequenceFeed> find_feed(const Column* column, Oid sequence) {
+  HeapTuple tuple = sequence == InvalidOid ? nullptr : pg::call(SearchSysCache1, SEQRELID, ObjectIdGetDatum(sequence));
+  if (tuple == nullptr) {
+    return std::nullopt;
+  }
+  const auto form = *reinterpret_cast<Form_pg_sequence>(GETSTRUCT(tuple));
+  ReleaseSysCache(tuple);
+  return SequenceFeed{column, sequence, form.seqincrement, form.seqmin, form.seqmax, std::nullopt};
+}
+
 // Reading the row itself needs no privilege beyond the one to move the sequence.
 FormData_pg_sequence_data read_state(Oid sequence) noexcept {
   Relation relation = relation_open(sequence, RowExclusiveLock);
@@ -62,16 +73,12 @@ FormData_pg_sequence_data read_state(Oid sequence) noexcept {
 
 Sequences::Sequences(const LocalTable& table) {
   for (const Column& column : table.table().columns) {
-    if (column.generated || !(rows::is_integer(column.base_type) || column.base_type == NUMERICOID)) {
+    if (column.generated || !rows::is_exact_number(column.base_type)) {
       continue;
     }
     const Oid sequence = pg::call([&]() noexcept { return sequence_of(table.relation(), column); });
-    HeapTuple tuple =
-        sequence == InvalidOid ? nullptr : pg::call(SearchSysCache1, SEQRELID, ObjectIdGetDatum(sequence));
-    if (tuple != nullptr) {
-      const auto form = *reinterpret_cast<Form_pg_sequence>(GETSTRUCT(tuple));
-      ReleaseSysCache(tuple);
-      feeds_.push_back({&column, sequence, form.seqincrement, form.seqmin, form.seqmax, std::nullopt});
+    if (const std::optional<SequenceFeed> feed = find_feed(&column, sequence)) {
+      feeds_.push_back(*feed);
     }
   }
 }
@@ -97,47 +104,40 @@ void Sequences::note_written(rows::Row row) {
   }
 }
 
-void Sequences::advance() const {
-  for (const SequenceFeed& feed : feeds_) {
-    if (feed.furthest) {
-      advance(feed, *feed.furthest);
+void Sequences::advance() const { std::ranges::for_each(feeds_, &SequenceFeed::advance); }
+
+void Sequences::catch_up(Oid sequence, int64 last_value, bool is_called) {
+  if (std::optional<SequenceFeed> feed = find_feed(nullptr, sequence)) {
+    const int128 used = int128{last_value} - (is_called ? 0 : feed->increment > 0 ? 1 : -1);
+    if (used >= feed->min_value && used <= feed->max_value) {
+      feed->furthest = static_cast<int64>(used);
+      feed->advance();
     }
   }
 }
 
-void Sequences::catch_up(Oid sequence, int64 last_value, bool is_called) {
-  HeapTuple tuple = pg::call(SearchSysCache1, SEQRELID, ObjectIdGetDatum(sequence));
-  if (tuple == nullptr) {
+void SequenceFeed::advance() const {
+  if (!furthest) {
     return;
   }
-  const auto form = *reinterpret_cast<Form_pg_sequence>(GETSTRUCT(tuple));
-  ReleaseSysCache(tuple);
-  const int128 used = int128{last_value} - (is_called ? 0 : form.seqincrement > 0 ? 1 : -1);
-  if (used >= form.seqmin && used <= form.seqmax) {
-    advance({nullptr, sequence, form.seqincrement, form.seqmin, form.seqmax, std::nullopt}, static_cast<int64>(used));
-  }
-}
-
-void Sequences::advance(const SequenceFeed& feed, int64 past) {
   // Other syncs take turns here, for a moment only. The lock does not conflict with nextval().
-  pg::call(LockDatabaseObject, SequenceRelationId, feed.sequence, uint16{0}, ExclusiveLock);
-  const FormData_pg_sequence_data state = pg::call([&]() noexcept { return read_state(feed.sequence); });
-  const int128 next = int128{state.last_value} + (state.is_called ? feed.increment : 0);
-  const int128 distance = feed.increment > 0 ? past - next : next - past;
+  pg::call(LockDatabaseObject, SequenceRelationId, sequence, uint16{0}, ExclusiveLock);
+  const FormData_pg_sequence_data state = pg::call([&]() noexcept { return read_state(sequence); });
+  const int128 next = int128{state.last_value} + (state.is_called ? increment : 0);
+  const int128 distance = increment > 0 ? *furthest - next : next - *furthest;
   if (distance >= 0) {
-    const int128 steps = distance / (feed.increment > 0 ? int128{feed.increment} : -int128{feed.increment});
-    const auto last = static_cast<int64>(next + steps * feed.increment);
+    const int128 steps = distance / (increment > 0 ? int128{increment} : -int128{increment});
+    const auto last = static_cast<int64>(next + steps * increment);
     pg::call([&]() noexcept {
       if (steps > max_single_steps) {
-        DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(feed.sequence), Int64GetDatum(last), BoolGetDatum(true));
+        DirectFunctionCall3(setval3_oid, ObjectIdGetDatum(sequence), Int64GetDatum(last), BoolGetDatum(true));
         return;
       }
-      while (feed.increment > 0 ? nextval_internal(feed.sequence, true) < last
-                                : nextval_internal(feed.sequence, true) > last) {
+      while (increment > 0 ? nextval_internal(sequence, true) < last : nextval_internal(sequence, true) > last) {
       }
     });
   }
-  pg::call(UnlockDatabaseObject, SequenceRelationId, feed.sequence, uint16{0}, ExclusiveLock);
+  pg::call(UnlockDatabaseObject, SequenceRelationId, sequence, uint16{0}, ExclusiveLock);
 }
 
 }  // namespace lu::write

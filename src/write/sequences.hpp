@@ -1,3 +1,4 @@
+// Moves the sequences that feed a table's columns past the values that were written to them. None ever moves back.
 #pragma once
 
 #include "rows/key_type.hpp"
@@ -5,10 +6,10 @@
 
 namespace lu::write {
 
-// Moves the sequences that feed a table's columns past the values that were written to them.
 // A column that a sequence feeds, and how far the values that were written to it have come.
 struct SequenceFeed {
   void note(rows::Row row);
+  void advance() const;  // past `furthest`
 
   const Column* column;
   Oid sequence;
@@ -32,8 +33,6 @@ class Sequences {
   static void catch_up(Oid sequence, int64 last_value, bool is_called);
 
  private:
-  static void advance(const SequenceFeed& feed, int64 past);
-
   std::vector<SequenceFeed> feeds_;
 };
 

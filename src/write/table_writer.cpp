@@ -26,13 +26,6 @@ TableWriter::~TableWriter() {
   }
 }
 
-TupleTableSlot* TableWriter::slot_of(rows::Row row) {
-  ExecClearTuple(slot_);
-  std::copy_n(row.values, table_.layout()->natts, slot_->tts_values);
-  std::copy_n(row.nulls, table_.layout()->natts, slot_->tts_isnull);
-  return ExecStoreVirtualTuple(slot_);
-}
-
 uint16 TableWriter::route(TupleTableSlot* row) {
   if (!table_.table().partitioned) {
     return 0;

@@ -101,7 +101,7 @@ class TableWriter : NonCopyable {
   ~TableWriter();
 
   // The row as the leaf writers take it. Valid until the next call.
-  TupleTableSlot* slot_of(rows::Row row);
+  TupleTableSlot* slot_of(rows::Row row) { return rows::store_in_slot(row, slot_); }
   // The leaf that a new row belongs in.
   uint16 route(TupleTableSlot* row);
   LeafWriter& leaf(uint16 leaf);
