@@ -58,13 +58,13 @@ std::vector<Link> links_between(const std::vector<Key>& keys, Oid target, Oid pa
 // Indexes into unit.populations: by order, then by name, bytewise.
 std::vector<size_t> running_order(const Unit& unit);
 
-struct Step {
+struct GroupedPopulation {
   size_t population = 0;
   int parallel_group = 0;  // from 1 within each order; 0 for a disabled population
 };
 
 // The running order, in groups of up to `parallel` populations that fetch at once.
-std::vector<Step> parallel_groups(const Unit& unit, int parallel);
+std::vector<GroupedPopulation> parallel_groups(const Unit& unit, int parallel);
 
 // Each table's lowest order, disabled populations included.
 using TableOrders = std::map<Oid, int>;

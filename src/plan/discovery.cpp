@@ -1,4 +1,5 @@
-// The populations that the local foreign keys call for.
+// Decides which populations the local foreign keys call for: owned ones down from the root, and then referenced ones
+// for every key that leaves a table of the unit. The result depends on names alone, never on OIDs.
 #include "plan/definition.hpp"
 
 namespace lu::plan {

@@ -33,7 +33,7 @@ std::string fitted(std::string text, const std::string& token, char separator, s
 }
 
 // A character that is to be replaced.
-struct Wheel {
+struct Symbol {
   size_t place;
   char first;  // '0', 'a' or 'A'
   int value;
@@ -41,33 +41,33 @@ struct Wheel {
   [[nodiscard]] int size() const { return first == '0' ? digit_count : letter_count; }
 };
 
-void turn(std::span<Wheel> wheels, const Digest& digest) {
+void shift(std::span<Symbol> symbols, const Digest& digest) {
   Random random(digest);
-  for (Wheel& wheel : wheels) {
-    wheel.value = static_cast<int>((wheel.value + random.below(wheel.size())) % wheel.size());
+  for (Symbol& symbol : symbols) {
+    symbol.value = static_cast<int>((symbol.value + random.below(symbol.size())) % symbol.size());
   }
 }
 
-std::string with_values(std::string message, std::span<const Wheel> wheels) {
-  for (const Wheel& wheel : wheels) {
-    message += static_cast<char>(wheel.value);
+std::string with_values(std::string message, std::span<const Symbol> symbols) {
+  for (const Symbol& symbol : symbols) {
+    message += static_cast<char>(symbol.value);
   }
   return message;
 }
 
-// A Feistel network: each half is turned by a hash of the other, which can be undone, so no two inputs meet. Long texts
-// will not meet anyway, and take one hash.
-void permute(std::span<Wheel> wheels, const std::string& format, const KeyedHash& hash) {
+// A Feistel network: each half is shifted by a hash of the other, which can be undone, so no two inputs meet. Long
+// texts will not meet anyway, and take one hash.
+void permute(std::span<Symbol> symbols, const std::string& format, const KeyedHash& hash) {
   constexpr size_t long_text = 32;
   constexpr int rounds = 8;
-  if (wheels.size() >= long_text) {
-    return turn(wheels, hash(with_values(format, wheels)));
+  if (symbols.size() >= long_text) {
+    return shift(symbols, hash(with_values(format, symbols)));
   }
-  std::span<Wheel> turned = wheels.first(wheels.size() / 2);
-  std::span<Wheel> other = wheels.subspan(turned.size());
-  for (int round = 0; round < rounds && !wheels.empty(); ++round) {
-    turn(turned, hash(with_values(cat(round, format), other)));
-    std::swap(turned, other);
+  std::span<Symbol> shifted = symbols.first(symbols.size() / 2);
+  std::span<Symbol> other = symbols.subspan(shifted.size());
+  for (int round = 0; round < rounds && !symbols.empty(); ++round) {
+    shift(shifted, hash(with_values(cat(round, format), other)));
+    std::swap(shifted, other);
   }
 }
 
@@ -134,13 +134,13 @@ std::string same_format(std::string_view text, Replace replace, const KeyedHash&
                         int (*character_length)(const char*)) {
   std::string result;
   std::string format;
-  std::vector<Wheel> wheels;
+  std::vector<Symbol> symbols;
   while (!text.empty()) {
     const bool is_ascii = static_cast<signed char>(text.front()) >= 0;
     const std::string_view character = text.substr(0, is_ascii ? 1 : character_length(text.data()));
     text.remove_prefix(character.size());
     if (const char first = first_of_its_kind(is_ascii ? character.front() : 'a', replace); first != '\0') {
-      wheels.push_back({result.size(), first, is_ascii ? character.front() - first : 0});
+      symbols.push_back({result.size(), first, is_ascii ? character.front() - first : 0});
       format += is_ascii ? std::string_view(first == '0' ? "0" : "a") : character;
       result += first;
     } else {
@@ -148,22 +148,21 @@ std::string same_format(std::string_view text, Replace replace, const KeyedHash&
       result += character;
     }
   }
-  permute(wheels, format, hash);
-  for (const Wheel& wheel : wheels) {
-    result[wheel.place] = static_cast<char>(wheel.first + wheel.value);
+  permute(symbols, format, hash);
+  for (const Symbol& symbol : symbols) {
+    result[symbol.place] = static_cast<char>(symbol.first + symbol.value);
   }
   return result;
 }
 
 // Permuting again until the result is valid is itself a permutation of the valid numbers.
-std::string same_format_number(std::string_view number, std::string_view most, const KeyedHash& hash) {
+std::string same_format_number(std::string_view number, std::string_view max, const KeyedHash& hash) {
   const bool is_negative = number.starts_with('-');
   const std::string_view given = number.substr(is_negative ? 1 : 0);
   const auto is_valid = [&](const std::string& digits) {
     const bool has_leading_zero = digits.size() > 1 && digits[0] == '0' && digits[1] != '.';
     const bool is_negative_zero = is_negative && digits.find_first_not_of("0.") == std::string::npos;
-    return digits == given ||
-           !(has_leading_zero || is_negative_zero || (digits.size() == most.size() && digits > most));
+    return digits == given || !(has_leading_zero || is_negative_zero || (digits.size() == max.size() && digits > max));
   };
   std::string digits(given);
   do {

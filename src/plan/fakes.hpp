@@ -1,4 +1,6 @@
 // Made-up values, for masks and for generated entities.
+//
+// A value follows from its seed alone. Masked values are stored, so what a seed gives must not change between versions.
 #pragma once
 
 #include "core/base.hpp"
@@ -44,7 +46,7 @@ enum class Replace : bool { digits, letters_and_digits };
 std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash,
                         int (*character_length)(const char*));
 
-// The same for a number. It keeps its sign and its count of digits, and does not get above `most`, if that is given.
-std::string same_format_number(std::string_view number, std::string_view most, const KeyedHash& hash);
+// The same for a number. It keeps its sign and its count of digits, and does not get above `max`, if that is given.
+std::string same_format_number(std::string_view number, std::string_view max, const KeyedHash& hash);
 
 }  // namespace lu::plan

@@ -1,3 +1,4 @@
+// A set of integers that can prove cheaply that every child's key has its parent. It never proves what is false.
 #pragma once
 
 #include "core/base.hpp"

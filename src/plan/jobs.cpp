@@ -9,7 +9,7 @@ constexpr std::chrono::milliseconds first_delay{100};
 // A failed try is wasted work. With halves the waste adds up to two chunks, and with eighths to little over one.
 constexpr size_t parts_per_chunk = 8;
 
-// The fetch pool leaves two slots to parallel queries, so a sync needs a third to get a reader.
+// The worker pool leaves two slots to parallel queries, so a sync needs a third to get a reader.
 constexpr int slots_left_by_jobs = 3;
 
 bool is_any_of(std::string_view sqlstate, std::initializer_list<std::string_view> prefixes) {
@@ -42,7 +42,7 @@ std::optional<JobState> state_after(JobState state, JobCommand command) {
 }
 
 Reaction react_to(const ChunkFailure& failure) {
-  // Too many connections, a lock timeout, a lost fetch worker.
+  // Too many connections, a lock timeout, a lost reader.
   const bool is_outage = failure.is_unreachable || is_any_of(failure.sqlstate, {"53300", "55P03", "58000"});
   const bool is_conflict = is_any_of(failure.sqlstate, {"40"});
   if ((is_outage || is_conflict) && failure.tries < max_tries) {

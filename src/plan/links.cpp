@@ -46,8 +46,8 @@ std::vector<Key> effective_keys(const Schema& schema) {
     const Link link{whole(declared.child), whole(declared.parent), declared.child_columns, declared.parent_columns};
     const bool lifted = link.target != declared.child || link.parent != declared.parent;
     add({link, declared.clears_on_delete, lifted ? KeyOrigin::partition : KeyOrigin::declared});
-    for (const Oid heir : schema.tables.at(declared.child).children) {
-      add({{heir, link.parent, link.columns, link.parent_columns}, declared.clears_on_delete, KeyOrigin::inherited});
+    for (const Oid child : schema.tables.at(declared.child).children) {
+      add({{child, link.parent, link.columns, link.parent_columns}, declared.clears_on_delete, KeyOrigin::inherited});
     }
   }
 

@@ -1,11 +1,10 @@
-// The pure decisions of a load.
+// Decides where a load cuts a table, in which order it fills the tables, and which of them gets the rows of a source's
+// partition or inheritance child. A table never starts before those that it references, unless they share a cycle.
 #pragma once
 
 #include "plan/graph.hpp"
 
 namespace lu::plan {
-
-// In slices.cpp.
 
 struct TableStatistics {
   double counted_rows = -1;  // by the last ANALYZE or VACUUM; negative if there was none
@@ -16,14 +15,12 @@ struct TableStatistics {
 // As the server's planner estimates: the counted density at today's size, or else `guessed_rows_per_block`.
 std::int64_t estimate_rows(const TableStatistics& table, double guessed_rows_per_block);
 
-// At most `most`, and so few that each has `min_rows`.
-int slice_count(std::int64_t rows, int most, std::int64_t min_rows);
+// At most `max_slices`, and so few that each has `min_rows`.
+int slice_count(std::int64_t rows, int max_slices, std::int64_t min_rows);
 
 // The values at which the second and each later slice start, for even slices of `lowest` to `highest`, both included.
 // There are fewer slices than `count` if there are fewer values. The first and the last slice are open-ended.
 std::vector<std::int64_t> slice_bounds(std::int64_t lowest, std::int64_t highest, int count);
-
-// In waves.cpp.
 
 // One table, or the tables of a cycle. It can start as soon as its own parents are done, whatever else their waves
 // hold.
@@ -41,8 +38,6 @@ std::vector<LoadGroup> load_groups(const std::vector<std::vector<size_t>>& paren
 // Sorts the tables that must wait for their ancestors into turns, each into the first that follows all of those.
 // `waits` is by table; the other tables are complete before the first turn.
 std::vector<std::vector<size_t>> load_turns(const std::vector<LoadGroup>& groups, const std::vector<bool>& waits);
-
-// In lineage.cpp.
 
 // A source table that has a local table.
 struct Counterpart {

@@ -13,14 +13,14 @@ std::vector<size_t> running_order(const Unit& unit) {
   return indexes;
 }
 
-std::vector<Step> parallel_groups(const Unit& unit, int parallel) {
-  std::vector<Step> steps;
+std::vector<GroupedPopulation> parallel_groups(const Unit& unit, int parallel) {
+  std::vector<GroupedPopulation> grouped;
   std::map<int, int> started;
   for (const size_t index : running_order(unit)) {
     const Population& population = unit.populations[index];
-    steps.push_back({index, population.enabled ? started[population.order]++ / parallel + 1 : 0});
+    grouped.push_back({index, population.enabled ? started[population.order]++ / parallel + 1 : 0});
   }
-  return steps;
+  return grouped;
 }
 
 TableOrders table_orders(const Unit& unit) {

@@ -1,3 +1,4 @@
+// Sorts the entries of an index on an integer column without comparing them.
 #pragma once
 
 #include "core/base.hpp"

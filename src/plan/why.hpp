@@ -22,9 +22,6 @@ struct Omission {
 
   Kind kind = Kind::none;
   Link link;
-  bool owned = false;  // its target points at its parent
-
-  bool operator==(const Omission&) const = default;
 };
 
 // For a table that no population fills: the shortest path of foreign keys back to the unit, and then each key that

@@ -151,7 +151,8 @@ TEST_F(ReferenceExample, RunsByOrderAndThenBytewiseByName) {
 
 TEST_F(ReferenceExample, GroupsFollowTheSetting) {
   const auto groups = [&](int parallel) {
-    return join(parallel_groups(unit, parallel), " ", [](const Step& step) { return cat(step.parallel_group); });
+    return join(parallel_groups(unit, parallel), " ",
+                [](const GroupedPopulation& each) { return cat(each.parallel_group); });
   };
   EXPECT_EQ(groups(1), "1 1 2 3 1 2 1");
   EXPECT_EQ(groups(2), "1 1 1 2 1 1 1");

@@ -1,5 +1,6 @@
-// The order in which a load fills its tables.
 #include "plan/load_plan.hpp"
+
+#include <cmath>
 
 namespace lu::plan {
 namespace {
@@ -53,6 +54,28 @@ Graph components(const Graph& parents) {
 
 }  // namespace
 
+std::int64_t estimate_rows(const TableStatistics& table, double guessed_rows_per_block) {
+  const bool is_counted = table.counted_rows > 0 && table.counted_blocks > 0;
+  const double density =
+      is_counted ? table.counted_rows / static_cast<double>(table.counted_blocks) : guessed_rows_per_block;
+  return std::llround(density * static_cast<double>(table.blocks));
+}
+
+int slice_count(std::int64_t rows, int max_slices, std::int64_t min_rows) {
+  return static_cast<int>(std::clamp<std::int64_t>(rows / min_rows, 1, max_slices));
+}
+
+std::vector<std::int64_t> slice_bounds(std::int64_t lowest, std::int64_t highest, int count) {
+  __extension__ using Wide = __int128;
+  const Wide values = Wide{highest} - lowest + 1;
+  const Wide slices = std::min<Wide>(count, values);
+  std::vector<std::int64_t> bounds;
+  for (Wide slice = 1; slice < slices; ++slice) {
+    bounds.push_back(static_cast<std::int64_t>(lowest + values * slice / slices));
+  }
+  return bounds;
+}
+
 std::vector<LoadGroup> load_groups(const std::vector<std::vector<size_t>>& parents) {
   std::vector<LoadGroup> groups;
   std::vector<int> wave_of(parents.size());  // zero until the table's group is done
@@ -101,6 +124,27 @@ std::vector<std::vector<size_t>> load_turns(const std::vector<LoadGroup>& groups
     }
   }
   return turns;
+}
+
+std::optional<Oid> Lineage::read_through(Oid table) const {
+  if (counterparts.contains(table)) {
+    return table;
+  }
+  std::vector<Oid> candidates;
+  std::vector<Oid> their_parents;
+  for (const Oid ancestor : reachable(parents, {table})) {
+    if (!counterparts.contains(ancestor)) {
+      continue;
+    }
+    candidates.push_back(ancestor);
+    if (const auto above = parents.find(ancestor); above != parents.end()) {
+      their_parents.insert(their_parents.end(), above->second.begin(), above->second.end());
+    }
+  }
+  const std::set<Oid> farther = reachable(parents, std::move(their_parents));
+  std::erase_if(candidates, [&](Oid one) { return farther.contains(one) || !counterparts.at(one).takes_children; });
+  const auto first = std::ranges::min_element(candidates, {}, [&](Oid one) { return counterparts.at(one).name; });
+  return first == candidates.end() ? std::nullopt : std::optional(*first);
 }
 
 }  // namespace lu::plan
