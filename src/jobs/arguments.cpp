@@ -10,15 +10,9 @@ void Arguments::set(const std::string& name, const pg::Value& value) {
 }
 
 pg::Value Arguments::get(const std::string& name, Oid type) const {
-  std::string given = text(name);
-  if (given.empty()) {
-    return pg::Value::null(type);
-  }
+  const std::string given = text(name);
   const pg::PortableValues portable;
-  Oid function = InvalidOid;
-  Oid parameter = InvalidOid;
-  pg::call(getTypeInputInfo, type, &function, &parameter);
-  return {type, pg::call(OidInputFunctionCall, function, given.data(), parameter, -1)};
+  return given.empty() ? pg::Value::null(type) : pg::Value::parse(type, given);
 }
 
 std::string Arguments::text(const std::string& name) const { return texts.contains(name) ? texts.at(name) : ""; }

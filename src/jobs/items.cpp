@@ -74,7 +74,7 @@ void ItemList::add_chunk(const Names& items, std::span<const size_t> follows) {
 
 void ItemList::finish() {
   flush();
-  query_job(job_, cat("UPDATE ", job_.table(), " SET total = $2 WHERE job = $1"), {Value::of(count_)});
+  update_job(job_, "total = $2", {Value::of(count_)});
 }
 
 // Skips from chunk to chunk, so it reads a few index entries however large the chunks are.
@@ -117,16 +117,14 @@ void record_items(const Job& job, int32 chunk, const Names& items, const std::ve
   Assert(Lock(LockKind::chunk, job.id, chunk).is_mine() && Lock(LockKind::control, job.id).is_mine());
   const int64 failed = failures.empty() ? 0 : record_failures(job, chunk, failures);
   const int64 done = end_items(job, "SET state = 'done' WHERE item = ANY ($3)", {Value::of(chunk), Value::of(items)});
-  query_job(job,
-            cat("UPDATE ", job.table(),
-                " SET done = done + $2, failed = failed + $3, advanced_at = clock_timestamp() WHERE job = $1"),
-            {Value::of(done), Value::of(failed)});
+  update_job(job, "done = done + $2, failed = failed + $3, advanced_at = clock_timestamp()",
+             {Value::of(done), Value::of(failed)});
 }
 
 void reset_failed_items(const Job& job) {
   query_job(job, cat("UPDATE ", job.items_table(),
                      " SET state = 'waiting', sqlstate = NULL, error = NULL WHERE job = $1 AND state = 'failed'"));
-  query_job(job, cat("UPDATE ", job.table(), " SET failed = 0 WHERE job = $1"));
+  update_job(job, "failed = 0");
 }
 
 }  // namespace lu::jobs

@@ -3,6 +3,7 @@
 #include "catalog/definitions.hpp"
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
+#include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
 #include "pg/session.hpp"
 
@@ -10,6 +11,11 @@ namespace lu::jobs {
 namespace {
 
 using pg::Value;
+
+std::map<std::string_view, KindMaker>& kinds() {
+  static std::map<std::string_view, KindMaker> makers;
+  return makers;
+}
 
 Oid table_in_our_schema(const std::string& name) {
   return pg::call([&]() noexcept { return get_relname_relid(name.c_str(), get_namespace_oid("lu", false)); });
@@ -81,6 +87,10 @@ std::vector<pg::Row> query_job(const Job& job, const std::string& sql, pg::Row p
   const AsJobOwner as_owner(job);
   parameters.insert(parameters.begin(), Value::of(job.id));
   return pg::query(sql, parameters, snapshot);
+}
+
+void update_job(const Job& job, std::string_view assignments, pg::Row parameters) {
+  query_job(job, cat("UPDATE ", job.table(), " SET ", assignments, " WHERE job = $1"), std::move(parameters));
 }
 
 std::vector<pg::Row> query_extension(const std::string& sql, const pg::Row& parameters, SnapshotData* snapshot) {
@@ -205,10 +215,22 @@ StoredJob read_job(const Job& job, SnapshotData* snapshot) {
 
 void set_state(const Job& job, plan::JobState state, const Error* reason) {
   Assert(state != plan::JobState::waiting && Lock(LockKind::control, job.id).is_mine());
-  query_job(job, cat("UPDATE ", job.table(), R"( SET state = $2, sqlstate = nullif($3, ''), reason = nullif($4, ''),
-               ended_at = CASE WHEN $2 NOT IN ('running', 'paused') THEN clock_timestamp() END WHERE job = $1)"),
-            {Value::of(plan::name_of(state)), Value::of(reason == nullptr ? "" : reason->sqlstate),
-             Value::of(reason == nullptr ? "" : error_text(*reason))});
+  update_job(job, R"(state = $2, sqlstate = nullif($3, ''), reason = nullif($4, ''),
+               ended_at = CASE WHEN $2 NOT IN ('running', 'paused') THEN clock_timestamp() END)",
+             {Value::of(plan::name_of(state)), Value::of(reason == nullptr ? "" : reason->sqlstate),
+              Value::of(reason == nullptr ? "" : error_text(*reason))});
+}
+
+void add_kind(std::string_view name, KindMaker make) {
+  Assert(!kinds().contains(name));
+  kinds()[name] = make;
+}
+
+std::unique_ptr<Kind> make_kind(const Job& job, const JobSpec& spec) {
+  if (!kinds().contains(spec.kind)) {
+    throw altered_job("kind");
+  }
+  return kinds().at(spec.kind)(job, spec);
 }
 
 std::string error_text(const Error& error) {

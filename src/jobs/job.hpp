@@ -57,6 +57,8 @@ class AsJobOwner {
 // $1 is the job's id, and `parameters` follow it. The tables hold other jobs too, so every statement must use $1.
 std::vector<pg::Row> query_job(const Job& job, const std::string& sql, pg::Row parameters = {},
                                SnapshotData* snapshot = nullptr);
+// Changes the job's own row, with parameters as above.
+void update_job(const Job& job, std::string_view assignments, pg::Row parameters = {});
 // For the extension's own tables.
 std::vector<pg::Row> query_extension(const std::string& sql, const pg::Row& parameters = {},
                                      SnapshotData* snapshot = nullptr);

@@ -88,7 +88,7 @@ class JobWorker {
       job_ = *job;
       // The job's SQL must not find a superuser in session_user, which some functions trust.
       if (pg::call(superuser_arg, GetSessionUserId())) {
-        pg::call(SetConfigOption, "session_authorization", pg::call(GetUserNameFromId, job_.owner, false), PGC_BACKEND,
+        pg::call(SetConfigOption, "session_authorization", pg::role_name(job_.owner).c_str(), PGC_BACKEND,
                  PGC_S_OVERRIDE);
       }
     });
@@ -125,9 +125,7 @@ class JobWorker {
         hold_run();
         set_note(job_.id, note_);
         // The rate counts from here.
-        query_job(job_,
-                  cat("UPDATE ", job_.table(), R"( SET resumed_at = clock_timestamp(), resumed_with = done + failed,
-                            advanced_at = NULL WHERE job = $1)"));
+        update_job(job_, "resumed_at = clock_timestamp(), resumed_with = done + failed, advanced_at = NULL");
       });
     }
     return failure;
