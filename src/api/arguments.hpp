@@ -1,28 +1,70 @@
-// Decoding the arguments that several SQL functions have in common.
+// What the SQL functions share. Each decodes its arguments, calls one operation, and encodes the result.
+//
+// An argument is found by its position in the declaration in src/sql. Where it is optional, NULL means "not given".
 #pragma once
 
 #include "define/edit.hpp"
 #include "load/load.hpp"
 #include "sync/sync.hpp"
 
+// Begins the definition of the SQL-callable function lu_NAME, whose body may use `fcinfo` and may throw.
+#define SQL_FUNCTION(name)                    \
+  static Datum name(FunctionCallInfo fcinfo); \
+  LU_FUNCTION(name)                           \
+  Datum name([[maybe_unused]] FunctionCallInfo fcinfo)
+
 namespace lu::api {
 
-// In definition_arguments.cpp.
+using pg::Value;
+
+// In arguments.cpp.
+
+// Refuses a standby and a read-only transaction.
+void check_may_write(const char* function);
 
 std::string unit_argument(FunctionCallInfo fcinfo);
 std::string required_text(FunctionCallInfo fcinfo, int number, std::string_view name);
+bool required_boolean(FunctionCallInfo fcinfo, int number, std::string_view name);
 std::optional<std::string> optional_text(FunctionCallInfo fcinfo, int number);
 std::optional<bool> optional_boolean(FunctionCallInfo fcinfo, int number);
+
+template <typename Integer>
+Integer integer_argument(FunctionCallInfo fcinfo, int number, std::string_view name, Integer min, Integer max) {
+  const int64 given = pg::required_argument(fcinfo, number, name).integer();
+  if (given < min || given > max) {
+    throw Error(sqlstate::invalid_parameter, cat("invalid value ", given, " for ", name))
+        .with_hint(std::cmp_equal(max, INT64_MAX) ? cat("Give ", min, " or more.")
+                                                  : cat("Give ", min, " to ", max, "."));
+  }
+  return static_cast<Integer>(given);
+}
 
 // In microseconds, with 30 days to a month.
 std::optional<std::int64_t> optional_duration(FunctionCallInfo fcinfo, int number, std::string_view name, int max_days);
 
+// The elements of an array, or else the one value. With `may_be_text`, the text of an array counts as that array.
+std::vector<Value> listed_values(const Value& given, bool may_be_text);
+
 // A table from its name, its regclass or its OID. `role` says in an error what it is for.
-Oid table_from(const pg::Value& value, std::string_view role);
-std::optional<std::vector<Oid>> optional_tables(FunctionCallInfo fcinfo, int number, std::string_view role);
+Oid table_from(const Value& value, std::string_view role);
+Oid table_argument(FunctionCallInfo fcinfo, int number, std::string_view role);
 
 // sync_method, max_age and decision, which follow one another.
 define::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first);
+
+// on_missing and adopt, which follow one another.
+sync::SyncOptions sync_arguments(FunctionCallInfo fcinfo, int first);
+
+inline Value table_or_null(Oid table) { return table == InvalidOid ? Value::null(OIDOID) : Value::of(table); }
+inline Value count_or_null(std::optional<int64> count) { return count ? Value::of(*count) : Value::null(INT8OID); }
+
+// Makes a row for each item the result of a set-returning function.
+template <typename Item, typename Encode>
+Datum return_each(FunctionCallInfo fcinfo, const std::vector<Item>& items, Encode encode) {
+  std::vector<pg::Row> rows(items.size());
+  std::ranges::transform(items, rows.begin(), encode);
+  return pg::return_rows(fcinfo, rows);
+}
 
 // In instance_arguments.cpp.
 
@@ -42,15 +84,10 @@ class OpenUnit {
   pg::RunAs owner_;
 };
 
-sync::OnMissing on_missing_argument(FunctionCallInfo fcinfo, int number);
-
 // One id or an array of them, of any type that converts to the id's. A repeated id counts once.
 rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model);
 
-// The arguments that the functions for starting a job have in common.
-
-// From 1 to `max`.
-int count_argument(FunctionCallInfo fcinfo, int number, std::string_view name, int max);
+// In load.cpp.
 
 // The arguments of lu.load, with which the functions about a load begin.
 load::Request load_arguments(FunctionCallInfo fcinfo);

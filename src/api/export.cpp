@@ -1,11 +1,10 @@
+// lu.export_unit, and lu.define_unit, which its script calls with a whole definition.
 #include "api/arguments.hpp"
 #include "catalog/names.hpp"
 #include "define/define.hpp"
 
 namespace lu::api {
 namespace {
-
-using pg::Value;
 
 // A value of type lu.population_spec.
 class PopulationSpec {
@@ -67,10 +66,12 @@ class PopulationSpec {
   HeapTupleHeader tuple_ = nullptr;
 };
 
-Datum define_unit(FunctionCallInfo fcinfo) {
+}  // namespace
+
+SQL_FUNCTION(define_unit) {
   define::Declaration declaration;
   declaration.unit.name = unit_argument(fcinfo);
-  declaration.unit.root = table_from(pg::argument(fcinfo, 1), "root");
+  declaration.unit.root = table_argument(fcinfo, 1, "root");
   declaration.unit.id_column = required_text(fcinfo, 2, "id_column");
   declaration.unit.source = required_text(fcinfo, 3, "source");
   for (const Value& spec : pg::required_argument(fcinfo, 4, "populations").elements()) {
@@ -90,14 +91,10 @@ Datum define_unit(FunctionCallInfo fcinfo) {
           .with_hint("Give its parent, its columns, and one parent column for each.");
     }
   }
-  define::declare_unit(std::move(declaration));
+  define::declare_unit(declaration);
   PG_RETURN_VOID();
 }
 
-Datum export_unit(FunctionCallInfo fcinfo) { return Value::of(define::export_unit(unit_argument(fcinfo))).datum(); }
+SQL_FUNCTION(export_unit) { return Value::of(define::export_unit(unit_argument(fcinfo))).datum(); }
 
-}  // namespace
 }  // namespace lu::api
-
-LU_FUNCTION(define_unit)
-LU_FUNCTION(export_unit)

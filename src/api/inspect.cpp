@@ -1,17 +1,10 @@
+// The SQL functions that show what a unit, a load or a running call does. None leaves a change behind.
 #include "inspect/inspect.hpp"
 #include "api/arguments.hpp"
 #include "pg/progress.hpp"
 
 namespace lu::api {
 namespace {
-
-using pg::Value;
-
-Value text_or_null(const std::string& text) { return text.empty() ? Value::null(TEXTOID) : Value::of(text); }
-
-Value table_or_null(Oid table) { return table == InvalidOid ? Value::null(OIDOID) : Value::of(table); }
-
-Value count_or_null(std::optional<int64> count) { return count ? Value::of(*count) : Value::null(INT8OID); }
 
 Value milliseconds(std::chrono::nanoseconds time) {
   const int64 microseconds = std::chrono::round<std::chrono::microseconds>(time).count();
@@ -22,45 +15,45 @@ Value milliseconds(std::chrono::nanoseconds time) {
 }
 
 auto* renderer_argument(FunctionCallInfo fcinfo, int number) {
-  return pg::choice_argument(fcinfo, number, "format", {"mermaid", "dot"}) == 0 ? lu::plan::to_mermaid
-                                                                                : lu::plan::to_dot;
+  return pg::choice_argument(fcinfo, number, "format", {"mermaid", "dot"}) == 0 ? plan::to_mermaid : plan::to_dot;
 }
 
-Datum diagram(FunctionCallInfo fcinfo) {
+}  // namespace
+
+SQL_FUNCTION(diagram) {
   auto* const render = renderer_argument(fcinfo, 1);
   const Unit unit = catalog::read_unit(unit_argument(fcinfo));
-  return Value::of(render(lu::plan::unit_diagram(unit, inspect::table_name))).datum();
+  return Value::of(render(plan::unit_diagram(unit, inspect::table_name))).datum();
 }
 
-Datum load_diagram(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(load_diagram) {
   auto* const render = renderer_argument(fcinfo, PG_NARGS() - 1);
   return Value::of(render(inspect::load_diagram(load_arguments(fcinfo)))).datum();
 }
 
-Datum why(FunctionCallInfo fcinfo) {
-  std::vector<pg::Row> rows;
-  for (const inspect::Reason& reason :
-       inspect::why(unit_argument(fcinfo), table_from(pg::argument(fcinfo, 1), "target"))) {
-    rows.push_back(
-        {Value::of(reason.table), text_or_null(reason.population), text_or_null(reason.link), Value::of(reason.text)});
-  }
-  return pg::return_rows(fcinfo, rows);
+SQL_FUNCTION(why) {
+  const Oid table = table_argument(fcinfo, 1, "target");
+  return return_each(fcinfo, inspect::why(unit_argument(fcinfo), table), [](const inspect::Reason& reason) {
+    return pg::Row{Value::of(reason.table), Value::text_or_null(reason.population), Value::text_or_null(reason.link),
+                   Value::of(reason.text)};
+  });
 }
 
-Datum explain_sync(FunctionCallInfo fcinfo) {
-  const sync::SyncOptions options{on_missing_argument(fcinfo, 2), pg::required_argument(fcinfo, 3, "adopt").boolean()};
+SQL_FUNCTION(explain_sync) {
+  const sync::SyncOptions options = sync_arguments(fcinfo, 2);
   const OpenUnit unit(fcinfo, Purpose::write, "lu.explain_sync()");
   std::vector<pg::Row> rows;
   for (const inspect::ExplainedStep& step :
        inspect::explain_sync(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model()), options)) {
-    rows.push_back({Value::of(step.step), text_or_null(step.population), table_or_null(step.table),
+    rows.push_back({Value::of(step.step), Value::text_or_null(step.population), table_or_null(step.table),
                     count_or_null(step.rows), milliseconds(step.time), count_or_null(step.round_trips),
-                    text_or_null(step.source_index), text_or_null(step.local_index), text_or_null(step.sql)});
+                    Value::text_or_null(step.source_index), Value::text_or_null(step.local_index),
+                    Value::text_or_null(step.sql)});
   }
   return pg::return_rows(fcinfo, rows);
 }
 
-Datum running_calls(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(running_calls) {
   std::vector<pg::Row> rows;
   for (const auto& [pid, start, report] : pg::progress::running_calls()) {
     rows.push_back({Value::of(pid), Value::of(pg::progress::name_of(report.command)), Value::of(report.subject),
@@ -71,11 +64,4 @@ Datum running_calls(FunctionCallInfo fcinfo) {
   return pg::return_rows(fcinfo, rows);
 }
 
-}  // namespace
 }  // namespace lu::api
-
-LU_FUNCTION(diagram)
-LU_FUNCTION(load_diagram)
-LU_FUNCTION(why)
-LU_FUNCTION(explain_sync)
-LU_FUNCTION(running_calls)

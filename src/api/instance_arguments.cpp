@@ -1,18 +1,17 @@
-// The arguments that the functions on instances have in common.
+// Opens the unit that a call names, and reads its ids.
+//
+// An id is converted exactly or refused, never rounded. The conversion runs as the unit's owner, so it calls no cast
+// that the caller could have written.
 #include "api/arguments.hpp"
 
 namespace lu::api {
 namespace {
 
-using pg::Value;
-
 std::shared_ptr<unit::Model> open(FunctionCallInfo fcinfo, Purpose purpose, const char* function) {
   if (purpose == Purpose::write) {
-    pg::call(PreventCommandDuringRecovery, function);
-    pg::call(PreventCommandIfReadOnly, function);
+    check_may_write(function);
   }
-  return unit::open_model(pg::required_argument(fcinfo, 0, "unit").text(),
-                          purpose == Purpose::write ? RowExclusiveLock : AccessShareLock);
+  return unit::open_model(unit_argument(fcinfo), purpose == Purpose::write ? RowExclusiveLock : AccessShareLock);
 }
 
 bool is_string(Oid type) { return pg::call(TypeCategory, type) == TYPCATEGORY_STRING; }
@@ -23,21 +22,6 @@ Error bad_id(const unit::Model& model, std::string_view sqlstate, const std::str
                      model.tables[model.root].label, ", of type ", pg::type_name(model.id->type), "."));
 }
 
-// An array that was written as a string, unless the ids are strings themselves and could look just like that.
-std::vector<Value> listed_values(const Value& given, const unit::Model& model) {
-  if (pg::call(get_base_element_type, given.type()) != InvalidOid) {
-    return given.elements();
-  }
-  if (is_string(given.type()) && !is_string(model.id->base_type)) {
-    std::string text = trimmed(given.text());
-    if (text.starts_with('{')) {
-      return Value(TEXTARRAYOID, pg::call(OidInputFunctionCall, Oid{F_ARRAY_IN}, text.data(), Oid{TEXTOID}, -1))
-          .elements();
-    }
-  }
-  return {given};
-}
-
 Datum id_from(const Value& value, const unit::Model& model) {
   const Oid from = pg::call(getBaseType, value.type());
   const Oid to = model.id->base_type;
@@ -45,13 +29,7 @@ Datum id_from(const Value& value, const unit::Model& model) {
   const bool is_callers_type = from != to && from >= FirstNormalObjectId;
   if (is_callers_type || (is_string(from) && !is_string(to))) {
     // As the caller's own literal would be read, but a uuid does not take spaces around it by itself.
-    std::string text = is_string(to) ? value.text() : trimmed(value.text());
-    return pg::call([&]() noexcept {
-      Oid function = InvalidOid;
-      Oid parameter = InvalidOid;
-      getTypeInputInfo(to, &function, &parameter);
-      return OidInputFunctionCall(function, text.data(), parameter, -1);
-    });
+    return Value::parse(to, is_string(to) ? value.text() : trimmed(value.text())).datum();
   }
   if (const std::optional<Datum> id = rows::convert_exactly(value.datum(), from, to)) {
     return *id;
@@ -60,7 +38,8 @@ Datum id_from(const Value& value, const unit::Model& model) {
 }
 
 void read_ids(const Value& given, const unit::Model& model, rows::KeySet& ids) {
-  const std::vector<Value> values = listed_values(given, model);
+  // Ids that are strings themselves could look just like the text of an array.
+  const std::vector<Value> values = listed_values(given, is_string(given.type()) && !is_string(model.id->base_type));
   unit::check_id_count(model, std::ssize(values));
   for (const Value& value : values) {
     pg::check_for_interrupts();
@@ -76,10 +55,6 @@ void read_ids(const Value& given, const unit::Model& model, rows::KeySet& ids) {
 
 OpenUnit::OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function)
     : model_(open(fcinfo, purpose, function)), owner_(model_->unit.owner, model_->unit.search_path) {}
-
-sync::OnMissing on_missing_argument(FunctionCallInfo fcinfo, int number) {
-  return static_cast<sync::OnMissing>(pg::choice_argument(fcinfo, number, "on_missing", {"error", "skip", "delete"}));
-}
 
 rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model) {
   const Value given = pg::argument(fcinfo, number);

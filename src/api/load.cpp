@@ -1,3 +1,4 @@
+// The SQL functions that load whole tables. They share their arguments, so a plan describes the load that would run.
 #include <thread>
 
 #include "api/arguments.hpp"
@@ -5,8 +6,6 @@
 
 namespace lu::api {
 namespace {
-
-using pg::Value;
 
 enum Argument : int {
   source_argument,
@@ -23,30 +22,10 @@ enum Argument : int {
   writers_argument,
 };
 
-int64 in_range(const Value& value, std::string_view name, int64 least, int64 most) {
-  if (value.integer() < least || value.integer() > most) {
-    throw Error(sqlstate::invalid_parameter, cat("invalid value ", value.integer(), " for ", name))
-        .with_hint(most == INT64_MAX ? cat("Give ", least, " or more.") : cat("Give ", least, " to ", most, "."));
-  }
-  return value.integer();
-}
-
-// An array, the text of one, or a single table.
-std::vector<Value> listed_values(const Value& given) {
-  if (given.is_null() || pg::call(get_base_element_type, given.type()) != InvalidOid) {
-    return given.elements();
-  }
-  std::string text = trimmed(given.text());
-  if (!text.starts_with('{')) {
-    return {given};
-  }
-  return Value(TEXTARRAYOID, pg::call(OidInputFunctionCall, Oid{F_ARRAY_IN}, text.data(), Oid{TEXTOID}, -1)).elements();
-}
-
 // A name without a schema is first looked for in the one that is loaded.
 std::vector<Oid> tables_from(const Value& given, Oid schema, std::string_view role) {
   std::vector<Oid> tables;
-  for (const Value& value : listed_values(given)) {
+  for (const Value& value : listed_values(given, true)) {
     Oid table = InvalidOid;
     for (const catalog::QualifiedName& name : catalog::table_spellings(value.text())) {
       if (table == InvalidOid && name.schema.empty() && value.type() != REGCLASSOID) {
@@ -59,19 +38,16 @@ std::vector<Oid> tables_from(const Value& given, Oid schema, std::string_view ro
 }
 
 void read_tuning(FunctionCallInfo fcinfo, load::Request& request) {
-  const auto required = [&](int number, std::string_view name, int64 most) {
-    return in_range(pg::required_argument(fcinfo, number, name), name, 1, most);
-  };
-  const Value workers = pg::argument(fcinfo, workers_argument);
-  const Value slices = pg::argument(fcinfo, slices_argument);
-  request.workers = static_cast<int>(
-      workers.is_null() ? std::clamp<int64>(std::thread::hardware_concurrency(), 1, max_worker_processes + 1)
-                        : in_range(workers, "workers", 0, load::max_workers));
-  request.slices = slices.is_null() ? std::max(request.workers, 1)
-                                    : static_cast<int>(in_range(slices, "slices", 1, load::max_slices));
-  request.min_slice_rows = required(min_slice_rows_argument, "min_slice_rows", INT64_MAX);
-  request.chunk_rows = required(chunk_rows_argument, "chunk_rows", load::max_chunk_rows);
-  request.exact_counts = pg::required_argument(fcinfo, exact_counts_argument, "exact_counts").boolean();
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  request.workers = PG_ARGISNULL(workers_argument)
+                        ? std::clamp(cores, 1, max_worker_processes + 1)
+                        : integer_argument<int>(fcinfo, workers_argument, "workers", 0, load::max_workers);
+  request.slices = PG_ARGISNULL(slices_argument)
+                       ? std::max(request.workers, 1)
+                       : integer_argument<int>(fcinfo, slices_argument, "slices", 1, load::max_slices);
+  request.min_slice_rows = integer_argument<int64>(fcinfo, min_slice_rows_argument, "min_slice_rows", 1, INT64_MAX);
+  request.chunk_rows = integer_argument<int64>(fcinfo, chunk_rows_argument, "chunk_rows", 1, load::max_chunk_rows);
+  request.exact_counts = required_boolean(fcinfo, exact_counts_argument, "exact_counts");
 }
 
 Value interval_of(std::chrono::microseconds time) {
@@ -101,36 +77,25 @@ load::Request load_arguments(FunctionCallInfo fcinfo) {
   return request;
 }
 
-Datum load(FunctionCallInfo fcinfo) {
-  pg::call(PreventCommandDuringRecovery, "lu.load()");
-  pg::call(PreventCommandIfReadOnly, "lu.load()");
-  std::vector<pg::Row> rows;
-  for (const load::TableReport& table : load::load(load_arguments(fcinfo))) {
-    rows.push_back({Value::of(table.table), Value::of(table.wave), Value::of(table.slices), Value::of(table.rows),
-                    interval_of(table.elapsed)});
-  }
-  return pg::return_rows(fcinfo, rows);
+SQL_FUNCTION(load) {
+  check_may_write("lu.load()");
+  return return_each(fcinfo, load::load(load_arguments(fcinfo)), [](const load::TableReport& table) {
+    return pg::Row{Value::of(table.table), Value::of(table.wave), Value::of(table.slices), Value::of(table.rows),
+                   interval_of(table.elapsed)};
+  });
 }
 
-Datum start_load(FunctionCallInfo fcinfo) {
-  pg::call(PreventCommandDuringRecovery, "lu.start_load()");
-  pg::call(PreventCommandIfReadOnly, "lu.start_load()");
-  const int writers = count_argument(fcinfo, writers_argument, "writers", jobs::max_workers);
+SQL_FUNCTION(start_load) {
+  check_may_write("lu.start_load()");
+  const int writers = integer_argument(fcinfo, writers_argument, "writers", 1, jobs::max_workers);
   return Int64GetDatum(load::start_load(load_arguments(fcinfo), writers));
 }
 
-Datum load_plan(FunctionCallInfo fcinfo) {
-  std::vector<pg::Row> rows;
-  for (const load::TableReport& table : load::explain(load_arguments(fcinfo))) {
-    rows.push_back({Value::of(table.wave), Value::of(table.table),
-                    table.estimated_rows ? Value::of(*table.estimated_rows) : Value::null(INT8OID),
-                    Value::of(table.slices), Value::of(load::method_names.at(static_cast<size_t>(table.method)))});
-  }
-  return pg::return_rows(fcinfo, rows);
+SQL_FUNCTION(load_plan) {
+  return return_each(fcinfo, load::explain(load_arguments(fcinfo)), [](const load::TableReport& table) {
+    return pg::Row{Value::of(table.wave), Value::of(table.table), count_or_null(table.estimated_rows),
+                   Value::of(table.slices), Value::of(load::method_names.at(static_cast<size_t>(table.method)))};
+  });
 }
 
 }  // namespace lu::api
-
-LU_FUNCTION(load)
-LU_FUNCTION(load_plan)
-LU_FUNCTION(start_load)

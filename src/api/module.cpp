@@ -1,3 +1,6 @@
+// What the server calls by name: the library's start, and the main functions of its background processes.
+//
+// Each kind of source and of job is added here, so that the folders which use them need not know them.
 #include "jobs/process.hpp"
 #include "load/load.hpp"
 #include "pg/session.hpp"
@@ -13,14 +16,12 @@ PG_MODULE_MAGIC;
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the name that the server looks for
 PGDLLEXPORT void _PG_init() {
-  lu::pg::entry(lu::pg::settings::define);
-  lu::pg::entry(lu::pg::watch_catalog_changes);
   lu::pg::entry([] {
+    lu::pg::settings::define();
+    lu::pg::watch_catalog_changes();
     lu::source::add_driver(lu::source_pg::driver);
     lu::source::add_driver(lu::source_fdw::driver);
-  });
-  lu::pg::entry(lu::jobs::resume_jobs_at_start);
-  lu::pg::entry([] {
+    lu::jobs::resume_jobs_at_start();
     lu::jobs::add_kind(lu::sync::batch_kind, lu::sync::make_batch);
     lu::jobs::add_kind(lu::load::load_kind, lu::load::make_load);
     lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job);

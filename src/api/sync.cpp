@@ -1,45 +1,74 @@
+// The SQL functions that sync, read and delete instances, and those by which a cluster routes them.
 #include "api/arguments.hpp"
 #include "pg/user_sql.hpp"
 
 namespace lu::api {
 namespace {
 
-using pg::Value;
-
 Datum return_results(FunctionCallInfo fcinfo, const std::vector<write::Counts>& results) {
-  std::vector<pg::Row> rows;
-  rows.reserve(results.size());
-  for (const write::Counts& result : results) {
-    rows.push_back({Value::of(result.table), Value::of(result.fetched), Value::of(result.inserted),
-                    Value::of(result.updated), Value::of(result.deleted), Value::of(result.unchanged)});
-  }
-  return pg::return_rows(fcinfo, rows);
+  return return_each(fcinfo, results, [](const write::Counts& result) {
+    return pg::Row{Value::of(result.table),   Value::of(result.fetched), Value::of(result.inserted),
+                   Value::of(result.updated), Value::of(result.deleted), Value::of(result.unchanged)};
+  });
+}
+
+// The type's own hash gives equal ids one value, as it does for hash partitions. An enum's is of an OID, which a
+// restore changes.
+uint32 routing_hash(const rows::KeyType& type, Datum id, const std::string& text) {
+  return pg::call([&]() noexcept {
+    TypeCacheEntry* const entry = lookup_type_cache(type.type(), TYPECACHE_HASH_PROC_FINFO);
+    return entry->hash_proc == InvalidOid || type_is_enum(type.type())
+               ? hash_bytes(reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()))
+               : DatumGetUInt32(FunctionCall1Coll(&entry->hash_proc_finfo, type.collation(), id));
+  });
 }
 
 }  // namespace
 
-Datum sync(FunctionCallInfo fcinfo) {
-  const sync::SyncOptions options{on_missing_argument(fcinfo, 2), pg::required_argument(fcinfo, 3, "adopt").boolean(),
-                                  pg::required_argument(fcinfo, 4, "dry_run").boolean()};
+SQL_FUNCTION(sync) {
+  sync::SyncOptions options = sync_arguments(fcinfo, 2);
+  options.dry_run = required_boolean(fcinfo, 4, "dry_run");
   const OpenUnit unit(fcinfo, Purpose::write, "lu.sync()");
   return return_results(fcinfo, sync::sync(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model()), options));
 }
 
-Datum refresh(FunctionCallInfo fcinfo) {
-  const sync::SyncOptions options{.on_missing = on_missing_argument(fcinfo, 1),
-                                  .adopt = pg::required_argument(fcinfo, 2, "adopt").boolean(),
-                                  .dry_run = pg::required_argument(fcinfo, 3, "dry_run").boolean(),
-                                  .only_stored = true};
+SQL_FUNCTION(refresh) {
+  sync::SyncOptions options = sync_arguments(fcinfo, 1);
+  options.dry_run = required_boolean(fcinfo, 3, "dry_run");
+  options.only_stored = true;
   const OpenUnit unit(fcinfo, Purpose::write, "lu.refresh()");
   return return_results(fcinfo, sync::sync(unit.model(), unit::read_stored_ids(unit.model()), options));
 }
 
-Datum delete_instance(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(get) {
+  const sync::GetOptions options{
+      static_cast<sync::GetMode>(pg::choice_argument(fcinfo, 2, "mode", {"off", "on", "force"})),
+      pg::choice_argument(fcinfo, 3, "on_source_error", {"error", "stored"}) == 1};
+  MemoryContext result_memory = CurrentMemoryContext;
+  OpenUnit unit(fcinfo, Purpose::read, "lu.get()");
+  const rows::KeySet id = ids_argument(fcinfo, 1, "id", unit.model());
+  if (id.size() != 1) {
+    throw Error(sqlstate::invalid_parameter, cat("lu.get takes one id, not ", id.size()))
+        .with_hint("Call it once for each: SELECT lu.get(unit, id) FROM unnest(ids) AS id.");
+  }
+  std::optional<OpenUnit> writable;
+  const auto open_for_writing = [&]() -> unit::Model& {
+    unit::Model& model = writable.emplace(fcinfo, Purpose::write, "lu.get()").model();
+    if (model.unit.instance_table != unit.model().unit.instance_table) {
+      throw Error(sqlstate::serialization_failure, cat("unit ", in_quotes(model.unit.name), " has just been replaced"))
+          .with_hint("Call again.");
+    }
+    return model;
+  };
+  return sync::get(unit.model(), id, options, open_for_writing, result_memory);
+}
+
+SQL_FUNCTION(delete_instance) {
   const OpenUnit unit(fcinfo, Purpose::write, "lu.delete_instance()");
   return return_results(fcinfo, sync::delete_instances(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model())));
 }
 
-Datum source_ids(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(source_ids) {
   const Value max_count = pg::argument(fcinfo, 2);
   if (max_count.integer() < 0) {
     throw Error(sqlstate::invalid_parameter, "max_count must not be negative")
@@ -64,9 +93,20 @@ Datum source_ids(FunctionCallInfo fcinfo) {
   return Value::of(ids).datum();
 }
 
-}  // namespace lu::api
+SQL_FUNCTION(hash_ids) {
+  const OpenUnit unit(fcinfo, Purpose::read, "lu.hash_ids()");
+  const rows::KeySet ids = ids_argument(fcinfo, 1, "ids", unit.model());
+  const rows::KeyType& type = ids.types().front();
+  std::vector<pg::Row> rows;
+  rows.reserve(ids.size());
+  for (uint32 id = 0; id < ids.size(); ++id) {
+    pg::check_for_interrupts();
+    const std::string text = type.text(ids[id][0]);
+    rows.push_back({Value::of(text), Value::of(int64{routing_hash(type, ids[id][0], text)})});
+  }
+  return pg::return_rows(fcinfo, rows);
+}
 
-LU_FUNCTION(sync)
-LU_FUNCTION(refresh)
-LU_FUNCTION(delete_instance)
-LU_FUNCTION(source_ids)
+SQL_FUNCTION(unit_name) { return Value::of(catalog::unit_name(unit_argument(fcinfo))).datum(); }
+
+}  // namespace lu::api

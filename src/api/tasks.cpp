@@ -1,14 +1,11 @@
+// The SQL functions for test data: tasks, environments, reservations and versions.
 #include "api/arguments.hpp"
-#include "catalog/private_tables.hpp"
-#include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
 #include "testdata/environments.hpp"
 #include "testdata/task.hpp"
 
 namespace lu::api {
 namespace {
-
-using pg::Value;
 
 namespace task_argument {
 // In the order of lu.start_task, which has all those of lu.run_task.
@@ -56,7 +53,7 @@ plan::TaskShape task_shape(FunctionCallInfo fcinfo) {
           .condition = is_given(at::condition),
           .environment = is_given(at::environment),
           .version = is_given(at::version),
-          .adopt = pg::required_argument(fcinfo, at::adopt, "adopt").boolean(),
+          .adopt = required_boolean(fcinfo, at::adopt, "adopt"),
           .expiry = is_given(at::expires_in),
           .note = is_given(at::note),
           .seed = is_given(at::seed),
@@ -95,26 +92,42 @@ void complete_request(FunctionCallInfo fcinfo, const unit::Model& model, testdat
   }
 }
 
-Value null_if_empty(const std::string& text) { return text.empty() ? Value::null(TEXTOID) : Value::of(text); }
-
 Value status_of(const testdata::Result& result) { return Value::of(result.is_done() ? "done" : "rejected"); }
 
-Datum run_task(FunctionCallInfo fcinfo) {
+Datum change_reservations(FunctionCallInfo fcinfo, const char* function, const Value& extension) {
+  testdata::Request request;
+  request.caller = GetUserId();
+  request.environment = required_text(fcinfo, 2, "environment");
+  request.expires_in = extension;
+  const OpenUnit unit(fcinfo, Purpose::write, function);
+  request.ids = unit::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
+  return return_each(fcinfo, testdata::change_reservations(unit.model(), request), [](const testdata::Result& result) {
+    return pg::Row{Value::of(result.id), status_of(result), Value::text_or_null(result.reason)};
+  });
+}
+
+Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const unit::TaskTables&)) {
+  const std::string unit = pg::argument(fcinfo, 0).text();
+  const auto state = catalog::visible_instance_table(unit) == InvalidOid ? std::nullopt : unit::find_task_tables(unit);
+  return pg::return_rows(fcinfo, state ? list(*state) : std::vector<pg::Row>{});
+}
+
+}  // namespace
+
+SQL_FUNCTION(run_task) {
   testdata::Request request = task_request(fcinfo);
   const OpenUnit unit(fcinfo, Purpose::write, "lu.run_task()");
   complete_request(fcinfo, unit.model(), request);
-  std::vector<pg::Row> rows;
-  for (const testdata::Result& result : testdata::run_task(unit.model(), request)) {
-    rows.push_back({Value::of(result.id), status_of(result), Value::of(result.repopulated),
-                    null_if_empty(result.reason), null_if_empty(result.triggers)});
-  }
-  return pg::return_rows(fcinfo, rows);
+  return return_each(fcinfo, testdata::run_task(unit.model(), request), [](const testdata::Result& result) {
+    return pg::Row{Value::of(result.id), status_of(result), Value::of(result.repopulated),
+                   Value::text_or_null(result.reason), Value::text_or_null(result.triggers)};
+  });
 }
 
-Datum start_task(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(start_task) {
   testdata::Request request = task_request(fcinfo);
-  const int workers = count_argument(fcinfo, task_argument::workers, "workers", jobs::max_workers);
-  const int chunk_size = count_argument(fcinfo, task_argument::chunk_size, "chunk_size", jobs::max_chunk_items);
+  const int workers = integer_argument(fcinfo, task_argument::workers, "workers", 1, jobs::max_workers);
+  const int chunk_size = integer_argument(fcinfo, task_argument::chunk_size, "chunk_size", 1, jobs::max_chunk_items);
   std::string name;
   {
     const OpenUnit unit(fcinfo, Purpose::write, "lu.start_task()");
@@ -125,89 +138,38 @@ Datum start_task(FunctionCallInfo fcinfo) {
   return Int64GetDatum(testdata::start_task_job(name, request, workers, chunk_size));
 }
 
-Datum change_reservations(FunctionCallInfo fcinfo, const char* function, const Value& extension) {
-  testdata::Request request;
-  request.caller = GetUserId();
-  request.environment = required_text(fcinfo, 2, "environment");
-  request.expires_in = extension;
-  const OpenUnit unit(fcinfo, Purpose::write, function);
-  request.ids = unit::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
-  std::vector<pg::Row> rows;
-  for (const testdata::Result& result : testdata::change_reservations(unit.model(), request)) {
-    rows.push_back({Value::of(result.id), status_of(result), null_if_empty(result.reason)});
-  }
-  return pg::return_rows(fcinfo, rows);
-}
-
-Datum extend_reservation(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(extend_reservation) {
   return change_reservations(fcinfo, "lu.extend_reservation()",
                              positive_interval(pg::required_argument(fcinfo, 3, "by"), "by"));
 }
 
-Datum release_reservation(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(release_reservation) {
   return change_reservations(fcinfo, "lu.release_reservation()", Value::null(INTERVALOID));
 }
 
-Datum add_environment(FunctionCallInfo fcinfo) {
-  testdata::add_environment(required_text(fcinfo, 0, "unit"), required_text(fcinfo, 1, "environment"),
+SQL_FUNCTION(add_environment) {
+  testdata::add_environment(unit_argument(fcinfo), required_text(fcinfo, 1, "environment"),
                             required_text(fcinfo, 2, "server"));
-  return 0;
+  PG_RETURN_VOID();
 }
 
-Datum drop_environment(FunctionCallInfo fcinfo) {
-  testdata::drop_environment(required_text(fcinfo, 0, "unit"), required_text(fcinfo, 1, "environment"));
-  return 0;
+SQL_FUNCTION(drop_environment) {
+  testdata::drop_environment(unit_argument(fcinfo), required_text(fcinfo, 1, "environment"));
+  PG_RETURN_VOID();
 }
 
-Datum drop_version(FunctionCallInfo fcinfo) {
-  const Unit unit = catalog::read_unit(required_text(fcinfo, 0, "unit"));
+SQL_FUNCTION(drop_version) {
+  const Unit unit = catalog::read_unit(unit_argument(fcinfo));
   catalog::check_may_run(unit);
   const unit::TaskTables state = unit::make_task_tables(unit.name);
   const unit::Version version = unit::Version::find(state, unit, required_text(fcinfo, 1, "version"));
   version.check_may_change(GetUserId());
   version.drop();
-  return 0;
+  PG_RETURN_VOID();
 }
 
-Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const unit::TaskTables&)) {
-  const std::string unit = pg::argument(fcinfo, 0).text();
-  const auto state = catalog::visible_instance_table(unit) == InvalidOid ? std::nullopt : unit::find_task_tables(unit);
-  return pg::return_rows(fcinfo, state ? list(*state) : std::vector<pg::Row>{});
-}
+SQL_FUNCTION(unit_reservations) { return list_for_unit(fcinfo, testdata::list_reservations); }
+SQL_FUNCTION(unit_versions) { return list_for_unit(fcinfo, unit::list_versions); }
+SQL_FUNCTION(unit_tasks) { return list_for_unit(fcinfo, testdata::list_tasks); }
 
-Datum unit_reservations(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_reservations); }
-Datum unit_versions(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, unit::list_versions); }
-Datum unit_tasks(FunctionCallInfo fcinfo) { return list_for_unit(fcinfo, testdata::list_tasks); }
-
-Datum tie_task_tables(FunctionCallInfo fcinfo) {
-  const auto* const event = reinterpret_cast<TriggerData*>(fcinfo->context);
-  if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(event->tg_event) ||
-      catalog::table_label(RelationGetRelid(event->tg_relation)) != "lu.task_tables") {
-    throw Error(sqlstate::not_supported, "this function runs only as one of lu_population's triggers");
-  }
-  const auto table = [&](const char* column) {
-    TupleDesc columns = RelationGetDescr(event->tg_relation);
-    bool is_null = false;
-    return DatumGetObjectId(
-        pg::call(SPI_getbinval, event->tg_trigtuple, columns, SPI_fnumber(columns, column), &is_null));
-  };
-  for (const char* const column : {"placements", "versions", "history"}) {
-    catalog::tie_to_table(table(column), table("instance_table"));
-  }
-  return 0;
-}
-
-}  // namespace
 }  // namespace lu::api
-
-LU_FUNCTION(run_task)
-LU_FUNCTION(start_task)
-LU_FUNCTION(extend_reservation)
-LU_FUNCTION(release_reservation)
-LU_FUNCTION(add_environment)
-LU_FUNCTION(drop_environment)
-LU_FUNCTION(drop_version)
-LU_FUNCTION(unit_reservations)
-LU_FUNCTION(unit_versions)
-LU_FUNCTION(unit_tasks)
-LU_FUNCTION(tie_task_tables)

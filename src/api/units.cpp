@@ -1,3 +1,4 @@
+// The SQL functions that make, show, change and drop a unit.
 #include "api/arguments.hpp"
 #include "catalog/names.hpp"
 #include "define/define.hpp"
@@ -7,22 +8,14 @@
 namespace lu::api {
 namespace {
 
-using pg::Value;
-
-Value link_text(const Population& population) {
-  const std::string condition = inspect::link_condition(plan::link_of(population));
-  return condition.empty() ? Value::null(TEXTOID) : Value::of(condition);
-}
-
 Datum return_plan(FunctionCallInfo fcinfo, const Unit& unit) {
   std::vector<pg::Row> rows;
   for (const auto& [index, group] : plan::parallel_groups(unit, pg::settings::max_parallel_sync_same_order)) {
     const Population& population = unit.populations[index];
     rows.push_back({Value::of(population.order), population.enabled ? Value::of(group) : Value::null(INT4OID),
-                    Value::of(population.name), Value::of(population.target),
-                    population.is_root() ? Value::null(OIDOID) : Value::of(population.parent), link_text(population),
-                    Value::of(population.owned),
-                    population.local ? Value::null(TEXTOID) : Value::of(unit::source_name(unit, population)),
+                    Value::of(population.name), Value::of(population.target), table_or_null(population.parent),
+                    Value::text_or_null(inspect::link_condition(plan::link_of(population))),
+                    Value::of(population.owned), Value::text_or_null(unit::source_name(unit, population)),
                     Value::of(population.enabled)});
   }
   return pg::return_rows(fcinfo, rows);
@@ -30,32 +23,45 @@ Datum return_plan(FunctionCallInfo fcinfo, const Unit& unit) {
 
 Oid role_argument(FunctionCallInfo fcinfo) { return catalog::find_role(required_text(fcinfo, 1, "role")); }
 
-Datum create_unit(FunctionCallInfo fcinfo) {
-  return return_plan(
-      fcinfo, define::create_unit({.name = unit_argument(fcinfo),
-                                   .root = table_from(pg::argument(fcinfo, 1), "root"),
-                                   .source = required_text(fcinfo, 2, "source"),
-                                   .id_column = optional_text(fcinfo, 3),
-                                   .source_schema = optional_text(fcinfo, 4),
-                                   .source_table = optional_text(fcinfo, 7),
-                                   .discover = pg::required_argument(fcinfo, 5, "discover").boolean(),
-                                   .excluded = optional_tables(fcinfo, 6, "excluded").value_or(std::vector<Oid>{})}));
+std::optional<std::vector<Oid>> excluded_tables(FunctionCallInfo fcinfo, int number) {
+  if (PG_ARGISNULL(number)) {
+    return std::nullopt;
+  }
+  std::vector<Oid> tables;
+  for (const Value& element : pg::argument(fcinfo, number).elements()) {
+    tables.push_back(table_from(element, "excluded"));
+  }
+  return tables;
 }
 
-Datum discover(FunctionCallInfo fcinfo) { return return_plan(fcinfo, define::discover_unit(unit_argument(fcinfo))); }
+}  // namespace
 
-Datum plan(FunctionCallInfo fcinfo) { return return_plan(fcinfo, catalog::read_unit(unit_argument(fcinfo))); }
+SQL_FUNCTION(create_unit) {
+  return return_plan(fcinfo,
+                     define::create_unit({.name = unit_argument(fcinfo),
+                                          .root = table_argument(fcinfo, 1, "root"),
+                                          .source = required_text(fcinfo, 2, "source"),
+                                          .id_column = optional_text(fcinfo, 3),
+                                          .source_schema = optional_text(fcinfo, 4),
+                                          .source_table = optional_text(fcinfo, 7),
+                                          .discover = required_boolean(fcinfo, 5, "discover"),
+                                          .excluded = excluded_tables(fcinfo, 6).value_or(std::vector<Oid>{})}));
+}
 
-Datum alter_unit(FunctionCallInfo fcinfo) {
-  constexpr int longest_timeout_days = 24;  // timers count milliseconds in an int
+SQL_FUNCTION(discover) { return return_plan(fcinfo, define::discover_unit(unit_argument(fcinfo))); }
+
+SQL_FUNCTION(plan) { return return_plan(fcinfo, catalog::read_unit(unit_argument(fcinfo))); }
+
+SQL_FUNCTION(alter_unit) {
+  constexpr int max_timeout_days = 24;  // timers count milliseconds in an int
   define::UnitChange change{.source = optional_text(fcinfo, 1),
                             .source_schema = optional_text(fcinfo, 2),
-                            .excluded = optional_tables(fcinfo, 3, "excluded"),
+                            .excluded = excluded_tables(fcinfo, 3),
                             .search_path = optional_text(fcinfo, 4),
                             .fire_triggers = std::nullopt,
                             .allow_row_security = optional_boolean(fcinfo, 6),
                             .freshness = freshness_arguments(fcinfo, 7),
-                            .sync_timeout_us = optional_duration(fcinfo, 10, "sync_timeout", longest_timeout_days)};
+                            .sync_timeout_us = optional_duration(fcinfo, 10, "sync_timeout", max_timeout_days)};
   if (!PG_ARGISNULL(5)) {
     change.fire_triggers = pg::choice_argument(fcinfo, 5, "triggers", {"suppress", "fire"}) == 1;
   }
@@ -63,23 +69,23 @@ Datum alter_unit(FunctionCallInfo fcinfo) {
   PG_RETURN_VOID();
 }
 
-Datum drop_unit(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(drop_unit) {
   define::drop_unit(unit_argument(fcinfo));
   PG_RETURN_VOID();
 }
 
-Datum grant_unit(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(grant_unit) {
   define::set_may_run(unit_argument(fcinfo), role_argument(fcinfo), true);
   PG_RETURN_VOID();
 }
 
-Datum revoke_unit(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(revoke_unit) {
   define::set_may_run(unit_argument(fcinfo), role_argument(fcinfo), false);
   PG_RETURN_VOID();
 }
 
 // The rows go straight to the result, which can spill to disk.
-Datum stored_instances(FunctionCallInfo fcinfo) {
+SQL_FUNCTION(stored_instances) {
   pg::return_rows(fcinfo, {});
   auto* const result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
   if (const Oid table = catalog::visible_instance_table(unit_argument(fcinfo))) {
@@ -94,14 +100,4 @@ Datum stored_instances(FunctionCallInfo fcinfo) {
   return 0;
 }
 
-}  // namespace
 }  // namespace lu::api
-
-LU_FUNCTION(create_unit)
-LU_FUNCTION(discover)
-LU_FUNCTION(plan)
-LU_FUNCTION(alter_unit)
-LU_FUNCTION(drop_unit)
-LU_FUNCTION(grant_unit)
-LU_FUNCTION(revoke_unit)
-LU_FUNCTION(stored_instances)

@@ -1,4 +1,6 @@
 // Makes a unit what a whole definition says, whether or not it exists.
+//
+// Declaring a unit as it is changes nothing, so its instances stay fresh. The root and the id column never change.
 #include "define/define.hpp"
 
 #include "catalog/names.hpp"
@@ -32,26 +34,26 @@ void keep_identity(const Unit& before, Population& population) {
   }
 }
 
-void apply_declaration(const Declaration& declaration, catalog::Definition& definition, LockedTables& tables) {
-  Unit& unit = definition.unit;
+void apply_declaration(const Declaration& declaration, Edit& edit) {
+  Unit& unit = edit.unit;
   const Unit before = unit;
   const plan::Attempt attempt{cat("cannot define unit ", in_quotes(unit.name)), {}, catalog::table_label};
-  unit.source = source::find_source(catalog::server_name(declaration.unit.source))->server.name;
+  unit.source = checked_source(declaration.unit.source);
   unit.source_schema = declaration.unit.source_schema.value_or("");
   unit.search_path = catalog::resolved_search_path(declaration.search_path, unit.owner);
   unit.runners = declaration.runners;
   unit.populations.clear();
-  definition.discovered.clear();
+  edit.discovered.clear();
   const pg::RunAs under_new_path(unit.owner, unit.search_path);
   for (const DeclaredPopulation& declared : declaration.populations) {
-    Population& population = unit.populations.emplace_back(declared_population(unit, declared, attempt, tables));
+    Population& population = unit.populations.emplace_back(declared_population(unit, declared, attempt, edit.tables));
     keep_identity(before, population);
     if (!population.is_root()) {
-      definition.discovered.insert(plan::link_of(population).canonical());
+      edit.discovered.insert(plan::link_of(population).canonical());
     }
   }
   for (const plan::Link& link : declaration.dropped_links) {
-    definition.discovered.insert(link.canonical());
+    edit.discovered.insert(link.canonical());
   }
   std::ranges::stable_sort(unit.populations, {}, [&](const Population& population) {
     return std::ranges::find(before.populations, population.id, &Population::id) - before.populations.begin();
@@ -59,29 +61,25 @@ void apply_declaration(const Declaration& declaration, catalog::Definition& defi
   plan::check_rules(unit, attempt);
   std::vector<Population> enabled;
   std::ranges::copy_if(unit.populations, std::back_inserter(enabled), &Population::enabled);
-  check_on_sources(unit, enabled, tables);
+  check_on_sources(unit, enabled, edit.tables);
 }
 
 }  // namespace
 
-void declare_unit(Declaration declaration) {
+void declare_unit(const Declaration& declaration) {
   const std::string name = checked_new_name(declaration.unit.name, "unit");
   if (!catalog::read_definition(name)) {
-    declaration.unit.populate = [&](catalog::Definition& definition, LockedTables& tables) {
-      apply_declaration(declaration, definition, tables);
-    };
-    create_unit(declaration.unit);
+    create_unit(declaration.unit, [&](Edit& edit) { apply_declaration(declaration, edit); });
     return;
   }
-  edit_unit(name, [&](catalog::Definition& definition) {
-    const Unit& unit = definition.unit;
+  edit_unit(name, [&](Edit& edit) {
+    const Unit& unit = edit.unit;
     if (unit.root != declaration.unit.root || unit.id_column != declaration.unit.id_column) {
       throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(name), " has another root or id column"))
           .with_detail(cat("Its instances are named by ", catalog::table_label(unit.root), ".", unit.id_column, "."))
           .with_hint("Remove it with lu.drop_unit first.");
     }
-    LockedTables tables;
-    apply_declaration(declaration, definition, tables);
+    apply_declaration(declaration, edit);
   });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "define/edit.hpp"
+#include "transform/masks.hpp"
 
 namespace lu::define {
 
@@ -17,8 +18,6 @@ struct NewUnit {
   std::optional<std::string> source_table;
   bool discover = true;
   std::vector<Oid> excluded;
-  // If set, it makes all the populations.
-  std::function<void(catalog::Definition&, LockedTables&)> populate = nullptr;
 };
 
 // The settings that were given.
@@ -33,7 +32,8 @@ struct UnitChange {
   std::optional<std::int64_t> sync_timeout_us;
 };
 
-Unit create_unit(const NewUnit& request);
+// With `populate`, that makes all the populations.
+Unit create_unit(const NewUnit& request, const Change& populate = nullptr);
 Unit discover_unit(std::string_view name);
 void alter_unit(std::string_view name, const UnitChange& change);
 void drop_unit(std::string_view name);
@@ -91,7 +91,7 @@ struct Declaration {
 };
 
 // The stored instances stay, and so do the settings that lu.alter_unit alone sets.
-void declare_unit(Declaration declaration);
+void declare_unit(const Declaration& declaration);
 
 // In skip_column.cpp.
 
@@ -103,13 +103,16 @@ bool is_own_table(Oid table);
 // The table and its inheritance children, which the current role must own, locked against syncs and edits.
 std::vector<TableDef> lock_family(Oid table);
 // Locks the units that fill the table, and makes their instances due.
-void revise_units(const TableDef& table, const std::string* newly_skipped);
+void revise_units(const TableDef& table, const std::string* newly_skipped = nullptr);
 
 // In mask_column.cpp.
 
 // `method` is one of transform::method_names, or else the name of a function.
 void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value);
 void unmask_column(Oid table, std::string_view column);
+
+// The `value` with which mask_column makes this mask, if its method takes one.
+std::optional<std::string> value_argument(const transform::Mask& mask);
 
 // In export_unit.cpp.
 

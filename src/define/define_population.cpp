@@ -1,7 +1,8 @@
-// Making, changing and dropping a population.
+// Makes, changes and drops a population.
+//
+// Each edit checks the rules before it asks a source, so that a mistake is reported without waiting for one.
 #include "define/define.hpp"
 
-#include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
 #include "unit/model.hpp"
@@ -24,8 +25,7 @@ void apply(const PopulationChange& change, const Unit& unit, Population& populat
   population.owned = change.owned.value_or(population.owned);
   population.local = change.local.value_or(population.local);
   population.mode = change.mode.value_or(population.mode);
-  set_text(population.source, change.source,
-           [](const auto& name) { return source::find_source(catalog::server_name(name))->server.name; });
+  set_text(population.source, change.source, checked_source);
   set_text(population.source_table, change.source_table, trimmed);
   if (change.source_table) {
     population.source_schema.clear();
@@ -64,14 +64,14 @@ void check_settings(const Unit& unit, const Population& population, const TableD
   }
 }
 
-void check_reading(Unit& unit, Population& population, const std::optional<std::string>& source_table,
-                   LockedTables& tables) {
+void check_reading(Edit& edit, Population& population, const std::optional<std::string>& source_table) {
   if (source_table && !population.source_table.empty()) {
-    set_source_names(unit, population, tables[population.target], std::nullopt, source_table);
+    set_source_names(edit.unit, population, edit.tables[population.target], std::nullopt, source_table);
   }
-  check_on_sources(unit, {population}, tables);
+  check_on_sources(edit.unit, {population}, edit.tables);
   if (!population.filter.empty()) {
-    const std::string line = cat("the filter of ", unit::population_label(unit, population), ", on the local table");
+    const std::string line =
+        cat("the filter of ", unit::population_label(edit.unit, population), ", on the local table");
     const pg::ErrorContext context(line);
     pg::compile_row_expression(population.target, population.filter, BOOLOID, -1);
   }
@@ -106,63 +106,52 @@ Population checked_population(const Unit& unit, const NewPopulation& request, Lo
   return population;
 }
 
-// Each of these checks the rules before it asks a source, so that a mistake is reported without waiting for one.
-
 void add_population(std::string_view unit_name, const NewPopulation& request) {
-  edit_unit(unit_name, [&](catalog::Definition& definition) {
-    Unit& unit = definition.unit;
-    LockedTables tables;
-    plan::add_population(unit, checked_population(unit, request, tables), request.order, table_label);
-    check_reading(unit, unit.populations.back(), request.settings.source_table, tables);
+  edit_unit(unit_name, [&](Edit& edit) {
+    plan::add_population(edit.unit, checked_population(edit.unit, request, edit.tables), request.order, table_label);
+    check_reading(edit, edit.unit.populations.back(), request.settings.source_table);
   });
 }
 
 void alter_population(std::string_view unit_name, std::string_view name, const PopulationChange& change) {
-  edit_unit(unit_name, [&](catalog::Definition& definition) {
-    Unit& unit = definition.unit;
-    LockedTables tables;
-    const Population before = plan::find_population(unit, name);
+  edit_unit(unit_name, [&](Edit& edit) {
+    const Population before = plan::find_population(edit.unit, name);
     Population population = before;
-    apply(change, unit, population);
-    check_settings(unit, population, tables[population.target]);
-    plan::replace_population(unit, population, "alter", table_label);
+    apply(change, edit.unit, population);
+    check_settings(edit.unit, population, edit.tables[population.target]);
+    plan::replace_population(edit.unit, population, "alter", table_label);
     if (!reads_the_same(population, before)) {
-      check_reading(unit, population, change.source_table, tables);
-      plan::replace_population(unit, population, "alter", table_label);
+      check_reading(edit, population, change.source_table);
+      plan::replace_population(edit.unit, population, "alter", table_label);
     }
   });
 }
 
 void drop_population(std::string_view unit_name, std::string_view name) {
-  edit_unit(unit_name,
-            [&](catalog::Definition& definition) { plan::drop_population(definition.unit, name, table_label); });
+  edit_unit(unit_name, [&](Edit& edit) { plan::drop_population(edit.unit, name, table_label); });
 }
 
 void set_enabled(std::string_view unit_name, std::string_view name, bool enabled) {
-  edit_unit(unit_name, [&](catalog::Definition& definition) {
-    Population population = plan::find_population(definition.unit, name);
+  edit_unit(unit_name, [&](Edit& edit) {
+    Population population = plan::find_population(edit.unit, name);
     population.enabled = enabled;
-    plan::replace_population(definition.unit, population, enabled ? "enable" : "disable", table_label);
+    plan::replace_population(edit.unit, population, enabled ? "enable" : "disable", table_label);
   });
 }
 
 std::vector<plan::Move> link_population(std::string_view unit_name, std::string_view name, const LinkRequest& link) {
   std::vector<plan::Move> moves;
-  edit_unit(unit_name, [&](catalog::Definition& definition) {
-    Unit& unit = definition.unit;
-    LockedTables tables;
-    const plan::Link resolved = resolve_link(unit, plan::find_population(unit, name), link, tables);
-    moves = plan::link_population(unit, name, resolved, table_label);
-    check_on_sources(unit, {plan::find_population(unit, name)}, tables);
+  edit_unit(unit_name, [&](Edit& edit) {
+    const plan::Link resolved = resolve_link(edit.unit, plan::find_population(edit.unit, name), link, edit.tables);
+    moves = plan::link_population(edit.unit, name, resolved, table_label);
+    check_on_sources(edit.unit, {plan::find_population(edit.unit, name)}, edit.tables);
   });
   return moves;
 }
 
 std::vector<plan::Move> set_order(std::string_view unit_name, std::string_view name, std::int64_t order) {
   std::vector<plan::Move> moves;
-  edit_unit(unit_name, [&](catalog::Definition& definition) {
-    moves = plan::set_order(definition.unit, name, order, table_label);
-  });
+  edit_unit(unit_name, [&](Edit& edit) { moves = plan::set_order(edit.unit, name, order, table_label); });
   return moves;
 }
 

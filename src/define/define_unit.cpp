@@ -1,4 +1,7 @@
-// Making, changing and dropping a unit.
+// Makes, changes and drops a unit.
+//
+// A new unit is stored before any source is asked, which claims its name. A change of its source, schema or search_path
+// checks again every enabled population that it could affect.
 #include "define/define.hpp"
 
 #include "catalog/names.hpp"
@@ -42,10 +45,6 @@ void check_id_column(const TableDef& root, const Column& column) {
   }
 }
 
-std::string checked_source(const std::string& given) {
-  return source::find_source(catalog::server_name(given))->server.name;
-}
-
 std::vector<Oid> checked_exclusions(std::vector<Oid> tables) {
   std::ranges::for_each(tables, catalog::check_is_target);
   std::ranges::sort(tables);
@@ -53,16 +52,16 @@ std::vector<Oid> checked_exclusions(std::vector<Oid> tables) {
   return tables;
 }
 
-void add_root_population(Unit& unit, const NewUnit& request, LockedTables& locked) {
+void add_root_population(Unit& unit, const NewUnit& request, LockedTables& tables) {
   Population population;
-  population.name = locked[unit.root].name;
+  population.name = tables[unit.root].name;
   population.target = unit.root;
-  set_source_names(unit, population, locked[unit.root], request.source_schema, request.source_table);
-  check_on_sources(unit, {population}, locked);
+  set_source_names(unit, population, tables[unit.root], request.source_schema, request.source_table);
+  check_on_sources(unit, {population}, tables);
   unit.populations.push_back(std::move(population));
 }
 
-void set_source_schema(Unit& unit, const std::string& given, LockedTables& locked) {
+void set_source_schema(Unit& unit, const std::string& given, LockedTables& tables) {
   // Any population that reads from the unit's schema tells which spelling the source has.
   const auto reader = std::ranges::find_if(unit.populations, [&](const Population& population) {
     return unit::source_name(unit, population) == unit.source && population.query.empty() &&
@@ -71,12 +70,12 @@ void set_source_schema(Unit& unit, const std::string& given, LockedTables& locke
   if (reader == unit.populations.end()) {
     unit.source_schema = given;
   } else {
-    set_source_names(unit, *reader, locked[reader->target], given, std::nullopt);
+    set_source_names(unit, *reader, tables[reader->target], given, std::nullopt);
   }
 }
 
-void set_exclusions(Unit& unit, const std::vector<Oid>& tables) {
-  const std::vector<Oid> before = std::exchange(unit.excluded, checked_exclusions(tables));
+void set_exclusions(Unit& unit, const std::vector<Oid>& excluded) {
+  const std::vector<Oid> before = std::exchange(unit.excluded, checked_exclusions(excluded));
   const std::set<Oid> owned = plan::owned_tables(unit);
   for (const Oid table : unit.excluded) {
     if (table != unit.root && owned.contains(table) && std::ranges::find(before, table) == before.end()) {
@@ -87,9 +86,8 @@ void set_exclusions(Unit& unit, const std::vector<Oid>& tables) {
   }
 }
 
-void change_what_is_read(Unit& unit, const UnitChange& change) {
+void change_what_is_read(Unit& unit, const UnitChange& change, LockedTables& tables) {
   const Unit before = unit;
-  LockedTables locked;
   if (change.source) {
     unit.source = checked_source(*change.source);
   }
@@ -98,7 +96,7 @@ void change_what_is_read(Unit& unit, const UnitChange& change) {
   }
   const pg::RunAs under_new_path(unit.owner, unit.search_path);
   if (change.source_schema) {
-    set_source_schema(unit, *change.source_schema, locked);
+    set_source_schema(unit, *change.source_schema, tables);
   }
   const bool has_moved = unit.source != before.source || unit.source_schema != before.source_schema;
   std::vector<Population> affected;
@@ -107,54 +105,48 @@ void change_what_is_read(Unit& unit, const UnitChange& change) {
     return population.enabled && ((has_moved && unit::source_name(unit, population) == unit.source) ||
                                   (has_sql && unit.search_path != before.search_path));
   });
-  check_on_sources(unit, affected, locked);
+  check_on_sources(unit, affected, tables);
 }
 
 }  // namespace
 
-Unit create_unit(const NewUnit& request) {
-  LockedTables locked;
-  const TableDef& root = locked[request.root];
+Unit create_unit(const NewUnit& request, const Change& populate) {
+  Edit edit;
+  const TableDef& root = edit.tables[request.root];
   const Column& id_column = find_id_column(root, request);
-  catalog::Definition empty;
-  empty.unit.name = checked_new_name(request.name, "unit");
-  empty.unit.owner = GetUserId();
-  empty.unit.root = root.oid;
-  empty.unit.id_column = id_column.name;
-  empty.unit.source = checked_source(request.source);
-  empty.unit.excluded = checked_exclusions(request.excluded);
-  empty.unit.search_path = catalog::current_search_path();
+  Unit& unit = edit.unit;
+  unit.name = checked_new_name(request.name, "unit");
+  unit.owner = GetUserId();
+  unit.root = root.oid;
+  unit.id_column = id_column.name;
+  unit.source = checked_source(request.source);
+  unit.excluded = checked_exclusions(request.excluded);
+  unit.search_path = catalog::current_search_path();
+  const catalog::Definition empty = edit;
   catalog::insert_definition(empty);
   check_id_column(root, id_column);
 
-  catalog::Definition definition = empty;
-  Unit& unit = definition.unit;
-  if (request.populate) {
-    request.populate(definition, locked);
+  if (populate) {
+    populate(edit);
   } else {
     const pg::RunAs under_own_path(unit.owner, unit.search_path);
-    add_root_population(unit, request, locked);
+    add_root_population(unit, request, edit.tables);
     if (request.discover) {
-      discover_populations(definition, locked);
+      discover_populations(edit);
     }
   }
   check_no_masked_link(unit);
   unit.instance_table = unit::create_instance_table(unit, id_column);
-  plan::stamp_edit(empty.unit, unit, definition.last_population_id);
-  catalog::save_definition(empty, definition);
+  plan::stamp_edit(empty.unit, unit, edit.last_population_id);
+  catalog::save_definition(empty, edit);
   return unit;
 }
 
-Unit discover_unit(std::string_view name) {
-  return edit_unit(name, [](catalog::Definition& definition) {
-    LockedTables locked;
-    discover_populations(definition, locked);
-  });
-}
+Unit discover_unit(std::string_view name) { return edit_unit(name, discover_populations); }
 
 void alter_unit(std::string_view name, const UnitChange& change) {
-  edit_unit(name, [&](catalog::Definition& definition) {
-    Unit& unit = definition.unit;
+  edit_unit(name, [&](Edit& edit) {
+    Unit& unit = edit.unit;
     unit.fire_triggers = change.fire_triggers.value_or(unit.fire_triggers);
     unit.allow_row_security = change.allow_row_security.value_or(unit.allow_row_security);
     unit.sync_timeout_us = change.sync_timeout_us.value_or(unit.sync_timeout_us);
@@ -164,7 +156,7 @@ void alter_unit(std::string_view name, const UnitChange& change) {
       set_exclusions(unit, *change.excluded);
     }
     if (change.source || change.source_schema || change.search_path) {
-      change_what_is_read(unit, change);
+      change_what_is_read(unit, change, edit.tables);
     }
   });
 }
@@ -176,8 +168,8 @@ void drop_unit(std::string_view name) {
 }
 
 void set_may_run(std::string_view name, Oid role, bool may_run) {
-  edit_unit(name, [&](catalog::Definition& definition) {
-    std::vector<Oid>& runners = definition.unit.runners;
+  edit_unit(name, [&](Edit& edit) {
+    std::vector<Oid>& runners = edit.unit.runners;
     if (!may_run) {
       std::erase(runners, role);
     } else if (std::ranges::find(runners, role) == runners.end()) {

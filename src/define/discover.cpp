@@ -1,3 +1,6 @@
+// Adds the populations that plan::discover proposes, as far as the source can serve them.
+//
+// What the source lacks is no error: the link is left out, and one notice lists all that was odd.
 #include "define/edit.hpp"
 
 #include "catalog/tables.hpp"
@@ -7,41 +10,35 @@ namespace lu::define {
 namespace {
 
 // The lines of discovery's one notice.
-class Remarks {
- public:
-  enum Kind : std::uint8_t {
-    missing_table,
-    missing_column,
-    skipped,
-    partition_key,
-    inherited_key,
-    extra_column,
-    extra_table
-  };
-
-  void add(Kind kind, std::string item) { items_[kind].insert(std::move(item)); }
-
-  void report(const Unit& unit) const {
-    static const std::map<Kind, std::string_view> headings{
-        {missing_table, "Left out, since the source lacks them"},
-        {missing_column, "Links left out, since the source lacks their columns"},
-        {skipped, "Links left out, since their columns are skipped"},
-        {partition_key, "Keys of partitions count for"},
-        {inherited_key, "Keys of inheritance parents count for"},
-        {extra_column, "Source columns with no local counterpart"},
-        {extra_table, "Source child tables with no local counterpart"}};
-    if (!items_.empty()) {
-      const auto line = [](const auto& entry) {
-        return cat(headings.at(entry.first), ": ", short_list({entry.second.begin(), entry.second.end()}), ".");
-      };
-      pg::report(NOTICE, Error(sqlstate::success, cat("discovery has notes on unit ", in_quotes(unit.name)))
-                             .with_detail(join(items_, "\n", line)));
-    }
-  }
-
- private:
-  std::map<Kind, std::set<std::string>> items_;
+enum class Note : std::uint8_t {
+  missing_table,
+  missing_column,
+  skipped,
+  partition_key,
+  inherited_key,
+  extra_column,
+  extra_table
 };
+
+using Notes = std::map<Note, std::set<std::string>>;
+
+void report_notes(const Unit& unit, const Notes& notes) {
+  static const std::map<Note, std::string_view> headings{
+      {Note::missing_table, "Left out, since the source lacks them"},
+      {Note::missing_column, "Links left out, since the source lacks their columns"},
+      {Note::skipped, "Links left out, since their columns are skipped"},
+      {Note::partition_key, "Keys of partitions count for"},
+      {Note::inherited_key, "Keys of inheritance parents count for"},
+      {Note::extra_column, "Source columns with no local counterpart"},
+      {Note::extra_table, "Source child tables with no local counterpart"}};
+  const auto line = [](const Notes::value_type& entry) {
+    return cat(headings.at(entry.first), ": ", short_list({entry.second.begin(), entry.second.end()}), ".");
+  };
+  if (!notes.empty()) {
+    pg::report(NOTICE, Error(sqlstate::success, cat("discovery has notes on unit ", in_quotes(unit.name)))
+                           .with_detail(join(notes, "\n", line)));
+  }
+}
 
 // What the source says about each table that discovery might use.
 class Survey {
@@ -78,18 +75,18 @@ class Survey {
     return found == shapes_.end() ? nullptr : found->second.get();
   }
 
-  bool is_usable(const plan::Link& link, Remarks& remarks) {
+  bool is_usable(const plan::Link& link, Notes& notes) {
     const TableDef* const shape = shape_of(link.target);
     if (shape == nullptr || !shape->exists) {
-      remarks.add(Remarks::missing_table, locked_[link.target].label);
+      notes[Note::missing_table].insert(locked_[link.target].label);
       return false;
     }
     const TableDef* const parent_shape = filled_by_query_.contains(link.parent) ? nullptr : shape_of(link.parent);
-    return can_read(link.target, link.columns, shape, remarks) &&
-           can_read(link.parent, link.parent_columns, parent_shape, remarks);
+    return can_read(link.target, link.columns, shape, notes) &&
+           can_read(link.parent, link.parent_columns, parent_shape, notes);
   }
 
-  void remark_on_extras(const Unit& unit, Remarks& remarks) {
+  void note_extras(const Unit& unit, Notes& notes) {
     const std::set<Oid> owned = plan::owned_tables(unit);
     for (const auto& [oid, order] : plan::table_orders(unit)) {
       const TableDef* const shape = shape_of(oid);
@@ -99,7 +96,7 @@ class Survey {
       const TableDef& table = locked_[oid];
       for (const Column& column : shape->columns) {
         if (table.find(column.name) == nullptr) {
-          remarks.add(Remarks::extra_column, cat(table.label, ".", column.name));
+          notes[Note::extra_column].insert(cat(table.label, ".", column.name));
         }
       }
       for (const ForeignKey& key : shape->foreign_keys) {
@@ -107,19 +104,19 @@ class Survey {
         const std::string& local_schema = child.first == unit.source_schema ? table.schema : child.first;
         if (owned.contains(oid) && key.parent_table.root == shape->oid && !source_tables_.contains(child) &&
             !catalog::table_exists(local_schema, child.second)) {
-          remarks.add(Remarks::extra_table, cat(child.first, ".", child.second));
+          notes[Note::extra_table].insert(cat(child.first, ".", child.second));
         }
       }
     }
   }
 
  private:
-  bool can_read(Oid table, const Names& columns, const TableDef* shape, Remarks& remarks) {
+  bool can_read(Oid table, const Names& columns, const TableDef* shape, Notes& notes) {
     return std::ranges::all_of(columns, [&](const std::string& column) {
       const bool is_skipped = skipped_.contains({table, column});
       const bool is_missing = shape != nullptr && shape->find(column) == nullptr;
       if (is_skipped || is_missing) {
-        remarks.add(is_skipped ? Remarks::skipped : Remarks::missing_column, cat(locked_[table].label, ".", column));
+        notes[is_skipped ? Note::skipped : Note::missing_column].insert(cat(locked_[table].label, ".", column));
       }
       return !is_skipped && !is_missing;
     });
@@ -150,38 +147,39 @@ Unit with_added(Unit unit, const std::vector<plan::Discovered>& found, const pla
 
 }  // namespace
 
-void discover_populations(catalog::Definition& definition, LockedTables& locked) {
-  Unit& unit = definition.unit;
+void discover_populations(Edit& edit) {
+  Unit& unit = edit.unit;
   const plan::Schema schema = read_schema_of(unit);
   const plan::Attempt attempt{
       cat("cannot discover the populations of unit ", in_quotes(unit.name)), {}, catalog::table_label};
   const auto discover = [&](const plan::Usable& usable) {
-    return plan::discover(unit, schema, definition.discovered, usable, attempt);
+    return plan::discover(unit, schema, edit.discovered, usable, attempt);
   };
 
   // A first pass finds every table that could be needed, so that the source is asked once.
   const std::vector<plan::Discovered> candidates = discover([](const plan::Link&) { return true; });
   with_added(unit, candidates, attempt);
-  Survey survey(unit, candidates, locked);
-  Remarks remarks;
+  Survey survey(unit, candidates, edit.tables);
+  Notes notes;
   const std::vector<plan::Discovered> found =
-      discover([&](const plan::Link& link) { return survey.is_usable(link, remarks); });
+      discover([&](const plan::Link& link) { return survey.is_usable(link, notes); });
   unit = with_added(unit, found, attempt);
 
   std::set<std::pair<Oid, Names>> scans;
   for (const auto& [population, origin] : found) {
-    definition.discovered.insert(plan::link_of(population).canonical());
+    edit.discovered.insert(plan::link_of(population).canonical());
     if (origin != plan::KeyOrigin::declared) {
       const Oid child = population.owned ? population.target : population.parent;
-      remarks.add(origin == plan::KeyOrigin::partition ? Remarks::partition_key : Remarks::inherited_key,
-                  locked[child].label);
+      notes[origin == plan::KeyOrigin::partition ? Note::partition_key : Note::inherited_key].insert(
+          edit.tables[child].label);
     }
     if (scans.emplace(population.target, population.columns).second) {
+      Assert(survey.shape_of(population.target) != nullptr);
       warn_if_unindexed(unit, population, *survey.shape_of(population.target));
     }
   }
-  survey.remark_on_extras(unit, remarks);
-  remarks.report(unit);
+  survey.note_extras(unit, notes);
+  report_notes(unit, notes);
 }
 
 }  // namespace lu::define

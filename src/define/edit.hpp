@@ -3,11 +3,10 @@
 
 #include "catalog/definitions.hpp"
 #include "source/source.hpp"
-#include "write/local_table.hpp"
 
 namespace lu::define {
 
-// In source_checks.cpp.
+// In edit.cpp.
 
 // The tables that one edit looks at, each locked and read once.
 class LockedTables {
@@ -18,26 +17,24 @@ class LockedTables {
   std::map<Oid, TableDef> tables_;
 };
 
-// What each population reads, as it is now, with one request to each source.
-source::TableDefs describe_populations(const Unit& unit, const std::vector<Population>& populations,
-                                       LockedTables& tables);
+// A definition while it is being changed.
+struct Edit : catalog::Definition {
+  LockedTables tables = {};
+};
 
-// Refuses a population that its source cannot serve.
-void check_on_sources(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables);
-
-void warn_if_unindexed(const Unit& unit, const Population& population, const TableDef& shape);
-
-// Sets the unit's source_schema and the population's source table, where given, to the spelling that the source has.
-void set_source_names(Unit& unit, Population& population, const TableDef& target,
-                      const std::optional<std::string>& unit_schema, const std::optional<std::string>& source_table);
-
-// In edit.cpp.
+using Change = std::function<void(Edit&)>;
 
 // Checks that the current role may change the unit, waits for other edits of it, and reads it as they left it.
 catalog::Definition lock_for_edit(std::string_view unit);
 
 // Runs `change` as the unit's owner under its search_path, and stores what it leaves.
-Unit edit_unit(std::string_view unit, const std::function<void(catalog::Definition&)>& change);
+Unit edit_unit(std::string_view unit, const Change& change);
+
+// Refuses a unit whose id, links or filters use a masked column: its values here are not the source's.
+void check_no_masked_link(const Unit& unit);
+
+// The column, and the stored generated columns that change with it.
+Names with_computed_columns(Oid table, const std::string& column);
 
 // The settings that were given.
 struct FreshnessChange {
@@ -57,6 +54,24 @@ struct FreshnessChange {
 // `subject` names the unit or the population in an error.
 Freshness changed_freshness(const Freshness& current, const FreshnessChange& change, std::string_view subject);
 
+// In source_checks.cpp.
+
+// The real name of a server that the current role may read from.
+std::string checked_source(std::string_view given);
+
+// What each population reads, as it is now, with one request to each source.
+source::TableDefs describe_populations(const Unit& unit, const std::vector<Population>& populations,
+                                       LockedTables& tables);
+
+// Refuses a population that its source cannot serve.
+void check_on_sources(const Unit& unit, const std::vector<Population>& populations, LockedTables& tables);
+
+void warn_if_unindexed(const Unit& unit, const Population& population, const TableDef& shape);
+
+// Sets the unit's source_schema and the population's source table, where given, to the spelling that the source has.
+void set_source_names(Unit& unit, Population& population, const TableDef& target,
+                      const std::optional<std::string>& unit_schema, const std::optional<std::string>& source_table);
+
 // In resolve_link.cpp.
 
 // Column names are as the user typed them.
@@ -70,26 +85,12 @@ struct LinkRequest {
 plan::Link resolve_link(const Unit& unit, const Population& population, const LinkRequest& request,
                         LockedTables& tables);
 
+// One of the link's columns that is skipped, at either end.
+std::optional<SkippedColumn> find_skipped_column(const plan::Link& link);
+
 // In discover.cpp.
 
 // Adds the populations that the local foreign keys call for and the source can serve, and reports what is odd.
-void discover_populations(catalog::Definition& definition, LockedTables& locked);
-
-// In masked_links.cpp.
-
-// Refuses a unit whose id, links or filters use a masked column: its values here are not the source's.
-void check_no_masked_link(const Unit& unit);
-
-// In mask_copies.cpp.
-
-// The column, and the stored generated columns that change with it.
-Names with_computed_columns(Oid table, const std::string& column);
-
-void mask_versions(const write::LocalTable& table, const std::string& column, transform::Masker& masker);
-
-// ANALYZE keeps the old statistics of a table that is empty by now.
-void forget_statistics(const TableDef& table, const std::string& column);
-// A parent's statistics sample its children, so call this once all are masked. It covers their other parents too.
-void analyze_family(const std::vector<TableDef>& family);
+void discover_populations(Edit& edit);
 
 }  // namespace lu::define

@@ -1,3 +1,6 @@
+// Writes the SQL script that makes a unit again.
+//
+// Equal definitions give equal scripts on any server, so every list is sorted by names, never by OIDs or by age.
 #include "define/define.hpp"
 
 #include "catalog/tables.hpp"
@@ -132,40 +135,28 @@ std::string settings_statements(const Unit& unit) {
   return script;
 }
 
-std::string skip_statements(const Unit& unit) {
-  std::set<Oid> tables;
-  for (const Population& population : unit.populations) {
-    tables.insert(population.target);
-  }
-  // Skipping a column of a table skips it in its children too, so theirs come later.
-  std::set<std::pair<std::ptrdiff_t, std::string>> statements;
-  for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::vector(tables.begin(), tables.end()))) {
-    statements.emplace(-std::ssize(catalog::inheritance_children(skipped.table)),
-                       Call("skip_column", {table_label(skipped.table), skipped.column})
-                           .text("fill", skipped.fill)
-                           .text("search_path", skipped.search_path)
-                           .statement());
-  }
-  return join(statements, "", [](const auto& statement) { return statement.second; });
-}
-
-std::string mask_statements(const Unit& unit) {
-  // As for skipped columns, those of children come later.
-  std::set<std::pair<std::ptrdiff_t, std::string>> statements;
-  for (const Population& population : unit.populations) {
-    for (const transform::Mask& mask : transform::masks_of(population.target)) {
+// Skipping or masking a column of a table does the same in its children, so theirs come later.
+std::string column_statements(const Unit& unit) {
+  std::set<std::pair<std::ptrdiff_t, std::string>> skips;
+  std::set<std::pair<std::ptrdiff_t, std::string>> masks;
+  const auto rank = [](Oid table) { return -std::ssize(catalog::inheritance_children(table)); };
+  for (const auto& [table, order] : plan::table_orders(unit)) {
+    for (const SkippedColumn& skipped : catalog::read_skipped_columns({&table, 1})) {
+      Call call("skip_column", {table_label(skipped.table), skipped.column});
+      call.text("fill", skipped.fill).text("search_path", skipped.search_path);
+      skips.emplace(rank(skipped.table), call.statement());
+    }
+    for (const transform::Mask& mask : transform::masks_of(table)) {
       const std::string method(transform::method_names.at(static_cast<size_t>(mask.method)));
       Names arguments{table_label(mask.table), mask.column, method};
-      if (mask.method == transform::Method::constant) {
-        arguments.push_back(mask.value);
-      } else if (mask.method == transform::Method::function) {
-        arguments.push_back(mask.value.substr(0, mask.value.rfind('(')));
+      if (const std::optional<std::string> value = value_argument(mask)) {
+        arguments.push_back(*value);
       }
-      statements.emplace(-std::ssize(catalog::inheritance_children(mask.table)),
-                         Call("mask_column", arguments).statement());
+      masks.emplace(rank(mask.table), Call("mask_column", arguments).statement());
     }
   }
-  return join(statements, "", [](const auto& statement) { return statement.second; });
+  const auto statement = [](const auto& ranked) { return ranked.second; };
+  return join(skips, "", statement) + join(masks, "", statement);
 }
 
 }  // namespace
@@ -177,8 +168,7 @@ std::string export_unit(std::string_view name) {
   }
   catalog::check_is_intact(definition->unit);
   catalog::forget_dropped_tables(*definition);
-  return cat(define_statement(*definition), settings_statements(definition->unit), skip_statements(definition->unit),
-             mask_statements(definition->unit));
+  return cat(define_statement(*definition), settings_statements(definition->unit), column_statements(definition->unit));
 }
 
 }  // namespace lu::define

@@ -1,8 +1,12 @@
-// Adding and removing masks, which reaches into the stored rows and the versions.
+// Adds and removes masks.
+//
+// When the call that adds a mask commits, the column's raw values have left the stored rows, the versions and the
+// statistics. A column by which rows are found, as a key or a link, cannot be masked.
 #include "define/define.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
+#include "transform/row_expression.hpp"
 #include "unit/versions.hpp"
 #include "write/change_writer.hpp"
 
@@ -23,14 +27,13 @@ using transform::Method;
 // generated column that is computed from it.
 bool is_in_unique_index(const TableDef& table, const Column& column) {
   const catalog::AsExtensionOwner as_owner;
-  const std::vector<Datum> leaves(table.leaves.begin(), table.leaves.end());
   return !pg::query(R"(
       SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = ANY ($2)
       WHERE indrelid = ANY ($1) AND indisunique
         AND (attnum = ANY (indkey[:indnkeyatts - 1]) OR indexprs IS NOT NULL AND EXISTS (
                SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid
                                        AND refobjid = indrelid AND refobjsubid = attnum)))",
-                    {Value::array(OIDOID, leaves), Value::of(with_computed_columns(table.oid, column.name))})
+                    {Value::of(table.leaves), Value::of(with_computed_columns(table.oid, column.name))})
               .empty();
 }
 
@@ -91,12 +94,12 @@ Mask parse_method(const TableDef& table, const Column& column, std::string_view 
 }
 
 // The column has to take what the mask gives for every value.
-void check_fixed_result(const write::LocalTable& table, const Column& column, const Mask& mask) {
-  if (mask.method == Method::null && TupleDescAttr(table.layout(), column.position)->attnotnull) {
-    refuse_mask(table.table(), column.name, "It is NOT NULL.", "Use method 'constant' instead of 'null'.");
+void check_fixed_result(const TableDef& table, const Column& column, const Mask& mask) {
+  if (mask.method == Method::null && column.not_null) {
+    refuse_mask(table, column.name, "It is NOT NULL.", "Use method 'constant' instead of 'null'.");
   }
   if (mask.method == Method::null || mask.method == Method::constant) {
-    const std::string line = cat("the mask of column ", in_quotes(column.name), " of table ", table.table().label);
+    const std::string line = cat("the mask of column ", in_quotes(column.name), " of table ", table.label);
     const pg::ErrorContext context(line);
     const pg::PortableValues portable;
     pg::Value::parse(column.type, mask.method == Method::null ? std::nullopt : std::optional(mask.value),
@@ -137,6 +140,92 @@ bool mask_stored_rows(const write::LocalTable& table, const Column& column, tran
   return has_rows;
 }
 
+using Cell = unit::Cells::value_type;
+
+// Null if the version was made without the column.
+Cell* find_cell(const Names& names, std::span<Cell> cells, const std::string& column) {
+  const auto found = std::ranges::find(names, column);
+  return found == names.end() ? nullptr : &cells[found - names.begin()];
+}
+
+// Computes a generated column again from the other cells of a version's row.
+class ComputedCell {
+ public:
+  ComputedCell(const write::LocalTable& table, const Column& column)
+      : column_(column),
+        expression_(reinterpret_cast<Expr*>(pg::call(build_column_default, table.relation(), column.position + 1)),
+                    table.layout()),
+        row_(table.layout()->natts) {
+    for (const Column& input : table.table().columns) {
+      if (std::ranges::count(catalog::columns_computed_from(table.table().oid, input.name), column.name) > 0) {
+        inputs_.push_back(&input);
+      }
+    }
+  }
+
+  void update(const Names& names, std::span<Cell> cells) {
+    Cell* const own = find_cell(names, cells, column_.name);
+    if (own == nullptr) {
+      return;
+    }
+    const pg::PortableValues portable;
+    for (const Column* input : inputs_) {
+      const Cell* const cell = find_cell(names, cells, input->name);
+      const bool is_null = cell == nullptr || !cell->has_value();
+      row_.nulls[input->position] = is_null;
+      row_.values[input->position] = is_null ? 0 : pg::Value::parse(input->type, *cell, input->typmod).datum();
+    }
+    const NullableDatum result = expression_.evaluate(row_.row());
+    *own = result.isnull ? std::nullopt : Cell(pg::Value(column_.type, result.value).text());
+  }
+
+ private:
+  const Column& column_;
+  transform::RowExpression expression_;
+  rows::MergedRow row_;
+  Columns inputs_;
+};
+
+void mask_versions(const write::LocalTable& table, const std::string& column, transform::Masker& masker) {
+  std::vector<ComputedCell> computed;
+  for (const std::string& name : catalog::columns_computed_from(table.table().oid, column)) {
+    computed.emplace_back(table, *table.table().find(name));
+  }
+  unit::rewrite_in_versions(table.table().oid, column, [&](const Names& names, std::span<Cell> cells) {
+    if (Cell& cell = *find_cell(names, cells, column)) {
+      cell = masker.apply_to_text(*cell);
+      for (ComputedCell& other : computed) {
+        masker.discreetly([&] { other.update(names, cells); });
+      }
+    }
+  });
+}
+
+// ANALYZE keeps the old statistics of a table that is empty by now.
+void forget_statistics(const TableDef& table, const std::string& column) {
+  std::set<Oid> relations(table.leaves.begin(), table.leaves.end());
+  relations.insert(table.oid);
+  for (const Oid relation : relations) {
+    for (const std::string& name : with_computed_columns(relation, column)) {
+      pg::call(RemoveStatistics, relation, pg::call(get_attnum, relation, name.c_str()));
+    }
+  }
+  pg::call([]() noexcept { CommandCounterIncrement(); });
+}
+
+// A parent's statistics sample its children, so call this once all are masked. It covers their other parents too.
+void analyze_family(const std::vector<TableDef>& family) {
+  std::set<Oid> tables;
+  for (const TableDef& member : family) {
+    tables.insert(member.oid);
+    std::ranges::copy(catalog::ancestors_by_inheritance(member.oid), std::inserter(tables, tables.end()));
+  }
+  for (const Oid table : tables) {
+    const pg::RunAs as_owner(catalog::table_owner(table), catalog::current_search_path());
+    pg::query(cat("ANALYZE ", catalog::table_label(table)));
+  }
+}
+
 // Returns whether there were rows to mask.
 bool mask_in(const TableDef& table, const Mask& mask) {
   const Column& column = *table.find(mask.column);
@@ -148,14 +237,14 @@ bool mask_in(const TableDef& table, const Mask& mask) {
   }
   transform::Masker masker(mask, table, column);
   transform::save_mask(mask);
-  revise_units(table, nullptr);
+  revise_units(table);
   for (const std::string& name : catalog::units_using_tables({table.oid})) {
     if (const std::optional<catalog::Definition> definition = catalog::read_definition(name)) {
       check_no_masked_link(definition->unit);
     }
   }
+  check_fixed_result(table, column, mask);
   const write::LocalTable local(table);
-  check_fixed_result(local, column, mask);
   const bool has_rows = mask_stored_rows(local, column, masker);
   mask_versions(local, column.name, masker);
   forget_statistics(table, column.name);
@@ -168,10 +257,17 @@ bool is_masked(Oid table, const std::string& column) {
 
 }  // namespace
 
+std::optional<std::string> value_argument(const Mask& mask) {
+  if (mask.method == Method::function) {
+    return mask.value.substr(0, mask.value.rfind('('));  // it is stored as a call
+  }
+  return mask.method == Method::constant ? std::optional(mask.value) : std::nullopt;
+}
+
 void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value) {
   const auto is_this_one = [&](const Mask& mask) {
     return mask.column == column && transform::method_names.at(static_cast<size_t>(mask.method)) == method &&
-           mask.value == value.value_or("");
+           value_argument(mask).value_or("") == value.value_or("");
   };
   if (!is_own_table(table) && std::ranges::any_of(transform::masks_of(table), is_this_one)) {
     return;
@@ -218,7 +314,7 @@ void unmask_column(Oid table, std::string_view column) {
                        [&](const auto& member) { return is_masked(member.oid, name); });
   for (const TableDef& member : members) {
     transform::delete_mask(member.oid, name);
-    revise_units(member, nullptr);
+    revise_units(member);
   }
   if (is_masked(table, name)) {
     throw Error(sqlstate::invalid_definition,

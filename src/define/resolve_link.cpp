@@ -1,3 +1,7 @@
+// Decides which columns link a population to its parent.
+//
+// Columns that the user left out come from a foreign key, if exactly one fits. Each pair of columns must compare, and
+// none may be skipped, since a skipped column does not hold the source's values.
 #include "define/edit.hpp"
 
 #include "catalog/names.hpp"
@@ -70,21 +74,19 @@ void check_types(const plan::Link& link, const TableDef& target, const TableDef&
   }
 }
 
-void check_not_skipped(const plan::Link& link, const std::string& subject) {
+}  // namespace
+
+std::optional<SkippedColumn> find_skipped_column(const plan::Link& link) {
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
     const auto is_among = [&](Oid table, const Names& columns) {
       return skipped.table == table && std::ranges::find(columns, skipped.column) != columns.end();
     };
     if (is_among(link.target, link.columns) || is_among(link.parent, link.parent_columns)) {
-      throw Error(sqlstate::invalid_definition,
-                  cat(subject, " cannot be linked by skipped column ", in_quotes(skipped.column), " of ",
-                      catalog::table_label(skipped.table)))
-          .with_hint("Link it by other columns, or call lu.unskip_column.");
+      return skipped;
     }
   }
+  return std::nullopt;
 }
-
-}  // namespace
 
 plan::Link resolve_link(const Unit& unit, const Population& population, const LinkRequest& request,
                         LockedTables& tables) {
@@ -103,7 +105,12 @@ plan::Link resolve_link(const Unit& unit, const Population& population, const Li
         .with_hint(cat("Give 1 to ", INDEX_MAX_KEYS, " columns, and one parent column for each."));
   }
   check_types(link, target, parent, subject);
-  check_not_skipped(link, subject);
+  if (const std::optional<SkippedColumn> skipped = find_skipped_column(link)) {
+    throw Error(sqlstate::invalid_definition,
+                cat(subject, " cannot be linked by skipped column ", in_quotes(skipped->column), " of ",
+                    catalog::table_label(skipped->table)))
+        .with_hint("Link it by other columns, or call lu.unskip_column.");
+  }
   return link;
 }
 

@@ -1,4 +1,6 @@
-// Columns that are never read from a source. Each call covers the table's inheritance children too.
+// Skips and unskips columns, which are then never read from a source. A call covers the table's inheritance children.
+//
+// No unit may find rows by a skipped column, and a new row must get a value for it from its fill or its default.
 #include "define/define.hpp"
 
 #include "catalog/names.hpp"
@@ -63,10 +65,9 @@ bool rejects_null(Oid type) noexcept {
 bool needs_fill(const TableDef& table, const Column& column) {
   return pg::call([&]() noexcept {
     Relation relation = table_open(table.oid, NoLock);
-    const bool not_null = TupleDescAttr(RelationGetDescr(relation), column.position)->attnotnull;
     const bool has_default = build_column_default(relation, column.position + 1) != nullptr;
     table_close(relation, NoLock);
-    return !has_default && (not_null || rejects_null(column.type));
+    return !has_default && (column.not_null || rejects_null(column.type));
   });
 }
 
@@ -139,8 +140,8 @@ bool is_own_table(Oid table) { return pg::call(has_privs_of_role, GetUserId(), c
 
 std::vector<TableDef> lock_family(Oid table) {
   std::vector<TableDef> family{lock_own_table(table)};
-  for (const Oid heir : catalog::inheritance_children(table)) {
-    family.push_back(lock_own_table(heir));
+  for (const Oid child : catalog::inheritance_children(table)) {
+    family.push_back(lock_own_table(child));
   }
   return family;
 }
@@ -185,7 +186,7 @@ void unskip_column(Oid table, std::string_view column) {
   const auto skipped = skipped_by_member(family);
   for (size_t i = 0; i < family.size(); ++i) {
     if (std::ranges::count(skipped[i], name, &SkippedColumn::column) > 0) {
-      revise_units(family[i], nullptr);
+      revise_units(family[i]);
       catalog::delete_skipped_column(family[i].oid, name);
     }
   }

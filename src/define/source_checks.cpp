@@ -1,4 +1,6 @@
 // What an edit asks the sources. No row is read.
+//
+// The answers are never remembered ones: the user may just have changed the source to make this edit possible.
 #include "define/edit.hpp"
 
 #include "catalog/names.hpp"
@@ -61,9 +63,8 @@ Question question_about_filters(const Unit& unit, const Population& population, 
 
 }  // namespace
 
-const TableDef& LockedTables::operator[](Oid table) {
-  const auto found = tables_.find(table);
-  return found != tables_.end() ? found->second : tables_.emplace(table, catalog::lock_target(table)).first->second;
+std::string checked_source(std::string_view given) {
+  return source::find_source(catalog::server_name(given))->server.name;
 }
 
 source::TableDefs describe_populations(const Unit& unit, const std::vector<Population>& populations,
@@ -103,14 +104,13 @@ void warn_if_unindexed(const Unit& unit, const Population& population, const Tab
     return column != nullptr && column->indexed;
   });
   if (shape.is_table && shape.estimated_rows >= large_table_rows && !is_indexed) {
-    pg::report(
-        WARNING,
-        Error(sqlstate::warning,
-              cat("source table ", shape.from_sql, " is large and has no index on (", join(columns), ")"))
-            .with_detail(cat("Every sync will scan it for ", unit::population_label(unit, population), "."))
-            .with_hint(cat("On server ", in_quotes(unit::source_name(unit, population)),
-                           ", run CREATE INDEX CONCURRENTLY ON ", shape.from_sql, " (",
-                           join(columns, ", ", [](const std::string& name) { return pg::identifier(name); }), ").")));
+    pg::report(WARNING,
+               Error(sqlstate::warning,
+                     cat("source table ", shape.from_sql, " is large and has no index on (", join(columns), ")"))
+                   .with_detail(cat("Every sync will scan it for ", unit::population_label(unit, population), "."))
+                   .with_hint(cat("On server ", in_quotes(unit::source_name(unit, population)),
+                                  ", run CREATE INDEX CONCURRENTLY ON ", shape.from_sql, " (",
+                                  join(columns, ", ", pg::identifier), ").")));
   }
 }
 

@@ -1,3 +1,6 @@
+// Reports where the time of a sync goes, and which indexes it lacks.
+//
+// The figures are those of a real sync that is rolled back, and the times of the steps add up to the total.
 #include "inspect/inspect.hpp"
 
 #include "sync/read_plan.hpp"
@@ -7,7 +10,7 @@ namespace {
 
 std::string create_index(const std::string& table, bool is_partitioned, const Columns& columns) {
   return cat("CREATE INDEX ", is_partitioned ? "" : "CONCURRENTLY ", "ON ", table, " (",
-             join(columns, ", ", [](const Column* column) { return identifier(column->name); }), ");");
+             join(names_of(columns), ", ", pg::identifier), ");");
 }
 
 std::string missing_source_index(const source::Selection& selection) {

@@ -7,18 +7,13 @@
 
 namespace lu::inspect {
 
-// In names.cpp.
-
-// Quoted only where SQL needs it.
-std::string identifier(const std::string& name);
+// In why.cpp.
 
 // With its schema only where the search_path needs it.
 std::string table_name(Oid table);
 
 // `customer_id = customer.id`. Empty if there is no parent, or no longer one.
 std::string link_condition(const plan::Link& link);
-
-// In why.cpp.
 
 struct Reason {
   Oid table = 0;

@@ -1,3 +1,4 @@
+// Draws the plan that load::explain gives, so the picture cannot differ from lu.load_plan.
 #include "inspect/inspect.hpp"
 
 #include "catalog/tables.hpp"

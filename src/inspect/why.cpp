@@ -1,3 +1,6 @@
+// Puts into words why a table is in a unit, or is not. plan/why.hpp finds the reasons.
+//
+// The source is asked only when nothing local explains the omission, and then only for a role that may run the unit.
 #include "inspect/inspect.hpp"
 
 #include "catalog/names.hpp"
@@ -23,10 +26,8 @@ std::string role_in_chain(const Population& population) {
 
 // What discovery would meet if it followed the link now.
 std::string reason_on_source(const Unit& unit, const plan::Link& link) {
-  for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
-    if (std::ranges::count(skipped.table == link.target ? link.columns : link.parent_columns, skipped.column) > 0) {
-      return cat("column ", identifier(skipped.column), " of ", table_name(skipped.table), " is skipped");
-    }
+  if (const std::optional<SkippedColumn> skipped = define::find_skipped_column(link)) {
+    return cat("column ", pg::identifier(skipped->column), " of ", table_name(skipped->table), " is skipped");
   }
   catalog::check_may_run(unit);
   std::vector<Population> readers(1);
@@ -40,8 +41,8 @@ std::string reason_on_source(const Unit& unit, const plan::Link& link) {
   }
   const source::TableDefs shapes = [&] {
     const pg::RunAs owner(unit.owner, unit.search_path);
-    define::LockedTables store;
-    return define::describe_populations(unit, readers, store);
+    define::LockedTables tables;
+    return define::describe_populations(unit, readers, tables);
   }();
   for (size_t side = 0; side < shapes.size(); ++side) {
     const std::string table = table_name(readers[side].target);
@@ -50,7 +51,7 @@ std::string reason_on_source(const Unit& unit, const plan::Link& link) {
     }
     for (const std::string& column : side == 0 ? link.columns : link.parent_columns) {
       if (shapes[side]->find(column) == nullptr) {
-        return cat("the source lacks column ", identifier(column), " of ", table);
+        return cat("the source lacks column ", pg::identifier(column), " of ", table);
       }
     }
   }
@@ -96,6 +97,18 @@ std::vector<Reason> reasons_for_absence(const Unit& unit, const plan::Schema& sc
 }
 
 }  // namespace
+
+std::string table_name(Oid table) { return pg::Value(REGCLASSOID, ObjectIdGetDatum(table)).text(); }
+
+std::string link_condition(const plan::Link& link) {
+  const char* const parent = pg::call(get_rel_name, link.parent);
+  Names conditions;
+  for (size_t i = 0; parent != nullptr && i < link.columns.size(); ++i) {
+    conditions.push_back(cat(pg::identifier(link.columns[i]), " = ", pg::identifier(parent), ".",
+                             pg::identifier(link.parent_columns[i])));
+  }
+  return join(conditions, " AND ");
+}
 
 std::vector<Reason> why(std::string_view unit_name, Oid table) {
   const Unit unit = catalog::read_unit(unit_name);

@@ -1,4 +1,3 @@
-// The arguments that the functions for defining a unit have in common. NULL means "not given".
 #include "api/arguments.hpp"
 
 #include "catalog/names.hpp"
@@ -6,8 +5,17 @@
 
 namespace lu::api {
 
+void check_may_write(const char* function) {
+  pg::call(PreventCommandDuringRecovery, function);
+  pg::call(PreventCommandIfReadOnly, function);
+}
+
 std::string required_text(FunctionCallInfo fcinfo, int number, std::string_view name) {
   return pg::required_argument(fcinfo, number, name).text();
+}
+
+bool required_boolean(FunctionCallInfo fcinfo, int number, std::string_view name) {
+  return pg::required_argument(fcinfo, number, name).boolean();
 }
 
 std::string unit_argument(FunctionCallInfo fcinfo) { return required_text(fcinfo, 0, "unit"); }
@@ -36,7 +44,15 @@ std::optional<std::int64_t> optional_duration(FunctionCallInfo fcinfo, int numbe
   return static_cast<std::int64_t>(microseconds);
 }
 
-Oid table_from(const pg::Value& value, std::string_view role) {
+std::vector<Value> listed_values(const Value& given, bool may_be_text) {
+  if (given.is_null() || pg::call(get_base_element_type, given.type()) != InvalidOid) {
+    return given.elements();
+  }
+  const std::string text = may_be_text ? trimmed(given.text()) : "";
+  return text.starts_with('{') ? Value::parse(TEXTARRAYOID, text).elements() : std::vector{given};
+}
+
+Oid table_from(const Value& value, std::string_view role) {
   if (value.is_null()) {
     throw Error(sqlstate::null_not_allowed, cat(role, " table must not be NULL")).with_hint("Name a table.");
   }
@@ -49,32 +65,30 @@ Oid table_from(const pg::Value& value, std::string_view role) {
   return table;
 }
 
-std::optional<std::vector<Oid>> optional_tables(FunctionCallInfo fcinfo, int number, std::string_view role) {
-  if (PG_ARGISNULL(number)) {
-    return std::nullopt;
-  }
-  std::vector<Oid> tables;
-  for (const pg::Value& element : pg::argument(fcinfo, number).elements()) {
-    tables.push_back(table_from(element, role));
-  }
-  return tables;
+Oid table_argument(FunctionCallInfo fcinfo, int number, std::string_view role) {
+  return table_from(pg::argument(fcinfo, number), role);
 }
 
 define::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first) {
-  constexpr int longest_age_days = 36'525;
+  constexpr int max_age_days = 36'525;
   define::FreshnessChange change;
   change.clears_method = optional_text(fcinfo, first) == "";
   if (!PG_ARGISNULL(first) && !change.clears_method) {
     change.method =
         static_cast<SyncMethod>(pg::choice_argument(fcinfo, first, "sync_method", catalog::sync_method_names));
   }
-  change.max_age_us = optional_duration(fcinfo, first + 1, "max_age", longest_age_days);
+  change.max_age_us = optional_duration(fcinfo, first + 1, "max_age", max_age_days);
   const std::optional<std::string> function = optional_text(fcinfo, first + 2);
   change.clears_decision = function == "";
   if (function && !change.clears_decision) {
     change.decision = catalog::find_decision_function(*function);
   }
   return change;
+}
+
+sync::SyncOptions sync_arguments(FunctionCallInfo fcinfo, int first) {
+  const size_t on_missing = pg::choice_argument(fcinfo, first, "on_missing", {"error", "skip", "delete"});
+  return {static_cast<sync::OnMissing>(on_missing), required_boolean(fcinfo, first + 1, "adopt")};
 }
 
 }  // namespace lu::api
