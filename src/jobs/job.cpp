@@ -150,8 +150,10 @@ void drop_job(const Job& job) {
     pg::query(cat("DROP TABLE IF EXISTS ", job.table(), ", ", job.items_table()));
     return;
   }
-  for (const std::string& table : {job.table(), job.items_table()}) {
-    query_job(job, cat("DELETE FROM ", table, " WHERE job = $1"));
+  for (const Oid table : tables_of(job)) {
+    if (table != InvalidOid) {
+      query_job(job, cat("DELETE FROM ", catalog::table_label(table), " WHERE job = $1"));
+    }
   }
 }
 
