@@ -1,6 +1,7 @@
-// The rows behind a unit, for the code that edits it.
+// Writes the definitions of units and skipped columns.
 //
-// Writing definitions.
+// The tables are the extension owner's, so the caller has checked the user's rights. Every change is announced, because
+// sessions keep what they have derived from a definition.
 #include "catalog/definitions.hpp"
 
 namespace lu::catalog {

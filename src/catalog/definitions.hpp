@@ -6,7 +6,7 @@
 
 namespace lu::catalog {
 
-// In units.cpp.
+// Reading, in units.cpp.
 
 // The latest committed definition with this transaction's own edits, at any isolation level. An unknown name is an
 // error.
@@ -18,6 +18,10 @@ std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables);
 // The units that own rows of one of these tables, and whose owner may insert into it.
 Names units_owning_rows_of(std::span<const Oid> tables);
 
+// The names, sorted, of the units that mention one of these tables, or this server.
+Names units_using_tables(const std::vector<Oid>& tables);
+Names units_using_server(const std::string& server);
+
 // Every edit of a definition or a skipped column sends a relcache invalidation for this table.
 Oid definitions_table();
 
@@ -27,8 +31,6 @@ void check_may_change(const Unit& unit);
 
 // Zero if the unit does not exist, or the current role may not run it.
 Oid visible_instance_table(const std::string& unit);
-
-// In definitions.cpp.
 
 // The words for Mode and SyncMethod, by position.
 inline const std::vector<std::string_view> mode_names{"upsert", "insert", "update", "delete"};
@@ -64,6 +66,8 @@ void forget_dropped_tables(Definition& definition);
 bool is_intact(const Unit& unit);
 void check_is_intact(const Unit& unit);
 
+// Writing, in definitions.cpp.
+
 // Locks a unit against other edits, and then reads it. Nothing if it has gone.
 std::optional<Definition> lock_definition(const std::string& name);
 
@@ -72,10 +76,6 @@ void insert_definition(const Definition& definition);
 // These need the unit's lock.
 void save_definition(const Definition& stored, const Definition& edited);
 void delete_definition(const std::string& name);
-
-// The names, sorted, of the units that mention one of these tables, or this server.
-Names units_using_tables(const std::vector<Oid>& tables);
-Names units_using_server(const std::string& server);
 
 void save_skipped_column(const SkippedColumn& column);
 void delete_skipped_column(Oid table, const std::string& column);

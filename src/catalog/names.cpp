@@ -1,5 +1,6 @@
 #include "catalog/names.hpp"
 
+#include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
 
@@ -46,7 +47,7 @@ std::string search_path_of(Names schemas) {
     schemas.emplace_back("pg_catalog");
   }
   schemas.emplace_back("pg_temp");
-  return join(schemas, ", ", [](const std::string& schema) { return pg::identifier(schema); });
+  return join(schemas, ", ", pg::identifier);
 }
 
 bool has_signature(Oid function, std::span<const Oid> argument_types, Oid result_type) {
@@ -109,7 +110,7 @@ void check_is_target(Oid table) {
   if (pg::call(get_rel_persistence, table) == RELPERSISTENCE_TEMP) {
     refuse("a temporary table", "Use a permanent or unlogged table.");
   }
-  if (IsCatalogRelationOid(table) || pg::call(get_rel_namespace, table) == pg::call(get_namespace_oid, "lu", false)) {
+  if (IsCatalogRelationOid(table) || is_in_our_schema(table)) {
     refuse("a system table", "Name one of your own tables, outside schema lu.");
   }
   check_is_not_distributed(table);
@@ -133,10 +134,7 @@ TableDef lock_target(Oid table) {
 }
 
 const Column& find_column(const TableDef& table, std::string_view given, std::string_view user) {
-  Names names;
-  for (const Column& column : table.columns) {
-    names.push_back(column.name);
-  }
+  const Names names = names_of(table.all_columns());
   if (const std::optional<std::string> name = match_name(names, given)) {
     return *table.find(*name);
   }
@@ -198,10 +196,9 @@ bool name_type(Column& column) {
 }
 
 std::string current_search_path() {
-  const List* const path = pg::call(fetch_search_path, false);
   Names schemas;
-  for (int i = 0; i < list_length(path); ++i) {
-    if (const char* const name = pg::call(get_namespace_name, list_nth_oid(path, i))) {
+  for (const Oid schema : pg::oids_in(pg::call(fetch_search_path, false))) {
+    if (const char* const name = pg::call(get_namespace_name, schema)) {
       schemas.emplace_back(name);
     }
   }

@@ -1,6 +1,6 @@
-// The stored definitions.
+// Reads the stored definitions, and decides who may run or change a unit.
 //
-// Reading definitions.
+// Every read takes the latest snapshot, so no transaction works with a definition that has been replaced.
 #include "catalog/definitions.hpp"
 
 #include "catalog/tables.hpp"
@@ -11,9 +11,9 @@ namespace {
 using pg::Value;
 
 // Gives a row's values one after another.
-class Columns {
+class Cursor {
  public:
-  explicit Columns(const pg::Row& row) : row_(row) {}
+  explicit Cursor(const pg::Row& row) : row_(row) {}
   const Value& next() { return row_.at(position_++); }
 
   std::vector<Oid> next_oids() {
@@ -47,7 +47,7 @@ constexpr const char* select_unit = R"(
     FROM lu.unit_definition WHERE name = $1)";
 
 Definition definition_from(const pg::Row& row) {
-  Columns columns(row);
+  Cursor columns(row);
   Definition definition;
   Unit& unit = definition.unit;
   unit.name = columns.next().text();
@@ -76,7 +76,7 @@ constexpr const char* select_populations = R"(
     FROM lu.population_definition WHERE unit = $1 ORDER BY id)";
 
 Population population_from(const pg::Row& row) {
-  Columns columns(row);
+  Cursor columns(row);
   Population population;
   population.id = static_cast<int>(columns.next().integer());
   population.name = columns.next().text();
@@ -151,8 +151,7 @@ std::string unit_name(std::string_view given) {
 }
 
 std::optional<Definition> read_definition(const std::string& name) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const AsExtensionOwner as_owner;
   const auto snapshot = pg::HeldSnapshot::latest();
   const pg::Row key{Value::of(name)};
@@ -187,12 +186,8 @@ void forget_dropped_tables(Definition& definition) {
   plan::stamp_edit(before, definition.unit, definition.last_population_id);
 
   // The user did not drop these populations, so discovery may make them again.
-  std::set<int> kept;
-  for (const Population& population : definition.unit.populations) {
-    kept.insert(population.id);
-  }
   for (const Population& population : before.populations) {
-    if (!kept.contains(population.id)) {
+    if (std::ranges::count(definition.unit.populations, population.id, &Population::id) == 0) {
       definition.discovered.erase(plan::link_of(population).canonical());
     }
   }
@@ -249,18 +244,18 @@ Names units_using_server(const std::string& server) {
 
 std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables) {
   std::vector<Oid> children;
-  std::vector<Oid> givers;
+  std::vector<Oid> ancestors;
   for (const Oid table : tables) {
-    givers.push_back(table);
-    std::ranges::copy(ancestors_by_inheritance(table), std::back_inserter(givers));
-    children.resize(givers.size(), table);
+    ancestors.push_back(table);
+    std::ranges::copy(ancestors_by_inheritance(table), std::back_inserter(ancestors));
+    children.resize(ancestors.size(), table);
   }
   std::vector<SkippedColumn> columns;
   for (const pg::Row& row : query_latest(R"(
-           SELECT DISTINCT ON (1, 2) heir, column_name, fill, search_path, heir <> giver
-           FROM ROWS FROM (unnest($1), unnest($2)) WITH ORDINALITY AS line(heir, giver, place)
-           JOIN lu.skipped_column_definition ON target = giver ORDER BY 1, 2, place)",
-                                         {Value::of(children), Value::of(givers)})) {
+           SELECT DISTINCT ON (1, 2) child, column_name, fill, search_path, child <> ancestor
+           FROM ROWS FROM (unnest($1), unnest($2)) WITH ORDINALITY AS line(child, ancestor, place)
+           JOIN lu.skipped_column_definition ON target = ancestor ORDER BY 1, 2, place)",
+                                         {Value::of(children), Value::of(ancestors)})) {
     columns.push_back({row[0].oid(), row[1].text(), row[2].text(), row[3].text(), row[4].boolean()});
   }
   return columns;

@@ -95,6 +95,13 @@ void detail::release(void (*run)(void*) noexcept, void* state) noexcept {
   InterruptHoldoffCount = held;
 }
 
+CaughtError take_pending_error() {
+  MemoryContextSwitchTo(TopTransactionContext != nullptr ? TopTransactionContext : TopMemoryContext);
+  ErrorData* const data = call([]() noexcept { return CopyErrorData(); });
+  FlushErrorState();
+  return {data};
+}
+
 Error CaughtError::to_error() const {
   const auto text = [](const char* value) { return std::string(value == nullptr ? "" : value); };
   Error error(sqlstate(), text(data->message));
@@ -130,8 +137,8 @@ void entry(const std::function<void()>& function) {
 void subtransaction(const std::function<Outcome()>& body) {
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
-  const auto finish = [&](void (*how)()) {
-    call([&]() noexcept { how(); });
+  const auto finish = [&](void (*end)()) {
+    call([&]() noexcept { end(); });
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
   };
@@ -141,11 +148,9 @@ void subtransaction(const std::function<Outcome()>& body) {
   try {
     body() == Outcome::keep ? finish(ReleaseCurrentSubTransaction) : roll_back();
   } catch (const PendingError&) {
-    MemoryContextSwitchTo(TopTransactionContext);
-    ErrorData* const data = call([]() noexcept { return CopyErrorData(); });
-    FlushErrorState();
+    const CaughtError error = take_pending_error();
     roll_back();
-    throw CaughtError{data};
+    throw CaughtError{error};
   } catch (...) {
     roll_back();
     throw;

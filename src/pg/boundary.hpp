@@ -18,6 +18,9 @@ struct CaughtError {
   [[nodiscard]] Error to_error() const;
 };
 
+// For whoever has caught a PendingError, and aborts next. It changes the current memory context.
+CaughtError take_pending_error();
+
 namespace detail {
 // Not inlined, so that sigsetjmp's demands on local variables stop here.
 void guarded(void (*run)(void*) noexcept, void* state);

@@ -1,3 +1,5 @@
+// A time limit on part of a statement. Deadlines nest: the earliest one holds, and one that has fired cancels nothing
+// after its scope.
 #pragma once
 
 #include "pg/boundary.hpp"

@@ -39,26 +39,4 @@ RunAs::RunAs(Oid role, const std::string& search_path) {
   }
 }
 
-// The variables are set directly: none of them has an assign hook that matters here, and this runs for every batch.
-PortableValues::PortableValues()
-    : client_encoding_(pg_get_client_encoding()),
-      date_style_(std::exchange(DateStyle, USE_ISO_DATES)),
-      date_order_(std::exchange(DateOrder, DATEORDER_YMD)),
-      interval_style_(std::exchange(IntervalStyle, INTSTYLE_POSTGRES)),
-      float_digits_(std::exchange(extra_float_digits, 3)),
-      xml_option_(std::exchange(xmloption, XMLOPTION_CONTENT)),
-      array_nulls_(std::exchange(Array_nulls, true)) {
-  SetClientEncoding(GetDatabaseEncoding());
-}
-
-PortableValues::~PortableValues() {
-  SetClientEncoding(client_encoding_);
-  DateStyle = date_style_;
-  DateOrder = date_order_;
-  IntervalStyle = interval_style_;
-  extra_float_digits = float_digits_;
-  xmloption = xml_option_;
-  Array_nulls = array_nulls_;
-}
-
 }  // namespace lu::pg

@@ -28,6 +28,16 @@ class UseMemory : NonCopyable {
   MemoryContext previous_;
 };
 
+// What is allocated while it lives is freed at its end.
+class ScratchMemory {
+ public:
+  explicit ScratchMemory(MemoryContext parent = CurrentMemoryContext) : memory_(parent), use_(memory_) {}
+
+ private:
+  Memory memory_;
+  UseMemory use_;
+};
+
 // Settings that go back to what they were, together with any that called code changed.
 class LocalSettings : NonCopyable {
  public:
@@ -52,31 +62,40 @@ class RunAs : NonCopyable {
   LocalSettings settings_;
 };
 
-// Makes text and binary input and output functions exact and independent of the caller's settings. Messages sent
-// meanwhile are not converted to the client's encoding, so keep it to the conversions.
-class PortableValues : NonCopyable {
+template <typename T>
+class LocalValue : NonCopyable {
  public:
-  PortableValues();
-  ~PortableValues();
+  LocalValue(T& variable, T value) : variable_(variable), outer_(std::exchange(variable, value)) {}
+  ~LocalValue() { variable_ = outer_; }
 
  private:
-  int client_encoding_;
-  int date_style_;
-  int date_order_;
-  int interval_style_;
-  int float_digits_;
-  int xml_option_;
-  bool array_nulls_;
+  T& variable_;
+  T outer_;
 };
 
-class LocalFlag : NonCopyable {
+using LocalFlag = LocalValue<bool>;
+
+// Send and receive functions convert text to and from the client's encoding, and file_fdw assumes that encoding for a
+// file that names none. Messages that are sent meanwhile are not converted, so keep the scope short.
+class DatabaseEncoding : NonCopyable {
  public:
-  LocalFlag(bool& flag, bool value) : flag_(flag), outer_(std::exchange(flag, value)) {}
-  ~LocalFlag() { flag_ = outer_; }
+  DatabaseEncoding() { SetClientEncoding(GetDatabaseEncoding()); }
+  ~DatabaseEncoding() { SetClientEncoding(client_encoding_); }
 
  private:
-  bool& flag_;
-  bool outer_;
+  int client_encoding_ = pg_get_client_encoding();
+};
+
+// Makes text and binary input and output functions exact and independent of the caller's settings. The variables are
+// set directly: none of them has an assign hook that matters here, and this runs for every batch.
+class PortableValues {
+  DatabaseEncoding encoding_;
+  LocalValue<int> date_style_{DateStyle, USE_ISO_DATES};
+  LocalValue<int> date_order_{DateOrder, DATEORDER_YMD};
+  LocalValue<int> interval_style_{IntervalStyle, INTSTYLE_POSTGRES};
+  LocalValue<int> float_digits_{extra_float_digits, 3};
+  LocalValue<int> xml_option_{xmloption, XMLOPTION_CONTENT};
+  LocalFlag array_nulls_{Array_nulls, true};
 };
 
 }  // namespace lu::pg

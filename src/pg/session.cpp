@@ -21,16 +21,6 @@ bool has_temporary_schema() {
 
 void note_change(Datum /*argument*/, int /*cache*/, uint32 /*hash*/) { changed_in = GetTopFullTransactionIdIfAny(); }
 
-Settings values_of(const std::vector<const char*>& names) {
-  Settings settings;
-  for (const char* const name : names) {
-    if (const char* const value = call(GetConfigOption, name, false, false)) {
-      settings.emplace_back(name, value);
-    }
-  }
-  return settings;
-}
-
 }  // namespace
 
 void watch_catalog_changes() {
@@ -79,7 +69,13 @@ Settings result_settings() {
       names.push_back(setting->name);
     }
   }
-  return values_of(names);
+  Settings settings;
+  for (const char* const name : names) {
+    if (const char* const value = call(GetConfigOption, name, false, false)) {
+      settings.emplace_back(name, value);
+    }
+  }
+  return settings;
 }
 
 }  // namespace lu::pg

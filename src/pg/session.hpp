@@ -1,4 +1,6 @@
-// What a worker lacks of the caller's session.
+// What a worker lacks of the caller's session: its uncommitted changes, its temporary tables and its settings.
+//
+// The answers err on the side of "may", which only costs the caller the help of a worker.
 #pragma once
 
 #include "pg/scopes.hpp"
@@ -28,4 +30,5 @@ struct UnreadRows : LocalFlag {
 
 // The settings that can change what a query returns.
 Settings result_settings();
+
 }  // namespace lu::pg

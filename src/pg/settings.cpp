@@ -7,9 +7,9 @@
 namespace lu::pg::settings {
 namespace {
 
-void define_integer(const char* name, const char* description, int* variable, int least, int most, int flags) {
-  call(DefineCustomIntVariable, name, description, nullptr, variable, *variable, least, most, PGC_USERSET, flags,
-       nullptr, nullptr, nullptr);
+void define_integer(const char* name, const char* description, int* variable, int min, int max, int flags) {
+  call(DefineCustomIntVariable, name, description, nullptr, variable, *variable, min, max, PGC_USERSET, flags, nullptr,
+       nullptr, nullptr);
 }
 
 }  // namespace

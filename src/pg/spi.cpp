@@ -5,16 +5,6 @@
 namespace lu::pg {
 namespace {
 
-class Connection : NonCopyable {
- public:
-  Connection() {
-    call([]() noexcept { SPI_connect(); });
-  }
-  ~Connection() {
-    release([]() noexcept { SPI_finish(); });
-  }
-};
-
 void check(int status) {
   if (status < 0) {
     throw Error(sqlstate::internal, SPI_result_code_string(status));
@@ -66,14 +56,22 @@ std::vector<Row> execute(SPIPlanPtr plan, const Row& parameters, Snapshot snapsh
 
 }  // namespace
 
+SpiConnection::SpiConnection() {
+  call([]() noexcept { SPI_connect(); });
+}
+
+SpiConnection::~SpiConnection() {
+  release([]() noexcept { SPI_finish(); });
+}
+
 std::vector<Row> query(const std::string& sql, const Row& parameters, Snapshot snapshot) {
   MemoryContext result_memory = CurrentMemoryContext;
-  const Connection connection;
+  const SpiConnection connection;
   return execute(prepare(sql, parameters, 0), parameters, snapshot, result_memory);
 }
 
 void query_into(Tuplestorestate* rows, const std::string& sql) {
-  const Connection connection;
+  const SpiConnection connection;
   check(call([&]() noexcept {
     SPIExecuteOptions options{};
     options.dest = CreateTuplestoreDestReceiver();
@@ -91,7 +89,7 @@ KeptStatement::~KeptStatement() {
 
 std::vector<Row> KeptStatement::run(const Row& parameters, Snapshot snapshot) {
   MemoryContext result_memory = CurrentMemoryContext;
-  const Connection connection;
+  const SpiConnection connection;
   if (plan_ == nullptr) {
     SPIPlanPtr plan = prepare(sql_, parameters, CURSOR_OPT_GENERIC_PLAN);
     check(call(SPI_keepplan, plan));
@@ -110,10 +108,6 @@ HeldSnapshot::HeldSnapshot(Snapshot (*take)())
         PopActiveSnapshot();
         return held;
       })) {}
-
-HeldSnapshot HeldSnapshot::of_statement() { return HeldSnapshot(GetTransactionSnapshot); }
-
-HeldSnapshot HeldSnapshot::latest() { return HeldSnapshot(GetLatestSnapshot); }
 
 HeldSnapshot::~HeldSnapshot() {
   release([&]() noexcept { UnregisterSnapshot(snapshot_); });

@@ -37,10 +37,7 @@ void transaction(const std::function<void()>& body, Oid role) {
   try {
     run_and_commit(body, role);
   } catch (const PendingError&) {
-    MemoryContextSwitchTo(TopTransactionContext != nullptr ? TopTransactionContext : TopMemoryContext);
-    ErrorData* const data = call([]() noexcept { return CopyErrorData(); });
-    FlushErrorState();
-    abort_with({data});
+    abort_with(take_pending_error());
   } catch (const CaughtError& error) {
     abort_with(error);
   } catch (...) {

@@ -1,4 +1,7 @@
 // The SQL fragments that users give us.
+//
+// They are pasted into larger statements, so the server's own parser first proves that each is one whole piece, which
+// cannot close a parenthesis of ours or write anything.
 #pragma once
 
 #include "pg/boundary.hpp"

@@ -38,12 +38,8 @@ std::string Value::text() const {
   if (is_null_) {
     return {};
   }
-  char* const output = call([&]() noexcept {
-    Oid function = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(type_, &function, &is_varlena);
-    return OidOutputFunctionCall(function, datum_);
-  });
+  FmgrInfo function = output_function(type_);
+  char* const output = call(OutputFunctionCall, &function, datum_);
   std::string result(output);
   pfree(output);
   return result;
@@ -81,6 +77,14 @@ std::vector<std::string> Value::texts() const {
   return result;
 }
 
+std::vector<Oid> oids_in(const List* list) {
+  std::vector<Oid> oids(list_length(list));
+  for (int i = 0; i < list_length(list); ++i) {
+    oids[i] = list_nth_oid(list, i);
+  }
+  return oids;
+}
+
 std::string type_name(Oid type) { return call(format_type_be, type); }
 
 std::string role_name(Oid role) { return call(GetUserNameFromId, role, false); }
@@ -113,9 +117,7 @@ Value required_argument(FunctionCallInfo fcinfo, int number, std::string_view na
 size_t choice_argument(FunctionCallInfo fcinfo, int number, std::string_view name,
                        const std::vector<std::string_view>& choices) {
   const std::string given = required_argument(fcinfo, number, name).text();
-  std::string word = given;
-  word.erase(word.find_last_not_of(" \t\r\n") + 1);
-  word.erase(0, word.find_first_not_of(" \t\r\n"));
+  std::string word = trimmed(given);
   std::ranges::transform(word, word.begin(), [](char letter) { return static_cast<char>(pg_ascii_tolower(letter)); });
   const auto found = std::ranges::find(choices, word);
   if (found == choices.end()) {

@@ -46,6 +46,8 @@ class Value {
 
 using Row = std::vector<Value>;
 
+std::vector<Oid> oids_in(const List* list);
+
 std::string type_name(Oid type);
 FmgrInfo output_function(Oid type);
 std::string role_name(Oid role);
