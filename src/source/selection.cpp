@@ -19,16 +19,6 @@ std::string names_large_object_sql(const Selection& selection, const Column* col
   });
 }
 
-bool can_match(std::span<const Oid> source_types, const rows::KeySet& keys, uint32 number) {
-  for (size_t i = 0; i < source_types.size(); ++i) {
-    if (rows::is_integer(source_types[i]) && rows::is_integer(keys.types()[i].type()) &&
-        !rows::fits_integer(DatumGetInt64(keys[number][i]), source_types[i])) {
-      return false;
-    }
-  }
-  return true;
-}
-
 }  // namespace
 
 std::string Selection::relation_sql() const { return reads_children() ? from->from_sql : cat("ONLY ", from->from_sql); }
@@ -90,13 +80,14 @@ Statement select_first_keys(const Selection& selection, int64 limit, std::option
 }
 
 std::vector<uint32> matchable(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers) {
-  std::vector<Oid> source_types;
-  for (const Column* column : selection.link) {
-    source_types.push_back(selection.source_column(column).base_type);
+  std::vector<uint32> result(numbers.begin(), numbers.end());
+  for (size_t i = 0; i < selection.link.size(); ++i) {
+    const Oid source_type = selection.source_column(selection.link[i]).base_type;
+    if (rows::is_integer(source_type) && rows::is_integer(keys.types()[i].type())) {
+      std::erase_if(result,
+                    [&](uint32 number) { return !rows::fits_integer(DatumGetInt64(keys[number][i]), source_type); });
+    }
   }
-  std::vector<uint32> result;
-  std::ranges::copy_if(numbers, std::back_inserter(result),
-                       [&](uint32 number) { return can_match(source_types, keys, number); });
   return result;
 }
 
@@ -105,14 +96,12 @@ std::string key_array(const Selection& selection, const rows::KeySet& keys, std:
   const Oid source_type = selection.source_column(selection.link[column]).base_type;
   const rows::KeyType& type = keys.types()[column];
   const bool needs_no_quotes = rows::is_integer(type.type());
-  return cat("{",
-             join(numbers, ",",
-                  [&](uint32 number) {
-                    pg::check_for_interrupts();
-                    const std::string text = transform::key_text(type, keys[number][column], source_type);
-                    return needs_no_quotes ? text : array_element(text);
-                  }),
-             "}");
+  const auto element = [&](uint32 number) {
+    pg::check_for_interrupts();
+    const std::string text = transform::key_text(type, keys[number][column], source_type);
+    return needs_no_quotes ? text : array_element(text);
+  };
+  return cat("{", join(numbers, ",", element), "}");
 }
 
 Names key_parameters(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers) {

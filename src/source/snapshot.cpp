@@ -14,17 +14,25 @@ Statement question(std::string sql, size_t columns, std::string context, Names p
   return {std::move(sql), std::move(parameters), std::vector<Oid>(columns, TEXTOID), std::move(context)};
 }
 
-Error other_result_types() {
-  return Error(sqlstate::datatype_mismatch, "the source's columns changed their types while they were read")
+Error changed_meanwhile(std::string_view state, std::string message) {
+  return Error(state, std::move(message))
       .with_hint("Try again when the change is complete.")
       .with_retry(Retry::stale_source);
 }
 
+Error other_result_types() {
+  return changed_meanwhile(sqlstate::datatype_mismatch,
+                           "the source's columns changed their types while they were read");
+}
+
+std::string context_lines(std::string_view server, std::string_view context) {
+  std::string lines = server.empty() ? "" : cat("reading from server ", in_quotes(server));
+  add_line(lines, context);
+  return lines;
+}
+
 void add_context(Error& error, std::string_view server, std::string_view context) {
-  if (!server.empty()) {
-    add_line(error.context, cat("reading from server ", in_quotes(server)));
-  }
-  add_line(error.context, context);
+  add_line(error.context, context_lines(server, context));
 }
 
 bool means_unreachable(const Error& error) {

@@ -33,13 +33,15 @@ struct Access {
   bool lifts_timeouts = false;  // those of the source's role and database, as pg_dump does
 };
 
-// Whoever waits for a source.
+// Whoever waits for a source. A plain Waiter has nothing else to do.
 class Waiter {
  public:
   virtual ~Waiter() = default;
   // Does a short piece of other work. After false, the process sleeps until the source answers or its latch is set.
   virtual bool use_idle_time() { return false; }
 };
+
+inline Waiter only_waiting;
 
 class RowSink : public Waiter {
  public:
@@ -74,9 +76,17 @@ inline int64 round_trips = 0;
 // A statement whose result has `columns` of type text.
 Statement question(std::string sql, size_t columns, std::string context, Names parameters = {});
 
+// For a source whose tables have changed under a read.
+Error changed_meanwhile(std::string_view state, std::string message);
 Error other_result_types();
 // Adds the CONTEXT lines that name the server and what was being read.
 void add_context(Error& error, std::string_view server, std::string_view context);
+// The same lines by themselves.
+std::string context_lines(std::string_view server, std::string_view context);
 bool means_unreachable(const Error& error);
+// Whether the caller may not meet an error that a worker did: it has another connection, and may hold the lock itself.
+inline bool may_spare_caller(const Error& error) {
+  return error.retry == Retry::stale_source || error.sqlstate == sqlstate::lock_not_available;
+}
 
 }  // namespace lu::source

@@ -8,28 +8,12 @@ constexpr size_t first_batch_rows = 2;
 constexpr size_t max_batch_rows = 1024;
 constexpr size_t batch_bytes = size_t{1} << 20U;
 
-// SPI's own read-only mode does not reach into the functions that a query calls.
-struct ReadOnly : pg::LocalFlag {
-  ReadOnly() : LocalFlag(XactReadOnly, true) {}
-};
-
-// Send functions convert text to the client's encoding, and file_fdw assumes it for a file that names none.
-class DatabaseEncoding : NonCopyable {
- public:
-  DatabaseEncoding() : client_encoding_(pg_get_client_encoding()) { SetClientEncoding(GetDatabaseEncoding()); }
-  ~DatabaseEncoding() { SetClientEncoding(client_encoding_); }
-
- private:
-  int client_encoding_;
-};
-
 // Turns tuples into fields, which are valid until the next tuple.
 class Encoder {
  public:
-  explicit Encoder(TupleDesc columns) : columns_(columns), senders_(columns->natts), fields_(columns->natts) {
+  explicit Encoder(TupleDesc columns)
+      : columns_(columns), senders_(columns->natts), row_(columns->natts), fields_(columns->natts) {
     pg::call([&]() noexcept {
-      values_ = static_cast<Datum*>(palloc(columns->natts * sizeof(Datum)));
-      nulls_ = static_cast<bool*>(palloc(columns->natts * sizeof(bool)));
       for (int i = 0; i < columns->natts; ++i) {
         Oid function = InvalidOid;
         bool is_varlena = false;
@@ -42,11 +26,11 @@ class Encoder {
   rows::Fields encode(HeapTuple tuple) {
     memory_.reset();
     const pg::UseMemory use(memory_);
-    const DatabaseEncoding encoding;
+    const pg::DatabaseEncoding encoding;
     pg::call([&]() noexcept {
-      heap_deform_tuple(tuple, columns_, values_, nulls_);
+      const rows::Row row = row_.deform(*tuple, columns_);
       for (size_t i = 0; i < fields_.size(); ++i) {
-        fields_[i] = nulls_[i] ? rows::Field{} : terminated(SendFunctionCall(&senders_[i], values_[i]));
+        fields_[i] = row.nulls[i] ? rows::Field{} : terminated(SendFunctionCall(&senders_[i], row.values[i]));
       }
     });
     return fields_;
@@ -62,9 +46,8 @@ class Encoder {
 
   TupleDesc columns_;
   std::vector<FmgrInfo> senders_;
+  rows::RowBuffer row_;
   std::vector<rows::Field> fields_;
-  Datum* values_ = nullptr;
-  bool* nulls_ = nullptr;
   pg::Memory memory_;
 };
 
@@ -76,10 +59,12 @@ bool calls_mutable_user_function(Node* node, void* /*context*/) noexcept {
                              pg::compat::walk_tree(node, calls_mutable_user_function, nullptr));
 }
 
+// SPI's own read-only mode does not reach into the functions that a query calls, so this and fetch_batch() set the
+// transaction's.
 Portal open_cursor(SPIPlanPtr plan) {
   const auto snapshot = pg::HeldSnapshot::of_statement();
-  const ReadOnly read_only;
-  const DatabaseEncoding encoding;
+  const pg::LocalFlag read_only(XactReadOnly, true);
+  const pg::DatabaseEncoding encoding;
   return pg::call([&]() noexcept {
     PushActiveSnapshot(snapshot.get());
     Portal cursor = SPI_cursor_open(nullptr, plan, nullptr, nullptr, true);
@@ -89,15 +74,14 @@ Portal open_cursor(SPIPlanPtr plan) {
 }
 
 SPITupleTable* fetch_batch(Portal cursor, size_t rows) {
-  const ReadOnly read_only;
+  const pg::LocalFlag read_only(XactReadOnly, true);
   pg::call(SPI_cursor_fetch, cursor, true, static_cast<long>(rows));
   return SPI_tuptable;
 }
 
 }  // namespace
 
-LocalQuery::LocalQuery(const std::string& sql) : caller_memory_(CurrentMemoryContext) {
-  pg::call([]() noexcept { SPI_connect(); });
+LocalQuery::LocalQuery(const std::string& sql) {
   plan_ = pg::call(SPI_prepare_cursor, sql.c_str(), 0, nullptr, CURSOR_OPT_NO_SCROLL);
   if (plan_ == nullptr || !SPI_is_cursor_plan(plan_)) {
     throw Error(sqlstate::invalid_definition, "a query must be one SELECT");
@@ -105,29 +89,20 @@ LocalQuery::LocalQuery(const std::string& sql) : caller_memory_(CurrentMemoryCon
   parsed_ = static_cast<CachedPlanSource*>(linitial(SPI_plan_get_plan_sources(plan_)));
 }
 
-LocalQuery::~LocalQuery() {
-  pg::release([]() noexcept { SPI_finish(); });
-}
-
 std::vector<Column> LocalQuery::columns() const {
-  std::vector<Column> columns(parsed_->resultDesc->natts);
-  for (int i = 0; Column & column : columns) {
+  std::vector<Column> columns;
+  for (int i = 0; i < parsed_->resultDesc->natts; ++i) {
     const FormData_pg_attribute* const attribute = TupleDescAttr(parsed_->resultDesc, i);
-    column.name = NameStr(attribute->attname);
-    column.base_type = pg::call(getBaseType, attribute->atttypid);
-    ++i;
+    columns.push_back({.name = NameStr(attribute->attname), .base_type = pg::call(getBaseType, attribute->atttypid)});
   }
   return columns;
 }
 
 bool LocalQuery::reads_only_foreign_tables() const {
-  for (int i = 0; i < list_length(parsed_->relationOids); ++i) {
-    const char kind = pg::call(get_rel_relkind, list_nth_oid(parsed_->relationOids, i));
-    if (kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_VIEW) {
-      return false;
-    }
-  }
-  return true;
+  return std::ranges::all_of(pg::oids_in(parsed_->relationOids), [](Oid relation) {
+    const char kind = pg::call(get_rel_relkind, relation);
+    return kind == RELKIND_FOREIGN_TABLE || kind == RELKIND_VIEW;
+  });
 }
 
 bool LocalQuery::may_read_through_functions() const {
@@ -141,12 +116,10 @@ std::optional<std::vector<Oid>> LocalQuery::tables() const {
     return std::nullopt;
   }
   std::vector<Oid> tables;
-  for (int i = 0; i < list_length(parsed_->relationOids); ++i) {
-    const Oid named = list_nth_oid(parsed_->relationOids, i);  // or any constant of type oid
-    const List* const family =
-        pg::call(get_rel_relkind, named) == '\0' ? NIL : pg::call(find_all_inheritors, named, AccessShareLock, nullptr);
-    for (int member = 0; member < list_length(family); ++member) {
-      tables.push_back(list_nth_oid(family, member));
+  for (const Oid named : pg::oids_in(parsed_->relationOids)) {
+    if (pg::call(get_rel_relkind, named) != '\0') {  // the list also has any constant of type oid
+      const List* const family = pg::call(find_all_inheritors, named, AccessShareLock, nullptr);
+      std::ranges::copy(pg::oids_in(family), std::back_inserter(tables));
     }
   }
   std::ranges::sort(tables);
@@ -165,8 +138,8 @@ void LocalQuery::run(source::RowSink& sink) {
       const pg::UseMemory use(caller_memory_);
       sink.receive(0, encoder.encode(tuple));
     }
-    const size_t most = std::min(max_batch_rows, wanted * 8);
-    wanted = batch->numvals < wanted ? 0 : std::clamp<size_t>(batch_bytes / widest, 1, most);
+    const size_t max_rows = std::min(max_batch_rows, wanted * 8);
+    wanted = batch->numvals < wanted ? 0 : std::clamp<size_t>(batch_bytes / widest, 1, max_rows);
     pg::call(SPI_freetuptable, batch);
   }
   pg::call(SPI_cursor_close, cursor);

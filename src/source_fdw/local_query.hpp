@@ -1,15 +1,15 @@
-// A SELECT in this database, on its own tables or on foreign ones.
+// A SELECT in this database, on its own tables or on foreign ones. Its rows come in the binary form that a remote
+// source would send, so nothing downstream can tell them apart.
 #pragma once
 
 #include "source/snapshot.hpp"
 
 namespace lu::source_fdw {
 
-class LocalQuery : NonCopyable {
+class LocalQuery {
  public:
   // Parses it and locks its tables, without calling a wrapper.
   explicit LocalQuery(const std::string& sql);
-  ~LocalQuery();
 
   // With their names and base types only.
   [[nodiscard]] std::vector<Column> columns() const;
@@ -24,8 +24,9 @@ class LocalQuery : NonCopyable {
   void run(source::RowSink& sink);
 
  private:
-  MemoryContext caller_memory_;
-  _SPI_plan* plan_ = nullptr;
+  MemoryContext caller_memory_ = CurrentMemoryContext;
+  pg::SpiConnection connection_;
+  SPIPlanPtr plan_ = nullptr;
   CachedPlanSource* parsed_ = nullptr;
 };
 

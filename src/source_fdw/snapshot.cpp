@@ -81,13 +81,17 @@ class LocalRead {
  public:
   LocalRead(const Server& server, const Access& access, const Statement& statement, size_t position,
             source::RowSink& sink)
-      : server_(server), access_(access), statement_(statement), sink_(sink, position) {}
+      : server_(server),
+        access_(access),
+        statement_(statement),
+        context_(source::context_lines(server.name, statement.context)),
+        sink_(sink, position) {}
 
   void read() {
     with_query(statement_.sql, [&](LocalQuery& query) {
       columns_ = query.columns();
       if (!std::ranges::equal(columns_, statement_.result_types, {}, &Column::base_type)) {
-        throw placed(source::other_result_types());
+        throw source::other_result_types().with_context(context_);
       }
       query.run(sink_);
     });
@@ -121,18 +125,12 @@ class LocalRead {
 
  private:
   void with_query(const std::string& sql, const std::function<void(LocalQuery&)>& use) const {
-    const Error place = placed({"", ""});
-    const pg::ErrorContext context(place.context);
+    const pg::ErrorContext context(context_);
     const pg::RunAs owner(server_.role, search_path_of(access_));
     pg::LocalSettings settings;
     settings.set("row_security", access_.allow_row_security ? "on" : "off");
     LocalQuery query(sql);
     use(query);
-  }
-
-  [[nodiscard]] Error placed(Error error) const {
-    source::add_context(error, server_.name, statement_.context);
-    return error;
   }
 
   template <typename Sink>
@@ -160,7 +158,7 @@ class LocalRead {
     error.hint =
         "mysql_fdw reads no BLOB of more than 8,192 bytes. Leave such a column out with lu.skip_column, or read it "
         "as hexadecimal text from a view on the source.";
-    throw placed(std::move(error)).with_retry(Retry::stale_source);
+    throw std::move(error).with_context(context_).with_retry(Retry::stale_source);
   }
 
   // A wrapper fetches only the columns that a query uses, so reading them one by one shows which is at fault.
@@ -188,6 +186,7 @@ class LocalRead {
   const Server& server_;
   const Access& access_;
   const Statement& statement_;
+  std::string context_;
   OuterSink sink_;
   std::vector<Column> columns_;
 };
@@ -207,7 +206,7 @@ class WrapperSnapshot final : public source::Snapshot {
   void read(std::span<const Statement* const> statements, source::RowSink& sink) override {
     for (size_t position = 0; position < statements.size(); ++position) {
       LocalRead read(server_, access_, *statements[position], position, sink);
-      if (!WrapperSource::is_foreign(server_)) {
+      if (!is_foreign(server_)) {
         read_in_subtransaction([&] { read.read(); });
       } else if (shared_.empty()) {
         ++source::round_trips;
@@ -218,9 +217,7 @@ class WrapperSnapshot final : public source::Snapshot {
     }
   }
 
-  [[nodiscard]] bool can_share() const override {
-    return WrapperSource::is_foreign(server_) && !pg::may_hold_catalog_changes();
-  }
+  [[nodiscard]] bool can_share() const override { return is_foreign(server_) && !pg::may_hold_catalog_changes(); }
   std::string share() override {
     return std::string(pg::may_have_private_rows() ? with_private_rows : without_private_rows);
   }
@@ -229,8 +226,8 @@ class WrapperSnapshot final : public source::Snapshot {
     if (error.is_unreachable && worker_reads > static_cast<int>(has_called_wrapper_)) {
       return source::Handover::to_new_worker;  // the wrapper may have kept a connection from an earlier read
     }
-    const bool is_ours = error.retry == Retry::stale_source || error.sqlstate == sqlstate::lock_not_available;
-    return !has_called_wrapper_ || is_ours ? source::Handover::to_caller : source::Handover::none;
+    return !has_called_wrapper_ || source::may_spare_caller(error) ? source::Handover::to_caller
+                                                                   : source::Handover::none;
   }
 
  private:

@@ -1,3 +1,7 @@
+// Finds a wrapper's foreign tables, and writes the statements that read them by key.
+//
+// Keys are written as constants, which is all that a wrapper passes on to its server. A statement may return more rows
+// than were asked for, but never fewer.
 #include "source_fdw/wrapper_source.hpp"
 
 #include "catalog/names.hpp"
@@ -51,7 +55,7 @@ TableDef describe_origin(const Server& server, const source::Origin& origin, con
     const pg::RunAs owner(server.role, search_path);
     const LocalQuery query(cat("SELECT * FROM ", table.from_sql, " s"));
     table.columns = query.columns();
-    table.local_tables = WrapperSource::is_foreign(server) ? std::nullopt : query.tables();
+    table.local_tables = is_foreign(server) ? std::nullopt : query.tables();
     std::ranges::for_each(table.columns, catalog::name_type);
   }
   return table;
@@ -78,26 +82,21 @@ std::string constant_lists_condition(const Selection& selection, const rows::Key
 
 std::string constant_keys_condition(const Selection& selection, const rows::KeySet& keys,
                                     std::span<const uint32> numbers) {
-  return cat("(",
-             join(numbers, " OR ",
-                  [&](uint32 number) {
-                    return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
-                      const Column& source = selection.source_column(column);
-                      return cat(
-                          selection.column_sql(column), " ", source.equals_sql, " ",
-                          sql_literal(transform::key_text(keys.types()[n - 1], keys[number][n - 1], source.base_type)),
-                          "::", source.type_sql);
-                    });
-                  }),
-             ")");
+  const auto has_key = [&](uint32 number) {
+    return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
+      const Column& source = selection.source_column(column);
+      const std::string key = transform::key_text(keys.types()[n - 1], keys[number][n - 1], source.base_type);
+      return cat(selection.column_sql(column), " ", source.equals_sql, " ", sql_literal(key), "::", source.type_sql);
+    });
+  };
+  return cat("(", join(numbers, " OR ", has_key), ")");
 }
+
+std::shared_ptr<const source::Source> make(const Server& server) { return std::make_shared<WrapperSource>(server); }
 
 }  // namespace
 
-const source::Driver driver{[](Server&) { return true; },
-                            [](const Server& server) -> std::shared_ptr<const source::Source> {
-                              return std::make_shared<WrapperSource>(server);
-                            }};
+const source::Driver driver{[](Server&) { return true; }, make};
 
 source::TableDefs WrapperSource::describe(std::span<const source::Origin> origins, const std::string& search_path,
                                           bool /*for_load*/) const {

@@ -16,11 +16,12 @@ using source::Statement;
 // It claims every server, so it is added last.
 extern const source::Driver driver;
 
+// As opposed to this database.
+inline bool is_foreign(const Server& server) { return server.oid != InvalidOid; }
+
 class WrapperSource final : public source::Source {
  public:
   explicit WrapperSource(const Server& reached_by) : Source(reached_by, {.may_block = is_foreign(reached_by)}) {}
-
-  static bool is_foreign(const Server& server) { return server.oid != InvalidOid; }
 
   [[nodiscard]] source::TableDefs describe(std::span<const source::Origin> origins, const std::string& search_path,
                                            bool for_load) const override;

@@ -1,4 +1,7 @@
-// A session on a PostgreSQL source, with the settings that reading needs. Sessions are kept between calls.
+// A session on a PostgreSQL source, with the settings that reading needs.
+//
+// One session is kept between calls for each server and role. Behind a pooler nothing may outlast a transaction, so
+// there the settings are made again in each, and no statement is prepared.
 #include "source_pg/connection.hpp"
 
 #include "pg/settings.hpp"
@@ -61,7 +64,11 @@ std::unique_ptr<Connection> take_kept(const Server& server) {
 
 void check_password_use(const Server& server, const PGconn* connection) {
   if (server.password_required && PQconnectionUsedPassword(connection) == 0) {
-    throw password_unused(server);
+    throw password_required(server)
+        .with_detail("A role that is not a superuser cannot connect if the source does not ask for a password.")
+        .with_hint(
+            "Change the source's authentication method, or have a superuser set password_required 'false' in the "
+            "postgres_fdw user mapping.");
   }
 }
 
@@ -97,10 +104,9 @@ void Connection::probe() {
           .c_str(),
       {}, {.kind = Kind::outcome});
   pipeline_.send();
-  source::Waiter waiter;
-  pooled_ = text_at(pipeline_.next(waiter), 0, 0) != std::to_string(PQbackendPID(pipeline_.get()));
-  notices_closed_socket_ = PQresultStatus(pipeline_.next(waiter).get()) == PGRES_TUPLES_OK;
-  pipeline_.await_all(waiter);
+  pooled_ = text_at(pipeline_.next(), 0, 0) != std::to_string(PQbackendPID(pipeline_.get()));
+  notices_closed_socket_ = PQresultStatus(pipeline_.next().get()) == PGRES_TUPLES_OK;
+  pipeline_.await_all();
 }
 
 void Connection::configure(std::string_view scope) {
@@ -128,15 +134,13 @@ void Connection::set_calendar(std::string_view scope) {
 void Connection::begin(int lock_timeout_ms, bool allow_row_security) {
   if (pooled_) {
     // A pooler hands the session on when it sees the last transaction end, whatever was sent behind the COMMIT.
-    source::Waiter waiter;
-    pipeline_.await_all(waiter);
+    pipeline_.await_all();
   } else if (date_order_ != DateOrder || time_zone_ != pg_get_timezone_name(session_timezone)) {
     // In a transaction of its own, which no rollback undoes. Nothing may run if it fails.
     set_calendar("SET ");
     forget_prepared();  // their constants were read under the old settings
     pipeline_.send();
-    source::Waiter waiter;
-    pipeline_.await_all(waiter);
+    pipeline_.await_all();
   }
   pipeline_.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   plans_generically_ = !pooled_;

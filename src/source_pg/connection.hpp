@@ -1,4 +1,4 @@
-// Sessions on a PostgreSQL server.
+// Sessions on a PostgreSQL server, for a source or for an environment.
 #pragma once
 
 #include "source_pg/pipeline.hpp"

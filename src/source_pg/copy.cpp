@@ -1,4 +1,4 @@
-// Reads a statement's rows with binary COPY.
+// Reads a statement's rows with binary COPY. The rows that arrived must be as many as the source says that it sent.
 #include "source_pg/pipeline.hpp"
 
 namespace lu::source_pg {
@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view header("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
 constexpr uint16 trailer = UINT16_MAX;
 
-// The source sends each row as one message.
+// The source sends each row as one message, after which libpq puts a zero byte. Parsing changes the message.
 class RowParser {
  public:
   RowParser(const Statement& statement, source::RowSink& sink)
@@ -75,7 +75,7 @@ class RowParser {
 
 Result Pipeline::await_status(ExecStatusType wanted, source::Waiter& waiter) {
   await_result(waiter);
-  Result result(PQgetResult(socket_.get()));
+  Result result(PQgetResult(get()));
   if (PQresultStatus(result.get()) != wanted) {
     fail(result.get(), expected_.front());
   }
@@ -87,7 +87,7 @@ void Pipeline::receive_copy_data(source::Waiter& waiter, const std::function<voi
   for (bool has_just_read = false;;) {
     pg::check_for_interrupts();
     char* data = nullptr;
-    const int length = PQgetCopyData(socket_.get(), &data, 1);
+    const int length = PQgetCopyData(get(), &data, 1);
     if (length > 0) {
       const std::unique_ptr<char, void (*)(void*)> owner(data, PQfreemem);
       receive({data, static_cast<size_t>(length)});
@@ -98,32 +98,28 @@ void Pipeline::receive_copy_data(source::Waiter& waiter, const std::function<voi
       if (length == 0 && std::exchange(has_just_read, true) && !waiter.use_idle_time()) {
         socket_.wait(false);
       }
-      if (length < 0 || PQconsumeInput(socket_.get()) == 0) {
+      if (length < 0 || PQconsumeInput(get()) == 0) {
         fail_in_libpq();
       }
     }
   }
 }
 
-std::uint64_t Pipeline::copy_out(const std::string& sql, std::string_view context, source::Waiter& waiter,
-                                 const std::function<void(std::span<char>)>& receive) {
-  queued(PQexitPipelineMode(socket_.get()) == 0 ? 0 : PQsendQuery(socket_.get(), sql.c_str()), {.context = context});
+void Pipeline::copy_rows(const Statement& statement, source::RowSink& sink) {
+  Assert(expected_.empty());
+  const std::string sql = cat("COPY (", statement.sql, ") TO STDOUT (FORMAT binary)");
+  queued(PQexitPipelineMode(get()) == 0 ? 0 : PQsendQuery(get(), sql.c_str()), {.context = statement.context});
   flush();
-  await_status(PGRES_COPY_OUT, waiter);
-  receive_copy_data(waiter, receive);
-  const Result end = await_status(PGRES_COMMAND_OK, waiter);
-  await_result(waiter);
+  await_status(PGRES_COPY_OUT, sink);
+  RowParser parser(statement, sink);
+  receive_copy_data(sink, [&](std::span<char> message) { parser.parse(message); });
+  const Result end = await_status(PGRES_COMMAND_OK, sink);
+  await_result(sink);
   pass_answer();
-  if (PQenterPipelineMode(socket_.get()) == 0) {
+  if (PQenterPipelineMode(get()) == 0) {
     fail_in_libpq();
   }
-  return std::stoull(PQcmdTuples(end.get()));
-}
-
-void copy_rows(Pipeline& pipeline, const Statement& statement, source::RowSink& sink) {
-  RowParser parser(statement, sink);
-  parser.check_count(pipeline.copy_out(cat("COPY (", statement.sql, ") TO STDOUT (FORMAT binary)"), statement.context,
-                                       sink, [&](std::span<char> message) { parser.parse(message); }));
+  parser.check_count(std::stoull(PQcmdTuples(end.get())));
 }
 
 }  // namespace lu::source_pg

@@ -74,8 +74,7 @@ std::string key_of(const Origin& origin, const std::string& search_path) {
 
 // Parsing a query is the only way to learn its columns.
 TableDef describe_query(Pipeline& pipeline, const Origin& origin) {
-  source::Waiter waiter;
-  const Result description = pipeline.next(waiter);
+  const Result description = pipeline.next();
   if (PQnparams(description.get()) > 0) {
     throw Error(sqlstate::invalid_definition, "a query cannot have parameters")
         .with_hint("Select the link columns. They are restricted to the parent's keys for you.")
@@ -91,9 +90,8 @@ TableDef describe_query(Pipeline& pipeline, const Origin& origin) {
 
 void check_schema_usage(const Server& server, const Origin& origin, const TableDef& table) {
   if (table.exists && !table.may_use_schema) {
-    Error error(sqlstate::insufficient_privilege, cat("permission denied for schema ", origin.schema));
-    source::add_context(error, server.name, origin.context);
-    throw std::move(error);
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied for schema ", origin.schema))
+        .with_context(source::context_lines(server.name, origin.context));
   }
 }
 
@@ -125,10 +123,9 @@ void name_types(Connection& connection, std::vector<TableDef>& tables) {
   connection.query(types_sql, {&oids, 1}, false, {.kind = Expect::Kind::result});
   connection.query(oid_paths_sql, {&oids, 1}, false, {.kind = Expect::Kind::result});
   pipeline.send();
-  source::Waiter waiter;
-  const Result types = pipeline.next(waiter);
-  const Result paths = pipeline.next(waiter);
-  pipeline.await_all(waiter);
+  const Result types = pipeline.next();
+  const Result paths = pipeline.next();
+  pipeline.await_all();
   if (std::cmp_not_equal(PQntuples(types.get()), unknown.size())) {
     pipeline.fail_as_stale(source::other_result_types(), {});
   }
@@ -165,13 +162,11 @@ std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* c
   connection->set_search_path(search_path);
   for (const Origin* const origin : origins) {
     if (!origin->query.empty()) {
-      pipeline.prepare("", cat("SELECT * FROM ", pg::parenthesized(origin->query), " s"), {.context = origin->context});
-      pipeline.describe_prepared("", {.kind = Expect::Kind::result, .context = origin->context});
+      pipeline.describe(cat("SELECT * FROM ", pg::parenthesized(origin->query), " s"), origin->context);
     }
   }
   pipeline.send();
-  source::Waiter waiter;
-  std::vector<TableDef> tables = parse_table_answer(pipeline.next(waiter), origins.size());
+  std::vector<TableDef> tables = parse_table_answer(pipeline.next(), origins.size());
   for (size_t i = 0; i < origins.size(); ++i) {
     if (origins[i]->query.empty()) {
       check_schema_usage(server, *origins[i], tables[i]);
@@ -179,7 +174,7 @@ std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* c
       tables[i] = describe_query(pipeline, *origins[i]);
     }
   }
-  pipeline.await_all(waiter);
+  pipeline.await_all();
   name_types(*connection, tables);
   return tables;
 }
@@ -193,8 +188,7 @@ void queue_table_query(Connection& connection, const Names& schemas, const Names
 }
 
 std::vector<TableDef> parse_table_answer(const Result& answer, size_t count) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const pg::PortableValues portable;
   std::vector<Names> facts;
   facts.reserve(PQntuples(answer.get()));

@@ -1,4 +1,7 @@
 // Commands that travel to a PostgreSQL source together, and their answers in the same order.
+//
+// `expected_` has one entry for each command whose answer is unread. An error that a new connection or a new
+// description of the tables may cure is marked Retry::stale_source.
 #include "source_pg/pipeline.hpp"
 
 #include <poll.h>
@@ -10,14 +13,53 @@ using Kind = Expect::Kind;
 
 int result_format(const Expect& expect) { return expect.kind == Kind::rows ? 1 : 0; }
 
-bool has_sqlstate(const PGresult* result) { return PQresultErrorField(result, PG_DIAG_SQLSTATE) != nullptr; }
+std::string field(const PGresult* result, int code) {
+  const char* const value = PQresultErrorField(result, code);
+  return value == nullptr ? "" : value;
+}
 
-bool ends_session(const PGresult* error) {
-  const char* const severity = PQresultErrorField(error, PG_DIAG_SEVERITY_NONLOCALIZED);
-  return severity == nullptr || std::string_view(severity) != "ERROR";
+// A result without a severity is libpq's own report of a lost connection.
+bool ends_session(const PGresult* error) { return field(error, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR"; }
+
+Error connection_lost(std::string_view server, std::string_view reason) {
+  return Error(sqlstate::connection_failure, cat("lost the connection to server ", in_quotes(server)))
+      .with_detail(trimmed(reason))
+      .with_hint("Try again when the source can be reached.");
+}
+
+// Whether a change to the source's tables, since they were described, could be the reason.
+bool means_changed_tables(const PGresult* result) {
+  static constexpr std::array states = {
+      "3F000",  // invalid_schema_name
+      "42702",  // ambiguous_column
+      "42703",  // undefined_column
+      "42704",  // undefined_object
+      "42725",  // ambiguous_function
+      "42804",  // datatype_mismatch
+      "42809",  // wrong_object_type
+      "42846",  // cannot_coerce
+      "42883",  // undefined_function
+      "42P01",  // undefined_table
+  };
+  const std::string state = field(result, PG_DIAG_SQLSTATE);
+  // "cached plan must not change result type" has a general code, and its words may be translated.
+  return std::ranges::find(states, state) != states.end() ||
+         (state == sqlstate::not_supported && field(result, PG_DIAG_SOURCE_FUNCTION) == "RevalidateCachedQuery");
 }
 
 }  // namespace
+
+Error remote_error(const PGresult* result) {
+  Error error(field(result, PG_DIAG_SQLSTATE), field(result, PG_DIAG_MESSAGE_PRIMARY));
+  error.detail = field(result, PG_DIAG_MESSAGE_DETAIL);
+  error.hint = field(result, PG_DIAG_MESSAGE_HINT);
+  error.context = field(result, PG_DIAG_CONTEXT);
+  error.schema = field(result, PG_DIAG_SCHEMA_NAME);
+  error.table = field(result, PG_DIAG_TABLE_NAME);
+  error.column = field(result, PG_DIAG_COLUMN_NAME);
+  error.constraint = field(result, PG_DIAG_CONSTRAINT_NAME);
+  return error;
+}
 
 // Closing the socket is how a query is abandoned: PQcancel would block on a source that hangs.
 Pipeline::~Pipeline() {
@@ -44,40 +86,41 @@ void Pipeline::queued(int status, Expect expect) {
 }
 
 void Pipeline::run(const char* sql, std::span<const std::string> parameters, Expect expect) {
-  queued(PQsendQueryParams(socket_.get(), sql, static_cast<int>(parameters.size()), nullptr, pointers(parameters),
-                           nullptr, nullptr, result_format(expect)),
+  queued(PQsendQueryParams(get(), sql, static_cast<int>(parameters.size()), nullptr, pointers(parameters), nullptr,
+                           nullptr, result_format(expect)),
          expect);
 }
 
 void Pipeline::prepare(const char* name, const std::string& sql, Expect expect) {
-  queued(PQsendPrepare(socket_.get(), name, sql.c_str(), 0, nullptr), expect);
+  queued(PQsendPrepare(get(), name, sql.c_str(), 0, nullptr), expect);
 }
 
 void Pipeline::run_prepared(const char* name, std::span<const std::string> parameters, Expect expect) {
-  queued(PQsendQueryPrepared(socket_.get(), name, static_cast<int>(parameters.size()), pointers(parameters), nullptr,
-                             nullptr, result_format(expect)),
+  queued(PQsendQueryPrepared(get(), name, static_cast<int>(parameters.size()), pointers(parameters), nullptr, nullptr,
+                             result_format(expect)),
          expect);
 }
 
-void Pipeline::describe_prepared(const char* name, Expect expect) {
-  queued(PQsendDescribePrepared(socket_.get(), name), expect);
+void Pipeline::describe(const std::string& sql, std::string_view context) {
+  prepare("", sql, {.context = context});
+  queued(PQsendDescribePrepared(get(), ""), {.kind = Kind::result, .context = context});
 }
 
 void Pipeline::ask_for_answers() {
-  if (PQsendFlushRequest(socket_.get()) == 0) {
+  if (PQsendFlushRequest(get()) == 0) {
     fail_in_libpq();
   }
 }
 
 void Pipeline::send() {
-  queued(PQpipelineSync(socket_.get()), {.kind = Kind::end_of_flight});
+  queued(PQpipelineSync(get()), {.kind = Kind::end_of_flight});
   flush();
   just_sent_ = true;
   ++source::round_trips;
 }
 
 void Pipeline::flush() {
-  const int status = PQflush(socket_.get());
+  const int status = PQflush(get());
   if (status < 0) {
     fail_in_libpq();
   }
@@ -86,13 +129,13 @@ void Pipeline::flush() {
 
 // The socket is read only when libpq has no whole message left, so its buffer stays small however slow the reader is.
 void Pipeline::await_result(source::Waiter& waiter) {
-  while (PQisBusy(socket_.get()) != 0) {
+  while (PQisBusy(get()) != 0) {
     if (!std::exchange(just_sent_, false)) {
-      if (PQconsumeInput(socket_.get()) == 0) {
+      if (PQconsumeInput(get()) == 0) {
         fail_in_libpq();
       }
       flush();
-      if (PQisBusy(socket_.get()) == 0) {
+      if (PQisBusy(get()) == 0) {
         return;
       }
     }
@@ -121,7 +164,7 @@ bool Pipeline::is_acceptable(const PGresult* result, Kind kind) const {
 
 void Pipeline::pass_answer() {
   if (expected_.front().kind != Kind::end_of_flight) {
-    PQclear(PQgetResult(socket_.get()));  // the null that libpq puts between two commands
+    PQclear(PQgetResult(get()));  // the null that libpq puts between two commands
   }
   expected_.pop_front();
   in_pieces_ = false;
@@ -134,11 +177,11 @@ Result Pipeline::next(source::Waiter& waiter) {
   while (!expected_.empty()) {
     const Kind kind = expected_.front().kind;
     if (kind == Kind::rows && !std::exchange(in_pieces_, true)) {
-      pg::compat::return_rows_in_pieces(socket_.get(), expected_.front().rows_per_piece);
+      pg::compat::return_rows_in_pieces(get(), expected_.front().rows_per_piece);
     }
     pg::check_for_interrupts();
     await_result(waiter);
-    Result result(PQgetResult(socket_.get()));
+    Result result(PQgetResult(get()));
     if (pg::compat::is_piece(PQresultStatus(result.get()))) {
       return result;
     }
@@ -160,8 +203,9 @@ void Pipeline::await_all(source::Waiter& waiter) {
 
 void Pipeline::fail(const PGresult* error, const Expect& expect) {
   failed_ = true;
-  Error report = has_sqlstate(error) ? remote_error(error) : connection_lost(server_, PQerrorMessage(get()));
-  source::add_context(report, has_sqlstate(error) ? server_ : "", expect.context);
+  const bool is_remote = !field(error, PG_DIAG_SQLSTATE).empty();
+  Error report = is_remote ? remote_error(error) : connection_lost(server_, PQerrorMessage(get()));
+  source::add_context(report, is_remote ? server_ : "", expect.context);
   const bool lost_privilege = expect.kind == Kind::locks && report.sqlstate == sqlstate::insufficient_privilege;
   if (answers_until_proven_ > 0 || lost_privilege || means_changed_tables(error)) {
     report.retry = Retry::stale_source;
@@ -171,14 +215,15 @@ void Pipeline::fail(const PGresult* error, const Expect& expect) {
 }
 
 void Pipeline::fail_as_stale(Error cause, std::string_view context) {
+  Assert(cause.retry == Retry::stale_source);
   failed_ = true;
   source::add_context(cause, server_, context);
-  throw std::move(cause).with_retry(Retry::stale_source);
+  throw std::move(cause);
 }
 
 void Pipeline::fail_in_libpq() {
   // A source that ends the session first says why, and libpq may have read that without parsing it.
-  const Result last_words(PQstatus(get()) == CONNECTION_BAD ? PQgetResult(socket_.get()) : nullptr);
+  const Result last_words(PQstatus(get()) == CONNECTION_BAD ? PQgetResult(get()) : nullptr);
   fail(last_words.get(), expected_.empty() ? Expect{} : expected_.front());
 }
 
@@ -202,7 +247,7 @@ bool Pipeline::resume(const std::string& server) {
   suspended_ = false;
   // The first read may only find the last answer, or the source's farewell, and the second the end of the stream.
   for (int reads = 0; reads < 2; ++reads) {
-    if (PQconsumeInput(socket_.get()) == 0) {
+    if (PQconsumeInput(get()) == 0) {
       return false;
     }
   }
@@ -213,7 +258,7 @@ void Pipeline::await_suspension() noexcept {
   constexpr int patience_ms = 50;
   pollfd readable{.fd = PQsocket(get()), .events = POLLIN, .revents = 0};
   if (!expected_.empty() && poll(&readable, 1, patience_ms) > 0) {
-    PQconsumeInput(socket_.get());
+    PQconsumeInput(get());
   }
 }
 

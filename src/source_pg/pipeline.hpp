@@ -1,28 +1,9 @@
 // Talking to a PostgreSQL server through libpq, without ever blocking.
 #pragma once
 
-#include <libpq-fe.h>
 #include "source_pg/postgres_source.hpp"
 
-struct pg_conn;
-struct pg_result;
-
 namespace lu::source_pg {
-
-// In errors.cpp.
-
-// Why a non-superuser may not connect: it would borrow the rights of the server's own operating system user.
-Error password_missing(const Server& server);
-Error password_unused(const Server& server);
-
-Error cannot_connect(std::string_view server, std::string_view reason);
-Error connection_lost(std::string_view server, std::string_view reason);
-
-// The error that the source sent, with all its fields.
-Error remote_error(const pg_result* result);
-
-// Whether a change to the source's tables, since they were described, could be the reason.
-bool means_changed_tables(const pg_result* result);
 
 // In socket.cpp.
 
@@ -66,6 +47,9 @@ inline std::string_view text_at(const Result& result, int row, int column) {
   return PQgetvalue(result.get(), row, column);
 }
 
+// The error that the source sent, with all its fields.
+Error remote_error(const PGresult* result);
+
 // What is to become of a command's answer.
 struct Expect {
   enum class Kind : std::uint8_t {
@@ -87,11 +71,12 @@ class Pipeline : NonCopyable {
   explicit Pipeline(const Server& server) : server_(server.name), socket_(server) {}
   ~Pipeline();
 
-  // These only queue. An empty name is the unnamed statement.
+  // These only queue.
   void run(const char* sql, std::span<const std::string> parameters = {}, Expect expect = {});
   void prepare(const char* name, const std::string& sql, Expect expect);
   void run_prepared(const char* name, std::span<const std::string> parameters, Expect expect);
-  void describe_prepared(const char* name, Expect expect);
+  // Parses a query without running it. next() returns its columns and parameters.
+  void describe(const std::string& sql, std::string_view context);
 
   // Ends a flight and sends it, without waiting.
   void send();
@@ -99,13 +84,12 @@ class Pipeline : NonCopyable {
   void ask_for_answers();
 
   // The next answer that was asked for, or null after the last. Throws the source's errors.
-  Result next(source::Waiter& waiter);
-  void await_all(source::Waiter& waiter);
+  Result next(source::Waiter& waiter = source::only_waiting);
+  void await_all(source::Waiter& waiter = source::only_waiting);
 
-  // Runs a COPY TO STDOUT, which cannot travel with other commands, so every earlier answer must have been read.
-  // `receive` may change the message, which a zero byte follows. Returns the number of rows that the source counted.
-  std::uint64_t copy_out(const std::string& sql, std::string_view context, source::Waiter& waiter,
-                         const std::function<void(std::span<char>)>& receive);
+  // Reads with COPY, which cannot travel with other commands, so every earlier answer must have been read. It returns
+  // only when the source has confirmed the number of rows.
+  void copy_rows(const Statement& statement, source::RowSink& sink);
 
   // Throws a source's error as next() would have.
   [[noreturn]] void fail(const PGresult* error, const Expect& expect);
@@ -122,7 +106,7 @@ class Pipeline : NonCopyable {
   // For a process that exits: waits a moment for that answer, or else the source would log a lost connection.
   void await_suspension() noexcept;
 
-  [[nodiscard]] const PGconn* get() const { return socket_.get(); }
+  [[nodiscard]] PGconn* get() const { return socket_.get(); }
 
  private:
   const char* const* pointers(std::span<const std::string> parameters);
@@ -146,10 +130,5 @@ class Pipeline : NonCopyable {
   bool suspended_ = false;
   bool failed_ = false;
 };
-
-// In copy.cpp.
-
-// It returns only when the source has confirmed the number of rows.
-void copy_rows(Pipeline& pipeline, const Statement& statement, source::RowSink& sink);
 
 }  // namespace lu::source_pg

@@ -4,8 +4,6 @@
 // the server's own operating system user.
 #include "source_pg/postgres_source.hpp"
 
-#include <libpq-fe.h>
-
 #include "source_pg/connection.hpp"
 
 namespace lu::source_pg {
@@ -78,7 +76,9 @@ bool claims(Server& server) {
   add_libpq_options(server, mapping.options);
   server.password_required = !pg::call(superuser_arg, server.role) && !waives_password(mapping);
   if (server.password_required && server.option("password").empty()) {
-    throw password_missing(server);
+    throw password_required(server)
+        .with_detail("A role that is not a superuser must give a password in its user mapping.")
+        .with_hint("Add one with ALTER USER MAPPING ... OPTIONS (ADD password '...').");
   }
   return true;
 }
@@ -88,6 +88,10 @@ std::shared_ptr<const source::Source> make(const Server& server) { return std::m
 }  // namespace
 
 const source::Driver driver{claims, make, forget_descriptions};
+
+Error password_required(const Server& server) {
+  return {sqlstate::password_required, cat("a password is required for server ", in_quotes(server.name))};
+}
 
 std::optional<Server> find_postgres_server(std::string_view name) {
   const auto found = std::dynamic_pointer_cast<const PostgresSource>(source::find_source(name));

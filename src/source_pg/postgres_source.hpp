@@ -34,6 +34,8 @@ class PostgresSource final : public source::Source {
   void explain(const Error& error, const Selection& selection, const Access& access) const override;
 };
 
+Error password_required(const Server& server);
+
 // The server with this name for the current role, or nothing if it does not lead to PostgreSQL.
 std::optional<Server> find_postgres_server(std::string_view name);
 

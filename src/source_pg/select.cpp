@@ -82,13 +82,13 @@ std::vector<Statement> PostgresSource::select_by_keys(const Selection& selection
   const bool indexed = selection.is_indexed();
   const std::string condition = given_keys_condition(selection);
   std::vector<Statement> statements;
-  source::add_in_chunks(statements, wanted, indexed ? keys_per_statement : wanted.size(),
-                        [&](std::span<const uint32> chunk) {
-                          Statement statement = select_where(selection, condition);
-                          statement.parameters = key_parameters(selection, keys, chunk);
-                          statement.reusable = indexed && chunk.size() <= max_keys_for_generic_plan;
-                          return statement;
-                        });
+  const auto select_chunk = [&](std::span<const uint32> chunk) {
+    Statement statement = select_where(selection, condition);
+    statement.parameters = key_parameters(selection, keys, chunk);
+    statement.reusable = indexed && chunk.size() <= max_keys_for_generic_plan;
+    return statement;
+  };
+  source::add_in_chunks(statements, wanted, indexed ? keys_per_statement : wanted.size(), select_chunk);
   return statements;
 }
 

@@ -43,22 +43,6 @@ WHERE l.pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND l.locktype OP
                 FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) l.relation),
                pg_catalog.pg_get_indexdef(l.relation) IS NULL))";
 
-Error column_added(std::string_view column) {
-  return Error(sqlstate::serialization_failure, cat("column ", column, " was added while it was read"))
-      .with_hint("Try again when the change is complete.");
-}
-
-Error table_replaced(std::string_view table) {
-  return Error(sqlstate::serialization_failure, cat("source table ", table, " was replaced while it was read"))
-      .with_hint("Try again when the change is complete.");
-}
-
-Error table_rewritten(std::string_view table) {
-  return Error(sqlstate::serialization_failure,
-               cat("source table ", table, " was truncated or rewritten while it was read"))
-      .with_hint("Try again when the change is complete.");
-}
-
 void queue_check(Connection& connection, const std::string& sql,
                  std::span<const std::pair<std::string, std::string>> pairs) {
   if (pairs.empty()) {
@@ -83,12 +67,6 @@ int rows_per_piece(const Statement& statement) {
   return std::ranges::all_of(statement.result_types, is_small) ? 128 : 4;
 }
 
-bool has_types(const PGresult* result, std::span<const Oid> types) {
-  int column = 0;
-  return std::cmp_equal(PQnfields(result), types.size()) &&
-         std::ranges::all_of(types, [&](Oid type) { return PQftype(result, column++) == type; });
-}
-
 class PostgresSnapshot final : public source::Snapshot {
  public:
   // One that imports another's snapshot fails rather than wait for a lock: a request that queues behind the other
@@ -100,27 +78,31 @@ class PostgresSnapshot final : public source::Snapshot {
   [[nodiscard]] bool can_share() const override { return !connection_->is_pooled(); }
   std::string share() override;
   [[nodiscard]] source::Handover handover_after(const Error& error) const override {
-    const bool is_ours = error.retry == Retry::stale_source || error.sqlstate == sqlstate::lock_not_available;
-    return !started_ || is_ours ? source::Handover::to_caller : source::Handover::none;
+    return !started_ || source::may_spare_caller(error) ? source::Handover::to_caller : source::Handover::none;
   }
 
  private:
   void copy(const Statement& statement, source::RowSink& sink);
   void queue_start();
-  void await_start(source::Waiter& waiter);
+  void send(source::Waiter& waiter);
+  void check_types(const Result& result, const Statement& statement);
   void receive_rows(const Statement& statement, size_t position, source::RowSink& sink);
-  void expect_no_row(source::Waiter& waiter, Error (*explain)(std::string_view));
+  void expect_no_row(source::Waiter& waiter, std::string_view kind, std::string_view change);
 
   const Access& access_;
   Lease connection_;
+  Pipeline& pipeline_ = connection_->pipeline();
   std::string snapshot_;
   bool imports_;
   bool started_ = false;  // the source has confirmed the locks and the snapshot
   std::vector<rows::Field> fields_;
 };
 
+// Every flight begins with this, and only the first has anything to queue.
 void PostgresSnapshot::queue_start() {
-  Pipeline& pipeline = connection_->pipeline();
+  if (started_) {
+    return;
+  }
   connection_->begin(imports_ ? importer_lock_timeout_ms : pg::settings::source_lock_timeout_ms,
                      access_.allow_row_security);
   if (access_.lifts_timeouts) {
@@ -129,10 +111,10 @@ void PostgresSnapshot::queue_start() {
   if (!access_.locked_tables.empty()) {
     const std::string sql =
         cat("LOCK ", join(access_.locked_tables, ","), " IN ACCESS SHARE MODE", imports_ ? " NOWAIT" : "");
-    pipeline.run(sql.c_str(), {}, {.kind = Kind::locks, .context = "locking the tables to be read"});
+    pipeline_.run(sql.c_str(), {}, {.kind = Kind::locks, .context = "locking the tables to be read"});
   }
   if (imports_) {
-    pipeline.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
+    pipeline_.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
   }
   if (access_.search_path) {
     connection_->set_search_path(*access_.search_path);
@@ -143,41 +125,41 @@ void PostgresSnapshot::queue_start() {
   }
 }
 
-void PostgresSnapshot::await_start(source::Waiter& waiter) {
+// Sends the flight, and reads the answers to what queue_start() has put at its head.
+void PostgresSnapshot::send(source::Waiter& waiter) {
+  pipeline_.send();
+  if (started_) {
+    return;
+  }
   if (imports_) {
-    connection_->pipeline().next(waiter);
+    pipeline_.next(waiter);
   }
   if (!imports_ && !access_.absent_columns.empty()) {
-    expect_no_row(waiter, column_added);
+    expect_no_row(waiter, "column", "added");
   }
   if (!imports_ && !access_.inheritance_parents.empty()) {
-    expect_no_row(waiter, table_replaced);
+    expect_no_row(waiter, "source table", "replaced");
   }
   started_ = true;
 }
 
-void PostgresSnapshot::expect_no_row(source::Waiter& waiter, Error (*explain)(std::string_view)) {
-  const Result result = connection_->pipeline().next(waiter);
+// A check returns the name of what has changed.
+void PostgresSnapshot::expect_no_row(source::Waiter& waiter, std::string_view kind, std::string_view change) {
+  const Result result = pipeline_.next(waiter);
   if (PQntuples(result.get()) > 0) {
-    connection_->pipeline().fail_as_stale(explain(text_at(result, 0, 0)), {});
+    const std::string message = cat(kind, " ", text_at(result, 0, 0), " was ", change, " while it was read");
+    pipeline_.fail_as_stale(source::changed_meanwhile(sqlstate::serialization_failure, message), {});
   }
 }
 
 // In one round trip, the first time.
 std::string PostgresSnapshot::share() {
   if (snapshot_.empty()) {
-    source::Waiter waiter;
-    Pipeline& pipeline = connection_->pipeline();
-    if (!started_) {
-      queue_start();
-    }
-    pipeline.run("SELECT pg_catalog.pg_export_snapshot()", {}, {.kind = Kind::result});
-    pipeline.send();
-    if (!started_) {
-      await_start(waiter);
-    }
-    snapshot_ = text_at(pipeline.next(waiter), 0, 0);
-    pipeline.await_all(waiter);
+    queue_start();
+    pipeline_.run("SELECT pg_catalog.pg_export_snapshot()", {}, {.kind = Kind::result});
+    send(source::only_waiting);
+    snapshot_ = text_at(pipeline_.next(), 0, 0);
+    pipeline_.await_all();
   }
   return snapshot_;
 }
@@ -190,16 +172,14 @@ void PostgresSnapshot::read(std::span<const Statement* const> statements, source
     Assert(statements.size() == 1);
     return copy(*statements.front(), sink);
   }
-  if (!started_) {
-    queue_start();
-  }
+  queue_start();
   size_t left = statements.size();
   for (const Statement* const statement : statements) {
     // Rows are then decoded while the source still works, and little is left to do when it has finished. Each answer
     // costs the source a send, so they come with 1, 4, 16 and so on statements to go.
     const bool is_power_of_four = std::has_single_bit(left) && std::countr_zero(left) % 2 == 0;
     if (left < statements.size() && (is_power_of_four || statement->is_timed)) {
-      connection_->pipeline().ask_for_answers();
+      pipeline_.ask_for_answers();
     }
     --left;
     connection_->query(
@@ -212,11 +192,8 @@ void PostgresSnapshot::read(std::span<const Statement* const> statements, source
   if (!statements.empty() && statements.back()->is_last) {
     connection_.queue_commit();
   }
-  connection_->pipeline().send();
+  send(sink);
 
-  if (!started_) {
-    await_start(sink);
-  }
   for (size_t position = 0; position < statements.size(); ++position) {
     receive_rows(*statements[position], position, sink);
     if (statements[position]->is_timed) {
@@ -224,40 +201,37 @@ void PostgresSnapshot::read(std::span<const Statement* const> statements, source
     }
   }
   if (access_.reads_unlocked_tables) {
-    expect_no_row(sink, table_rewritten);
+    expect_no_row(sink, "source table", "truncated or rewritten");
   }
-  connection_->pipeline().await_all(sink);
+  pipeline_.await_all(sink);
 }
 
 // COPY does not tell its columns' types, so the query is described first. That also locks what it reads.
 void PostgresSnapshot::copy(const Statement& statement, source::RowSink& sink) {
-  Pipeline& pipeline = connection_->pipeline();
-  if (!started_) {
-    queue_start();
-  }
-  pipeline.prepare("", statement.sql, {.context = statement.context});
-  pipeline.describe_prepared("", {.kind = Kind::result, .context = statement.context});
-  pipeline.send();
-  if (!started_) {
-    await_start(sink);
-  }
-  if (!has_types(pipeline.next(sink).get(), statement.result_types)) {
-    pipeline.fail_as_stale(source::other_result_types(), statement.context);
-  }
-  pipeline.await_all(sink);
-  copy_rows(pipeline, statement, sink);
+  queue_start();
+  pipeline_.describe(statement.sql, statement.context);
+  send(sink);
+  check_types(pipeline_.next(sink), statement);
+  pipeline_.await_all(sink);
+  pipeline_.copy_rows(statement, sink);
   if (access_.reads_unlocked_tables) {
     read({}, sink);
   }
 }
 
+void PostgresSnapshot::check_types(const Result& result, const Statement& statement) {
+  int column = 0;
+  const auto is_next = [&](Oid type) { return PQftype(result.get(), column++) == type; };
+  if (std::cmp_not_equal(PQnfields(result.get()), statement.result_types.size()) ||
+      !std::ranges::all_of(statement.result_types, is_next)) {
+    pipeline_.fail_as_stale(source::other_result_types(), statement.context);
+  }
+}
+
 // Only the source's own "command complete" ends the rows.
 void PostgresSnapshot::receive_rows(const Statement& statement, size_t position, source::RowSink& sink) {
-  Pipeline& pipeline = connection_->pipeline();
-  Result piece = pipeline.next(sink);
-  if (!has_types(piece.get(), statement.result_types)) {
-    pipeline.fail_as_stale(source::other_result_types(), statement.context);
-  }
+  Result piece = pipeline_.next(sink);
+  check_types(piece, statement);
   const int columns = PQnfields(piece.get());
   fields_.resize(columns);
   while (true) {
@@ -274,7 +248,7 @@ void PostgresSnapshot::receive_rows(const Statement& statement, size_t position,
       return;
     }
     piece.reset();
-    piece = pipeline.next(sink);
+    piece = pipeline_.next(sink);
   }
 }
 

@@ -15,6 +15,14 @@ constexpr int default_connect_timeout_s = 10;
 // libpq can leave the end of a decrypted record unread, and the socket then has nothing to wake us for.
 constexpr long encrypted_recheck_ms = 50;
 
+Error cannot_connect(std::string_view server, std::string_view reason) {
+  Error error(sqlstate::unable_to_connect, cat("could not connect to server ", in_quotes(server)));
+  error.is_unreachable = true;
+  return std::move(error)
+      .with_detail(trimmed(reason))
+      .with_hint("Check that the source is running, and the options of the server and user mapping.");
+}
+
 // libpq leaves this option to those who connect asynchronously. Zero or less means no limit.
 int connect_timeout_s(const Server& server) {
   const std::string text(server.option("connect_timeout"));
