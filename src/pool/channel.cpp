@@ -6,9 +6,9 @@ namespace {
 constexpr size_t request_queue_bytes = size_t{64} << 10U;
 constexpr size_t reply_queue_bytes = size_t{512} << 10U;
 
-void* request_address(dsm_segment* segment) { return dsm_segment_address(segment); }
-
-void* reply_address(dsm_segment* segment) { return static_cast<char*>(request_address(segment)) + request_queue_bytes; }
+void* reply_address(dsm_segment* segment) {
+  return static_cast<char*>(dsm_segment_address(segment)) + request_queue_bytes;
+}
 
 shm_mq_handle* attach_as_sender(void* queue, dsm_segment* segment) {
   shm_mq_set_sender(static_cast<shm_mq*>(queue), MyProc);
@@ -42,7 +42,7 @@ std::unique_ptr<Channel> Channel::create() {
     if (self.segment_ != nullptr) {
       dsm_pin_mapping(self.segment_);
       self.outgoing_ =
-          attach_as_sender(shm_mq_create(request_address(self.segment_), request_queue_bytes), self.segment_);
+          attach_as_sender(shm_mq_create(dsm_segment_address(self.segment_), request_queue_bytes), self.segment_);
       self.incoming_ =
           attach_as_receiver(shm_mq_create(reply_address(self.segment_), reply_queue_bytes), self.segment_);
     }
@@ -58,7 +58,7 @@ std::unique_ptr<Channel> Channel::attach(uint32 handle) {
     if (self.segment_ != nullptr) {
       dsm_pin_mapping(self.segment_);
       self.outgoing_ = attach_as_sender(reply_address(self.segment_), self.segment_);
-      self.incoming_ = attach_as_receiver(request_address(self.segment_), self.segment_);
+      self.incoming_ = attach_as_receiver(dsm_segment_address(self.segment_), self.segment_);
     }
   });
   return channel->segment_ == nullptr ? nullptr : std::move(channel);

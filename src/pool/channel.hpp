@@ -3,10 +3,6 @@
 
 #include "pg/base.hpp"
 
-struct BackgroundWorkerHandle;
-struct dsm_segment;
-struct shm_mq_handle;
-
 namespace lu::pool {
 
 class Channel : NonCopyable {

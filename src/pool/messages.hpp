@@ -1,27 +1,25 @@
-// What a backend and its fetch workers say to each other.
+// What a backend and its fetch workers say to each other. Both run the same build, so values are in the machine's own
+// form.
 #pragma once
 
 #include <cstring>
+
 #include "pg/session.hpp"
 #include "pool/readers.hpp"
 
 namespace lu::pool {
 
-// In messages.cpp.
-
 enum class Request : char {
-  assignment,  // then a Assignment
+  assignment,  // then an Assignment
   release,     // then how many milliseconds to stay: end the source transactions
 };
 
 enum class Reply : char {
   accepted,
-  rows,         // then rows, to the end of the message
-  tuples,       // the same, with a heap tuple as the one field of each row
-  done,         // then the number of rows
-  hand_back,    // no row was sent, and the backend has to do it itself
-  try_another,  // no row was sent, and a new worker may do better
-  failed,       // then an Error
+  rows,    // then rows, to the end of the message
+  tuples,  // the same, with a heap tuple as the one field of each row
+  done,    // then the number of rows
+  failed,  // then a source::Handover and an Error
 };
 
 // A read, with all that another process needs to run it.
@@ -35,82 +33,99 @@ struct Assignment {
   Bulk bulk;
 };
 
-template <typename T>
-concept Plain = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+// The members that travel, in one list for both directions. The bindings stop the build when a struct gains a member.
 
-class MessageWriter {
+void visit_members(Assignment& assignment, auto& visit) {
+  auto& [name, oid, role, driver, options, password_required] = assignment.server;
+  auto& [locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents, search_path, allow_row_security,
+         lifts_timeouts] = assignment.access;
+  auto& [chunk_rows, read_ahead_bytes, form] = assignment.bulk;
+  auto& [sql, parameters, result_types, context, reusable, is_bulk, is_last, is_timed] = assignment.statement;
+  visit(assignment.source_number, assignment.shared, assignment.settings);
+  visit(name, oid, role, driver, options, password_required);
+  visit(locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents);
+  visit(search_path, allow_row_security, lifts_timeouts);
+  visit(sql, parameters, result_types, context, reusable, is_bulk, is_last, is_timed);
+  visit(chunk_rows, read_ahead_bytes, form.label, form.width, form.columns);
+}
+
+// All that a TupleForm needs.
+void visit_members(Column& column, auto& visit) {
+  visit(column.name, column.position, column.type, column.typmod, column.base_type);
+}
+
+void visit_members(Error& error, auto& visit) {
+  visit(error.sqlstate, error.message, error.detail, error.hint, error.context);
+  visit(error.schema, error.table, error.column, error.constraint, error.retry, error.is_unreachable);
+}
+
+void visit_members(std::pair<std::string, std::string>& pair, auto& visit) { visit(pair.first, pair.second); }
+
+// Takes values apart into runs of bytes, which `copy(address, size)` adds to a message or fills from one. A length goes
+// first, so the step that resizes a value that is being read changes nothing in one that is being written.
+template <typename Copy>
+class Transfer {
  public:
-  template <typename... Values>
-  MessageWriter& operator()(const Values&... values) {
-    (put(values), ...);
-    return *this;
-  }
+  explicit Transfer(Copy copy) : copy_(copy) {}
 
-  std::string bytes;
+  void operator()(auto&... values) { (transfer(values), ...); }
 
  private:
-  template <Plain T>
-  void put(T value) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
   template <typename T>
-  void put(const std::vector<T>& values) {
-    put(values.size());
-    for (const T& value : values) {
-      put(value);
+  void transfer(T& value) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+      copy_(&value, sizeof value);
+    } else {
+      visit_members(value, *this);
     }
   }
-  void put(const std::string& text);
-  void put(const std::optional<std::string>& text);
-  void put(const std::pair<std::string, std::string>& pair);
-  void put(const Column& column);
-  void put(const Assignment& assignment);
-  void put(const Error& error);
-};
-
-class MessageReader {
- public:
-  explicit MessageReader(std::string_view bytes) : rest_(bytes) {}
-
-  template <typename... Values>
-  void operator()(Values&... values) {
-    (get(values), ...);
+  void transfer(std::string& text) {
+    transfer_size(text);
+    copy_(text.data(), text.size());
   }
   template <typename T>
-  T next() {
-    T value{};
-    get(value);
-    return value;
-  }
-  [[nodiscard]] std::string_view rest() const { return rest_; }
-
- private:
-  const char* take(size_t size);
-
-  template <Plain T>
-  void get(T& value) {
-    std::memcpy(&value, take(sizeof value), sizeof value);
-  }
-  template <typename T>
-  void get(std::vector<T>& values) {
-    values.resize(next<size_t>());
+  void transfer(std::vector<T>& values) {
+    transfer_size(values);
     for (T& value : values) {
-      get(value);
+      transfer(value);
     }
   }
-  void get(std::string& text);
-  void get(std::optional<std::string>& text);
-  void get(std::pair<std::string, std::string>& pair);
-  void get(Column& column);
-  void get(Assignment& assignment);
-  void get(Error& error);
+  void transfer(std::optional<std::string>& text) {
+    bool is_set = text.has_value();
+    transfer(is_set);
+    if (is_set) {
+      transfer(text ? *text : text.emplace());
+    }
+  }
+  void transfer_size(auto& container) {
+    size_t size = container.size();
+    transfer(size);
+    container.resize(size);
+  }
 
-  std::string_view rest_;
+  Copy copy_;
 };
+
+std::string message_of(auto... values) {
+  std::string bytes;
+  Transfer([&](void* data, size_t size) { bytes.append(static_cast<const char*>(data), size); })(values...);
+  return bytes;
+}
+
+// Takes the first value off `message`. `value` is the empty one to fill.
+template <typename T>
+T take(std::string_view& message, T value = {}) {
+  Transfer([&](void* data, size_t size) {
+    if (size > message.size()) {
+      throw Error(sqlstate::internal, "a message between a backend and its fetch worker ends early");
+    }
+    std::memcpy(data, message.data(), size);
+    message.remove_prefix(size);
+  })(value);
+  return value;
+}
 
 // Rows as bytes, on their way from a worker to its backend.
-
-inline constexpr size_t packed_batch_bytes = size_t{64} << 10U;
 
 inline void pack_row(std::string& bytes, rows::Fields row) {
   const auto put = [&](auto number) { bytes.append(reinterpret_cast<const char*>(&number), sizeof number); };
@@ -125,17 +140,17 @@ inline void pack_row(std::string& bytes, rows::Fields row) {
 
 // Takes the first row off `bytes`. Its fields point into them.
 inline void unpack_row(std::string_view& bytes, std::vector<rows::Field>& row) {
-  const auto take = [&](size_t size) {
+  const auto skip = [&](size_t size) {
     const char* const start = bytes.data();
     bytes = bytes.substr(size);
     return start;
   };
   std::uint16_t width = 0;
-  std::memcpy(&width, take(sizeof width), sizeof width);
+  std::memcpy(&width, skip(sizeof width), sizeof width);
   row.resize(width);
   for (rows::Field& field : row) {
-    std::memcpy(&field.length, take(sizeof field.length), sizeof field.length);
-    field.data = field.length < 0 ? nullptr : take(static_cast<size_t>(field.length) + 1);
+    std::memcpy(&field.length, skip(sizeof field.length), sizeof field.length);
+    field.data = field.length < 0 ? nullptr : skip(static_cast<size_t>(field.length) + 1);
   }
 }
 

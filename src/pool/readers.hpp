@@ -42,6 +42,19 @@ class Receiver {
   virtual bool use_idle_time() { return false; }
 };
 
+// A source as one process reads it. It must not move once it is opened, because the snapshot points to `access`.
+struct OpenSource {
+  source::Snapshot& opened() { return *(snapshot == nullptr ? snapshot = source->open(access, shared) : snapshot); }
+
+  std::shared_ptr<const source::Source> source;
+  source::Access access;
+  std::string shared;  // once the snapshot has been shared, or if it is another's
+  std::unique_ptr<source::Snapshot> snapshot = nullptr;
+  bool refuses_workers = false;
+};
+
+class WorkerGroup;
+
 class Readers : NonCopyable {
  public:
   // Up to `parallel` reads of one read() run at the same time.
@@ -57,14 +70,16 @@ class Readers : NonCopyable {
   // start of the transaction included.
   void read(std::span<const Read> reads, Receiver& receiver);
 
-  [[nodiscard]] const source::Source& source(size_t number) const;
+  [[nodiscard]] const source::Source& source(size_t number) const { return *sources_.at(number).source; }
 
   // Ends the source transactions, without waiting for an answer.
   void finish();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  bool has_masks_ = transform::any_mask_exists();
+  size_t parallel_;
+  std::deque<OpenSource> sources_;
+  std::unique_ptr<WorkerGroup> workers_;
 };
 
 // Runs one statement in a snapshot of its own, and maps its rows. What `visit` allocates is freed after each row.

@@ -1,7 +1,7 @@
-// A background worker, as its backend sees it. Nothing here waits.
 #include "pool/worker.hpp"
 
 #include "pg/settings.hpp"
+#include "pg/workers.hpp"
 #include "pool/worker_process.hpp"
 
 namespace lu::pool {
@@ -10,6 +10,8 @@ namespace {
 constexpr std::string_view system_error = "58000";
 // A queue keeps a buffer as large as its longest message.
 constexpr size_t max_kept_message_bytes = size_t{8} << 20U;
+// For parallel queries, logical replication and other extensions.
+constexpr int slots_left_to_others = 2;
 
 BackgroundWorker registration(dsm_segment* segment) {
   BackgroundWorker worker{};
@@ -25,6 +27,27 @@ BackgroundWorker registration(dsm_segment* segment) {
   // The current role may be one that cannot log in.
   const WorkerLogin login{.database = MyDatabaseId, .user = GetAuthenticatedUserId()};
   memcpy(worker.bgw_extra, &login, sizeof login);
+  return worker;
+}
+
+// Never destroyed: when the backend exits, the server detaches their segments, which tells the workers to go.
+std::vector<std::unique_ptr<Worker>>& warm_workers() {
+  static auto* const workers = [] {
+    auto* const list = new std::vector<std::unique_ptr<Worker>>;
+    list->reserve(max_worker_processes);
+    return list;
+  }();
+  return *workers;
+}
+
+std::unique_ptr<Worker> take_warm() {
+  auto& warm = warm_workers();
+  std::erase_if(warm, [](const auto& worker) { return worker->has_exited(); });
+  if (warm.empty()) {
+    return nullptr;
+  }
+  std::unique_ptr<Worker> worker = std::move(warm.back());
+  warm.pop_back();
   return worker;
 }
 
@@ -62,13 +85,12 @@ bool Worker::has_exited() const {
   return pg::call(GetBackgroundWorkerPid, process_, &pid) == BGWH_STOPPED;
 }
 
-void Worker::start(size_t read, const Assignment& assignment) {
-  Error place("", "");
-  source::add_context(place, assignment.server.name, assignment.statement.context);
-  context_ = std::move(place.context);
+void Worker::start(size_t read, Assignment assignment) {
+  Assert(is_free());
+  context_ = source::context_lines(assignment.server.name, assignment.statement.context);
   read_ = read;
   rows_ = 0;
-  unsent_ = std::move(MessageWriter()(Request::assignment, assignment).bytes);
+  unsent_ = message_of(Request::assignment, std::move(assignment));
   longest_message_ = std::max(longest_message_, unsent_.size());
   state_ = State::asked;
   if (channel_->try_send(unsent_)) {
@@ -82,47 +104,47 @@ Worker::Progress Worker::poll(Receiver& receiver) {
   }
   if (const auto message = channel_->try_receive()) {
     longest_message_ = std::max(longest_message_, message->size());
-    return handle(MessageReader(*message), receiver);
+    return handle(*message, receiver);
   }
   return channel_->is_closed() ? handle_exit() : Progress::none;
 }
 
-Worker::Progress Worker::handle(MessageReader reply, Receiver& receiver) {
-  switch (reply.next<Reply>()) {
+Worker::Progress Worker::handle(std::string_view reply, Receiver& receiver) {
+  switch (take<Reply>(reply)) {
     case Reply::accepted:
       state_ = State::working;
       has_worked_ = true;
       return Progress::some;
     case Reply::rows:
-      for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
-        unpack_row(rest, fields_);
+      for (; !reply.empty(); ++rows_) {
+        unpack_row(reply, fields_);
         receiver.receive(read_, fields_);
       }
       return Progress::some;
     case Reply::tuples:
-      for (std::string_view rest = reply.rest(); !rest.empty(); ++rows_) {
-        unpack_row(rest, fields_);
+      for (; !reply.empty(); ++rows_) {
+        unpack_row(reply, fields_);
         receiver.receive_tuple(read_, {fields_[0].data, static_cast<size_t>(fields_[0].length)});
       }
       return Progress::some;
     case Reply::done:
-      if (reply.next<std::uint64_t>() != rows_) {
+      if (take<std::uint64_t>(reply) != rows_) {
         throw Error(sqlstate::internal, "rows from a fetch worker were lost").with_context(context_);
       }
       state_ = State::free;
       return Progress::done;
-    case Reply::hand_back:
-      state_ = State::free;
-      return Progress::hand_back;
-    case Reply::try_another:
-      state_ = State::spent;
-      return Progress::try_another;
     default:
-      state_ = State::spent;
-      Error error("", "");
-      reply(error);
-      throw std::move(error);
+      return handle_failure(reply);
   }
+}
+
+Worker::Progress Worker::handle_failure(std::string_view reply) {
+  const auto handover = take<source::Handover>(reply);
+  state_ = handover == source::Handover::to_caller ? State::free : State::spent;
+  if (handover == source::Handover::none) {
+    throw take(reply, Error("", ""));
+  }
+  return handover == source::Handover::to_caller ? Progress::hand_back : Progress::try_another;
 }
 
 Worker::Progress Worker::handle_exit() {
@@ -136,7 +158,38 @@ Worker::Progress Worker::handle_exit() {
 
 bool Worker::release() noexcept {
   return is_free() && longest_message_ <= max_kept_message_bytes &&
-         channel_->send_if_room(MessageWriter()(Request::release, pg::settings::worker_idle_timeout_ms).bytes);
+         channel_->send_if_room(message_of(Request::release, pg::settings::worker_idle_timeout_ms));
+}
+
+Worker* WorkerGroup::free_worker() {
+  const auto found = std::ranges::find_if(workers_, &Worker::is_free);
+  if (found != workers_.end()) {
+    return found->get();
+  }
+  std::unique_ptr<Worker> worker = take_warm();
+  if (worker == nullptr) {
+    worker = launch();
+  }
+  return worker == nullptr ? nullptr : workers_.emplace_back(std::move(worker)).get();
+}
+
+std::unique_ptr<Worker> WorkerGroup::launch() {
+  if (!spare_slots_) {
+    spare_slots_ = pg::free_slots() - slots_left_to_others;
+  }
+  std::unique_ptr<Worker> worker = *spare_slots_ > 0 ? Worker::launch() : nullptr;
+  spare_slots_ = worker == nullptr ? 0 : *spare_slots_ - 1;
+  return worker;
+}
+
+void WorkerGroup::dismiss() noexcept {
+  // In reverse, so that the next call gives each worker the reads whose statements it has prepared.
+  for (; !workers_.empty(); workers_.pop_back()) {
+    auto& warm = warm_workers();
+    if (warm.size() < warm.capacity() && workers_.back()->release()) {
+      warm.push_back(std::move(workers_.back()));
+    }
+  }
 }
 
 }  // namespace lu::pool

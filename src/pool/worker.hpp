@@ -1,12 +1,13 @@
-// The backend's side of its fetch workers.
+// The backend's side of its fetch workers. Nothing here waits.
+//
+// A read is done only when the worker's count of rows has arrived and agrees, so a worker that dies never looks like
+// the end of the rows.
 #pragma once
 
 #include "pool/channel.hpp"
 #include "pool/messages.hpp"
 
 namespace lu::pool {
-
-// In worker.cpp.
 
 class Worker : NonCopyable {
  public:
@@ -22,8 +23,8 @@ class Worker : NonCopyable {
   // Null if the server has no slot.
   static std::unique_ptr<Worker> launch();
 
-  void start(size_t read, const Assignment& assignment);
-  // Passes on at most one batch of rows. Throws what the worker failed with, or an error if it died in the assignment.
+  void start(size_t read, Assignment assignment);
+  // Passes on at most one batch of rows. Throws what the worker failed with, or an error if it died during the read.
   Progress poll(Receiver& receiver);
   [[nodiscard]] size_t read() const { return read_; }
 
@@ -37,7 +38,8 @@ class Worker : NonCopyable {
 
   Worker() = default;
   static void stop_if_busy(dsm_segment* segment, Datum self) noexcept;
-  Progress handle(MessageReader reply, Receiver& receiver);
+  Progress handle(std::string_view reply, Receiver& receiver);
+  Progress handle_failure(std::string_view reply);
   Progress handle_exit();
 
   BackgroundWorkerHandle* process_ = nullptr;
@@ -52,8 +54,7 @@ class Worker : NonCopyable {
   std::unique_ptr<Channel> channel_;  // last, because closing it reads the members above
 };
 
-// In worker_group.cpp.
-
+// The workers of one Readers. They come from, and go back to, those that this backend keeps warm.
 class WorkerGroup : NonCopyable {
  public:
   WorkerGroup() = default;
