@@ -1,3 +1,6 @@
+// Writes a table's rows, frozen, into the new file that the load has given it.
+//
+// No index entry is made and no trigger fires, so the indexes must be rebuilt before anything reads the table.
 #include "load/load_target.hpp"
 
 namespace lu::load {
@@ -20,7 +23,7 @@ class BulkSink : public Sink, NonCopyable {
         router_(table.local, CMD_INSERT, write::Triggers::none, table.snapshot.get()),
         leaves_(table.local.leaves().size()),
         is_verbatim_(!table.local.table().partitioned &&
-                     table.how.positions().size() == table.local.table().columns.size()),
+                     table.table_plan.positions().size() == table.local.table().columns.size()),
         noted_width_(table.sequences.empty() ? table.keys.watched_width(table.number) : table.local.layout()->natts),
         rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),

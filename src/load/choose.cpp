@@ -1,4 +1,5 @@
-// Which local objects a load is about.
+// Decides which local tables and sequences a load is about. A table comes, or is excluded, with its inheritance
+// children.
 #include "load/load.hpp"
 
 #include "catalog/names.hpp"

@@ -15,9 +15,9 @@ constexpr int64 max_rows_of_small_table = 1000;
 constexpr size_t small_tables_per_flight = 64;
 constexpr size_t read_ahead_bytes = size_t{64} << 20U;
 
-bool is_small(const Plan& plan, const TablePlan& how) {
-  return plan.source->can.pipelines && how.slices.size() == 1 &&
-         how.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
+bool is_small(const Plan& plan, const TablePlan& table_plan) {
+  return plan.source->can.pipelines && table_plan.slices.size() == 1 &&
+         table_plan.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
 }
 
 // A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
@@ -35,7 +35,7 @@ class Filler : private pool::Receiver {
         target_(target),
         readers_(plan.request.workers),
         source_(readers_.add_source(plan.source, plan.access, plan.request.snapshot)),
-        progress_(plan.tables.size()) {}
+        copies_(plan.tables.size()) {}
 
   // The keys are checked at the end, so only a table whose own code may look at others has to wait for its parents.
   std::vector<int64> run() {
@@ -43,9 +43,9 @@ class Filler : private pool::Receiver {
     std::vector<bool> waits(plan_.tables.size());
     for (const plan::LoadGroup& group : plan_.groups) {
       for (const size_t table : group.tables) {
-        const TablePlan& how = plan_.table_plans[table];
-        waits[table] = how.copies() && (how.waits_for_parents || how.fires_triggers);
-        if (how.copies() && !waits[table]) {
+        const TablePlan& table_plan = plan_.table_plans[table];
+        waits[table] = table_plan.copies() && (table_plan.waits_for_parents || table_plan.fires_triggers);
+        if (table_plan.copies() && !waits[table]) {
           free.push_back(table);
         }
       }
@@ -59,7 +59,7 @@ class Filler : private pool::Receiver {
   }
 
  private:
-  struct Progress {
+  struct TableCopy {
     std::optional<pg::Memory> memory;
     std::optional<transform::RowMapper> mapper;
     TupleDesc layout = nullptr;
@@ -68,8 +68,9 @@ class Filler : private pool::Receiver {
 
   void copy_largest_first(std::vector<size_t> tables) {
     std::ranges::stable_sort(tables, std::ranges::greater(), [&](size_t table) {
-      const TablePlan& how = plan_.table_plans[table];
-      return std::tuple(!is_small(plan_, how), !how.estimated_rows, how.estimated_bytes, how.estimated_rows);
+      const TablePlan& table_plan = plan_.table_plans[table];
+      return std::tuple(!is_small(plan_, table_plan), !table_plan.estimated_rows, table_plan.estimated_bytes,
+                        table_plan.estimated_rows);
     });
     const size_t large =
         std::ranges::count_if(tables, [&](size_t table) { return !is_small(plan_, plan_.table_plans[table]); });
@@ -99,33 +100,33 @@ class Filler : private pool::Receiver {
     std::vector<pool::Read> reads;
     table_of_read_.clear();
     for (const size_t table : tables) {
-      const TablePlan& how = plan_.table_plans[table];
-      const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, how);
+      const TablePlan& table_plan = plan_.table_plans[table];
+      const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, table_plan);
       const pool::Bulk bulk{.chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
                             .read_ahead_bytes = read_ahead_bytes,
-                            .form = transform::tuple_form(*how.selection.map, plan_.workers_see_types)};
-      for (const std::string& condition : how.slices) {
-        reads.push_back({source_, source::select_where(how.selection, condition),
+                            .form = transform::tuple_form(*table_plan.selection.map, plan_.workers_see_types)};
+      for (const std::string& condition : table_plan.slices) {
+        reads.push_back({source_, source::select_where(table_plan.selection, condition),
                          suits_worker ? pool::Reader::worker : pool::Reader::caller, bulk});
-        reads.back().statement.is_bulk = !is_small(plan_, how);
+        reads.back().statement.is_bulk = !is_small(plan_, table_plan);
         table_of_read_.push_back(table);
       }
-      progress_[table].open_slices = how.slices.size();
+      copies_[table].open_slices = table_plan.slices.size();
     }
     readers_.read(reads, *this);
     while (use_idle_time()) {
     }
   }
 
-  Progress& open(size_t table) {
-    Progress& progress = progress_[table];
-    if (!progress.mapper) {
-      const pg::UseMemory use(progress.memory.emplace(memory_));
-      progress.mapper.emplace(*plan_.table_plans[table].selection.map);
-      progress.layout = rows::layout_of(target_.table(table).columns, target_.table(table).width);
+  TableCopy& open(size_t table) {
+    TableCopy& state = copies_[table];
+    if (!state.mapper) {
+      const pg::UseMemory use(state.memory.emplace(memory_));
+      state.mapper.emplace(*plan_.table_plans[table].selection.map);
+      state.layout = rows::layout_of(target_.table(table).columns, target_.table(table).width);
       target_.begin_table(table);
     }
-    return progress;
+    return state;
   }
 
   template <typename Add>
@@ -133,36 +134,36 @@ class Filler : private pool::Receiver {
     const size_t table = table_of_read_[read];
     ++rows_[table];
     pg::progress::count_row(plan_.tables[table].oid);
-    Progress& progress = open(table);
+    TableCopy& state = open(table);
     const pg::UseMemory use(row_memory_);
-    add_row(table, progress);
+    add_row(table, state);
     row_memory_.reset();
   }
 
   void receive(size_t read, rows::Fields fields) override {
-    add(read, [&](size_t table, Progress& progress) {
-      const rows::MappedRow row = progress.mapper->map(fields);
+    add(read, [&](size_t table, TableCopy& state) {
+      const rows::MappedRow row = state.mapper->map(fields);
       const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       target_.add(table, row, {});
     });
   }
 
   void receive_tuple(size_t read, std::string_view tuple) override {
-    add(read, [&](size_t table, Progress& progress) {
+    add(read, [&](size_t table, TableCopy& state) {
       const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       if (!target_.try_add_tuple(table, tuple)) {
-        target_.add(table, progress.mapper->adopt(tuple, progress.layout), {});
+        target_.add(table, state.mapper->adopt(tuple, state.layout), {});
       }
     });
   }
 
   void end_read(size_t read) override {
     const size_t table = table_of_read_[read];
-    if (Progress& progress = open(table); --progress.open_slices == 0) {
+    if (TableCopy& state = open(table); --state.open_slices == 0) {
       const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       target_.end_table(table);
-      progress.mapper.reset();
-      progress.memory.reset();
+      state.mapper.reset();
+      state.memory.reset();
     }
   }
 
@@ -174,7 +175,7 @@ class Filler : private pool::Receiver {
   size_t source_;
   MemoryContext memory_ = CurrentMemoryContext;
   pg::Memory row_memory_;
-  std::vector<Progress> progress_;  // by table
+  std::vector<TableCopy> copies_;  // by table
   std::vector<int64> rows_ = std::vector<int64>(plan_.tables.size());
   std::vector<size_t> table_of_read_;
 };
@@ -183,16 +184,16 @@ class Filler : private pool::Receiver {
 
 std::vector<int64> fill(const Plan& plan, write::Target& target) {
   int64 expected_rows = 0;
-  for (const TablePlan& how : plan.table_plans) {
-    expected_rows += how.copies() ? how.estimated_rows.value_or(0) : 0;
+  for (const TablePlan& table_plan : plan.table_plans) {
+    expected_rows += table_plan.copies() ? table_plan.estimated_rows.value_or(0) : 0;
   }
   pg::progress::begin(pg::progress::Phase::copying, expected_rows);
   try {
     return Filler(plan, target).run();
   } catch (const Error& error) {
-    for (const TablePlan& how : plan.table_plans) {
-      if (how.copies() && error.context.ends_with(how.selection.context)) {
-        plan.source->explain(error, how.selection, plan.access);
+    for (const TablePlan& table_plan : plan.table_plans) {
+      if (table_plan.copies() && error.context.ends_with(table_plan.selection.context)) {
+        plan.source->explain(error, table_plan.selection, plan.access);
       }
     }
     throw;

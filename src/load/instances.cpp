@@ -1,3 +1,5 @@
+// Makes stored instances due for a sync once a load has replaced their rows. Otherwise they would count as fresh,
+// though their rows came from elsewhere.
 #include "load/phases.hpp"
 
 #include "catalog/definitions.hpp"

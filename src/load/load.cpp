@@ -1,4 +1,7 @@
 // Fills whole tables from a source, all or nothing.
+//
+// The plan and the copy are one subtransaction, which starts again if the source's tables change under it. What no
+// rollback takes back, which is moving the sequences, comes last.
 #include "load/load.hpp"
 
 #include "catalog/tables.hpp"
@@ -23,9 +26,9 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
   });
   std::vector<TableReport> reports;
   for (const size_t table : order) {
-    const TablePlan& how = plan.table_plans[table];
-    reports.push_back({plan.tables[table].oid, how.wave, how.method, static_cast<int>(how.slices.size()),
-                       how.estimated_rows, rows[table],
+    const TablePlan& table_plan = plan.table_plans[table];
+    reports.push_back({plan.tables[table].oid, table_plan.wave, table_plan.method,
+                       static_cast<int>(table_plan.slices.size()), table_plan.estimated_rows, rows[table],
                        target == nullptr ? std::chrono::microseconds() : target->elapsed(table)});
   }
   return reports;
@@ -46,8 +49,7 @@ std::vector<TableReport> with_plan(const Request& request,
   std::vector<TableReport> reports;
   try {
     pg::with_retries({Retry::stale_source}, [&](Retry) {
-      const pg::Memory memory(CurTransactionContext);
-      const pg::UseMemory use(memory);
+      const pg::ScratchMemory memory(CurTransactionContext);
       Plan plan(request);
       if (!request.tables.empty()) {
         reports = attempt(plan);

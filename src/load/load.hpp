@@ -8,8 +8,6 @@
 
 namespace lu::load {
 
-// What a load is asked to do, and how it will do it.
-
 inline constexpr int64 max_workers = 256;
 inline constexpr int64 max_slices = 1024;
 inline constexpr int64 max_chunk_rows = 100'000;
@@ -52,8 +50,8 @@ struct TablePlan {
 
   source::Selection selection;
 
-  Columns key;                      // for a merge, if the source supplies one
-  std::vector<std::string> slices;  // a condition for each
+  Columns key;   // for a merge, if the source supplies one
+  Names slices;  // a condition for each
   std::optional<int64> estimated_rows;
   int64 estimated_bytes = 0;
 
@@ -110,31 +108,6 @@ std::vector<Oid> sequences_of(const Plan& plan);
 
 // The schema in which the source is expected to have this table or sequence.
 std::string source_schema_of(const Request& request, Oid relation, const std::string& source_schema);
-
-// In commits.cpp.
-
-// Tables that commit together.
-struct Commit {
-  std::vector<Oid> tables;
-  std::vector<size_t> parents;  // the earlier commits that it has to wait for
-};
-
-// Refuses what load() would refuse before it copies, and leaves out the tables that it would skip.
-std::vector<Commit> plan_commits(const Request& request);
-
-// A transaction on the source that has locked the request's tables. It lasts across local transactions.
-class HeldSource {
- public:
-  explicit HeldSource(const Request& request);
-
-  // For Request::snapshot. Empty if the source has none to share.
-  [[nodiscard]] const std::string& snapshot() const { return snapshot_; }
-
- private:
-  source::Access access_;
-  std::unique_ptr<source::Snapshot> transaction_;
-  std::string snapshot_;
-};
 
 // In load_job.cpp.
 

@@ -1,9 +1,13 @@
-// The job that loads whole tables. Its items are their names, and a chunk is one commit.
+// The job that loads whole tables in several transactions. Its items are their names, and a chunk is one commit.
+//
+// All commits read one snapshot, which the first worker holds, and a table commits only with or after its parents. So
+// the foreign keys hold after every commit.
 #include "load/load.hpp"
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/control.hpp"
+#include "load/phases.hpp"
 
 namespace lu::load {
 namespace {
@@ -16,6 +20,55 @@ Names labels_of(const std::vector<Oid>& tables) {
   Names labels;
   std::ranges::transform(tables, std::back_inserter(labels), catalog::table_label);
   return labels;
+}
+
+// Tables that commit together.
+struct Commit {
+  std::vector<Oid> tables;
+  std::vector<size_t> parents;  // the earlier commits that it has to wait for
+};
+
+// A table that is replaced needs its children in the same commit, as if they were its parents. A pooler can give no
+// second connection the same snapshot, so behind one every table needs every other.
+std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
+  const auto is_copied = [&](size_t table) { return table != write::outside && plan.table_plans[table].copies(); };
+  std::vector<std::vector<size_t>> needed(plan.tables.size());
+  for (const write::Reference& key : plan.references.all) {
+    if (is_copied(key.child.table) && is_copied(key.parent.table)) {
+      needed[key.child.table].push_back(key.parent.table);
+      if (plan.request.when_not_empty == WhenNotEmpty::replace) {
+        needed[key.parent.table].push_back(key.child.table);
+      }
+    }
+  }
+  if (plan.source->can.has_snapshots && !plan.source->open(plan.access, "")->can_share()) {
+    for (size_t table = 0; table < needed.size(); ++table) {
+      needed[table].push_back((table + 1) % needed.size());
+    }
+  }
+  return needed;
+}
+
+// It leaves out the tables that the load would skip.
+std::vector<Commit> commits_of(const Plan& plan) {
+  std::vector<Commit> commits;
+  std::vector<size_t> commit_of_group;
+  for (const plan::LoadGroup& group : plan::load_groups(needed_tables(plan))) {
+    Commit commit;
+    for (const size_t table : group.tables) {
+      if (plan.table_plans[table].copies()) {
+        commit.tables.push_back(plan.tables[table].oid);
+      }
+    }
+    for (const size_t parent : group.parents) {
+      commit.parents.push_back(commit_of_group[parent]);
+    }
+    commit_of_group.push_back(commits.size());
+    if (!commit.tables.empty()) {
+      commits.push_back(std::move(commit));
+    }
+  }
+  return commits;
 }
 
 class TableLoad final : public jobs::Kind {
@@ -39,13 +92,12 @@ class TableLoad final : public jobs::Kind {
     }
     std::erase_if(tables, [](const std::string& table) { return catalog::find_table(table) == InvalidOid; });
     tables.insert(tables.end(), finished.begin(), finished.end());
-    source_.reset();
-    source_.emplace(request_for(tables, WhenNotEmpty::append));
+    held_.reset();
+    std::string snapshot = hold_snapshot(request_for(tables, WhenNotEmpty::append));
     if (!finished.empty()) {
-      copy(finished, when_not_empty_ == WhenNotEmpty::merge ? WhenNotEmpty::merge : WhenNotEmpty::replace,
-           source_->snapshot());
+      copy(finished, when_not_empty_ == WhenNotEmpty::merge ? WhenNotEmpty::merge : WhenNotEmpty::replace, snapshot);
     }
-    return source_->snapshot();
+    return snapshot;
   }
 
   // A table that was to be skipped is no item, so one that has rows now has been given them since the start.
@@ -65,6 +117,23 @@ class TableLoad final : public jobs::Kind {
   }
 
  private:
+  // Locks the request's tables on the source, in a transaction that outlasts the local one. Returns its snapshot, or
+  // nothing if the source has none to share.
+  std::string hold_snapshot(const Request& request) {
+    std::string shared;
+    explain(request, [&](const Plan& plan) {
+      held_.reset();
+      access_ = plan.access;
+      held_ = plan.source->can.has_snapshots ? plan.source->open(access_, "") : nullptr;
+      if (held_ != nullptr && held_->can_share()) {
+        shared = held_->share();
+      } else {
+        held_.reset();
+      }
+    });
+    return shared;
+  }
+
   void copy(const Names& tables, WhenNotEmpty when_not_empty, const std::string& snapshot) const {
     Request request = request_for(tables, when_not_empty);
     request.snapshot = snapshot;
@@ -115,7 +184,8 @@ class TableLoad final : public jobs::Kind {
   jobs::Job job_;
   jobs::JobSpec spec_;
   WhenNotEmpty when_not_empty_;
-  std::optional<HeldSource> source_;  // in the first worker
+  source::Access access_;
+  std::unique_ptr<source::Snapshot> held_;  // in the first worker
 };
 
 jobs::Arguments load_arguments(const Request& request) {
@@ -137,7 +207,11 @@ jobs::Arguments load_arguments(const Request& request) {
 }  // namespace
 
 int64 start_load(const Request& request, int writers) {
-  const std::vector<Commit> commits = plan_commits(request);
+  std::vector<Commit> commits;
+  explain(request, [&](const Plan& plan) {
+    refuse_filled_tables(plan);
+    commits = commits_of(plan);
+  });
   const jobs::JobSpec spec{.kind = std::string(load_kind),
                            .subject = request.source,
                            .arguments = load_arguments(request),

@@ -16,6 +16,114 @@ void refuse(const write::Violation& violation) {
       .with_hint("Load both tables together, or correct the row. No referential action runs.");
 }
 
+// What TRUNCATE does, without its triggers and its refusal of a table that another references.
+void renew_file(Oid leaf) noexcept {
+  Relation relation = table_open(leaf, NoLock);
+  CheckTableForSerializableConflictIn(relation);
+  pg::compat::set_new_file(relation);
+  if (const Oid toast = relation->rd_rel->reltoastrelid; toast != InvalidOid) {
+    Relation values = table_open(toast, AccessExclusiveLock);
+    pg::compat::set_new_file(values);
+    table_close(values, NoLock);
+  }
+  pg::compat::rebuild_indexes(leaf);
+  pgstat_count_truncate(relation);
+  table_close(relation, NoLock);
+}
+
+// One record for all tables, since a subscriber cannot truncate a referenced table by itself.
+void log_truncate(const Plan& plan) {
+  std::vector<Oid> relations;
+  for (size_t number = 0; number < plan.tables.size(); ++number) {
+    const TableDef& table = plan.tables[number];
+    if (plan.table_plans[number].method == Method::bulk) {
+      const std::vector<Oid> family = table.partitioned
+                                          ? pg::oids_in(pg::call(find_all_inheritors, table.oid, NoLock, nullptr))
+                                          : std::vector{table.oid};
+      relations.insert(relations.end(), family.begin(), family.end());
+    }
+  }
+  std::erase_if(relations, [](Oid table) { return pg::call(get_rel_persistence, table) != RELPERSISTENCE_PERMANENT; });
+  pg::call([&]() noexcept {
+    xl_heap_truncate record{};
+    record.dbId = MyDatabaseId;
+    record.nrelids = relations.size();
+    XLogBeginInsert();
+    XLogRegisterData(reinterpret_cast<char*>(&record), SizeOfHeapTruncate);
+    XLogRegisterData(reinterpret_cast<char*>(relations.data()), static_cast<int>(relations.size() * sizeof(Oid)));
+    XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
+    XLogInsert(RM_HEAP_ID, XLOG_HEAP_TRUNCATE);
+  });
+}
+
+void truncate(const Plan& plan, size_t number, write::KeyChecks& keys) {
+  if (plan.table_plans[number].replaces_rows && keys.notes_removed(number)) {
+    const write::LocalTable local(plan.tables[number]);
+    write::RowReader(local, pg::HeldSnapshot::latest().get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
+      keys.note_removed(number, local.layout(), place.leaf, row, nullptr);
+    });
+  }
+  for (const Oid leaf : plan.tables[number].leaves) {
+    pg::call([&]() noexcept { renew_file(leaf); });
+  }
+}
+
+void delete_rows(const Plan& plan, size_t number, write::KeyChecks& keys) {
+  OpenTable table(plan, number, keys);
+  write::ChangeWriter writer = table.writer(true);
+  write::begin_after_triggers();
+  writer.begin(CMD_DELETE);
+  write::RowReader(table.local, table.snapshot.get()).scan_all([&](rows::Place place, rows::Row, uint32) {
+    writer.remove(place);
+  });
+  writer.end();
+  write::fire_after_triggers();
+}
+
+// With memory of its own, and with the table named in any error.
+void work_on(const TableDef& table, std::string_view doing, const std::function<void()>& work) {
+  const std::string line = cat(doing, " table ", table.label);
+  const pg::ErrorContext context(line);
+  const pg::ScratchMemory memory;
+  work();
+}
+
+void complete(const TableDef& table, const std::function<void()>& work) {
+  work_on(table, "loading", [&] {
+    pg::call([]() noexcept { CommandCounterIncrement(); });
+    work();
+    pg::call([]() noexcept { CommandCounterIncrement(); });
+  });
+}
+
+// The files come first, or they would take with them what the triggers of a delete write.
+void clear_tables(const Plan& plan, write::KeyChecks& keys) {
+  for (size_t table = 0; table < plan.tables.size(); ++table) {
+    if (plan.table_plans[table].method == Method::bulk) {
+      work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys); });
+    }
+  }
+  if (plan.logs_truncate) {
+    log_truncate(plan);
+  }
+  for (size_t group = plan.groups.size(); group-- > 0;) {
+    for (const size_t table : plan.groups[group].tables) {
+      if (plan.table_plans[table].method == Method::insert && plan.table_plans[table].replaces_rows) {
+        work_on(plan.tables[table], "emptying", [&] { delete_rows(plan, table, keys); });
+      }
+    }
+  }
+}
+
+void analyze_table(const TableDef& table, const TablePlan& table_plan) {
+  if (table_plan.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
+    complete(table, [&] {
+      const pg::progress::Undisturbed progress;
+      pg::query(cat("ANALYZE ", sql_name(table.schema, table.name)));
+    });
+  }
+}
+
 }  // namespace
 
 LoadTarget::LoadTarget(const Plan& plan)
@@ -29,14 +137,15 @@ LoadTarget::LoadTarget(const Plan& plan)
 
 void LoadTarget::choose_proofs() {
   static const TablePlan untouched;
+  const auto plan_of = [&](size_t table) -> const TablePlan& {
+    return table == write::outside ? untouched : plan_.table_plans[table];
+  };
   // The user's own code could change rows behind the load's back.
   const bool sees_every_row = std::ranges::none_of(plan_.table_plans, &TablePlan::waits_for_parents);
   for (size_t number = 0; number < plan_.references.all.size(); ++number) {
     const write::Reference& reference = plan_.references.all[number];
-    const TablePlan& child =
-        reference.child.table == write::outside ? untouched : plan_.table_plans[reference.child.table];
-    const TablePlan& parent =
-        reference.parent.table == write::outside ? untouched : plan_.table_plans[reference.parent.table];
+    const TablePlan& child = plan_of(reference.child.table);
+    const TablePlan& parent = plan_of(reference.parent.table);
     // Rows that were there may break a key that is NOT VALID.
     if (child.has_only_new_rows() || (parent.replaces_rows && reference.key.validated)) {
       keys_.prove_by_join(number);
@@ -70,7 +179,16 @@ void LoadTarget::end_table(size_t table) {
   to_analyze_.push_back(table);
 }
 
-// The workers read on meanwhile, and get their next slices between two plans. ANALYZE goes first, since it can use
+void LoadTarget::queue_indexes(size_t table) {
+  const write::LocalTable local(plan_.tables[table]);
+  for (const write::LocalTable::Leaf& leaf : local.leaves()) {
+    for (Relation index : leaf.indexes) {
+      to_index_.emplace_back(table, RelationGetRelid(index));
+    }
+  }
+}
+
+// The workers read on meanwhile, and get their next slices between two steps. ANALYZE goes first, since it can use
 // only one core, while some index builds can also use those that the readers leave at the end.
 bool LoadTarget::use_idle_time() {
   if (to_analyze_.empty() && to_index_.empty()) {
@@ -79,13 +197,13 @@ bool LoadTarget::use_idle_time() {
   const size_t table = to_analyze_.empty() ? to_index_.front().first : to_analyze_.front();
   pg::progress::enter(pg::progress::Phase::indexing, plan_.tables[table].oid);
   if (to_analyze_.empty()) {
-    build_index(plan_.tables[table], to_index_.front().second, index_builder_);
+    complete(plan_.tables[table], [&] { index_builder_.build(to_index_.front().second); });
     to_index_.pop_front();
   } else {
     analyze_table(plan_.tables[table], plan_.table_plans[table]);
     to_analyze_.pop_front();
-    for (const Oid index : indexes_to_build(plan_.tables[table], plan_.table_plans[table])) {
-      to_index_.emplace_back(table, index);
+    if (plan_.table_plans[table].method == Method::bulk) {
+      queue_indexes(table);
     }
   }
   pg::progress::enter(pg::progress::Phase::copying);

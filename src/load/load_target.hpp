@@ -23,7 +23,7 @@ class OpenTable {
 
   const Plan& plan;
   size_t number;
-  const TablePlan& how;
+  const TablePlan& table_plan;
   write::KeyChecks& keys;
   write::LocalTable local;
   pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
@@ -64,16 +64,6 @@ class IndexBuilder {
   std::vector<plan::KeyedValue> spare_;
 };
 
-// In storage.cpp.
-
-// Gives the tables of Method::bulk new files, and deletes the rows of the others that are replaced.
-void clear_tables(const Plan& plan, write::KeyChecks& keys);
-
-// What is left to do for a table that has all its rows, in any order.
-void analyze_table(const TableDef& table, const TablePlan& how);
-std::vector<Oid> indexes_to_build(const TableDef& table, const TablePlan& how);
-void build_index(const TableDef& table, Oid index, IndexBuilder& builder);
-
 // In load_target.cpp.
 
 class LoadTarget final : public write::Target {
@@ -105,6 +95,7 @@ class LoadTarget final : public write::Target {
   };
 
   void choose_proofs();
+  void queue_indexes(size_t table);
 
   const Plan& plan_;
   MemoryContext memory_ = CurrentMemoryContext;

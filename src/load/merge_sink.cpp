@@ -1,3 +1,6 @@
+// Merges the source's rows into a table that has rows: it inserts and updates, and leaves rows that the source lacks.
+//
+// Memory stays bounded however large the table is, apart from one bit for each local row that has been matched.
 #include "load/load_target.hpp"
 #include "write/local_target.hpp"
 
@@ -15,23 +18,21 @@ constexpr size_t chunk_bytes = size_t{4} << 20U;
 class PlaceSet {
  public:
   // False if it was there already.
-  bool insert(rows::Place place);
+  bool insert(Place place) {
+    constexpr unsigned rows_per_word = 64;
+    const BlockNumber block = ItemPointerGetBlockNumber(&place.tid);
+    const OffsetNumber row = ItemPointerGetOffsetNumber(&place.tid);
+    ItemPointerSet(&place.tid, block - block % blocks_per_page, row - row % rows_per_word);
+    uint64& word = pages_[place.number()].at(block % blocks_per_page);
+    const uint64 bit = uint64{1} << row % rows_per_word;
+    return (std::exchange(word, word | bit) & bit) == 0;
+  }
 
  private:
   static constexpr size_t blocks_per_page = 128;
 
   std::unordered_map<uint64, std::array<uint64, blocks_per_page>> pages_;  // by the number of their first place
 };
-
-bool PlaceSet::insert(rows::Place place) {
-  constexpr unsigned rows_per_word = 64;
-  const BlockNumber block = ItemPointerGetBlockNumber(&place.tid);
-  const OffsetNumber row = ItemPointerGetOffsetNumber(&place.tid);
-  ItemPointerSet(&place.tid, block - block % blocks_per_page, row - row % rows_per_word);
-  uint64& word = pages_[place.number()].at(block % blocks_per_page);
-  const uint64 bit = uint64{1} << row % rows_per_word;
-  return (std::exchange(word, word | bit) & bit) == 0;
-}
 
 std::map<uint16, std::vector<uint32>> entries_by_leaf(write::TargetTable& chunk, Snapshot snapshot) {
   write::TableWriter router(chunk.local, CMD_INSERT, write::Triggers::none, snapshot);
@@ -74,13 +75,13 @@ class MergeSink : public Sink {
   explicit MergeSink(OpenTable& table)
       : table_(table),
         layout_(table.local.layout()),
-        key_reader_(table.how.key),
+        key_reader_(table.table_plan.key),
         merged_(layout_->natts),
         updates_(layout_, spool_kilobytes),
         inserts_(layout_, spool_kilobytes),
-        keyless_(layout_, table.how.positions()) {
+        keyless_(layout_, table.table_plan.positions()) {
     supplier_.label = cat("the source of table ", table.local.table().label);
-    supplier_.positions = table.how.positions();
+    supplier_.positions = table.table_plan.positions();
   }
 
   void add(const rows::MappedRow& row) override {
@@ -90,7 +91,8 @@ class MergeSink : public Sink {
     }
     if (!chunk_) {
       const pg::UseMemory use(chunk_memory_);
-      chunk_.emplace(table_.local.table(), table_.how.key, std::span(&supplier_, 1), store_.emplace(chunk_bytes));
+      chunk_.emplace(table_.local.table(), table_.table_plan.key, std::span(&supplier_, 1),
+                     store_.emplace(chunk_bytes));
     }
     if (chunk_->staged.keys().find(key_reader_.read(row)) != rows::absent) {
       throw repeated_key(row);
@@ -108,7 +110,7 @@ class MergeSink : public Sink {
   }
 
  private:
-  bool has_key(Row row) { return !table_.how.key.empty() && key_reader_.read(row) != nullptr; }
+  bool has_key(Row row) { return !table_.table_plan.key.empty() && key_reader_.read(row) != nullptr; }
 
   void compare_chunk() {
     if (!chunk_) {
@@ -163,8 +165,7 @@ class MergeSink : public Sink {
   // Nearly every merge meets no unique value in its way. A careful one deletes the rows whose unique values change, and
   // then inserts them again.
   pg::Outcome write_differences(bool careful) {
-    const pg::Memory memory(CurTransactionContext);
-    const pg::UseMemory use(memory);
+    const pg::ScratchMemory memory(CurTransactionContext);
     rows::Spool moved(layout_, spool_kilobytes);
     write::ChangeWriter writer = table_.writer(false);
     const auto statement = [&](CmdType command, bool has_rows, const auto& write) {
@@ -178,7 +179,7 @@ class MergeSink : public Sink {
     statement(CMD_UPDATE, !updates_.empty(), [&] {
       updates_.for_each([&](int64 place, Row wanted, int64) {
         merged_.assign(wanted);
-        merged_.given = table_.how.positions();
+        merged_.given = table_.table_plan.positions();
         if (!writer.update(Place::of(place), merged_, careful)) {
           moved.add(place, merged_.row());
         }
@@ -196,7 +197,7 @@ class MergeSink : public Sink {
 
   Error repeated_key(Row row) {
     return Error(sqlstate::cardinality_violation, cat(supplier_.label, " returned several rows with the same key"))
-        .with_detail(cat("Key ", rows::describe_key(table_.how.key, key_reader_.read(row)), " is repeated."))
+        .with_detail(cat("Key ", rows::describe_key(table_.table_plan.key, key_reader_.read(row)), " is repeated."))
         .with_hint("Remove the duplicate on the source.");
   }
 

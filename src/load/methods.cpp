@@ -1,4 +1,6 @@
-// How each local table can be written. Nothing here asks the source.
+// Decides how each local table is written, and takes the locks for that. Nothing here asks the source.
+//
+// A method depends on whether the table has rows, so it is final only when it was chosen under the lock that it needs.
 #include "load/phases.hpp"
 
 #include "catalog/definitions.hpp"
@@ -13,11 +15,11 @@ namespace {
 write::Rights rights_on(const TableDef& table) { return write::Rights(table, write::Acting::as_loader); }
 
 // Errors about rows that were there show their values.
-void check_may_change_rows(const TableDef& table, const TablePlan& how) {
-  if (how.replaces_rows || how.method == Method::merge) {
+void check_may_change_rows(const TableDef& table, const TablePlan& table_plan) {
+  if (table_plan.replaces_rows || table_plan.method == Method::merge) {
     rights_on(table).require_read();
   }
-  if (how.replaces_rows && how.method == Method::insert) {
+  if (table_plan.replaces_rows && table_plan.method == Method::insert) {
     rights_on(table).require(ACL_DELETE);
   }
 }
@@ -29,24 +31,23 @@ bool has_fill(const Plan& plan, const TableDef& table) {
 }
 
 TablePlan choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
-  TablePlan how;
-  how.had_rows = state.has_rows;
+  TablePlan table_plan;
+  table_plan.had_rows = state.has_rows;
   const WhenNotEmpty choice = state.has_rows ? plan.request.when_not_empty : WhenNotEmpty::append;
   if (choice == WhenNotEmpty::error || choice == WhenNotEmpty::skip) {
-    how.method = choice == WhenNotEmpty::error ? Method::error : Method::skip;
-    return how;
+    table_plan.method = choice == WhenNotEmpty::error ? Method::error : Method::skip;
+    return table_plan;
   }
-  how.replaces_rows = choice == WhenNotEmpty::replace;
+  table_plan.replaces_rows = choice == WhenNotEmpty::replace;
   const bool merges = choice == WhenNotEmpty::merge;
-  const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, how.replaces_rows ? CMD_DELETE
-                                                                    : merges          ? CMD_UPDATE
-                                                                                      : CMD_INSERT});
-  const bool starts_empty = !state.has_rows || (how.replaces_rows && rights_on(table).has(ACL_TRUNCATE));
+  const CmdType on_old_rows = table_plan.replaces_rows ? CMD_DELETE : merges ? CMD_UPDATE : CMD_INSERT;
+  const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, on_old_rows});
+  const bool starts_empty = !state.has_rows || (table_plan.replaces_rows && rights_on(table).has(ACL_TRUNCATE));
   const bool is_bulk = starts_empty && state.can_be_rebuilt && !triggers.of_users;
-  how.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
-  how.fires_triggers = triggers.of_users || triggers.of_constraints;
-  how.waits_for_parents = triggers.of_users || state.has_mutable_checks || has_fill(plan, table);
-  return how;
+  table_plan.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
+  table_plan.fires_triggers = triggers.of_users || triggers.of_constraints;
+  table_plan.waits_for_parents = triggers.of_users || state.has_mutable_checks || has_fill(plan, table);
+  return table_plan;
 }
 
 // A subscriber has to learn that the old rows have gone. It can repeat a TRUNCATE only if that is published, and covers
@@ -94,8 +95,10 @@ void set_waves(Plan& plan) {
 
 // ExclusiveLock lets readers in. It also keeps out the checks of foreign keys that other transactions make, on either
 // side, so the tables at the other end of a key need no lock.
-LOCKMODE lock_for(const TablePlan& how) {
-  return how.method == Method::bulk ? AccessExclusiveLock : how.copies() ? ExclusiveLock : AccessShareLock;
+LOCKMODE lock_for(const TablePlan& table_plan) {
+  return table_plan.method == Method::bulk ? AccessExclusiveLock
+         : table_plan.copies()             ? ExclusiveLock
+                                           : AccessShareLock;
 }
 
 void lock(Oid table, LOCKMODE mode) {
@@ -142,9 +145,9 @@ void choose_methods(Plan& plan) {
   }
   serve_subscribers(plan, states);
   for (size_t table = 0; table < plan.tables.size(); ++table) {
-    TablePlan& how = plan.table_plans[table];
-    how.fires_triggers = how.fires_triggers && how.method != Method::bulk;
-    check_may_change_rows(plan.tables[table], how);
+    TablePlan& table_plan = plan.table_plans[table];
+    table_plan.fires_triggers = table_plan.fires_triggers && table_plan.method != Method::bulk;
+    check_may_change_rows(plan.tables[table], table_plan);
   }
   set_waves(plan);
 }
@@ -171,19 +174,16 @@ void lock_and_choose_methods(Plan& plan) {
   }
 }
 
-void check_column_rights(const TableDef& table, const TablePlan& how) {
-  rights_on(table).require(ACL_INSERT, how.positions());
-  if (how.method == Method::merge) {
-    rights_on(table).require(ACL_UPDATE, how.positions());
+void check_column_rights(const TableDef& table, const TablePlan& table_plan) {
+  rights_on(table).require(ACL_INSERT, table_plan.positions());
+  if (table_plan.method == Method::merge) {
+    rights_on(table).require(ACL_UPDATE, table_plan.positions());
   }
-}
-
-void check_sequence_rights(const TableDef& table, const TablePlan& how) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  // The sequences are moved last, when a refusal would waste the whole copy.
+  const pg::ScratchMemory memory;
   const write::LocalTable local(table);
   const write::Sequences sequences(local);
-  for (const int position : how.positions()) {
+  for (const int position : table_plan.positions()) {
     const Oid sequence = sequences.feeding(position);
     if (sequence != InvalidOid &&
         pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) != ACLCHECK_OK) {

@@ -1,7 +1,6 @@
 // The phases of a load, in their order.
 #pragma once
 
-#include <initializer_list>
 #include "load/load.hpp"
 #include "write/target.hpp"
 
@@ -40,9 +39,7 @@ void choose_methods(Plan& plan);
 void lock_and_choose_methods(Plan& plan);
 
 // Once the columns to write are known.
-void check_column_rights(const TableDef& table, const TablePlan& how);
-// The sequences are moved last, when a refusal would waste the whole copy.
-void check_sequence_rights(const TableDef& table, const TablePlan& how);
+void check_column_rights(const TableDef& table, const TablePlan& table_plan);
 
 void refuse_filled_tables(const Plan& plan);
 

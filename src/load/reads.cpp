@@ -1,4 +1,7 @@
-// What a load reads from its source.
+// Decides what a load reads from its source: which table and columns for each local table, and in how many slices.
+//
+// Each source row must arrive exactly once, also where the two sides differ in which tables inherit from which.
+// Whatever the source has and the load leaves out goes into Plan::remarks.
 #include "load/phases.hpp"
 
 #include "catalog/tables.hpp"
@@ -37,22 +40,47 @@ double guessed_rows_per_block(const TableDef& table) {
   return std::max(1.0, static_cast<double>(BLCKSZ - SizeOfPageHeaderData) / static_cast<double>(width));
 }
 
+// A local table that is not skipped.
+struct TableRead {
+  [[nodiscard]] bool has_known_size() const {
+    return std::ranges::count(members, RELKIND_FOREIGN_TABLE, &Relative::kind) == 0 &&
+           (plan.selection.from->is_table || std::ranges::any_of(members, &Relative::has_storage));
+  }
+
+  const TableDef& table;
+  TablePlan& plan;
+  source::Origin origin;
+  std::vector<Relative> members = {};  // the source's relations whose rows go to the table
+};
+
+void estimate(const TableRead& read) {
+  const double guess = guessed_rows_per_block(read.table);
+  int64 rows = 0;
+  for (const Relative& member : read.members) {
+    rows +=
+        plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks}, guess);
+    read.plan.estimated_bytes += member.blocks * BLCKSZ;
+  }
+  read.plan.estimated_rows = rows;
+}
+
 class ReadPlanner {
  public:
   explicit ReadPlanner(Plan& plan) : plan_(plan), request_(plan.request) {}
 
   void run() {
     find_source_schema();
+    std::vector<source::Origin> origins;
     for (size_t table = 0; table < plan_.tables.size(); ++table) {
       if (plan_.table_plans[table].method != Method::skip) {
-        numbers_.push_back(table);
-        origins_.push_back(origin_of(plan_.tables[table], plan_.source_schema));
+        origins.push_back(origin_of(plan_.tables[table], plan_.source_schema));
+        reads_.push_back({plan_.tables[table], plan_.table_plans[table], origins.back()});
       }
     }
-    const auto shapes = plan_.source->describe(origins_, no_search_path, true);
-    refuse_missing_tables(shapes);
-    for (size_t i = 0; i < numbers_.size(); ++i) {
-      select_columns(numbers_[i], shapes[i], origins_[i].context);
+    const source::TableDefs described = plan_.source->describe(origins, no_search_path, true);
+    refuse_missing_tables(described);
+    for (size_t i = 0; i < reads_.size(); ++i) {
+      select_columns(reads_[i], described[i]);
     }
     const source::SchemaContents contents =
         request_.schema == InvalidOid
@@ -64,9 +92,11 @@ class ReadPlanner {
             Name(source_schema_of(request_, table, plan_.source_schema), catalog::relation_name(table)), table);
       }
     }
-    for (size_t read = 0; read < numbers_.size(); ++read) {
-      members_.push_back(own_members(read));
-      estimate(read);
+    for (TableRead& read : reads_) {
+      find_members(read);
+      if (read.has_known_size()) {
+        estimate(read);
+      }
     }
     count_and_try();
     slice();
@@ -91,16 +121,16 @@ class ReadPlanner {
     for (size_t i = 0; spellings.size() > 1 && i < spellings.size(); ++i) {
       origins.push_back(origin_of(plan_.tables.front(), spellings[i]));
     }
-    const auto shapes = plan_.source->describe(origins, no_search_path, true);
-    const auto found = std::ranges::find(shapes, true, &TableDef::exists);
-    plan_.source_schema = found == shapes.end() ? *request_.source_schema : spellings[found - shapes.begin()];
+    const auto described = plan_.source->describe(origins, no_search_path, true);
+    const auto found = std::ranges::find(described, true, &TableDef::exists);
+    plan_.source_schema = found == described.end() ? *request_.source_schema : spellings[found - described.begin()];
   }
 
-  void refuse_missing_tables(const source::TableDefs& shapes) const {
+  void refuse_missing_tables(const source::TableDefs& described) const {
     Names missing;
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      if (!shapes[i]->exists) {
-        missing.push_back(label_of(origins_[i].schema, origins_[i].table));
+    for (size_t i = 0; i < described.size(); ++i) {
+      if (!described[i]->exists) {
+        missing.push_back(label_of(reads_[i].origin.schema, reads_[i].origin.table));
       }
     }
     if (!missing.empty()) {
@@ -109,50 +139,47 @@ class ReadPlanner {
     }
   }
 
-  void select_columns(size_t number, const std::shared_ptr<const TableDef>& shape, const std::string& context) {
-    const TableDef& table = plan_.tables[number];
-    TablePlan& how = plan_.table_plans[number];
-    if (how.method == Method::merge) {
-      how.key = table.first_key([&](const std::string& name) {
-        return shape->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
+  void select_columns(const TableRead& read, const std::shared_ptr<const TableDef>& from) {
+    const TableDef& table = read.table;
+    if (read.plan.method == Method::merge) {
+      read.plan.key = table.first_key([&](const std::string& name) {
+        return from->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
       });
     }
-    how.selection =
-        plan_.source->select(shape, table, {.skipped = plan_.skipped_columns, .generated = how.key}, context);
-    check_columns(table, *shape);
-    check_column_rights(table, how);
-    check_sequence_rights(table, how);
-    how.waits_for_parents = how.waits_for_parents || uses_mutable_defaults(table, how.positions());
-    add_access(plan_.access, how.selection);
+    read.plan.selection = plan_.source->select(
+        from, table, {.skipped = plan_.skipped_columns, .generated = read.plan.key}, read.origin.context);
+    check_columns(table, *from);
+    check_column_rights(table, read.plan);
+    read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
+    add_access(plan_.access, read.plan.selection);
   }
 
-  void check_columns(const TableDef& table, const TableDef& shape) {
+  void check_columns(const TableDef& table, const TableDef& from) {
     size_t unmatched = 0;
-    for (const Column& column : shape.columns) {
+    for (const Column& column : from.columns) {
       if (table.find(column.name) == nullptr) {
         unmatched_columns_.push_back(cat(table.label, ".", pg::identifier(column.name)));
         ++unmatched;
       }
     }
-    if (unmatched > 0 && unmatched == shape.columns.size()) {
+    if (unmatched > 0 && unmatched == from.columns.size()) {
       throw Error(sqlstate::undefined_column,
-                  cat("table ", table.label, " has none of the columns of source table ", shape.from_sql))
+                  cat("table ", table.label, " has none of the columns of source table ", from.from_sql))
           .with_hint("Columns match by name, and letter case counts.");
     }
   }
 
-  // A source's partition has a local table only if the request names one. `read` is in `numbers_`.
-  [[nodiscard]] Oid local_table_of(const Relative& member, size_t read) const {
+  // A source's partition has a local table only if the request names one.
+  [[nodiscard]] Oid local_table_of(const Relative& member, const TableRead& read) const {
     if (const auto named = named_tables_.find({member.schema, member.name}); named != named_tables_.end()) {
       return named->second;
     }
-    const bool is_beside_top = member.schema == origins_[read].schema;
-    return member.is_partition
-               ? InvalidOid
-               : find_loadable_table(is_beside_top ? plan_.tables[numbers_[read]].schema : member.schema, member.name);
+    const bool is_beside_top = member.schema == read.origin.schema;
+    return member.is_partition ? InvalidOid
+                               : find_loadable_table(is_beside_top ? read.table.schema : member.schema, member.name);
   }
 
-  void add_to_lineage(plan::Lineage& lineage, const Relative& member, size_t read) const {
+  void add_to_lineage(plan::Lineage& lineage, const Relative& member, const TableRead& read) const {
     lineage.parents.emplace(member.oid, member.parents);
     if (const Oid table = local_table_of(member, read)) {
       lineage.counterparts.try_emplace(member.oid,
@@ -161,9 +188,8 @@ class ReadPlanner {
     }
   }
 
-  // Each row arrives once, also where the two sides differ in which tables inherit from which.
-  std::vector<Relative> own_members(size_t read) {
-    source::Selection& selection = plan_.table_plans[numbers_[read]].selection;
+  void find_members(TableRead& read) {
+    source::Selection& selection = read.plan.selection;
     const TableDef& top = *selection.from;
     plan::Lineage lineage;
     lineage.counterparts[top.oid] = {{top.schema, top.name}, selection.reads_children()};
@@ -176,69 +202,44 @@ class ReadPlanner {
     for (const Relative& ancestor : top.ancestors) {
       add_to_lineage(lineage, ancestor, read);
     }
-    std::vector<Relative> family = top.family;
-    std::erase_if(family, [&](const Relative& member) {
-      const bool is_other = lineage.read_through(member.oid) != top.oid;
-      if (is_other && selection.reads_children()) {
+    for (const Relative& member : top.family) {
+      if (lineage.read_through(member.oid) == top.oid) {
+        read.members.push_back(member);
+        read_names_.emplace(member.schema, member.name);
+      } else if (selection.reads_children()) {
         selection.other_relations.push_back(member.oid);
       }
-      return is_other;
-    });
-    for (const Relative& member : family) {
-      read_names_.emplace(member.schema, member.name);
     }
-    return family;
-  }
-
-  [[nodiscard]] bool has_known_size(size_t read) const {
-    return std::ranges::count(members_[read], RELKIND_FOREIGN_TABLE, &Relative::kind) == 0 &&
-           (plan_.table_plans[numbers_[read]].selection.from->is_table ||
-            std::ranges::any_of(members_[read], &Relative::has_storage));
-  }
-
-  void estimate(size_t read) {
-    if (!has_known_size(read)) {
-      return;
-    }
-    TablePlan& how = plan_.table_plans[numbers_[read]];
-    const double guess = guessed_rows_per_block(plan_.tables[numbers_[read]]);
-    int64 rows = 0;
-    for (const Relative& member : members_[read]) {
-      rows += plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks},
-                                  guess);
-      how.estimated_bytes += member.blocks * BLCKSZ;
-    }
-    how.estimated_rows = rows;
   }
 
   // Also finds a source table that the role may not read. Locking proves that for the others.
   void count_and_try() {
     std::vector<source::Statement> statements;
-    for (size_t read = 0; request_.exact_counts && read < numbers_.size(); ++read) {
-      statements.push_back(select_summary(plan_.table_plans[numbers_[read]].selection, {"pg_catalog.count(*)"}));
+    const size_t counted = request_.exact_counts ? reads_.size() : 0;
+    for (size_t i = 0; i < counted; ++i) {
+      statements.push_back(select_summary(reads_[i].plan.selection, {"pg_catalog.count(*)"}));
     }
-    for (const size_t table : numbers_) {
-      if (const source::Selection& selection = plan_.table_plans[table].selection;
-          selection.from->oid != InvalidOid && !selection.from->is_lockable()) {
-        statements.push_back(select_where(selection, "false"));
+    for (const TableRead& read : reads_) {
+      if (const TableDef& from = *read.plan.selection.from; from.oid != InvalidOid && !from.is_lockable()) {
+        statements.push_back(select_where(read.plan.selection, "false"));
       }
     }
     const auto answers = plan_.source->ask(plan_.access, statements);
-    for (size_t read = 0; request_.exact_counts && read < numbers_.size(); ++read) {
-      plan_.table_plans[numbers_[read]].estimated_rows = std::stoll(answers[read].at(0).at(0));
+    for (size_t i = 0; i < counted; ++i) {
+      reads_[i].plan.estimated_rows = std::stoll(answers[i].at(0).at(0));
     }
   }
 
   void slice() {
     std::vector<source::Slicing> large;
     std::vector<TablePlan*> plans;
-    for (size_t read = 0; read < numbers_.size(); ++read) {
-      TablePlan& how = plan_.table_plans[numbers_[read]];
-      how.slices = {"true"};
-      const int count = plan::slice_count(how.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
-      if (count > 1 && has_known_size(read)) {
-        large.push_back({&how.selection, &members_[read], count});
-        plans.push_back(&how);
+    for (const TableRead& read : reads_) {
+      read.plan.slices = {"true"};
+      const int count =
+          plan::slice_count(read.plan.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
+      if (count > 1 && read.has_known_size()) {
+        large.push_back({&read.plan.selection, &read.members, count});
+        plans.push_back(&read.plan);
       }
     }
     for (size_t i = 0; Names & slices : plan_.source->slice(large, plan_.access)) {
@@ -288,10 +289,8 @@ class ReadPlanner {
   Plan& plan_;
   const Request& request_;
 
-  std::vector<size_t> numbers_;  // of the tables that are read
-  std::vector<source::Origin> origins_;
-  std::vector<std::vector<Relative>> members_;  // the source's relations whose rows go to each
-  std::map<Name, Oid> named_tables_;            // loaded or excluded, as the source would call them
+  std::vector<TableRead> reads_;
+  std::map<Name, Oid> named_tables_;  // loaded or excluded, as the source would call them
   std::set<Name> read_names_;
   std::set<Name> source_only_children_;
   Names unmatched_columns_;

@@ -1,4 +1,5 @@
-// The three ways in which a load writes one table: in bulk, by inserts, and by difference.
+// What every way of writing a table shares, and the plainest way: inserting its rows with the writer of sync, which
+// maintains the indexes and fires the triggers as it goes.
 #include "load/load_target.hpp"
 
 namespace lu::load {
@@ -7,7 +8,7 @@ namespace {
 class InsertSink : public Sink {
  public:
   explicit InsertSink(OpenTable& table) : table_(table), writer_(table.writer(true)) {
-    if (table.how.fires_triggers) {
+    if (table.table_plan.fires_triggers) {
       write::begin_after_triggers();
     }
     writer_.begin(CMD_INSERT);
@@ -17,7 +18,7 @@ class InsertSink : public Sink {
 
   void finish() override {
     writer_.end();
-    if (table_.how.fires_triggers) {
+    if (table_.table_plan.fires_triggers) {
       write::fire_after_triggers();
     }
   }
@@ -32,12 +33,12 @@ class InsertSink : public Sink {
 OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks)
     : plan(whole),
       number(table),
-      how(whole.table_plans[table]),
+      table_plan(whole.table_plans[table]),
       keys(checks),
       local(whole.tables[table]),
       defaults_(local.table(), local.relation(), whole.skipped_columns),
       completed_(local.layout()->natts) {
-  completed_.given = how.positions();
+  completed_.given = table_plan.positions();
 }
 
 rows::Row OpenTable::complete(rows::Row row) {
@@ -47,7 +48,7 @@ rows::Row OpenTable::complete(rows::Row row) {
 }
 
 write::ChangeWriter OpenTable::writer(bool fires_as_it_goes) {
-  const int64 rows_per_firing = fires_as_it_goes && how.fires_triggers ? plan.request.chunk_rows : 0;
+  const int64 rows_per_firing = fires_as_it_goes && table_plan.fires_triggers ? plan.request.chunk_rows : 0;
   return {local,
           snapshot.get(),
           {.keys = &keys, .table = number, .sequences = &sequences, .rows_per_firing = rows_per_firing}};

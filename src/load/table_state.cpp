@@ -89,12 +89,6 @@ bool has_mutable_default(Relation table, int position) noexcept {
          !(IsA(value, FuncExpr) && castNode(FuncExpr, value)->funcid == F_NEXTVAL) && contain_mutable_functions(value);
 }
 
-PublicationActions published_actions(Relation leaf) noexcept {
-  PublicationDesc publications;
-  RelationBuildPublicationDesc(leaf, &publications);
-  return publications.pubactions;
-}
-
 // A running query or a waiting trigger would be left with the places of rows in the old file. A rebuild would make an
 // invalid index valid.
 bool can_be_rebuilt(const write::LocalTable::Leaf& leaf, int own_references) noexcept {
@@ -119,8 +113,7 @@ void note_triggers(Relation relation, CmdType command, FiredTriggers& fired) {
 }  // namespace
 
 TableState read_state(const TableDef& table) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const write::LocalTable local(table);
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   // LocalTable opens a plain table twice: as itself, and as its leaf.
@@ -135,9 +128,10 @@ TableState read_state(const TableDef& table) {
       state.has_mutable_checks = state.has_mutable_checks || has_mutable_checks(leaf.relation);
       if (RelationIsLogicallyLogged(leaf.relation)) {
         state.is_decoded = true;
-        const PublicationActions actions = published_actions(leaf.relation);
-        state.publishes_deletes = state.publishes_deletes || actions.pubdelete;
-        state.publishes_truncates = state.publishes_truncates || actions.pubtruncate;
+        PublicationDesc published;
+        RelationBuildPublicationDesc(leaf.relation, &published);
+        state.publishes_deletes = state.publishes_deletes || published.pubactions.pubdelete;
+        state.publishes_truncates = state.publishes_truncates || published.pubactions.pubtruncate;
       }
     });
   }
@@ -145,8 +139,7 @@ TableState read_state(const TableDef& table) {
 }
 
 bool uses_mutable_defaults(const TableDef& table, std::span<const int> supplied) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const write::LocalTable local(table);
   return std::ranges::any_of(table.columns, [&](const Column& column) {
     return !column.generated && std::ranges::count(supplied, column.position) == 0 &&
@@ -155,8 +148,7 @@ bool uses_mutable_defaults(const TableDef& table, std::span<const int> supplied)
 }
 
 FiredTriggers fired_triggers(const TableDef& table, std::initializer_list<CmdType> commands) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const write::LocalTable local(table);
   FiredTriggers fired;
   try {
