@@ -74,7 +74,10 @@ GRANT USAGE ON FOREIGN SERVER prod TO regress_lu_owner;
 GRANT ALL ON ALL TABLES IN SCHEMA public TO regress_lu_owner;
 CREATE USER MAPPING FOR regress_lu_owner SERVER prod
     OPTIONS (user :'source_user', password :'source_password', password_required 'false');
-SELECT lu.drop_unit('customer'), lu.mask_column('"Order''s"', 'note', 'constant', 'hidden');
+CREATE FUNCTION blank(value text) RETURNS text RETURN '';
+ALTER TABLE "Order's" ADD remark text;
+SELECT lu.drop_unit('customer'), lu.mask_column('"Order''s"', 'note', 'constant', 'hidden'),
+       lu.mask_column('"Order''s"', 'remark', 'function', 'blank');
 SET ROLE regress_lu_owner;
 SELECT count(*) FROM lu.create_unit('theirs', 'customer', 'prod');
 SELECT lu.export_unit('theirs') AS script \gset

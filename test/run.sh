@@ -91,7 +91,7 @@ run_perl() {
 prepare_server_suites() {
   start_main_server
   mkdir "$LU_CLUSTER/tap"
-  cp -R test docs debian ./*.md LICENSE META.json Makefile ./*.control "$LU_CLUSTER/tap"
+  cp -R src test docs debian ./*.md LICENSE META.json Makefile ./*.control "$LU_CLUSTER/tap"
   if [[ -d $LU_DATA ]]; then cp -RL --no-preserve=mode "$LU_DATA" "$LU_CLUSTER/tap/data"; fi
   give_to_server_user "$LU_CLUSTER/tap"
   server_started=true

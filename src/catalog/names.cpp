@@ -127,10 +127,12 @@ void check_is_not_distributed(Oid table) {
   }
 }
 
-TableDef lock_target(Oid table) {
-  pg::call(LockRelationOid, table, RowShareLock);
-  check_is_target(table);
-  return read_table(table);
+std::vector<TableDef> lock_targets(std::span<const Oid> tables) {
+  for (const Oid table : tables) {
+    pg::call(LockRelationOid, table, RowShareLock);
+    check_is_target(table);
+  }
+  return read_tables(tables);
 }
 
 const Column& find_column(const TableDef& table, std::string_view given, std::string_view user) {

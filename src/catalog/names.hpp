@@ -29,8 +29,8 @@ void check_is_target(Oid table);
 // Refuses a table whose rows Citus keeps in shards. We would write the empty table that stands for them.
 void check_is_not_distributed(Oid table);
 
-// Reads a table for an edit. Until the transaction ends, nobody can alter it or skip one of its columns.
-TableDef lock_target(Oid table);
+// Reads tables for an edit. Until the transaction ends, nobody can alter them or skip one of their columns.
+std::vector<TableDef> lock_targets(std::span<const Oid> tables);
 
 // `user` says in the error what needs the column.
 const Column& find_column(const TableDef& table, std::string_view given, std::string_view user);

@@ -25,8 +25,7 @@ std::string schema_of(Oid table) {
 
 // As committed by now, with this transaction's own changes: what the relcache has once the tables are locked.
 std::vector<TableDef> run_table_query(pg::KeptStatement& query, const pg::Row& parameters, size_t count) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   // Other roles may have lost the right to read the catalogs.
   const pg::RunAs as_superuser(BOOTSTRAP_SUPERUSERID, "pg_catalog, pg_temp");
   pg::LocalSettings settings;

@@ -47,7 +47,7 @@ class Survey {
     std::vector<Population> readers;
     std::vector<Oid> tables;
     const auto consider = [&](const Population& population) {
-      tables.push_back(locked[population.target].oid);
+      tables.push_back(population.target);
       if (!population.query.empty()) {
         filled_by_query_.insert(population.target);
       } else if (population.enabled && shapes_.emplace(population.target, nullptr).second) {
@@ -58,6 +58,7 @@ class Survey {
       consider(candidate.population);
     }
     std::ranges::for_each(unit.populations, consider);
+    locked.read(tables);
 
     const source::TableDefs shapes = describe_populations(unit, readers, locked);
     for (size_t i = 0; i < readers.size(); ++i) {

@@ -27,8 +27,17 @@ void refuse_masked(Oid table, const Names& columns, const std::string& use) {
 }  // namespace
 
 const TableDef& LockedTables::operator[](Oid table) {
-  const auto found = tables_.find(table);
-  return found != tables_.end() ? found->second : tables_.emplace(table, catalog::lock_target(table)).first->second;
+  read({table});
+  return tables_.at(table);
+}
+
+void LockedTables::read(std::vector<Oid> tables) {
+  std::ranges::sort(tables);
+  tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
+  std::erase_if(tables, [&](Oid table) { return tables_.contains(table); });
+  for (TableDef& table : tables.empty() ? std::vector<TableDef>() : catalog::lock_targets(tables)) {
+    tables_.emplace(table.oid, std::move(table));
+  }
 }
 
 catalog::Definition lock_for_edit(std::string_view unit) {

@@ -12,6 +12,8 @@ namespace lu::define {
 class LockedTables {
  public:
   const TableDef& operator[](Oid table);
+  // One query for all is much quicker than one for each.
+  void read(std::vector<Oid> tables);
 
  private:
   std::map<Oid, TableDef> tables_;

@@ -21,7 +21,7 @@ TableDef lock_own_table(Oid table) {
         .with_hint("Only a table's owner chooses which of its columns are skipped or masked.");
   }
   pg::call(LockRelationOid, table, ExclusiveLock);
-  return catalog::lock_target(table);
+  return catalog::lock_targets({&table, 1}).front();
 }
 
 [[noreturn]] void refuse(const TableDef& table, const std::string& column, std::string detail, std::string hint) {

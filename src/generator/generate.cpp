@@ -64,8 +64,7 @@ rows::KeySet stage_entities(const unit::Model& model, const Request& request, wr
 
 // Rows are staged without keys, so that they can only be inserted, and no sequence is advanced.
 Names store_entities(const unit::Model& model, const Request& request, CurrentColumn& current) {
-  const pg::Memory memory(CurTransactionContext);
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory(CurTransactionContext);
   unit::Store store(model, std::vector<Columns>(model.tables.size()), {});
   const rows::KeySet ids = stage_entities(model, request, store, current);
   try {

@@ -53,8 +53,7 @@ void ItemList::add(std::string item) {
 }
 
 void ItemList::flush() {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   query_job(job_, cat("INSERT INTO ", job_.items_table(), R"( (job, number, chunk, item)
       SELECT $1, $3 + n, ($3 + n - 1) / $4, item FROM unnest($2) WITH ORDINALITY AS given(item, n))"),
             {Value::of(held_), Value::of(count_), Value::of(chunk_size_)});

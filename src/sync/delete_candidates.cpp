@@ -156,8 +156,7 @@ void find_references(write::LocalTarget& store, Users users, DeleteCandidates& c
         (users == Users::in_unit && reference.child.table == write::outside)) {
       continue;
     }
-    const pg::Memory memory;
-    const pg::UseMemory use(memory);
+    const pg::ScratchMemory memory;
     const CandidatesByKey parents(store, reference.parent, candidates);
     const std::vector<bool> used = find_users(store, reference, parents.keys);
     for (size_t key = 0; key < used.size(); ++key) {
@@ -168,8 +167,7 @@ void find_references(write::LocalTarget& store, Users users, DeleteCandidates& c
 
 void CandidateLinks::follow(Found staying, std::vector<Found>& found) {
   pg::check_for_interrupts();
-  const pg::Memory row_memory;
-  const pg::UseMemory use(row_memory);
+  const pg::ScratchMemory memory;
   write::TargetTable& target = store_[staying.table];
   const rows::Place place = target.staged[staying.candidate->entry].place;
   write::RowReader reader = store_.reader(staying.table);

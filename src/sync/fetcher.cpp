@@ -238,8 +238,7 @@ void Fetcher::find(std::span<unit::Lookup> lookups, const unit::RowVisitor& /*vi
                 cat(plan_.suppliers[round.front()->link].label, " still finds new rows after ", max_rounds, " rounds"))
         .with_hint("Fetch a chain this long with one recursive query, or disable the population.");
   }
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   for (unit::Lookup* const lookup : round) {
     const std::vector<uint32> numbers = take_wanted_keys(*lookup);
     if (plan_.steps[lookup->link].selection) {

@@ -43,8 +43,13 @@ source::TableDefs describe_sources(const unit::Model& model, const std::vector<u
 
 std::string column_list(const Columns& columns) { return join(names_of(columns), ", ", in_quotes); }
 
-// A link compares by its own columns' collation, so it is refused if its foreign key finds more values equal.
-void check_collations(const unit::Link& link, const std::string& label) {
+// A link compares for equality, by its own columns' collation. So it is refused if its foreign key joins more rows.
+void check_comparison(const unit::Link& link, const std::string& label) {
+  if (link.period_key != nullptr) {
+    throw Error(sqlstate::not_supported,
+                cat(label, " cannot follow foreign key ", in_quotes(link.period_key->name), ", which has a PERIOD"))
+        .with_hint("Drop the population, or drop the key for the copy and link the population by the other columns.");
+  }
   for (size_t i = 0; link.follows_key && i < link.columns.size(); ++i) {
     const Oid collation = link.parent_columns[i]->collation;
     if (collation != InvalidOid && collation != link.columns[i]->collation &&
@@ -142,7 +147,7 @@ class Planner {
     const Population& population = *link.population;
     const TableDef& table = model_.tables[link.table];
     unit::check_shape(model_.unit, population, table, *from);
-    check_collations(link, supplier.label);
+    check_comparison(link, supplier.label);
     const std::string source = unit::source_name(model_.unit, population);
     auto& [origin, first] = origins_[{link.table, source, from->from_sql}];
     if (first.map == nullptr) {

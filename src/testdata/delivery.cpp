@@ -20,8 +20,7 @@ Delivery::Delivery(const unit::Model& model, const Environment& environment)
 std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> entities, const Supply& supply) {
   const Names ids = target_remote::ids_of(entities);
   const auto write = [&](Retry) {
-    const pg::Memory memory(CurTransactionContext);
-    const pg::UseMemory use(memory);
+    const pg::ScratchMemory memory(CurTransactionContext);
     target_remote::EnvironmentTarget target(database, entities, reserved);
     for (const std::string& id : supply(ids, target)) {
       target.rejections[id] = no_root_row;

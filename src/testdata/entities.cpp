@@ -47,8 +47,7 @@ struct TableCopier {
 }  // namespace
 
 Names copy_stored_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
   const std::vector<unit::Link> links = entity_links(model);
   unit::StoredRows store(model, links, snapshot.get());

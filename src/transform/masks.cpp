@@ -50,8 +50,7 @@ std::string key_name_of(Oid owner) {
 }
 
 std::vector<Mask> read_masks() {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const catalog::AsExtensionOwner as_owner;
   std::vector<Mask> masks;
   for (const pg::Row& row : pg::query(R"(

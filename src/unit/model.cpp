@@ -85,16 +85,17 @@ Link resolve_link(const Model& model, const Population& population) {
     error.context = population_label(model.unit, population);
     throw;
   }
-  for (const size_t number : model.references.leaving[link.table]) {
-    const write::Reference& key = model.references.all[number];
-    if (joins(key, link.table, link.columns, link.parent, link.parent_columns)) {
-      link.follows_key = true;
-      link.needs_parent = link.needs_parent || (key.child.is_whole && key.key.validated);
+  for (const size_t table : {link.table, link.parent}) {
+    for (const size_t number : model.references.leaving[table]) {
+      const write::Reference& key = model.references.all[number];
+      const bool leads_up = joins(key, link.table, link.columns, link.parent, link.parent_columns);
+      const bool leads_down = joins(key, link.parent, link.parent_columns, link.table, link.columns);
+      link.follows_key = link.follows_key || leads_up;
+      link.needs_parent = link.needs_parent || (leads_up && key.child.is_whole && key.key.validated);
+      link.is_required = link.is_required || leads_down;
+      link.period_key = (leads_up || leads_down) && key.key.has_period ? &key.key : link.period_key;
     }
   }
-  link.is_required = std::ranges::any_of(model.references.leaving[link.parent], [&](size_t number) {
-    return joins(model.references.all[number], link.parent, link.parent_columns, link.table, link.columns);
-  });
   return link;
 }
 
@@ -152,8 +153,7 @@ std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, bool checks_ri
   auto model = std::make_shared<Model>();
   cache().insert_or_assign(std::string(name), model);
   try {
-    const pg::Memory memory;
-    const pg::UseMemory use(memory);
+    const pg::ScratchMemory memory;
     model->watched.insert(catalog::definitions_table());
     model->unit = catalog::read_unit(name);
     if (checks_rights) {

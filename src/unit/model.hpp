@@ -26,9 +26,10 @@ struct Link {
   size_t parent = none;  // none for a root population
   Columns columns;       // the id column, for a root population
   Columns parent_columns;
-  bool follows_key = false;   // a foreign key leads from the table to the parent
-  bool needs_parent = false;  // and it holds for every row, so a parent that is not here has no rows here
-  bool is_required = false;   // a foreign key leads from the parent to the table
+  bool follows_key = false;                // a foreign key leads from the table to the parent
+  bool needs_parent = false;               // and it holds for every row, so a parent that is not here has no rows here
+  bool is_required = false;                // a foreign key leads from the parent to the table
+  const ForeignKey* period_key = nullptr;  // one of these keys, if it has a PERIOD
 };
 
 // What a population does in one call. One that does not run keeps its stored rows.

@@ -30,8 +30,7 @@ void with_retries(const Model& model, const std::function<void()>& attempt) {
             source::forget_tables();
           }
           // The subtransaction's memory goes with it.
-          const pg::Memory memory(CurTransactionContext);
-          const pg::UseMemory use(memory);
+          const pg::ScratchMemory memory(CurTransactionContext);
           try {
             attempt();
           } catch (Error& error) {

@@ -73,8 +73,7 @@ class VersionTarget final : public write::Target {
 
  private:
   void store_pieces() {
-    const pg::Memory memory;
-    const pg::UseMemory use(memory);
+    const pg::ScratchMemory memory;
     const pg::RunAs as_owner(tables_.owner, "pg_catalog, pg_temp");
     for (const auto& [piece, cells] : std::exchange(pieces_, {})) {
       const TableDef& table = model_.tables[piece.first];
@@ -198,8 +197,7 @@ void Version::drop() const {
 }
 
 void Version::copy_entities(const Model& model, std::span<const std::string> ids, write::Target& target) const {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   std::map<std::pair<size_t, Names>, PieceReader> readers;
   pg::Memory piece_memory;
   for (const pg::Row& piece : tables_.query(cat(R"(

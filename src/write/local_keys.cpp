@@ -88,8 +88,7 @@ void LocalKeyFinder::lock_parents(KeyLookup& lookup) const {
 // also returns false, without checking, when it lacks rights.
 void LocalKeyFinder::join(size_t reference, const RowVisitor& otherwise) {
   Assert(seen_ == nullptr);  // it locks no row
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   const ForeignKey& key = references_.all[reference].key;
   const OpenEnd child = open(reference, false);
   const OpenEnd parent = open(reference, true);

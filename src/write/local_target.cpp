@@ -230,8 +230,7 @@ void TargetTable::match_by_key(Snapshot snapshot) {
   if (matched == staged.size()) {
     return;
   }
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   std::vector<uint32> entries;
   for (uint32 entry = std::exchange(matched, staged.size()); entry < staged.size(); ++entry) {
     if (staged[entry].has_key && !staged[entry].place.exists()) {
@@ -320,8 +319,7 @@ Written LocalTarget::apply(std::vector<Changes>& changes, int64 below_order, con
 }
 
 Written LocalTarget::apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial) {
-  const pg::Memory memory;
-  const pg::UseMemory use(memory);
+  const pg::ScratchMemory memory;
   int64 rows = 0;
   for (const Changes& own : changes) {
     rows += std::ssize(own.inserts) + std::ssize(own.updates) + std::ssize(own.deletes);

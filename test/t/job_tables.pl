@@ -109,6 +109,14 @@ subtest 'changes to the owner' => sub {
     is(outcome($target, start('bob', 1)), 'done|1|1|0', 'which can start new ones');
 };
 
+subtest 'a table of items that has been dropped' => sub {
+    sql($target, q{CREATE ROLE dan; SELECT lu.grant_unit('customer', 'dan')});
+    my @jobs = map { paused('dan', $_) } 1, 2;
+    as('dan', "DROP TABLE lu.jobs_$jobs[0]_items");
+    as('dan', "SELECT lu.drop_job($_)") for @jobs;
+    is(tables('dan'), '', 'does not keep its jobs from being dropped');
+};
+
 subtest 'a session that waits for a job' => sub {
     my $gate = close_gates($source, 1);
     my $job = start('bob', 55);

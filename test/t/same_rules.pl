@@ -67,7 +67,7 @@ if ($session->value('SHOW server_version_num') >= 180000) {
             INSERT INTO product VALUES (1); INSERT INTO price VALUES (1, '[1,2)', '[2024-01-01,2025-01-01)'); $an_offer});
         my $refusal = qr/0A000: .*"priced".*PERIOD/s;
         like($session->error(q{SELECT FROM lu.load('prod', tables => '{product,price,offer}')}), $refusal, 'a load');
-        like($session->error(q{SELECT FROM lu.create_unit('product', 'product', 'prod')}), $refusal, 'a link');
+        like($session->error(q{SELECT FROM lu.create_unit('product', 'product', 'prod'), lu.sync('product', 1)}), $refusal, 'a link');
 
         define_unit('product', q{, exclude => '{offer}'});
         is(task(q{'product', 'load', 1, 'qa'}), 'done', 'rows that need no check of it are copied');
