@@ -13,7 +13,8 @@ LEVELS=(
   'transform'
   'source write'
   'unit pool jobs source_pg source_fdw'
-  'define sync load generator target_remote'
+  'target_remote'
+  'define sync load generator'
   'testdata inspect'
   'api'
 )

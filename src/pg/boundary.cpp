@@ -148,7 +148,7 @@ void subtransaction(const std::function<Outcome()>& body) {
   try {
     body() == Outcome::keep ? finish(ReleaseCurrentSubTransaction) : roll_back();
   } catch (const PendingError&) {
-    const CaughtError error = take_pending_error();
+    ErrorData* const error = take_pending_error().data;
     roll_back();
     throw CaughtError{error};
   } catch (...) {

@@ -42,6 +42,7 @@ std::vector<Record> ask_other_units(const unit::Model& model, write::LocalTarget
     rows::KeyReader id_of(other->id_columns());
     rows::KeySet ids(other->id_columns());
     std::vector<uint32> numbers;
+    numbers.reserve(places.size());
     for (const rows::Place place : places) {
       numbers.push_back(place.exists() ? ids.insert(id_of.read(reader.read(place))).first : rows::absent);
     }
