@@ -201,7 +201,8 @@ Verdict StagedTable::judge(uint32 entry, int64 below_order) {
       }
       continue;
     }
-    if (supplier.mode == Mode::upsert || (supplier.mode == Mode::update) == present) {
+    const bool is_restored = !own_suppliers_.empty() && entries_[entry].locally_owned;
+    if (supplier.mode == Mode::upsert || (supplier.mode == Mode::update) == present || is_restored) {
       winners_.push_back(&versions_[at]);
     }
     if (supplier.adds_rows()) {

@@ -63,9 +63,9 @@ class StagedTable {
   // `statement` tells the reads apart: two that return equal rows with no key have returned the same rows.
   // Returns the entry, and whether the row is news.
   std::pair<uint32, bool> add_fetched(size_t supplier, uint64 statement, const MappedRow& row);
-  // For a table that was made without suppliers. An owned row replaces the present one, and any other is only added
-  // where it is missing. Of rows with one key the first counts, and `entity` tells keyless rows apart as `statement`
-  // does.
+  // For a table that was made without suppliers. A row replaces the present one if either is owned, and is otherwise
+  // only added where it is missing. Of rows with one key the first counts, and `entity` tells keyless rows apart as
+  // `statement` does.
   uint32 add_wanted(const MappedRow& row, uint32 entity, bool is_owned);
   uint32 add_local(Place place, Row row);
   // Lets a local row stand in for what a population that does not run would have supplied.

@@ -47,22 +47,30 @@ std::set<std::string> key_columns(const unit::Model& model, size_t table, const 
   return names;
 }
 
+// The type in which a column's values are compared. `own` is null for a column that only the environment has.
+Oid common_type(const unit::Model& model, const Column* own, Oid theirs, bool is_key) {
+  const bool is_built_in = transform::has_portable_binary(theirs);
+  if (own != nullptr && rows::is_integer(own->base_type) && rows::is_integer(theirs)) {
+    return pg::call(get_typlen, own->base_type) > pg::call(get_typlen, theirs) ? own->base_type : theirs;
+  }
+  // Ids keep their type, so that they stay distinct. A key keeps its operators, but an enum is equal by its labels.
+  const bool keeps_own =
+      own != nullptr && is_key &&
+      (own->base_type == model.id->base_type || (!is_built_in && !pg::call(type_is_enum, own->base_type)));
+  return keeps_own ? own->base_type : is_built_in ? theirs : TEXTOID;
+}
+
 TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) {
   const TableDef& here = model.tables[table];
   std::set<std::string> keys = key_columns(model, table, there);
   std::vector<Column> columns;
   const auto add = [&](const Column* own, const Column* theirs, int position) {
     Column& column = columns.emplace_back(theirs == nullptr ? Column{.name = own->name} : *theirs);
-    const bool is_key = keys.erase(column.name) > 0;
-    const bool is_built_in = transform::has_portable_binary(column.base_type);
-    const bool is_integer = own != nullptr && rows::is_integer(own->base_type) && rows::is_integer(column.base_type);
-    const bool keeps_type =
-        own != nullptr ? is_key || is_integer || (is_built_in && column.base_type == own->base_type) : is_built_in;
     column.position = position;
-    column.type = column.base_type = !keeps_type ? TEXTOID : own != nullptr ? own->base_type : column.base_type;
-    column.type = column.base_type = is_integer && !is_key ? INT8OID : column.type;
+    column.type = column.base_type = common_type(model, own, column.base_type, keys.erase(column.name) > 0);
     column.typmod = -1;
-    column.collation = keeps_type && own != nullptr ? own->collation : pg::call(get_typcollation, column.type);
+    column.collation =
+        own != nullptr && own->base_type == column.type ? own->collation : pg::call(get_typcollation, column.type);
   };
   for (const Column& own : here.columns) {
     add(&own, there.find(own.name), own.position);
@@ -136,6 +144,20 @@ const std::string& Database::type_sql(size_t table, const std::string& column) c
         .with_hint("Add the column there.");
   }
   return type;
+}
+
+unit::Link Database::link_there(unit::Link link) const {
+  link.columns = tables[link.table].find_all(names_of(link.columns));
+  if (link.parent != unit::none) {
+    link.parent_columns = tables[link.parent].find_all(names_of(link.parent_columns));
+  }
+  return link;
+}
+
+std::vector<unit::Link> Database::owning_links() const {
+  std::vector<unit::Link> links = model.links_where(&Population::owns_rows);
+  std::ranges::transform(links, links.begin(), std::bind_front(&Database::link_there, this));
+  return links;
 }
 
 void Database::begin_writing() {

@@ -1,8 +1,8 @@
 // What an environment's catalogs say about the tables of a unit, and the form in which their rows are compared here.
 //
-// Each table keeps the positions of the store's columns, so that the unit's links apply to the rows of both. A column
-// that keys or links rows, or whose built-in type both sides share, has the store's base type. Any other is compared as
-// text, so that no value of the environment's has to fit a type of ours.
+// Each table keeps the positions of the store's columns. Values are compared in the environment's type where that is
+// built in, and otherwise as text. So equal values are not told apart by their spelling, and a value that a test has
+// written there need not fit a type of ours.
 #pragma once
 
 #include "target_remote/session.hpp"
@@ -30,6 +30,9 @@ struct Database : NonCopyable {
   // The type there of a column of one of `tables`, without domains and lengths, since a cast to those cuts a value off.
   // A column that the environment lacks is an error.
   [[nodiscard]] const std::string& type_sql(size_t table, const std::string& column) const;
+  // A link of the unit, between the columns of `tables`.
+  [[nodiscard]] unit::Link link_there(unit::Link link) const;
+  [[nodiscard]] std::vector<unit::Link> owning_links() const;
   void begin_writing();
 
   const unit::Model& model;

@@ -24,8 +24,28 @@ EnvironmentTarget::EnvironmentTarget(Database& database, std::span<const Entity>
       sequences_(database.sequences),
       rows_(entities.size()) {
   for (const TableDef& table : database.tables) {
-    staged_.emplace_back(table, present_.emplace_back(table).layout, table.first_key(),
+    keys_.push_back(table.keys);
+    present_.emplace_back(table);
+  }
+  make_staged_tables();
+}
+
+void EnvironmentTarget::make_staged_tables() {
+  staged_.clear();
+  for (size_t number = 0; const TableDef& table : database_.tables) {
+    staged_.emplace_back(table, present_[number].layout,
+                         keys_[number].empty() ? Columns{} : table.find_all(keys_[number].front()),
                          std::span<const rows::Supplier>(), store_);
+    ++number;
+  }
+}
+
+// A version may be older than a table's key.
+void EnvironmentTarget::expect_only(size_t table, const Names& columns) {
+  Assert(staged_[table].size() == 0);
+  const auto is_missing = [&](const std::string& name) { return std::ranges::count(columns, name) == 0; };
+  if (std::erase_if(keys_[table], [&](const Names& key) { return std::ranges::any_of(key, is_missing); }) > 0) {
+    make_staged_tables();
   }
 }
 

@@ -26,6 +26,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   EnvironmentTarget(Database& database, std::span<const Entity> entities, const Names& reserved);
 
   [[nodiscard]] const TableDef& table(size_t table) const override { return database_.tables[table]; }
+  void expect_only(size_t table, const Names& columns) override;
   void add(size_t table, const rows::MappedRow& row, write::Scope scope) override;
   // Several entities whose rows are too many for one statement are an error of class 54.
   std::vector<write::Counts> finish() override;
@@ -48,6 +49,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
     std::vector<PresentRow> present;  // those that the entity owns
   };
 
+  void make_staged_tables();
   void note_referenced_roots();
 
   // In present_rows.cpp.
@@ -75,6 +77,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   std::span<const Entity> entities_;
   const Names& reserved_;
   rows::RowStore store_;
+  std::vector<std::vector<Names>> keys_;  // by table: those that every wanted row has the columns of
   std::deque<RemoteTable> present_;
   std::deque<rows::StagedTable> staged_;
   std::vector<Database::Sequence> sequences_;

@@ -11,8 +11,8 @@ namespace {
 // The links of the walk. Only the owning ones lead on. The others find the rows that the wanted ones have to be
 // compared with.
 struct Route {
-  Route(const unit::Model& model, const std::deque<rows::StagedTable>& staged)
-      : links(model.links_where(&Population::owns_rows)), asked_by(model.tables.size()) {
+  Route(const Database& database, const std::deque<rows::StagedTable>& staged)
+      : links(database.owning_links()), asked_by(staged.size()) {
     for (size_t link = 0, owning = links.size(); link < owning; ++link) {
       if (const unit::Link own = links[link]; !own.is_root()) {
         asked_by[own.parent].push_back(link);
@@ -27,9 +27,9 @@ struct Route {
       }
     }
     // Referenced rows without a key can only be among the rows that the same link reaches.
-    for (const unit::Link& link : model.links) {
+    for (const unit::Link& link : database.model.links) {
       if (!link.owns() && link.population->adds_rows() && staged[link.table].has_keyless_rows()) {
-        add(link.table, link.columns);
+        add(link.table, database.link_there(link).columns);
       }
     }
   }
@@ -63,7 +63,7 @@ void take_orphans(unit::RowGraph& graph, uint32 entity, std::pair<size_t, size_t
 }  // namespace
 
 void EnvironmentTarget::find_present_rows() {
-  const Route route(model_, staged_);
+  const Route route(database_, staged_);
   RemoteRows finder(database_, present_, route.links, true);
   unit::RowGraph graph(route.links, finder, [&](size_t via, size_t) { return route.links[via].owns(); });
   graph.start(unit::id_set(model_, ids_of(entities_)));
@@ -106,7 +106,7 @@ void EnvironmentTarget::find_present_rows() {
 
 // The holder may be using them, so these rows are not locked.
 std::map<std::pair<size_t, uint64>, std::string> EnvironmentTarget::find_reserved_rows() {
-  const std::vector<unit::Link> links = model_.links_where(&Population::owns_rows);
+  const std::vector<unit::Link> links = database_.owning_links();
   RemoteRows finder(database_, present_, links, false);
   unit::RowGraph graph(links, finder, [](size_t, size_t) { return true; });
   const rows::KeySet ids = unit::id_set(model_, reserved_);

@@ -54,12 +54,16 @@ std::string Session::identity() {
 
 Results Session::send(const std::vector<Command>& commands, bool commits) {
   constexpr Expect outcome{.kind = Expect::Kind::outcome};
-  const std::optional<Start> start = std::exchange(start_, std::nullopt);
+  std::optional<Start> start = std::exchange(start_, std::nullopt);
   Assert(!(start && commits));  // the identity is checked before anything is written
   source_pg::Connection& connection = start ? begin() : **lease_;
   if (start) {
     connection.pipeline().run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE");
-    connection.query(cat(start->settings.sql, ", ", identity_sql), start->settings.parameters, false, outcome);
+    // In another database it divides by zero, which keeps the commands behind it from locking anything there.
+    const std::string identity = start->settings.parameter(start->identity, "text");
+    connection.query(cat(start->settings.sql, ", 1 OPERATOR(pg_catalog./) (", identity_sql, " OPERATOR(pg_catalog.=) ",
+                         identity, ")::integer"),
+                     start->settings.parameters, false, outcome);
   }
   for (const Command& command : commands) {
     connection.query(command.sql, command.parameters, false, outcome);
@@ -71,16 +75,17 @@ Results Session::send(const std::vector<Command>& commands, bool commits) {
   const auto has_failed = [](const source_pg::Result& result) {
     return PQresultStatus(result.get()) == PGRES_FATAL_ERROR;
   };
-  if (start && !has_failed(results.front())) {
-    if (text_at(results.front(), 0, PQnfields(results.front().get()) - 1) != start->identity) {
+  if (const auto failed = std::ranges::find_if(results, has_failed); failed != results.end()) {
+    constexpr std::string_view division_by_zero = "22012";
+    if (start && failed == results.begin() && source_pg::remote_error(failed->get()).sqlstate == division_by_zero) {
       throw Error(sqlstate::wrong_state,
                   cat("environment ", in_quotes(start->environment), " has just become another database"))
           .with_hint("Check where its server leads, and run the task again.");
     }
-    results.erase(results.begin());
-  }
-  if (const auto failed = std::ranges::find_if(results, has_failed); failed != results.end()) {
     throw source_pg::remote_error(failed->get());
+  }
+  if (start) {
+    results.erase(results.begin());
   }
   return results;
 }

@@ -199,20 +199,28 @@ void Version::drop() const {
 void Version::copy_entities(const Model& model, std::span<const std::string> ids, write::Target& target) const {
   const pg::ScratchMemory memory;
   std::map<std::pair<size_t, Names>, PieceReader> readers;
-  pg::Memory piece_memory;
-  for (const pg::Row& piece : tables_.query(cat(R"(
+  const std::vector<pg::Row> pieces = tables_.query(cat(R"(
            SELECT number - 1, target::oid, owned::bool, columns::text[], cells::text[]
            FROM unnest($2) WITH ORDINALITY wanted(id, number) JOIN )",
-                                                tables_.versions, R"( USING (id)
+                                                        tables_.versions, R"( USING (id)
            WHERE version = $1 ORDER BY number, owned DESC)"),
-                                            {Value::of(name_), Value::of(Names(ids.begin(), ids.end()))})) {
+                                                    {Value::of(name_), Value::of(Names(ids.begin(), ids.end()))});
+  std::vector<std::tuple<const pg::Row*, size_t, PieceReader*>> readable;
+  for (const pg::Row& piece : pieces) {
     if (const size_t table = model.table_number(piece[1].oid()); table != none) {
       const Names columns = piece[3].texts();
-      PieceReader& reader = readers.try_emplace({table, columns}, columns, target.table(table)).first->second;
-      const pg::UseMemory use_for_piece(piece_memory);
-      reader.copy(cells_in(piece[4]), table, {static_cast<uint32>(piece[0].integer()), piece[2].boolean()}, target);
-      piece_memory.reset();
+      readable.emplace_back(&piece, table,
+                            &readers.try_emplace({table, columns}, columns, target.table(table)).first->second);
     }
+  }
+  for (const auto& [shape, reader] : readers) {
+    target.expect_only(shape.first, shape.second);
+  }
+  rows::RowMemory piece_memory;
+  for (const auto& [piece, table, reader] : readable) {
+    reader->copy(cells_in(piece->at(4)), table, {static_cast<uint32>(piece->at(0).integer()), piece->at(2).boolean()},
+                 target);
+    piece_memory.next_row();
   }
 }
 

@@ -30,6 +30,8 @@ class Target {
 
   // What a ColumnMap has to map the table's rows to.
   [[nodiscard]] virtual const TableDef& table(size_t table) const = 0;
+  // Says, before any row is added, that some of the table's rows have only these columns.
+  virtual void expect_only(size_t /*table*/, const Names& /*columns*/) {}
   // What it allocates in the current memory context may be freed when it returns.
   virtual void add(size_t table, const rows::MappedRow& row, Scope scope) = 0;
   // By table. It is empty if the target has compared nothing.

@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $root = PostgreSQL::Test::Utils::tempdir();
-system_or_bail(qw(cp -R test docs debian LICENSE META.json), glob('*.md *.control'), $root);
+system_or_bail(qw(cp -R src test docs debian LICENSE META.json), glob('*.md *.control'), $root);
 unlink glob "$root/test/{t,data}/*.pl";
 append_to_file("$root/Makefile", "install:\n");
 my %tests = (
