@@ -7,65 +7,17 @@ It replaces the databases lu_property_source and lu_property_target on the throw
 A failure prints its seed and the statements that led to it.
 """
 
-import json
-import os
-import subprocess
 import sys
 from collections import Counter
 from random import Random
-from typing import Any
 
 from contract import Contract, ForeignKey, Refusal, Rows, Table, Value, Values
+from session import Failure, Session, literal, new_database
 
 SOURCE, TARGET = "lu_property_source", "lu_property_target"
 CALLS_PER_SEED = 14
 IDS = 7  # keys are drawn from this few values, so that rows meet, move and come back
 LARGE_BATCH = 60
-
-
-class Failure(Exception):
-    """The extension and the model disagree."""
-
-
-class Session:
-    """One psql process, so that the extension's caches and connections stay warm from call to call."""
-
-    def __init__(self, database: str, log: list[str]) -> None:
-        self.database, self.log = database, log
-        self.psql = subprocess.Popen(
-            ["psql", "-XAtq", "-d", database],
-            text=True,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        self.run("SET client_min_messages = error")
-
-    def attempt(self, sql: str) -> tuple[str, str]:
-        """Returns the SQLSTATE and the output."""
-        assert self.psql.stdin and self.psql.stdout
-        self.psql.stdin.write(f"{sql};\n\\echo end :SQLSTATE\n")
-        self.psql.stdin.flush()
-        output = ""
-        for line in self.psql.stdout:
-            if line.startswith("end "):
-                return line.split()[1], output
-            output += line
-        raise Failure(f"lost the connection: {output}")
-
-    def run(self, *statements: str) -> None:
-        for sql in statements:
-            self.log.append(f"{self.database}: {sql};")
-            state, output = self.attempt(sql)
-            if state != "00000":
-                raise Failure(output)
-
-    def select(self, sql: str) -> Any:
-        return json.loads(self.attempt(f"SELECT coalesce(json_agg(q), '[]') FROM ({sql}) AS q")[1])
-
-
-def literal(value: Value) -> str:
-    return "NULL" if value is None else "'" + str(value).replace("'", "''") + "'"
 
 
 class World:
@@ -269,17 +221,8 @@ class Trial:
 
 def main(first_seed: int = 0, count: int = 30) -> None:
     log: list[str] = []
-    admin = Session("postgres", log)
-    for database in SOURCE, TARGET:
-        admin.run(f"DROP DATABASE IF EXISTS {database} (FORCE)", f"CREATE DATABASE {database}")
-    source, target = Session(SOURCE, log), Session(TARGET, log)
-    target.run(
-        "CREATE EXTENSION postgres_fdw",
-        "CREATE EXTENSION lu_population",
-        f"CREATE SERVER source FOREIGN DATA WRAPPER postgres_fdw OPTIONS "
-        f"(host '{os.environ['PGHOST']}', port '{os.environ['PGPORT']}', dbname '{SOURCE}')",
-        f"CREATE USER MAPPING FOR CURRENT_USER SERVER source OPTIONS (user '{os.environ['PGUSER']}')",
-    )
+    source, target = new_database(SOURCE, log), new_database(TARGET, log, "postgres_fdw", "lu_population")
+    target.add_server("source", source)
     outcomes: Counter[str] = Counter()
     for seed in range(first_seed, first_seed + count):
         log.clear()
