@@ -51,7 +51,7 @@ SELECT test.refusal($$ lu.create_unit('x', 'customer_view', 'prod') $$);
 SELECT test.refusal($$ lu.create_unit('x', 'charge_0', 'prod') $$);
 SELECT left(test.refusal($$ lu.create_unit('x', 'scratch', 'prod') $$), 5);
 SELECT test.refusal($$ lu.create_unit('x', 'lu.unit_definition', 'prod') $$);
-SELECT test.refusal($$ lu.create_unit('x', 'pair', 'prod') $$);
+SELECT test.refusal($$ lu.create_unit('x', 'pair', 'prod', id_column => '{a,a}') $$);
 SELECT test.refusal($$ lu.create_unit('x', 'customer', 'prod', id_column => 'nothing') $$);
 SELECT test.refusal($$ lu.create_unit('x', 'customer', 'prod', id_column => 'extra') $$);
 SELECT test.refusal($$ lu.create_unit('x', 'customer', 'prod', id_column => 'tags') $$);

@@ -17,14 +17,23 @@ std::shared_ptr<unit::Model> open(FunctionCallInfo fcinfo, Purpose purpose, cons
 bool is_string(Oid type) { return pg::call(TypeCategory, type) == TYPCATEGORY_STRING; }
 
 Error bad_id(const unit::Model& model, std::string_view sqlstate, const std::string& message) {
+  const Columns& id = model.id_columns();
+  const std::string& root = model.tables[model.root].label;
+  const std::string types = join(id, ", ", [](const Column* column) { return pg::type_name(column->type); });
   return Error(sqlstate, cat(message, " for unit ", in_quotes(model.unit.name)))
-      .with_hint(cat("An id is a value of column ", in_quotes(model.id->name), " of table ",
-                     model.tables[model.root].label, ", of type ", pg::type_name(model.id->type), "."));
+      .with_hint(id.size() == 1 ? cat("An id is a value of column ", in_quotes(id[0]->name), " of table ", root,
+                                      ", of type ", types, ".")
+                                : cat("An id is a row literal with columns ", model.id_label(), " of table ", root,
+                                      ", of types ", types, "."));
+}
+
+Oid id_type(const unit::Model& model) {
+  return model.id_columns().size() == 1 ? model.id_columns()[0]->base_type : RECORDOID;
 }
 
 Datum id_from(const Value& value, const unit::Model& model) {
   const Oid from = pg::call(getBaseType, value.type());
-  const Oid to = model.id->base_type;
+  const Oid to = id_type(model);
   // This runs as the unit's owner, and whoever made a type can write its casts.
   const bool is_callers_type = from != to && from >= FirstNormalObjectId;
   if (is_callers_type || (is_string(from) && !is_string(to))) {
@@ -39,15 +48,19 @@ Datum id_from(const Value& value, const unit::Model& model) {
 
 void read_ids(const Value& given, const unit::Model& model, rows::KeySet& ids) {
   // Ids that are strings themselves could look just like the text of an array.
-  const std::vector<Value> values = listed_values(given, is_string(given.type()) && !is_string(model.id->base_type));
+  const std::vector<Value> values = listed_values(given, is_string(given.type()) && !is_string(id_type(model)));
   unit::check_id_count(model, std::ssize(values));
   for (const Value& value : values) {
     pg::check_for_interrupts();
     if (value.is_null()) {
       throw bad_id(model, sqlstate::null_not_allowed, "an id is NULL");
     }
-    const Datum id = id_from(value, model);
-    ids.insert(&id);
+    if (model.id_columns().size() == 1) {
+      const Datum id = id_from(value, model);
+      ids.insert(&id);
+    } else {
+      ids.insert(unit::parse_id(model, value.text()).data());
+    }
   }
 }
 
@@ -64,7 +77,7 @@ rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view 
   rows::KeySet ids(model.id_columns());
   const Oid element = pg::call(get_element_type, given.type());
   const Oid type = element == InvalidOid ? given.type() : element;
-  if (type == model.id->base_type || (rows::is_integer(type) && rows::is_integer(model.id->base_type))) {
+  if ((type == id_type(model) && type != RECORDOID) || (rows::is_integer(type) && rows::is_integer(id_type(model)))) {
     read_ids(given, model, ids);
     return ids;
   }

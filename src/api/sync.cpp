@@ -14,7 +14,8 @@ Datum return_results(FunctionCallInfo fcinfo, const std::vector<write::Counts>& 
 
 // The type's own hash gives equal ids one value, as it does for hash partitions. An enum's is of an OID, which a
 // restore changes.
-uint32 routing_hash(const rows::KeyType& type, Datum id, const std::string& text) {
+uint32 routing_hash(const rows::KeyType& type, Datum id) {
+  const std::string text = type.text(id);
   return pg::call([&]() noexcept {
     TypeCacheEntry* const entry = lookup_type_cache(type.type(), TYPECACHE_HASH_PROC_FINFO);
     return entry->hash_proc == InvalidOid || type_is_enum(type.type())
@@ -96,13 +97,15 @@ SQL_FUNCTION(source_ids) {
 SQL_FUNCTION(hash_ids) {
   const OpenUnit unit(fcinfo, Purpose::read, "lu.hash_ids()");
   const rows::KeySet ids = ids_argument(fcinfo, 1, "ids", unit.model());
-  const rows::KeyType& type = ids.types().front();
   std::vector<pg::Row> rows;
   rows.reserve(ids.size());
   for (uint32 id = 0; id < ids.size(); ++id) {
     pg::check_for_interrupts();
-    const std::string text = type.text(ids[id][0]);
-    rows.push_back({Value::of(text), Value::of(int64{routing_hash(type, ids[id][0], text)})});
+    uint32 hash = routing_hash(ids.types()[0], ids[id][0]);
+    for (size_t part = 1; part < ids.types().size(); ++part) {
+      hash = hash_combine(hash, routing_hash(ids.types()[part], ids[id][part]));
+    }
+    rows.push_back({Value::of(ids.text(id)), Value::of(int64{hash})});
   }
   return pg::return_rows(fcinfo, rows);
 }

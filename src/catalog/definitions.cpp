@@ -24,7 +24,7 @@ pg::Row unit_row(const Definition& definition) {
           Value::of(unit.instance_table),
           Value::of(unit.runners),
           Value::of(unit.root),
-          Value::of(unit.id_column),
+          Value::of(id_columns_text(unit.id_columns)),
           Value::of(unit.source),
           Value::text_or_null(unit.source_schema),
           Value::of(unit.excluded),

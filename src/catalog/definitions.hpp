@@ -32,6 +32,10 @@ void check_may_change(const Unit& unit);
 // Zero if the unit does not exist, or the current role may not run it.
 Oid visible_instance_table(const std::string& unit);
 
+// A unit's id columns as users give and see them: the name of the only one, or else the text of an array.
+std::string id_columns_text(const Names& columns);
+Names parse_id_columns(const std::string& text);
+
 // The words for Mode and SyncMethod, by position.
 inline const std::vector<std::string_view> mode_names{"upsert", "insert", "update", "delete"};
 inline const std::vector<std::string_view> sync_method_names{"interval", "none", "decision"};

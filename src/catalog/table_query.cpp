@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "catalog/recast.hpp"
+
 namespace lu::catalog {
 namespace {
 
@@ -29,6 +31,7 @@ std::string family_sql(int version) {
 constexpr std::string_view tables_sql = R"(
 SELECT ARRAY[position, 'table', c.oid, nspname, relname, relkind, relnatts, has_schema_privilege(n.oid, 'USAGE'),
              has_table_privilege(c.oid, 'SELECT'), has_any_column_privilege(c.oid, 'INSERT'),
+             has_any_column_privilege(c.oid, 'UPDATE'), has_table_privilege(c.oid, 'DELETE'),
              row_security_active(c.oid)]::text[]
 FROM wanted w, LATERAL (SELECT * FROM pg_class WHERE oid = w.oid OFFSET 0) c,
      LATERAL (SELECT * FROM pg_namespace WHERE oid = relnamespace OFFSET 0) n)";
@@ -66,45 +69,93 @@ FROM wanted w,
               SELECT oid FROM chain WHERE typbasetype = 0) base)");
 }
 
-// The names of the key columns come last, with an empty one for an expression.
-std::string indexes_sql(std::string_view tables) {
+// Each key column comes last, with its name, collation and type. An expression has no name, and an operator class with
+// an equality of its own no type.
+std::string indexes_sql(int version, std::string_view tables) {
   return cat(R"(
 SELECT ARRAY[position, 'index', indexrelid, indrelid, indisvalid AND indpred IS NULL,
-             indisunique AND NOT indisexclusion AND indexprs IS NULL, indisprimary, indimmediate]::text[] ||
-       ARRAY(SELECT (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[part])
-             FROM generate_series(0, indnkeyatts - 1) part ORDER BY part)
+             indisunique AND NOT indisexclusion AND indexprs IS NULL, indisprimary, indimmediate, )",
+             version >= 150000 ? "indnullsnotdistinct" : "false", R"(]::text[] ||
+       ARRAY(SELECT ARRAY[(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[part]),
+                          indcollation[part],
+                          (SELECT opcintype FROM pg_opclass
+                           WHERE oid = indclass[part] AND (opcdefault OR opcname ~ '(^varchar|_pattern)_ops$'))]::text[]
+             FROM generate_series(0, indnkeyatts - 1) part ORDER BY part)::text
 FROM )",
              tables, " t, LATERAL (SELECT * FROM pg_index WHERE indrelid = t.oid OFFSET 0) i");
 }
 
+std::string column_names_sql(std::string_view table, std::string_view numbers) {
+  return cat("ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = ", table,
+             " AND attnum = part) FROM unnest(", numbers, ") WITH ORDINALITY p(part, place) ORDER BY place)::text");
+}
+
 std::string key_end_sql(std::string_view table, std::string_view columns) {
-  return cat(R"((
-  SELECT ARRAY[c.oid, ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = part)
-                            FROM unnest()",
-             columns, R"() WITH ORDINALITY p(part, place) ORDER BY place)::text,
+  const auto is_readable = [](std::string_view relation) {
+    return cat("has_table_privilege(", relation, ".oid, 'SELECT') AND has_schema_privilege(", relation,
+               ".relnamespace, 'USAGE') AND NOT row_security_active(", relation, ".oid)");
+  };
+  return cat("(SELECT ARRAY[c.oid, ", column_names_sql("c.oid", columns), R"(,
                root.oid, (SELECT nspname FROM pg_namespace WHERE oid = root.relnamespace), root.relname,
-               c.oid::regclass, c.relkind = 'p',
-               has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE')
-                 AND NOT row_security_active(c.oid)]::text[]
+               c.oid::regclass, c.relkind = 'p', )",
+             is_readable("c"), ", ", is_readable("root"), R"(,
+               has_any_column_privilege(c.oid, 'UPDATE')]::text[]
   FROM pg_class c,
        LATERAL (SELECT * FROM pg_class WHERE oid = (SELECT coalesce(pg_partition_root(c.oid), c.oid)) OFFSET 0) root
   WHERE c.oid = )",
              table, ")");
 }
 
+// Every built-in operator that is named = is the equality of its types.
+constexpr std::string_view comparisons_sql = R"(ARRAY(
+  SELECT ARRAY[oprleft, oprright, format_type(oprleft, -1), format_type(oprright, -1),
+               format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname),
+               CASE WHEN o.oid < 16384 THEN oprname = '=' ELSE EXISTS (
+                 SELECT FROM pg_amop JOIN pg_opclass ON opcfamily = amopfamily
+                 WHERE amopopr = o.oid AND opcdefault OFFSET 0) END,
+               CASE WHEN theirs <> own THEN (
+                 SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation
+                 WHERE oid = theirs
+                   AND NOT (collisdeterministic AND (SELECT collisdeterministic FROM pg_collation WHERE oid = own)))
+               END]::text[]
+  FROM generate_subscripts(conkey, 1) part, LATERAL (
+    SELECT oid, oprname, oprnamespace, oprleft, oprright,
+           (SELECT attcollation FROM pg_attribute WHERE attrelid = confrelid AND attnum = confkey[part]) AS theirs,
+           (SELECT attcollation FROM pg_attribute WHERE attrelid = conrelid AND attnum = conkey[part]) AS own
+    FROM pg_operator WHERE oid = conpfeqop[part] OFFSET 0) o
+  ORDER BY part)::text)";
+
 std::string foreign_keys_sql(int version) {
   return cat(R"(
 SELECT ARRAY[position, 'foreign key', k.oid, conname, confmatchtype = 'f', convalidated, )",
-             version >= 180000 ? "conenforced, conperiod" : "true, false", R"(, confdeltype IN ('n', 'd'),
-             confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')]::text[] || )",
-             key_end_sql("conrelid", "conkey"), " || ", key_end_sql("confrelid", "confkey"), R"(
+             version >= 180000 ? "conenforced, conperiod" : "true, false", ", confdeltype, confupdtype, ",
+             version >= 150000 ? column_names_sql("conrelid", "confdelsetcols") : "'{}'", ", ", comparisons_sql,
+             "]::text[] || ", key_end_sql("conrelid", "conkey"), " || ", key_end_sql("confrelid", "confkey"), R"(
 FROM foreign_keys f,
      LATERAL (SELECT * FROM pg_constraint WHERE oid = f.oid AND contype = 'f' AND conparentid = 0 OFFSET 0) k)");
 }
 
+constexpr std::string_view unvalidated_checks_sql = R"(
+SELECT ARRAY[position, 'unvalidated check', conrelid, conname, pg_get_constraintdef(k.oid),
+             (SELECT attname FROM pg_attribute WHERE contype = 'n' AND attrelid = conrelid AND attnum = conkey[1]),
+             coninhcount > 0, obj_description(k.oid, 'pg_constraint')]::text[]
+FROM family f, LATERAL (
+  SELECT * FROM pg_constraint WHERE conrelid = f.oid AND contype IN ('c', 'n') AND NOT convalidated OFFSET 0) k)";
+
+// Nothing depends on a built-in function.
+constexpr std::string_view user_checks_sql = R"(
+SELECT ARRAY[position, 'user check']::text[]
+FROM family f, LATERAL (SELECT oid FROM pg_constraint WHERE conrelid = f.oid AND contype = 'c' OFFSET 0) k, LATERAL (
+  SELECT FROM pg_depend
+  WHERE classid = 'pg_constraint'::regclass AND objid = k.oid AND refclassid = 'pg_proc'::regclass LIMIT 1) d)";
+
 std::string table_query(std::string_view wanted, int version, bool is_remote, bool with_sizes) {
-  const Names facts{std::string(tables_sql), relatives_sql(version, is_remote, with_sizes), columns_sql(is_remote),
-                    indexes_sql(is_remote ? "family" : "wanted"), foreign_keys_sql(version)};
+  Names facts{std::string(tables_sql),   relatives_sql(version, is_remote, with_sizes),
+              columns_sql(is_remote),    indexes_sql(version, is_remote ? "family" : "wanted"),
+              foreign_keys_sql(version), std::string(unvalidated_checks_sql)};
+  if (!is_remote) {
+    facts.emplace_back(user_checks_sql);
+  }
   return cat("WITH RECURSIVE wanted (position, oid) AS (", wanted, ")", family_sql(version),
              join(facts, "\nUNION ALL"));
 }
@@ -122,7 +173,9 @@ class Fact {
   int64 number() { return std::strtoll(text().c_str(), nullptr, 10); }
   int integer() { return static_cast<int>(number()); }
   Oid oid() { return static_cast<Oid>(number()); }
-  [[nodiscard]] Names rest() const { return {rest_.begin(), rest_.end()}; }
+  // The elements of an array, whatever its dimensions.
+  Names list() { return pg::Value::parse(TEXTARRAYOID, text()).texts(); }
+  [[nodiscard]] bool has_more() const { return !rest_.empty(); }
 
  private:
   std::span<const std::string> rest_;
@@ -135,8 +188,24 @@ struct IndexFact {
   bool is_key;
   bool is_primary;
   bool is_immediate;
-  Names columns;
+  bool nulls_are_equal;
+  Names columns{};
+  std::vector<Oid> collations{};
+  std::vector<Oid> types{};
+  std::vector<Column> recast_columns{};
 };
+
+IndexFact parse_index(Fact& fact) {
+  IndexFact index{fact.oid(), fact.oid(), fact.flag(), fact.flag(), fact.flag(), fact.flag(), fact.flag()};
+  const Names parts = fact.list();
+  for (Fact part(parts); part.has_more();) {
+    index.columns.push_back(part.text());
+    index.collations.push_back(part.oid());
+    index.types.push_back(part.oid());
+    index.is_key = index.is_key && index.types.back() != InvalidOid;
+  }
+  return index;
+}
 
 void parse_table(Fact& fact, TableDef& table) {
   table.exists = true;
@@ -152,6 +221,8 @@ void parse_table(Fact& fact, TableDef& table) {
   table.may_use_schema = fact.flag();
   table.may_select = fact.flag();
   table.may_insert = fact.flag();
+  table.may_update = fact.flag();
+  table.may_delete = fact.flag();
   table.has_row_security = fact.flag();
 }
 
@@ -184,32 +255,63 @@ ForeignKey parse_foreign_key(Fact& fact) {
   ForeignKey key;
   key.oid = fact.oid();
   key.name = fact.text();
-  for (bool* const flag :
-       {&key.match_full, &key.validated, &key.enforced, &key.has_period, &key.clears_on_delete, &key.has_action}) {
+  for (bool* const flag : {&key.match_full, &key.validated, &key.enforced, &key.has_period}) {
     *flag = fact.flag();
+  }
+  key.on_delete = fact.text().front();
+  key.on_update = fact.text().front();
+  const auto acts = [](char action) {
+    return action != FKCONSTR_ACTION_NOACTION && action != FKCONSTR_ACTION_RESTRICT;
+  };
+  key.clears_on_delete = key.on_delete == FKCONSTR_ACTION_SETNULL || key.on_delete == FKCONSTR_ACTION_SETDEFAULT;
+  key.has_action = acts(key.on_delete) || acts(key.on_update);
+  key.cleared_columns = fact.list();
+  const Names comparisons = fact.list();
+  for (Fact part(comparisons); part.has_more();) {
+    key.comparisons.push_back(
+        {part.oid(), part.oid(), part.text(), part.text(), part.text(), part.flag(), part.text()});
   }
   const auto parse_end = [&](Oid& table, Names& columns, ForeignKey::End& end) {
     table = fact.oid();
-    columns = pg::Value::parse(TEXTARRAYOID, fact.text()).texts();
-    end = {fact.oid(), fact.text(), fact.text(), fact.text(), fact.flag(), fact.flag()};
+    columns = fact.list();
+    end = {fact.oid(), fact.text(), fact.text(), fact.text(), fact.flag(), fact.flag(), fact.flag(), fact.flag()};
   };
   parse_end(key.child, key.child_columns, key.child_table);
   parse_end(key.parent, key.parent_columns, key.parent_table);
   return key;
 }
 
-void set_keys(TableDef& table, std::vector<IndexFact> indexes) {
+void recast_columns(const TableDef& table, IndexFact& index) {
+  for (size_t part = 0; const Column* column : table.find_all(index.columns)) {
+    if (std::optional<Column> stand_in = recast(*column, index.types[part], index.collations[part])) {
+      index.recast_columns.push_back(std::move(*stand_in));
+    }
+    ++part;
+  }
+}
+
+void set_keys(TableDef& table, std::vector<IndexFact> indexes, bool is_local) {
   std::erase_if(indexes,
                 [&](const IndexFact& index) { return index.table != table.oid || !index.is_whole || !index.is_key; });
+  for (size_t i = 0; is_local && i < indexes.size(); ++i) {
+    recast_columns(table, indexes[i]);
+  }
   std::ranges::sort(indexes, {}, [&](const IndexFact& index) {
     const bool is_nullable = !std::ranges::all_of(table.find_all(index.columns), &Column::not_null);
-    return std::tuple(!index.is_primary, is_nullable, index.oid);
+    return std::tuple(!index.is_primary, is_nullable, !index.recast_columns.empty(), index.oid);
   });
   table.has_primary_key = !indexes.empty() && indexes.front().is_primary;
   for (IndexFact& index : indexes) {
-    if (std::ranges::count(table.keys, index.columns) == 0) {
-      table.keys.push_back(std::move(index.columns));
+    if (index.nulls_are_equal) {
+      table.keys_with_equal_nulls.push_back(index.columns);
     }
+    if (std::ranges::count(table.keys, index.columns) > 0) {
+      continue;
+    }
+    if (!index.recast_columns.empty()) {
+      table.recast_keys.emplace(index.columns, std::move(index.recast_columns));
+    }
+    table.keys.push_back(std::move(index.columns));
   }
 }
 
@@ -239,14 +341,14 @@ void set_leaves(TableDef& table, const std::vector<IndexFact>& indexes) {
   }
 }
 
-void complete(TableDef& table, std::vector<IndexFact> indexes) {
+void complete(TableDef& table, std::vector<IndexFact> indexes, bool is_local) {
   std::ranges::sort(table.columns, {}, &Column::position);
   std::ranges::sort(table.family, {}, &Relative::oid);
   std::ranges::sort(table.foreign_keys, {}, [](const ForeignKey& key) { return std::tie(key.name, key.child); });
   table.inherited = !table.partitioned && table.family.size() > 1;
   table.has_deferrable_index = !std::ranges::all_of(indexes, &IndexFact::is_immediate);
   set_leaves(table, indexes);
-  set_keys(table, std::move(indexes));
+  set_keys(table, std::move(indexes), is_local);
 }
 
 }  // namespace
@@ -270,7 +372,7 @@ std::string foreign_key_query() {
              foreign_keys_sql(PG_VERSION_NUM));
 }
 
-std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answer) {
+std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answer, bool is_local) {
   TableDef missing;
   missing.exists = false;
   std::vector<TableDef> tables(count, missing);
@@ -285,8 +387,11 @@ std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answe
     } else if (kind == "column") {
       table.columns.push_back(parse_column(fact));
     } else if (kind == "index") {
-      indexes[position].push_back(
-          {fact.oid(), fact.oid(), fact.flag(), fact.flag(), fact.flag(), fact.flag(), fact.rest()});
+      indexes[position].push_back(parse_index(fact));
+    } else if (kind == "unvalidated check") {
+      table.unvalidated_checks.push_back({fact.oid(), fact.text(), fact.text(), fact.text(), fact.flag(), fact.text()});
+    } else if (kind == "user check") {
+      table.has_user_checks = true;
     } else if (kind == "foreign key") {
       table.foreign_keys.push_back(parse_foreign_key(fact));
     } else {
@@ -294,7 +399,7 @@ std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answe
     }
   }
   for (size_t position = 0; position < count; ++position) {
-    complete(tables[position], std::move(indexes[position]));
+    complete(tables[position], std::move(indexes[position]), is_local);
   }
   return tables;
 }

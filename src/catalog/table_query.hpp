@@ -1,7 +1,8 @@
 // The one reader of table definitions: a query on the system catalogs, and the parser of its answer.
 //
 // The same text runs here, on a source and on an environment, so they cannot come to describe a table differently. It
-// works from PostgreSQL 12 on, expects pg_catalog as the search path, and locks no table unless it reads sizes.
+// works from PostgreSQL 12 on, expects pg_catalog as the search path, and locks a table only to read its size or a
+// check that is NOT VALID.
 #pragma once
 
 #include "pg/base.hpp"
@@ -16,6 +17,6 @@ std::string table_query_by_oid();
 std::string foreign_key_query();
 
 // `answer` has the one column, an array of text, of each row that the query returned.
-std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answer);
+std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answer, bool is_local = false);
 
 }  // namespace lu::catalog

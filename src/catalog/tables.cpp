@@ -35,7 +35,7 @@ std::vector<TableDef> run_table_query(pg::KeptStatement& query, const pg::Row& p
   for (const pg::Row& row : query.run(parameters, pg::HeldSnapshot::latest().get())) {
     answer.push_back(row.front().texts());
   }
-  return parse_tables(count, answer);
+  return parse_tables(count, answer, true);
 }
 
 List* inheritance_parents(Oid table) noexcept {

@@ -55,7 +55,7 @@ Definition definition_from(const pg::Row& row) {
   unit.owner = table_owner(unit.instance_table);
   unit.runners = columns.next_oids();
   unit.root = columns.next().oid();
-  unit.id_column = columns.next().text();
+  unit.id_columns = parse_id_columns(columns.next().text());
   unit.source = columns.next().text();
   unit.source_schema = columns.next().text();
   unit.excluded = columns.next_oids();
@@ -132,6 +132,15 @@ Oid extension_owner() {
 }
 
 }  // namespace
+
+std::string id_columns_text(const Names& columns) {
+  return columns.size() == 1 && !columns.front().starts_with('{') ? columns.front() : pg::Value::of(columns).text();
+}
+
+Names parse_id_columns(const std::string& text) {
+  Names columns = text.starts_with('{') ? pg::Value::parse(TEXTARRAYOID, text).texts() : Names{};
+  return columns.empty() ? Names{text} : columns;
+}
 
 AsExtensionOwner::AsExtensionOwner() : run_as_(extension_owner(), "pg_catalog, pg_temp") {}
 

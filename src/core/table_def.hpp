@@ -6,10 +6,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/type_shape.hpp"
 
 namespace lu {
 
@@ -17,6 +20,11 @@ using Oid = unsigned int;
 using Names = std::vector<std::string>;
 
 struct Column {
+  // Whether both are the same column of a table, as it is or recast.
+  [[nodiscard]] bool is(const Column* other) const {
+    return this == other || ((is_recast || other->is_recast) && position == other->position && name == other->name);
+  }
+
   std::string name;
   int position = 0;  // in the table's tuple descriptor: attnum - 1
   Oid type = 0;
@@ -35,6 +43,12 @@ struct Column {
   // For each place where a value holds OIDs: the SQL before and after the value that lists them.
   std::vector<std::pair<std::string, std::string>> oid_paths{};
 
+  // A stand-in for a column that a key compares in another type or collation than its own. It holds the same datums.
+  bool is_recast = false;
+  bool is_unpadded = false;  // a char(n) that is compared as text, so that no text with trailing spaces equals it
+
+  std::optional<TypeShape> shape{};  // of the type as that server has it
+
   bool operator==(const Column&) const = default;
 };
 
@@ -50,9 +64,30 @@ struct ForeignKey {
     std::string label;  // qualified, and quoted where needed
     bool partitioned = false;
     bool is_readable = false;  // in full
+    bool is_root_readable = false;
+    bool may_update = false;  // some column of it
 
     bool operator==(const End&) const = default;
   };
+
+  // How it compares one pair of columns.
+  struct Comparison {
+    // The condition that two values match, for the server that has the key.
+    [[nodiscard]] std::string sql(std::string_view parent_value, std::string_view child_value) const;
+
+    Oid parent_type = 0;  // the operator's operands, to which the values are cast
+    Oid child_type = 0;
+    std::string parent_type_sql;
+    std::string child_type_sql;
+    std::string operator_sql;
+    bool is_default = true;     // the operator is the equality of its types
+    std::string collation_sql;  // the parent's, if the child's holds other strings equal
+
+    bool operator==(const Comparison&) const = default;
+  };
+
+  // Why no lookup of equal values can follow or check it, as in "which has a PERIOD". Empty for most keys.
+  [[nodiscard]] std::string obstacle() const;
 
   std::string name;
   Oid child = 0;
@@ -68,8 +103,24 @@ struct ForeignKey {
   Oid oid = 0;
   End child_table{};
   End parent_table{};
+  char on_delete = 'a';  // as in pg_constraint
+  char on_update = 'a';
+  Names cleared_columns{};                // those that ON DELETE sets, if it does not set all
+  std::vector<Comparison> comparisons{};  // by column
 
   bool operator==(const ForeignKey&) const = default;
+};
+
+// A CHECK or NOT NULL constraint that old rows may break.
+struct UnvalidatedCheck {
+  Oid table = 0;  // a member of the family
+  std::string name;
+  std::string definition;       // as ALTER TABLE takes it, with NOT VALID
+  std::string not_null_column;  // empty for a CHECK
+  bool is_inherited = false;
+  std::string comment;
+
+  bool operator==(const UnvalidatedCheck&) const = default;
 };
 
 // A table, or one of its partitions, inheritance children or ancestors.
@@ -99,14 +150,18 @@ struct TableDef {
   // A name that the table lacks is an error.
   [[nodiscard]] Columns find_all(const Names& names) const;
   [[nodiscard]] Columns all_columns() const;
+  // The columns of one of `keys`, as its index compares them.
+  [[nodiscard]] Columns key_columns(const Names& key) const;
+  // Whether one of `keys` is NULLS NOT DISTINCT.
+  [[nodiscard]] bool nulls_are_equal(const Columns& key) const;
   // The first of `keys` whose columns all qualify, or no columns.
   template <typename Qualifies>
   [[nodiscard]] Columns first_key(Qualifies qualifies) const {
     const auto key =
         std::ranges::find_if(keys, [&](const Names& names) { return std::ranges::all_of(names, qualifies); });
-    return key == keys.end() ? Columns{} : find_all(*key);
+    return key == keys.end() ? Columns{} : key_columns(*key);
   }
-  [[nodiscard]] Columns first_key() const { return keys.empty() ? Columns{} : find_all(keys.front()); }
+  [[nodiscard]] Columns first_key() const { return keys.empty() ? Columns{} : key_columns(keys.front()); }
   // LOCK TABLE works, and covers all that reading the table reads.
   [[nodiscard]] bool is_lockable() const { return is_table && may_select && !has_row_security; }
 
@@ -125,9 +180,14 @@ struct TableDef {
   // The column lists of valid, whole-table unique indexes: the primary key, then those on NOT NULL columns, then
   // others.
   std::vector<Names> keys;
+  std::vector<Names> keys_with_equal_nulls;
+  std::map<Names, std::vector<Column>>
+      recast_keys;  // for a table of this database: the stand-ins, where any are needed
   bool has_primary_key = false;
   bool has_deferrable_index = false;
   std::vector<ForeignKey> foreign_keys;  // that leave or point at the table or one of its partitions
+  std::vector<UnvalidatedCheck> unvalidated_checks;
+  bool has_user_checks = false;  // in this database: a CHECK calls a function that is not built in
 
   std::vector<Oid> leaves;          // where the rows are: the table itself, or its leaf partitions, in OID order
   std::vector<Relative> family;     // the table with its partitions or inheritance children, at any depth
@@ -137,6 +197,8 @@ struct TableDef {
   bool may_use_schema = false;
   bool may_select = false;
   bool may_insert = false;
+  bool may_update = false;  // some column
+  bool may_delete = false;
   bool has_row_security = false;
 
   std::optional<std::vector<Oid>> local_tables;  // all that a query in this database reads, sorted, if that is known

@@ -28,6 +28,14 @@ std::string array_literal(std::span<const std::string> elements) {
   return cat('{', join(elements, ",", array_element), '}');
 }
 
+std::string row_literal(std::span<const std::string> fields) {
+  const auto field = [](const std::string& text) {
+    const bool needs_quotes = text.empty() || text.find_first_of("\"\\(), \t\n\v\f\r") != std::string::npos;
+    return needs_quotes ? cat('"', doubling(text, "\"\\"), '"') : text;
+  };
+  return cat('(', join(fields, ",", field), ')');
+}
+
 std::string array_element(std::string_view text) {
   std::string quoted = "\"";
   for (const char character : text) {

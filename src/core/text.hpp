@@ -49,7 +49,9 @@ std::string sql_name(std::string_view schema, std::string_view name);
 std::string sql_literal(std::string_view text);
 // The text of an array.
 std::string array_literal(std::span<const std::string> elements);
-// A string as an element in that text.
+// The text of a row, quoted only where PostgreSQL quotes it.
+std::string row_literal(std::span<const std::string> fields);
+// A string as an element in the text of an array.
 std::string array_element(std::string_view text);
 
 }  // namespace lu

@@ -54,7 +54,7 @@ struct Unit {
   Oid owner = 0;
   std::vector<Oid> runners;  // roles that the owner lets run it
   Oid root = 0;
-  std::string id_column;
+  Names id_columns;
   std::string source;
   std::string source_schema;
   std::vector<Oid> excluded;

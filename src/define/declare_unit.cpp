@@ -74,9 +74,12 @@ void declare_unit(const Declaration& declaration) {
   }
   edit_unit(name, [&](Edit& edit) {
     const Unit& unit = edit.unit;
-    if (unit.root != declaration.unit.root || unit.id_column != declaration.unit.id_column) {
+    const std::string given = declaration.unit.id_column.value_or("");
+    if (unit.root != declaration.unit.root ||
+        (unit.id_columns != Names{given} && unit.id_columns != catalog::parse_id_columns(given))) {
       throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(name), " has another root or id column"))
-          .with_detail(cat("Its instances are named by ", catalog::table_label(unit.root), ".", unit.id_column, "."))
+          .with_detail(cat("Its instances are named by ", catalog::table_label(unit.root), ".",
+                           catalog::id_columns_text(unit.id_columns), "."))
           .with_hint("Remove it with lu.drop_unit first.");
     }
     apply_declaration(declaration, edit);

@@ -11,15 +11,26 @@
 namespace lu::define {
 namespace {
 
-const Column& find_id_column(const TableDef& root, const NewUnit& request) {
-  if (request.id_column) {
-    return catalog::find_column(root, *request.id_column, cat("the id of unit ", in_quotes(request.name)));
+Columns find_id_columns(const TableDef& root, const NewUnit& request) {
+  if (!request.id_column && !root.has_primary_key) {
+    throw Error(sqlstate::invalid_definition, cat("root table ", root.label, " has no primary key"))
+        .with_hint("Name the column that identifies an instance with id_column => '...', or several as '{a,b}'.");
   }
-  if (!root.has_primary_key || root.keys.front().size() != 1) {
-    throw Error(sqlstate::invalid_definition, cat("root table ", root.label, " has no primary key of one column"))
-        .with_hint("Name the column that identifies an instance, with id_column => '...'.");
+  const bool is_a_name = request.id_column && root.find(*request.id_column) != nullptr;
+  const Names names = !request.id_column ? root.keys.front()
+                      : is_a_name        ? Names{*request.id_column}
+                                         : catalog::parse_id_columns(*request.id_column);
+  const std::string subject = cat("the id of unit ", in_quotes(request.name));
+  Columns columns;
+  for (const std::string& name : names) {
+    columns.push_back(&catalog::find_column(root, name, subject));
   }
-  return *root.find(root.keys.front().front());
+  // The instance table's primary key has one column more.
+  if (columns.size() >= INDEX_MAX_KEYS || std::set(columns.begin(), columns.end()).size() < columns.size()) {
+    throw Error(sqlstate::invalid_definition, cat(subject, " repeats a column, or has too many"))
+        .with_hint(cat("Give up to ", INDEX_MAX_KEYS - 1, " different columns."));
+  }
+  return columns;
 }
 
 void check_id_column(const TableDef& root, const Column& column) {
@@ -38,9 +49,18 @@ void check_id_column(const TableDef& root, const Column& column) {
           .with_hint("Choose another id_column, or call lu.unskip_column.");
     }
   }
-  if (std::ranges::find(root.keys, Names{column.name}) == root.keys.end()) {
-    pg::report(WARNING, Error(sqlstate::warning, cat("id column ", in_quotes(column.name), " of table ", root.label,
-                                                     " has no unique index"))
+}
+
+void check_id_columns(const TableDef& root, const Names& names) {
+  for (const Column* column : root.find_all(names)) {
+    check_id_column(root, *column);
+  }
+  const auto is_within_id = [&](const Names& key) {
+    return std::ranges::all_of(key, [&](const std::string& name) { return std::ranges::count(names, name) > 0; });
+  };
+  if (std::ranges::none_of(root.keys, is_within_id)) {
+    pg::report(WARNING, Error(sqlstate::warning, cat("id column ", in_quotes(catalog::id_columns_text(names)),
+                                                     " of table ", root.label, " has no unique index"))
                             .with_detail("A sync refuses an id that has several root rows."));
   }
 }
@@ -113,18 +133,18 @@ void change_what_is_read(Unit& unit, const UnitChange& change, LockedTables& tab
 Unit create_unit(const NewUnit& request, const Change& populate) {
   Edit edit;
   const TableDef& root = edit.tables[request.root];
-  const Column& id_column = find_id_column(root, request);
+  const Columns id_columns = find_id_columns(root, request);
   Unit& unit = edit.unit;
   unit.name = checked_new_name(request.name, "unit");
   unit.owner = GetUserId();
   unit.root = root.oid;
-  unit.id_column = id_column.name;
+  unit.id_columns = names_of(id_columns);
   unit.source = checked_source(request.source);
   unit.excluded = checked_exclusions(request.excluded);
   unit.search_path = catalog::current_search_path();
   const catalog::Definition empty = edit;
   catalog::insert_definition(empty);
-  check_id_column(root, id_column);
+  check_id_columns(root, unit.id_columns);
 
   if (populate) {
     populate(edit);
@@ -136,7 +156,7 @@ Unit create_unit(const NewUnit& request, const Change& populate) {
     }
   }
   check_no_masked_link(unit);
-  unit.instance_table = unit::create_instance_table(unit, id_column);
+  unit.instance_table = unit::create_instance_table(unit, id_columns);
   plan::stamp_edit(empty.unit, unit, edit.last_population_id);
   catalog::save_definition(empty, edit);
   return unit;

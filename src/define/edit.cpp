@@ -67,7 +67,7 @@ Unit edit_unit(std::string_view unit, const Change& change) {
     check_no_masked_link(edited.unit);
   }
   // The instance table was made for this root and this id column.
-  Assert(edited.unit.root == before.root && edited.unit.id_column == before.id_column);
+  Assert(edited.unit.root == before.root && edited.unit.id_columns == before.id_columns);
   plan::stamp_edit(before, edited.unit, edited.last_population_id);
   catalog::save_definition(stored, edited);
   return std::move(edited.unit);
@@ -77,7 +77,7 @@ void check_no_masked_link(const Unit& unit) {
   if (!transform::any_mask_exists()) {
     return;
   }
-  refuse_masked(unit.root, {unit.id_column}, cat("the id of unit ", in_quotes(unit.name)));
+  refuse_masked(unit.root, unit.id_columns, cat("the id of unit ", in_quotes(unit.name)));
   for (const Population& population : unit.populations) {
     const std::string label = unit::population_label(unit, population);
     refuse_masked(population.target, population.columns, cat("a link column of ", label));

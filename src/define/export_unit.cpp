@@ -107,7 +107,7 @@ std::string define_statement(const catalog::Definition& definition) {
   }
   return Call("define_unit", {unit.name})
       .text("root", table_label(unit.root))
-      .text("id_column", unit.id_column)
+      .text("id_column", catalog::id_columns_text(unit.id_columns))
       .text("source", unit.source)
       .text("source_schema", unit.source_schema)
       .text("search_path", unit.search_path, "\n    ")

@@ -95,8 +95,8 @@ struct ColumnRename {
   }
 
   void operator()(catalog::Definition& definition) const {
-    if (covers(definition.unit.root) && definition.unit.id_column == old_name) {
-      definition.unit.id_column = new_name;
+    if (covers(definition.unit.root)) {
+      std::ranges::replace(definition.unit.id_columns, old_name, new_name);
     }
     for (Population& population : definition.unit.populations) {
       plan::set_link(population, applied_to(plan::link_of(population)));

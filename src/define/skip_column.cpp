@@ -31,7 +31,7 @@ TableDef lock_own_table(Oid table) {
 }
 
 void check_not_needed(const Unit& unit, const TableDef& table, const std::string& column) {
-  if (unit.root == table.oid && unit.id_column == column) {
+  if (unit.root == table.oid && contains(unit.id_columns, column)) {
     refuse(table, column, cat("It is the id column of unit ", in_quotes(unit.name), "."), "Drop that unit first.");
   }
   for (const Population& population : unit.populations) {

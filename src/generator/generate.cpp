@@ -55,7 +55,7 @@ rows::KeySet stage_entities(const unit::Model& model, const Request& request, wr
       store.add(table, mappers[table].map(row), {});
       if (ids.size() == entity && !ids.insert(id_of.read(row)).second) {
         throw needs_expression(sqlstate::unique_violation, "Each entity needs an id of its own.",
-                               model.tables[model.root], {model.id->name});
+                               model.tables[model.root], model.unit.id_columns);
       }
     });
   }

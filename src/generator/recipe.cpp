@@ -181,7 +181,7 @@ class RecipeReader {
         }
       }
     }
-    own.is_unique = own.is_unique || own.column == model_.id;
+    own.is_unique = own.is_unique || own.column == model_.id_columns().back();
     if (own.is_unique && !own.is_reference && rows::is_exact_number(own.column->base_type)) {
       own.last_key = ask_catalogs(cat("SELECT least(floor(min(", sql_name(own.column->name),
                                       ")::numeric), $1)::bigint FROM ", sql_name(table.schema, table.name)),

@@ -75,8 +75,9 @@ class BulkSink : public Sink, NonCopyable {
 
  private:
   struct Leaf {
-    Leaf(Relation relation, Snapshot snapshot, const BulkInsertStateData& unused)
-        : statement(relation, CMD_INSERT, write::Triggers::none, snapshot),
+    Leaf(const write::LocalTable::Leaf& local, Snapshot snapshot, const BulkInsertStateData& unused)
+        : relation(local.relation),
+          statement(local, CMD_INSERT, write::Triggers::none, snapshot),
           layout(pg::call(CreateTupleDescCopy, RelationGetDescr(relation))),
           converted(statement.new_slot(RelationGetDescr(relation), &TTSOpsVirtual)),
           has_constraints(relation->rd_att->constr != nullptr),
@@ -84,6 +85,7 @@ class BulkSink : public Sink, NonCopyable {
           has_generated(has_constraints && relation->rd_att->constr->has_generated_stored),
           bulk_state(unused) {}
 
+    Relation relation;
     write::Statement statement;
     TupleDesc layout;
     TupleTableSlot* converted;
@@ -105,8 +107,7 @@ class BulkSink : public Sink, NonCopyable {
   Leaf& open(uint16 number) {
     if (leaves_[number] == nullptr) {
       const pg::UseMemory use(memory_);
-      leaves_[number] =
-          std::make_unique<Leaf>(table_.local.leaves()[number].relation, table_.snapshot.get(), *unused_state_);
+      leaves_[number] = std::make_unique<Leaf>(table_.local.leaves()[number], table_.snapshot.get(), *unused_state_);
     }
     return *leaves_[number];
   }
@@ -114,12 +115,12 @@ class BulkSink : public Sink, NonCopyable {
   static void check(const Leaf& leaf, TupleTableSlot* row) noexcept {
     EState* const state = leaf.statement.state();
     ResetPerTupleExprContext(state);
-    row->tts_tableOid = RelationGetRelid(leaf.statement.relation()->ri_RelationDesc);
+    row->tts_tableOid = RelationGetRelid(leaf.relation);
     if (leaf.has_generated) {
       ExecComputeStoredGenerated(leaf.statement.relation(), state, row, CMD_INSERT);
     }
     if (leaf.has_constraints) {
-      ExecConstraints(leaf.statement.relation(), row, state);
+      ExecConstraints(leaf.statement.checked(), row, state);
     }
   }
 
@@ -162,7 +163,7 @@ class BulkSink : public Sink, NonCopyable {
       for (size_t i = 0; i < tuples.size(); ++i) {
         ExecStoreHeapTuple(tuples[i], leaf.slots[i], true);  // a tuple that the slot does not own would be copied
       }
-      heap_multi_insert(leaf.statement.relation()->ri_RelationDesc, leaf.slots.data(), static_cast<int>(tuples.size()),
+      heap_multi_insert(leaf.relation, leaf.slots.data(), static_cast<int>(tuples.size()),
                         leaf.statement.state()->es_output_cid, insert_options, &leaf.bulk_state);
       std::for_each_n(leaf.slots.begin(), tuples.size(), ExecClearTuple);
     });

@@ -140,6 +140,13 @@ void LoadTarget::choose_proofs() {
   const auto plan_of = [&](size_t table) -> const TablePlan& {
     return table == write::outside ? untouched : plan_.table_plans[table];
   };
+  write::Tolerated tolerated;
+  for (size_t table = 0; table < plan_.tables.size(); ++table) {
+    if (plan_of(table).copies()) {
+      tolerated.add(plan_.tables[table], *plan_of(table).selection.from);
+    }
+  }
+  keys_.tolerate(tolerated);
   // The user's own code could change rows behind the load's back.
   const bool sees_every_row = std::ranges::none_of(plan_.table_plans, &TablePlan::waits_for_parents);
   for (size_t number = 0; number < plan_.references.all.size(); ++number) {

@@ -39,6 +39,9 @@ OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks)
       defaults_(local.table(), local.relation(), whole.skipped_columns),
       completed_(local.layout()->natts) {
   completed_.given = table_plan.positions();
+  write::Tolerated tolerated;
+  tolerated.add(local.table(), *table_plan.selection.from);
+  local.tolerate(tolerated);
 }
 
 rows::Row OpenTable::complete(rows::Row row) {

@@ -141,6 +141,97 @@ inline void insert_index_entries(ResultRelInfo* table, TupleTableSlot* row, ESta
 #endif
 }
 
+// Compiles the table's checks as ExecConstraints would, but only those whose name `applies`.
+template <typename Applies>
+void prepare_checks(ResultRelInfo* table, EState* state, Applies applies) {
+  const TupleConstr* const constraints = RelationGetDescr(table->ri_RelationDesc)->constr;
+  const int count = constraints == nullptr ? 0 : constraints->num_check;
+  auto* const compiled = static_cast<ExprState**>(palloc0(count * sizeof(void*)));
+#if PG_VERSION_NUM >= 180000
+  table->ri_CheckConstraintExprs = compiled;
+  const auto is_enforced = [](const ConstrCheck& check) { return check.ccenforced; };
+#else
+  table->ri_ConstraintExprs = compiled;
+  const auto is_enforced = [](const ConstrCheck&) { return true; };
+#endif
+  for (int i = 0; i < count; ++i) {
+    if (const ConstrCheck& check = constraints->check[i]; is_enforced(check) && applies(check.ccname)) {
+      Node* const test = expand_virtual_columns(static_cast<Node*>(stringToNode(check.ccbin)), table->ri_RelationDesc);
+      compiled[i] = ExecPrepareExpr(reinterpret_cast<Expr*>(test), state);
+    }
+  }
+}
+
+// A private copy that is good for ExecConstraints only, which has no other way to leave out a NOT NULL.
+inline ResultRelInfo* with_nullable_column(const ResultRelInfo* table, const char* column) {
+  auto* const relation = static_cast<Relation>(palloc(sizeof(RelationData)));
+  *relation = *table->ri_RelationDesc;
+  relation->rd_att = CreateTupleDescCopyConstr(relation->rd_att);
+  if (const int position = get_attnum(RelationGetRelid(relation), column) - 1; position >= 0) {
+    TupleDescAttr(relation->rd_att, position)->attnotnull = false;
+#if PG_VERSION_NUM >= 180000
+    populate_compact_attribute(relation->rd_att, position);
+#endif
+  }
+  ResultRelInfo* const copy = makeNode(ResultRelInfo);
+  *copy = *table;
+  copy->ri_RelationDesc = relation;
+  return copy;
+}
+
+#if PG_VERSION_NUM >= 180000
+inline void complete_and_check(ResultRelInfo* table, ResultRelInfo* checked, EState* state, TupleTableSlot* row) {
+  if (RelationGetDescr(table->ri_RelationDesc)->constr->has_generated_stored) {
+    ExecComputeStoredGenerated(table, state, row, CMD_INSERT);
+  }
+  ExecConstraints(checked, row, state);
+  if (table->ri_RelationDesc->rd_rel->relispartition) {
+    ExecPartitionCheck(table, row, state, true);
+  }
+}
+#endif
+
+// As logical replication writes a row, but with the constraints of `checked`. That differs from `table` only for a NOT
+// NULL that is NOT VALID, which came with version 18.
+inline void insert_row(ResultRelInfo* table, [[maybe_unused]] ResultRelInfo* checked, EState* state,
+                       TupleTableSlot* row) {
+#if PG_VERSION_NUM >= 180000
+  if (checked != table) {
+    const TriggerDesc* const triggers = table->ri_TrigDesc;
+    if (triggers == nullptr || !triggers->trig_insert_before_row || ExecBRInsertTriggers(state, table, row)) {
+      complete_and_check(table, checked, state, row);
+      simple_table_tuple_insert(table->ri_RelationDesc, row);
+      ExecARInsertTriggers(state, table, row,
+                           ExecInsertIndexTuples(table, row, state, false, false, nullptr, NIL, false), nullptr);
+    }
+    return;
+  }
+#endif
+  ExecSimpleRelationInsert(table, state, row);
+}
+
+inline void update_row(ResultRelInfo* table, [[maybe_unused]] ResultRelInfo* checked, EState* state, EPQState* recheck,
+                       TupleTableSlot* old, TupleTableSlot* row) {
+#if PG_VERSION_NUM >= 180000
+  if (checked != table) {
+    CheckCmdReplicaIdentity(table->ri_RelationDesc, CMD_UPDATE);
+    const TriggerDesc* const triggers = table->ri_TrigDesc;
+    if (triggers == nullptr || !triggers->trig_update_before_row ||
+        ExecBRUpdateTriggers(state, recheck, table, &old->tts_tid, nullptr, row, nullptr, nullptr, false)) {
+      complete_and_check(table, checked, state, row);
+      TU_UpdateIndexes indexes = TU_None;
+      simple_table_tuple_update(table->ri_RelationDesc, &old->tts_tid, row, state->es_snapshot, &indexes);
+      List* const deferred = indexes == TU_None ? NIL
+                                                : ExecInsertIndexTuples(table, row, state, true, false, nullptr, NIL,
+                                                                        indexes == TU_Summarizing);
+      ExecARUpdateTriggers(state, table, nullptr, nullptr, &old->tts_tid, nullptr, row, deferred, nullptr, false);
+    }
+    return;
+  }
+#endif
+  ExecSimpleRelationUpdate(table, state, recheck, old, row);
+}
+
 // Whether `row` could be inserted without breaking one of `indexes`. Waits for the transactions that decide it.
 inline bool passes_indexes(ResultRelInfo* table, TupleTableSlot* row, EState* state, List* indexes,
                            ItemPointer conflict) {
@@ -149,16 +240,6 @@ inline bool passes_indexes(ResultRelInfo* table, TupleTableSlot* row, EState* st
   return ExecCheckIndexConstraints(table, row, state, conflict, &no_row, indexes);
 #else
   return ExecCheckIndexConstraints(table, row, state, conflict, indexes);
-#endif
-}
-
-// A datum that is passed by reference is copied into the current memory context.
-inline bool next_sorted_datum(Tuplesortstate* sort, Datum* datum) {
-  bool is_null = false;
-#if PG_VERSION_NUM >= 160000
-  return tuplesort_getdatum(sort, true, true, datum, &is_null, nullptr);
-#else
-  return tuplesort_getdatum(sort, true, datum, &is_null, nullptr);
 #endif
 }
 

@@ -130,6 +130,14 @@ bool KeySet::less(uint32 a, uint32 b) const {
   return false;
 }
 
+pg::Value KeySet::array_of(size_t column) const {
+  std::vector<Datum> values(size_);
+  for (uint32 number = 0; number < size_; ++number) {
+    values[number] = (*this)[number][column];
+  }
+  return pg::Value::array(types_[column].type(), values);
+}
+
 std::vector<uint32> KeySet::numbers() const {
   std::vector<uint32> all(size_);
   std::iota(all.begin(), all.end(), 0);

@@ -27,8 +27,9 @@ class KeySet {
   [[nodiscard]] std::span<const KeyType> types() const { return types_; }
   [[nodiscard]] bool less(uint32 a, uint32 b) const;
   [[nodiscard]] std::vector<uint32> numbers() const;  // of all keys
-  // For keys of one column.
-  [[nodiscard]] std::string text(uint32 number) const { return types_.front().text((*this)[number][0]); }
+  [[nodiscard]] std::string text(uint32 number) const { return key_text(types_, (*this)[number]); }
+  // One column of all keys, as an array.
+  [[nodiscard]] pg::Value array_of(size_t column) const;
 
  private:
   [[nodiscard]] uint64 hash_of(Key key) const;

@@ -1,5 +1,6 @@
 #include "rows/key_type.hpp"
 
+#include <cmath>
 #include <limits>
 
 namespace lu::rows {
@@ -26,6 +27,29 @@ Datum cast(Datum value, Oid from, Oid to) noexcept {
   Oid parameter = InvalidOid;
   getTypeInputInfo(to, &function, &parameter);
   return OidInputFunctionCall(function, text, parameter, -1);
+}
+
+// Whether a cast to a narrower type of number would not overflow.
+bool is_in_range(Datum value, Oid from, Oid to) noexcept {
+  const bool is_float = from == FLOAT4OID || from == FLOAT8OID;
+  if (from == FLOAT8OID && to == FLOAT4OID) {
+    const double size = std::fabs(DatumGetFloat8(value));
+    return !std::isfinite(size) || size == 0 ||
+           (size <= std::numeric_limits<float>::max() && size >= std::numeric_limits<float>::denorm_min());
+  }
+  if (!is_integer(to) || (!is_float && from != NUMERICOID)) {
+    return true;
+  }
+  const int64 largest = to == INT8OID ? PG_INT64_MAX : to == INT4OID ? PG_INT32_MAX : PG_INT16_MAX;
+  if (is_float) {
+    const double number = std::rint(from == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value));
+    const auto smallest = static_cast<double>(-largest - 1);
+    return number >= smallest && number < -smallest;
+  }
+  const auto compare_with = [&](int64 bound) {
+    return DatumGetInt32(DirectFunctionCall2(numeric_cmp, value, NumericGetDatum(int64_to_numeric(bound))));
+  };
+  return compare_with(largest) <= 0 && compare_with(-largest - 1) >= 0;
 }
 
 std::string shortened(std::string text) {
@@ -117,6 +141,9 @@ std::optional<Datum> convert_exactly(Datum value, Oid from, Oid to) {
   const pg::PortableValues portable;
   Datum converted = 0;
   const bool is_exact = pg::call([&]() noexcept {
+    if (!is_in_range(value, from, to)) {
+      return false;
+    }
     converted = cast(value, from, to);
     if (TypeCategory(from) == TYPCATEGORY_STRING) {
       return true;  // text is only a spelling: '042' means 42
@@ -131,7 +158,7 @@ std::optional<Datum> convert_exactly(Datum value, Oid from, Oid to) {
 KeyReader::KeyReader(const Columns& from, const Columns& to) : key_(from.size()) {
   parts_.reserve(from.size());
   for (size_t i = 0; i < from.size(); ++i) {
-    parts_.push_back({from[i]->position, from[i]->base_type, to[i]->base_type});
+    parts_.push_back({from[i]->position, from[i]->base_type, to[i]->base_type, to[i]->is_unpadded});
     converts_ = converts_ || from[i]->base_type != to[i]->base_type;
   }
 }
@@ -145,12 +172,24 @@ KeyReader::KeyReader(std::span<const KeyType> from, const Columns& to) : KeyRead
 Key KeyReader::convert(Key key) {
   for (size_t i = 0; i < parts_.size(); ++i) {
     const std::optional<Datum> converted = convert_exactly(key[i], parts_[i].from, parts_[i].to);
-    if (!converted) {
+    if (!converted || (parts_[i].is_unpadded && parts_[i].from != parts_[i].to &&
+                       pg::Value(parts_[i].from, key[i]).text().ends_with(' '))) {
       return nullptr;
     }
     key_[i] = *converted;
   }
   return key_.data();
+}
+
+std::string key_text(std::span<const KeyType> types, Key key) {
+  if (types.size() == 1) {
+    return types[0].text(key[0]);
+  }
+  Names parts;
+  for (size_t part = 0; part < types.size(); ++part) {
+    parts.push_back(types[part].text(key[part]));
+  }
+  return row_literal(parts);
 }
 
 std::string describe_key(const Columns& columns, Key key) {

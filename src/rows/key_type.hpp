@@ -72,11 +72,15 @@ class KeyReader {
     int position;
     Oid from;
     Oid to;
+    bool is_unpadded;
   };
   std::vector<Part> parts_;
   std::vector<Datum> key_;
   bool converts_ = false;
 };
+
+// The value of a key of one column, and otherwise a row literal.
+std::string key_text(std::span<const KeyType> types, Key key);
 
 // `(a, b)=(1, 2)`, for messages.
 std::string describe_key(const Columns& columns, Key key);

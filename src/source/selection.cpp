@@ -23,6 +23,16 @@ std::string names_large_object_sql(const Selection& selection, const Column* col
 
 std::string Selection::relation_sql() const { return reads_children() ? from->from_sql : cat("ONLY ", from->from_sql); }
 
+std::string Selection::column_sql(const Column* column) const {
+  std::string sql = sql_name(map->target->name, column->name);
+  if (!column->is_recast) {
+    return sql;
+  }
+  const bool is_bytewise = column->collation == C_COLLATION_OID && source_column(column).collation != InvalidOid;
+  return cat("(", sql, column->type_sql.empty() ? "" : "::", column->type_sql,
+             is_bytewise ? R"( COLLATE pg_catalog."C"))" : ")");
+}
+
 bool Selection::is_indexed() const {
   return from->is_table &&
          std::ranges::any_of(link, [&](const Column* column) { return source_column(column).indexed; });
@@ -71,11 +81,11 @@ Statement select_summary(const Selection& selection, const Names& values) {
 }
 
 Statement select_first_keys(const Selection& selection, int64 limit, std::optional<int64> seed) {
-  const std::string column = selection.column_sql(selection.link.front());
-  Statement statement = select_where(selection, cat(column, " IS NOT NULL"));
+  const std::string columns = join(selection.link, ", ", std::bind_front(&Selection::column_sql, &selection));
+  Statement statement = select_where(selection, cat("(", columns, ") IS NOT NULL"));
   const std::string order =
-      seed ? cat("pg_catalog.hashtextextended(pg_catalog.concat(", column, "), '", *seed, "')") : column;
-  statement.sql += cat(" GROUP BY ", column, " ORDER BY ", order, " LIMIT ", limit);
+      seed ? cat("pg_catalog.hashtextextended(pg_catalog.concat(", columns, "), '", *seed, "')") : columns;
+  statement.sql += cat(" GROUP BY ", columns, " ORDER BY ", order, " LIMIT ", limit);
   return statement;
 }
 

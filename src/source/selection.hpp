@@ -17,8 +17,10 @@ struct Selection {
     return !(map->target->inherited && from->is_table && !from->partitioned);
   }
   // These take a column of the target.
-  [[nodiscard]] const Column& source_column(const Column* column) const { return *from->find(column->name); }
-  [[nodiscard]] std::string column_sql(const Column* column) const { return sql_name(map->target->name, column->name); }
+  [[nodiscard]] const Column& source_column(const Column* column) const {
+    return column->is_recast && !column->type_sql.empty() ? *column : *from->find(column->name);
+  }
+  [[nodiscard]] std::string column_sql(const Column* column) const;
   [[nodiscard]] bool is_indexed() const;
 
   std::shared_ptr<const TableDef> from;
@@ -36,7 +38,7 @@ std::string from_where(const Selection& selection, const std::string& condition)
 Statement select_where(const Selection& selection, const std::string& condition);
 // One row of text values, which are aggregates over the whole selection.
 Statement select_summary(const Selection& selection, const Names& values);
-// The lowest values of the one link column, which is all that is read. With a seed, values that it picks at random.
+// The lowest keys of the link's columns, which are all that is read. With a seed, keys that it picks at random.
 Statement select_first_keys(const Selection& selection, int64 limit, std::optional<int64> seed);
 
 // The parts of statements that take keys.

@@ -40,7 +40,9 @@ class Attempt {
         owned_rows_(model, store_, plan.duties),
         fetcher_(
             model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace),
-        keys_seen_(plan.steps.size()) {}
+        keys_seen_(plan.steps.size()) {
+    store_.tolerate(plan.tolerated);
+  }
 
   Synced run() {
     pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
@@ -234,7 +236,7 @@ class Attempt {
 
 Error missing_ids_error(const unit::Model& model, const Names& ids) {
   return Error(sqlstate::no_data_found, cat("the source of unit ", in_quotes(model.unit.name), " has no row with ",
-                                            model.id->name, " ", short_list(ids)))
+                                            model.id_label(), " ", short_list(ids)))
       .with_hint("Check the id. For one that has gone, use on_missing => 'skip' or 'delete'.");
 }
 

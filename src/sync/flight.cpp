@@ -11,8 +11,12 @@ bool is_on(const ReadPlan& plan, const Step& step, size_t source) {
   return step.source == source && step.selection && plan.sources[source].can.pipelines;
 }
 
-Oid id_type(const Step& root) {
-  return root.selection ? root.selection->source_column(root.link.columns.front()).base_type : InvalidOid;
+std::vector<Oid> id_type(const Step& root) {
+  std::vector<Oid> types;
+  for (const Column* column : root.link.columns) {
+    types.push_back(root.selection ? root.selection->source_column(column).base_type : InvalidOid);
+  }
+  return types;
 }
 
 std::vector<plan::FlightStep> flight_steps(const ReadPlan& plan, const Step& first) {
@@ -50,7 +54,7 @@ bool is_linked_by_id(const ReadPlan& plan, const std::vector<plan::Leg>& legs, c
   const Step& parent = plan.steps[legs[leg.feeders.front()].step];
   return leg.feeders.size() == 1 && parent.takes_ids && step.link.parent_columns == parent.link.columns &&
          id_type(step) == id_type(parent) &&
-         step.link.columns.front()->base_type == parent.link.columns.front()->base_type &&
+         std::ranges::equal(step.link.columns, parent.link.columns, {}, &Column::base_type, &Column::base_type) &&
          std::ranges::count_if(plan.steps, &Step::takes_ids) == 1;
 }
 

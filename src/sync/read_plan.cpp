@@ -43,16 +43,17 @@ source::TableDefs describe_sources(const unit::Model& model, const std::vector<u
 
 std::string column_list(const Columns& columns) { return join(names_of(columns), ", ", in_quotes); }
 
-// A link compares for equality, by its own columns' collation. So it is refused if its foreign key joins more rows.
-void check_comparison(const unit::Link& link, const std::string& label) {
-  if (link.period_key != nullptr) {
+// A source is asked for equal values, under its columns' own collations or bytewise. So a link is refused if its
+// foreign key joins more rows.
+void check_comparison(const unit::Link& link, const TableDef& table, const std::string& label) {
+  if (const ForeignKey* const key = link.unfollowable_key) {
     throw Error(sqlstate::not_supported,
-                cat(label, " cannot follow foreign key ", in_quotes(link.period_key->name), ", which has a PERIOD"))
+                cat(label, " cannot follow foreign key ", in_quotes(key->name), ", ", key->obstacle()))
         .with_hint("Drop the population, or drop the key for the copy and link the population by the other columns.");
   }
-  for (size_t i = 0; link.follows_key && i < link.columns.size(); ++i) {
-    const Oid collation = link.parent_columns[i]->collation;
-    if (collation != InvalidOid && collation != link.columns[i]->collation &&
+  for (size_t i = 0; i < link.columns.size(); ++i) {
+    const Oid collation = link.columns[i]->collation;
+    if (collation != table.find(link.columns[i]->name)->collation &&
         !pg::call(get_collation_isdeterministic, collation)) {
       throw Error(sqlstate::datatype_mismatch,
                   cat(label, " is linked by column ", in_quotes(link.columns[i]->name),
@@ -147,7 +148,8 @@ class Planner {
     const Population& population = *link.population;
     const TableDef& table = model_.tables[link.table];
     unit::check_shape(model_.unit, population, table, *from);
-    check_comparison(link, supplier.label);
+    check_comparison(link, table, supplier.label);
+    plan_.tolerated.add(table, *from);
     const std::string source = unit::source_name(model_.unit, population);
     auto& [origin, first] = origins_[{link.table, source, from->from_sql}];
     if (first.map == nullptr) {
@@ -243,7 +245,7 @@ class Planner {
     };
     const TableDef& target = model_.tables[table];
     for (const Names& names : target.keys) {
-      Columns key = target.find_all(names);
+      Columns key = target.key_columns(names);
       if (std::ranges::none_of(steps_into_[table], [&](size_t step) { return lacks(step, key); })) {
         return key;
       }

@@ -3,6 +3,7 @@
 
 #include "rows/staged_table.hpp"
 #include "unit/model.hpp"
+#include "write/tolerated.hpp"
 
 namespace lu::sync {
 
@@ -50,6 +51,7 @@ struct ReadPlan {
   std::vector<std::vector<size_t>> by_key_steps;  // by table
   std::vector<bool> is_revised;                   // by table: one version of a row may change or remove another
   bool revises = false;                           // any table is
+  write::Tolerated tolerated;
   std::vector<FlightLeg> flight;
   bool flight_is_whole = false;  // it seldom leaves anything to read, and is cheap to repeat
 };

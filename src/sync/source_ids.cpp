@@ -3,6 +3,7 @@
 
 #include "pg/user_sql.hpp"
 #include "pool/readers.hpp"
+#include "sync/id_sorter.hpp"
 #include "sync/read_plan.hpp"
 
 namespace lu::sync {
@@ -39,54 +40,11 @@ void read_ids(unit::Model& model, const std::string& condition, int64 limit, std
     }
     source::Access access = plan->sources[step.source].access;
     access.search_path = model.unit.search_path;
+    rows::KeyReader id_of(model.id_columns());
     pool::read_rows(source, std::move(access), select_first_keys(selection, limit, seed), *selection.map,
-                    [&](rows::Row row) { ids.insert(&row.values[model.id->position]); });
+                    [&](rows::Row row) { ids.insert(id_of.read(row)); });
   }
 }
-
-// Sorts the ids that a source sends, on disk when they outgrow work_mem.
-class IdSorter : NonCopyable {
- public:
-  explicit IdSorter(const Column& id)
-      : id_(id), sort_(pg::call([&]() noexcept {
-          return tuplesort_begin_datum(id.base_type, lookup_type_cache(id.base_type, TYPECACHE_LT_OPR)->lt_opr,
-                                       id.collation, false, work_mem, nullptr, TUPLESORT_NONE);
-        })) {}
-  ~IdSorter() {
-    pg::release([&]() noexcept { tuplesort_end(sort_); });
-  }
-
-  void add(rows::Row row) {
-    if (!row.nulls[id_.position]) {
-      pg::call([&]() noexcept {
-        // Rows may arrive in a subtransaction, which the sort's file must outlive.
-        ResourceOwner current = std::exchange(CurrentResourceOwner, owner_);
-        tuplesort_putdatum(sort_, row.values[id_.position], false);
-        CurrentResourceOwner = current;
-      });
-    }
-  }
-
-  void list(const std::function<void(std::string)>& add) {
-    pg::call(tuplesort_performsort, sort_);
-    const rows::KeyType type(id_);
-    pg::Memory last_memory;
-    std::optional<Datum> last;
-    rows::RowMemory memory;
-    for (Datum id = 0; pg::call(pg::compat::next_sorted_datum, sort_, &id); memory.next_row()) {
-      if (!last || !type.equal(*last, id)) {
-        add(type.text(id));
-        last_memory.reset();
-        last = type.copy(id, last_memory.get());
-      }
-    }
-  }
-
- private:
-  const Column& id_;
-  Tuplesortstate* sort_;
-  ResourceOwner owner_ = CurrentResourceOwner;
-};
 
 std::shared_ptr<const source::Source> root_source(const unit::Model& model) {
   const size_t root = model.first_root_link();
@@ -94,7 +52,19 @@ std::shared_ptr<const source::Source> root_source(const unit::Model& model) {
                                               : unit::source_name(model.unit, *model.links[root].population));
 }
 
-// The ids are in the query's only column, or else in the one that is named like the id column.
+// What a query fills that gives composite ids as one column.
+const TableDef& literals() {
+  static const TableDef table = [] {
+    TableDef made;
+    made.name = made.label = "ids";
+    made.width = 1;
+    made.columns.push_back({.name = "id", .type = TEXTOID, .base_type = TEXTOID, .collation = C_COLLATION_OID});
+    return made;
+  }();
+  return table;
+}
+
+// The ids are in the columns that are named like the id columns, or else in all of the query's, in their order.
 source::Selection id_selection(const unit::Model& model, const source::Source& source, const std::string& query) {
   const std::string context = cat("the id_query for unit ", in_quotes(model.unit.name));
   const auto describe = [&](const std::string& sql) {
@@ -102,15 +72,22 @@ source::Selection id_selection(const unit::Model& model, const source::Source& s
     return source.describe({&origin, 1}, model.unit.search_path, false).front();
   };
   std::shared_ptr<const TableDef> from = describe(query);
-  const auto named = std::ranges::count(from->columns, model.id->name, &Column::name);
-  if (named != 1 && from->columns.size() != 1) {
+  const Names& id = model.unit.id_columns;
+  const bool has_literals = id.size() > 1 && from->columns.size() == 1;
+  const bool is_named = std::ranges::all_of(
+      id, [&](const std::string& name) { return std::ranges::count(from->columns, name, &Column::name) == 1; });
+  if (!is_named && !has_literals && from->columns.size() != id.size()) {
     throw Error(sqlstate::invalid_parameter, cat(context, " returns ", from->columns.size(), " columns"))
-        .with_hint(cat("Select only the ids, or name their column ", in_quotes(model.id->name), "."));
+        .with_hint(cat("Select only the ids, or name their ", id.size() == 1 ? "column " : "columns ",
+                       join(id, ", ", in_quotes), "."));
   }
-  if (named != 1) {
-    from = describe(cat("SELECT * FROM ", pg::parenthesized(query), " AS ids(", sql_name(model.id->name), ")"));
+  const TableDef& target = has_literals ? literals() : model.tables[model.root];
+  const Columns columns = has_literals ? target.all_columns() : model.id_columns();
+  if (!is_named) {
+    from = describe(cat("SELECT * FROM ", pg::parenthesized(query), " AS ids(",
+                        join(columns, ", ", [](const Column* column) { return sql_name(column->name); }), ")"));
   }
-  return source.select(from, model.tables[model.root], {.only = model.id_columns()}, context);
+  return source.select(from, target, {.only = columns}, context);
 }
 
 }  // namespace
@@ -147,9 +124,14 @@ void list_query_ids(const unit::Model& model, const std::string& checked_query,
     access.reads_unlocked_tables = true;
     access.search_path = model.unit.search_path;
     access.allow_row_security = model.unit.allow_row_security;
-    IdSorter sorter(*model.id);
-    pool::read_rows(source, std::move(access), select_where(selection, "true"), *selection.map,
-                    [&](rows::Row row) { sorter.add(row); });
+    IdSorter sorter(model.id_columns());
+    const bool has_literals = selection.map->target == &literals();
+    rows::KeyReader id_of(has_literals ? literals().all_columns() : model.id_columns());
+    pool::read_rows(source, std::move(access), select_where(selection, "true"), *selection.map, [&](rows::Row row) {
+      if (const rows::Key id = id_of.read(row); id != nullptr) {
+        sorter.add(has_literals ? unit::parse_id(model, pg::Value(TEXTOID, id[0]).text()).data() : id);
+      }
+    });
     sorter.list(add);
   });
 }

@@ -54,9 +54,9 @@ Oid common_type(const unit::Model& model, const Column* own, Oid theirs, bool is
     return pg::call(get_typlen, own->base_type) > pg::call(get_typlen, theirs) ? own->base_type : theirs;
   }
   // Ids keep their type, so that they stay distinct. A key keeps its operators, but an enum is equal by its labels.
-  const bool keeps_own =
-      own != nullptr && is_key &&
-      (own->base_type == model.id->base_type || (!is_built_in && !pg::call(type_is_enum, own->base_type)));
+  const bool keeps_own = own != nullptr && is_key &&
+                         (std::ranges::count(model.id_columns(), own->base_type, &Column::base_type) > 0 ||
+                          (!is_built_in && !pg::call(type_is_enum, own->base_type)));
   return keeps_own ? own->base_type : is_built_in ? theirs : TEXTOID;
 }
 

@@ -29,15 +29,15 @@ Names matching(const unit::Model& model, const Names& ids, const std::string& co
   }
   const TableDef& root = model.tables[model.root];
   const rows::KeySet candidates = unit::id_set(model, ids);
-  const std::string id = sql_name(model.id->name);
+  const std::string id = join(model.unit.id_columns, ", ", [](const std::string& name) { return sql_name(name); });
   rows::KeySet found(model.id_columns());
   for (const pg::Row& row :
        pg::query(cat("SELECT ", id, " FROM ", root.inherited ? "ONLY " : "", sql_name(root.schema, root.name),
-                     " WHERE ", id, " IN (SELECT pg_catalog.unnest($1)) AND ", pg::parenthesized(condition)),
-                 {pg::Value::array(model.id->base_type, {candidates[0], candidates.size()})},
-                 pg::HeldSnapshot::of_statement().get())) {
-    const Datum value = row[0].datum();
-    found.insert(&value);
+                     " WHERE (", id, ") IN (", unit::select_ids_sql(model), ") AND ", pg::parenthesized(condition)),
+                 unit::id_arrays(candidates), pg::HeldSnapshot::of_statement().get())) {
+    std::vector<Datum> key;
+    std::ranges::transform(row, std::back_inserter(key), &pg::Value::datum);
+    found.insert(key.data());
   }
   return unit::id_texts(found);
 }
@@ -107,10 +107,12 @@ Names choose_ids(unit::Model& model, const Request& request, const Placements* p
 }
 
 Names spelled_as_placed(const unit::Model& model, Names ids, const Placements& placements) {
-  const Column& id = *model.id;
-  const bool is_plain_text =
-      (id.base_type == TEXTOID || id.base_type == VARCHAROID) && pg::call(get_collation_isdeterministic, id.collation);
-  if (rows::is_integer(id.base_type) || id.base_type == UUIDOID || is_plain_text) {
+  const auto has_one_spelling = [](const Column* id) {
+    return rows::is_integer(id->base_type) || id->base_type == UUIDOID ||
+           ((id->base_type == TEXTOID || id->base_type == VARCHAROID) &&
+            pg::call(get_collation_isdeterministic, id->collation));
+  };
+  if (std::ranges::all_of(model.id_columns(), has_one_spelling)) {
     return ids;
   }
   const rows::KeySet placed = unit::id_set(model, placements.all_ids());
@@ -128,8 +130,7 @@ Names ids_on_source(unit::Model& model, const Names& ids) {
   if (ids.empty()) {
     return {};
   }
-  const std::string condition = cat(sql_name(model.id->name), " IN (", join(ids, ", ", sql_literal), ")");
-  return canonical(model, sync::source_ids(model, condition, std::nullopt));
+  return canonical(model, sync::source_ids(model, unit::has_id_sql(model, ids), std::nullopt));
 }
 
 }  // namespace lu::testdata

@@ -41,7 +41,7 @@ plan::Copy copy_of(const unit::Instance& instance, bool is_due) {
 }  // namespace
 
 std::string not_on_source(const unit::Model& model) {
-  return cat("the source has no row with this ", model.id->name, " for table ", model.tables[model.root].label);
+  return cat("the source has no row with this ", model.id_label(), " for table ", model.tables[model.root].label);
 }
 
 std::set<std::string> repopulate(unit::Model& model, const plan::TaskShape& task, std::span<Result* const> entities) {

@@ -48,7 +48,9 @@ Word load(const char* data) {
   return word;
 }
 
-bool is_among(const Columns& columns, const Column& column) { return std::ranges::count(columns, &column) > 0; }
+bool is_among(const Columns& columns, const Column& column) {
+  return std::ranges::any_of(columns, std::bind_front(&Column::is, &column));
+}
 
 }  // namespace
 
@@ -86,8 +88,9 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
 }
 
 bool ColumnMap::reads(const Columns& columns) const {
-  return std::ranges::all_of(
-      columns, [&](const Column* column) { return std::ranges::count(items, column, &Item::column) > 0; });
+  return std::ranges::all_of(columns, [&](const Column* column) {
+    return std::ranges::any_of(items, std::bind_front(&Column::is, column), &Item::column);
+  });
 }
 
 struct RowMapper::Converter {

@@ -14,10 +14,11 @@ const Freshness& freshness_of(const Model& model, const Link& link) {
 bool decides_to_run(const Model& model, const Link& link, rows::Key id, std::optional<TimestampTz> last_sync) {
   const std::string context = cat("decision function of ", population_label(model.unit, *link.population));
   const pg::ErrorContext in_context(context);
-  const std::vector<pg::Row> rows = pg::query(
-      cat("SELECT ", freshness_of(model, link).decision, "($1, $2, $3, $4) IS NOT FALSE"),
-      {Value::of(model.unit.name), Value::of(link.population->name), Value::of(rows::KeyType(*model.id).text(id[0])),
-       Value(TIMESTAMPTZOID, TimestampTzGetDatum(last_sync.value_or(0)), !last_sync)});
+  const std::vector<pg::Row> rows =
+      pg::query(cat("SELECT ", freshness_of(model, link).decision, "($1, $2, $3, $4) IS NOT FALSE"),
+                {Value::of(model.unit.name), Value::of(link.population->name),
+                 Value::of(rows::key_text(rows::KeySet(model.id_columns()).types(), id)),
+                 Value(TIMESTAMPTZOID, TimestampTzGetDatum(last_sync.value_or(0)), !last_sync)});
   return rows.at(0).at(0).boolean();
 }
 

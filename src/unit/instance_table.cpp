@@ -36,26 +36,48 @@ void check_layout(Relation table) {
 
 }  // namespace
 
-Oid create_instance_table(const Unit& unit, const Column& id_column) {
-  const catalog::AsExtensionOwner as_owner;
-  const Oid table =
-      catalog::create_private_table(unit, "instances", cat("(id ", type_sql(id_column), collation_sql(id_column), R"(,
-      stored boolean, synced_at timestamptz, revision bigint, lagging integer[], lagging_since timestamptz[],
-      PRIMARY KEY (id, stored)) USING heap WITH (fillfactor = 70))"));
+Names stored_id_names(size_t parts) {
+  Names names{"id"};
+  while (names.size() < parts) {
+    names.push_back(cat("id_", names.size() + 1));
+  }
+  return names;
+}
+
+Oid create_instance_table(const Unit& unit, const Columns& id_columns) {
+  const catalog::AsExtensionOwner as_owner;  // under whose search path a collation is named with its schema
+  const Names names = stored_id_names(id_columns.size());
+  Names columns;
+  for (size_t part = 0; part < names.size(); ++part) {
+    columns.push_back(cat(names[part], " ", type_sql(*id_columns[part]), collation_sql(*id_columns[part])));
+  }
+  columns.insert(
+      columns.begin() + instance_stored,
+      "stored boolean, synced_at timestamptz, revision bigint, lagging integer[], lagging_since timestamptz[]");
+  const Oid table = catalog::create_private_table(
+      unit, "instances",
+      cat("(", join(columns), ", PRIMARY KEY (", join(names), ", stored)) USING heap WITH (fillfactor = 70)"));
   catalog::tie_to_extension(table);
   return table;
 }
 
-void retype_instance_table(const Unit& unit, const Column& id_column) {
+void retype_instance_table(const Unit& unit, const Columns& id_columns) {
   // The casts may be the user's own.
   const pg::RunAs as_owner(unit.owner, "pg_catalog, pg_temp");
   const std::string line = cat("converting the stored ids of unit ", in_quotes(unit.name),
                                " to the id column's new type; if they no longer apply, create the unit again");
   const pg::ErrorContext context(line);
-  const Oid old_type = pg::call(get_atttype, unit.instance_table, AttrNumber{instance_id + 1});
-  const bool has_cast = pg::call(can_coerce_type, 1, &old_type, &id_column.base_type, COERCION_EXPLICIT);
-  pg::query(cat("ALTER TABLE ", catalog::table_label(unit.instance_table), " ALTER id TYPE ", type_sql(id_column),
-                collation_sql(id_column), " USING id", has_cast ? "::" : "::text::", type_sql(id_column)));
+  Names changes;
+  for (const std::string& name : stored_id_names(id_columns.size())) {
+    const Column& column = *id_columns[changes.size()];
+    const Oid old_type =
+        pg::call(get_atttype, unit.instance_table, pg::call(get_attnum, unit.instance_table, name.c_str()));
+    const bool has_cast =
+        old_type == InvalidOid || pg::call(can_coerce_type, 1, &old_type, &column.base_type, COERCION_EXPLICIT);
+    changes.push_back(cat("ALTER ", name, " TYPE ", type_sql(column), collation_sql(column), " USING ", name,
+                          has_cast ? "::" : "::text::", type_sql(column)));
+  }
+  pg::query(cat("ALTER TABLE ", catalog::table_label(unit.instance_table), " ", join(changes)));
 }
 
 void drop_instance_table(const Unit& unit) {
@@ -84,7 +106,14 @@ void scan_stored_instances(Oid table, const std::function<void(const pg::Row&)>&
     if (value(instance_stored).boolean()) {
       row_memory.reset();
       const pg::UseMemory use(row_memory);
-      receive({Value::of(value(instance_id).text()), value(instance_synced_at), value(instance_revision)});
+      Names id{value(instance_id).text()};
+      for (int position = instance_lagging_since + 1; position < slot->tts_tupleDescriptor->natts; ++position) {
+        if (!slot->tts_isnull[position]) {
+          id.push_back(value(position).text());
+        }
+      }
+      receive({Value::of(id.size() == 1 ? id.front() : row_literal(id)), value(instance_synced_at),
+               value(instance_revision)});
     }
   }
   pg::call(table_endscan, scan);

@@ -12,18 +12,17 @@ constexpr size_t column_count = instance_lagging_since + 1;
 
 std::string table_sql(const Model& model) { return sql_name(model.instance_table.schema, model.instance_table.name); }
 
-pg::Value id_array(const Model& model, const rows::KeySet& ids) {
-  return pg::Value::array(model.id->base_type, {ids[0], ids.size()});
-}
+std::string id_list(const Model& model) { return join(stored_id_names(model.id_columns().size())); }
 
 // The owner could have altered it, and it is read and written by position.
 const TableDef& checked_table(const Model& model) {
   constexpr std::array<Oid, column_count - 1> types{BOOLOID, TIMESTAMPTZOID, INT8OID, INT4ARRAYOID,
                                                     TIMESTAMPTZARRAYOID};
   const std::vector<Column>& columns = model.instance_table.columns;
-  if (columns.size() != column_count || columns.back().position != column_count - 1 ||
+  const size_t width = column_count + model.id_columns().size() - 1;
+  if (columns.size() != width || std::cmp_not_equal(columns.back().position + 1, width) ||
       model.instance_table.partitioned ||
-      !std::ranges::equal(std::span(columns).subspan(1), types, {}, &Column::type)) {
+      !std::ranges::equal(std::span(columns).subspan(1, types.size()), types, {}, &Column::type)) {
     throw Error(sqlstate::wrong_state, cat("table ", model.instance_table.label, ", which lists the instances of unit ",
                                            in_quotes(model.unit.name), ", has been altered"))
         .with_hint("Drop the unit and create it again. Its rows stay.");
@@ -69,9 +68,8 @@ void set_lagging(const Model& model, const Instance& instance, const std::vector
 }
 
 std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const rows::KeySet& ids) {
-  const Columns id{&model.instance_table.columns[instance_id]};
   std::vector<Instance> instances(ids.size());
-  reader.scan_some(id, ids, ids.numbers(),
+  reader.scan_some(stored_id_columns(model), ids, ids.numbers(),
                    [&](rows::Place place, Row row, uint32 key) { read_row(place, row, instances[key]); });
   return instances;
 }
@@ -97,6 +95,12 @@ void check_id_count(const Model& model, int64 count) {
   }
 }
 
+Columns stored_id_columns(const Model& model) {
+  Columns columns = checked_table(model).all_columns();
+  columns.erase(columns.begin() + instance_stored, columns.begin() + column_count);
+  return columns;
+}
+
 std::optional<TimestampTz> Instance::last_sync(const Population& population) const {
   const auto late = std::ranges::find(lagging, population.id, &std::pair<int, TimestampTz>::first);
   const TimestampTz time = late == lagging.end() ? synced_at : late->second;
@@ -112,10 +116,11 @@ std::vector<Instance> lock_instances(Model& model, const rows::KeySet& ids) {
   }
   if (model.lock_instances == nullptr) {
     model.lock_instances = std::make_unique<pg::KeptStatement>(
-        cat("INSERT INTO ", table_sql(model), " (id, stored) SELECT pg_catalog.unnest($1), true ORDER BY 1 ",
-            "ON CONFLICT (id, stored) DO UPDATE SET revision = NULL WHERE false"));
+        cat("INSERT INTO ", table_sql(model), " (", id_list(model), ", stored) SELECT *, true FROM (",
+            select_ids_sql(model), ") given(", id_list(model), ") ORDER BY ", id_list(model), " ON CONFLICT (",
+            id_list(model), ", stored) DO UPDATE SET revision = NULL WHERE false"));
   }
-  model.lock_instances->run({id_array(model, ids)});
+  model.lock_instances->run(id_arrays(ids));
   return read_instances(model, ids, pg::HeldSnapshot::of_statement().get());
 }
 
@@ -129,9 +134,10 @@ rows::KeySet read_stored_ids(const Model& model) {
   const write::LocalTable table(checked_table(model));
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
   rows::KeySet ids(model.id_columns());
+  rows::KeyReader id_of(stored_id_columns(model), model.id_columns());
   write::RowReader(table, snapshot.get()).scan_all([&](rows::Place, Row row, uint32) {
-    if (!row.nulls[instance_id] && !row.nulls[instance_synced_at]) {
-      ids.insert(&row.values[instance_id]);
+    if (!row.nulls[instance_synced_at]) {
+      ids.insert(id_of.read(row));
       check_id_count(model, ids.size());
     }
   });
@@ -148,9 +154,10 @@ void record_instances(const Model& model, const rows::KeySet& ids, const std::ve
     memory.next_row();
     const Instance& instance = instances[id];
     if (endings[id] == Ending::synced) {
-      std::array<Datum, column_count> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
-                                             Int64GetDatum(model.unit.revision)};
-      std::array<bool, column_count> nulls{};
+      std::array<Datum, column_count + INDEX_MAX_KEYS> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
+                                                              Int64GetDatum(model.unit.revision)};
+      std::array<bool, values.size()> nulls{};
+      std::copy_n(ids[id] + 1, ids.types().size() - 1, values.begin() + column_count);
       set_lagging(model, instance, duties, values.data(), nulls.data());
       writer.leaf(0).update(instance.place.tid, writer.slot_of({values.data(), nulls.data()}));
     } else if (endings[id] == Ending::deleted || !instance.is_stored) {
@@ -160,57 +167,22 @@ void record_instances(const Model& model, const rows::KeySet& ids, const std::ve
 }
 
 void record_generated(const Model& model, const rows::KeySet& ids) {
-  pg::query(cat("INSERT INTO ", table_sql(model), " SELECT pg_catalog.unnest($1), true, 'infinity', $2"),
-            {id_array(model, ids), pg::Value::of(model.unit.revision)});
+  pg::query(cat("INSERT INTO ", table_sql(model), " (", id_list(model), ", stored, synced_at, revision) ",
+                select_ids_sql(model), ", true, 'infinity', ", model.unit.revision),
+            id_arrays(ids));
 }
 
 void mark_written_roots(const Model& model, const rows::KeySet& written, const rows::KeySet& deleted) {
   if (!deleted.empty()) {
-    pg::query(cat("DELETE FROM ", table_sql(model), " WHERE NOT stored AND id IN (SELECT pg_catalog.unnest($1))"),
-              {id_array(model, deleted)});
+    pg::query(cat("DELETE FROM ", table_sql(model), " WHERE NOT stored AND (", id_list(model), ") IN (",
+                  select_ids_sql(model), ")"),
+              id_arrays(deleted));
   }
   if (!written.empty()) {
-    pg::query(cat("INSERT INTO ", table_sql(model),
-                  " (id, stored) SELECT pg_catalog.unnest($1), false ON CONFLICT DO NOTHING"),
-              {id_array(model, written)});
+    pg::query(cat("INSERT INTO ", table_sql(model), " (", id_list(model), ", stored) ", select_ids_sql(model),
+                  ", false ON CONFLICT DO NOTHING"),
+              id_arrays(written));
   }
-}
-
-Names id_texts(const rows::KeySet& ids) {
-  pg::LocalSettings settings;
-  settings.set("timezone", "UTC");
-  const pg::PortableValues portable;
-  Names texts;
-  for (uint32 id = 0; id < ids.size(); ++id) {
-    pg::check_for_interrupts();
-    texts.push_back(ids.text(id));
-  }
-  return texts;
-}
-
-Names sorted_ids(const rows::KeySet& ids, int64 limit) {
-  std::vector<uint32> order = ids.numbers();
-  std::ranges::stable_sort(order, [&](uint32 a, uint32 b) { return ids.less(a, b); });
-  order.resize(std::min<int64>(ids.size(), limit));
-  Names items;
-  for (const uint32 id : order) {
-    pg::check_for_interrupts();
-    items.push_back(ids.text(id));
-  }
-  return items;
-}
-
-rows::KeySet id_set(const Model& model, std::span<const std::string> texts, std::vector<uint32>* numbers) {
-  const pg::PortableValues portable;
-  rows::KeySet ids(model.id_columns());
-  for (const std::string& text : texts) {
-    const Datum id = pg::Value::parse(model.id->base_type, text).datum();
-    const uint32 number = ids.insert(&id).first;
-    if (numbers != nullptr) {
-      numbers->push_back(number);
-    }
-  }
-  return ids;
 }
 
 }  // namespace lu::unit

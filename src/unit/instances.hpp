@@ -8,7 +8,7 @@ namespace lu::unit {
 
 // In instance_table.cpp.
 
-// Its columns, by position.
+// Its columns, by position. The further parts of a composite id come last, as id_2 and so on.
 enum InstanceColumn : int {
   instance_id,            // of the root's id type and collation
   instance_stored,        // false marks a root row that a sync wrote only as a referenced row
@@ -18,11 +18,14 @@ enum InstanceColumn : int {
   instance_lagging_since  // timestamptz[]: when each of them last ran, or -infinity
 };
 
-// Makes it in schema lu, with the primary key (id, stored). It goes with the extension.
-Oid create_instance_table(const Unit& unit, const Column& id_column);
+// Makes it in schema lu, with the primary key (id, ..., stored). It goes with the extension.
+Oid create_instance_table(const Unit& unit, const Columns& id_columns);
 
-// Follows a change of the id column's type or collation.
-void retype_instance_table(const Unit& unit, const Column& id_column);
+// The names of its columns that hold an id of so many parts.
+Names stored_id_names(size_t parts);
+
+// Follows a change of the id columns' types or collations.
+void retype_instance_table(const Unit& unit, const Columns& id_columns);
 
 void drop_instance_table(const Unit& unit);
 
@@ -34,6 +37,9 @@ void scan_stored_instances(Oid table, const std::function<void(const pg::Row&)>&
 inline constexpr uint32 max_ids_per_call = 1'000'000;
 
 void check_id_count(const Model& model, int64 count);
+
+// The instance table's columns that hold the id.
+Columns stored_id_columns(const Model& model);
 
 struct Instance {
   // When the population, as it is linked now, last ran for this instance.
@@ -67,12 +73,22 @@ void record_generated(const Model& model, const rows::KeySet& ids);
 // Notes which root rows are here because a sync wrote them, though they are no stored instance's.
 void mark_written_roots(const Model& model, const rows::KeySet& written, const rows::KeySet& deleted);
 
+// In ids.cpp.
+
 // The text that jobs and tasks keep, which does not depend on the session's settings.
 Names id_texts(const rows::KeySet& ids);
 // The lowest `limit` of them in order, as this session writes them.
 Names sorted_ids(const rows::KeySet& ids, int64 limit = INT64_MAX);
 // `numbers`, if given, gets each text's number in the set.
 rows::KeySet id_set(const Model& model, std::span<const std::string> texts, std::vector<uint32>* numbers = nullptr);
+// One datum for each id column. A composite id is a row literal.
+std::vector<Datum> parse_id(const Model& model, const std::string& text);
+
+// `SELECT` of the ids in the parameters that id_arrays() gives, which are the first.
+std::string select_ids_sql(const Model& model);
+pg::Row id_arrays(const rows::KeySet& ids);
+// A condition on the root's columns that holds for these ids.
+std::string has_id_sql(const Model& model, std::span<const std::string> texts);
 
 // In freshness.cpp.
 

@@ -56,17 +56,25 @@ void lock_and_watch(Model& model, Oid oid) {
   catalog::check_is_not_distributed(oid);
 }
 
-bool joins(const write::Reference& key, size_t child, const Columns& child_columns, size_t parent,
-           const Columns& parent_columns) {
+// If the key joins these columns, in any order, they become the key's own, which compare as it does.
+bool join_by(const write::Reference& key, size_t child, Columns& child_columns, size_t parent,
+             Columns& parent_columns) {
   if (key.child.table != child || key.parent.table != parent || key.child.columns.size() != child_columns.size()) {
     return false;
   }
+  Columns own_children;
+  Columns own_parents;
   for (size_t i = 0; i < child_columns.size(); ++i) {
-    const size_t at = std::ranges::find(key.child.columns, child_columns[i]) - key.child.columns.begin();
-    if (at == child_columns.size() || key.parent.columns[at] != parent_columns[i]) {
+    const size_t at =
+        std::ranges::find(key.child.columns, child_columns[i]->position, &Column::position) - key.child.columns.begin();
+    if (at == child_columns.size() || !key.parent.columns[at]->is(parent_columns[i])) {
       return false;
     }
+    own_children.push_back(key.child.columns[at]);
+    own_parents.push_back(key.parent.columns[at]);
   }
+  child_columns = std::move(own_children);
+  parent_columns = std::move(own_parents);
   return true;
 }
 
@@ -88,12 +96,14 @@ Link resolve_link(const Model& model, const Population& population) {
   for (const size_t table : {link.table, link.parent}) {
     for (const size_t number : model.references.leaving[table]) {
       const write::Reference& key = model.references.all[number];
-      const bool leads_up = joins(key, link.table, link.columns, link.parent, link.parent_columns);
-      const bool leads_down = joins(key, link.parent, link.parent_columns, link.table, link.columns);
+      const bool leads_up = join_by(key, link.table, link.columns, link.parent, link.parent_columns);
+      const bool leads_down = join_by(key, link.parent, link.parent_columns, link.table, link.columns);
       link.follows_key = link.follows_key || leads_up;
       link.needs_parent = link.needs_parent || (leads_up && key.child.is_whole && key.key.validated);
       link.is_required = link.is_required || leads_down;
-      link.period_key = (leads_up || leads_down) && key.key.has_period ? &key.key : link.period_key;
+      if ((leads_up || leads_down) && !key.key.obstacle().empty()) {
+        link.unfollowable_key = &key.key;
+      }
     }
   }
   return link;
@@ -130,7 +140,7 @@ void resolve(Model& model) {
   model.tables = catalog::read_tables(oids);
   model.instance_table = catalog::read_table(model.unit.instance_table);
   model.root = model.table_number(model.unit.root);
-  model.id = model.tables[model.root].find_all({model.unit.id_column}).front();
+  model.id_parts = model.tables[model.root].find_all(model.unit.id_columns);
   model.references = write::References(model.tables);
   // A key holds the column names of its other end too, which may be outside the unit.
   for (const write::Reference& reference : model.references.all) {
@@ -183,8 +193,9 @@ void lock_tables(const Model& model, LOCKMODE lock) {
 }
 
 bool id_type_has_changed(const Model& model) {
-  const Column& stored = model.instance_table.columns.at(instance_id);
-  return stored.base_type != model.id->base_type || stored.collation != model.id->collation;
+  return !std::ranges::equal(stored_id_columns(model), model.id_columns(), [](const Column* stored, const Column* id) {
+    return stored->base_type == id->base_type && stored->collation == id->collation;
+  });
 }
 
 std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_rights) {
@@ -203,7 +214,7 @@ std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_ri
     wait_for_tables(*model, lock, [&] { lock_tables(*model, lock); });
     if (model->is_valid && lock == RowExclusiveLock && id_type_has_changed(*model)) {
       const pg::RunAs owner(model->unit.owner, model->unit.search_path);
-      retype_instance_table(model->unit, *model->id);
+      retype_instance_table(model->unit, model->id_columns());
       model->is_valid = false;
     }
     if (model->is_valid) {
@@ -213,6 +224,10 @@ std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_ri
 }
 
 }  // namespace
+
+std::string Model::id_label() const {
+  return id_parts.size() == 1 ? unit.id_columns.front() : cat("(", join(unit.id_columns), ")");
+}
 
 size_t Model::table_number(Oid table) const {
   const auto found = std::ranges::lower_bound(tables, table, {}, &TableDef::oid);

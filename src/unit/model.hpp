@@ -24,12 +24,12 @@ struct Link {
   const Population* population = nullptr;  // null for a link that the engine makes for itself
   size_t table = none;
   size_t parent = none;  // none for a root population
-  Columns columns;       // the id column, for a root population
+  Columns columns;       // the id columns, for a root population
   Columns parent_columns;
-  bool follows_key = false;                // a foreign key leads from the table to the parent
-  bool needs_parent = false;               // and it holds for every row, so a parent that is not here has no rows here
-  bool is_required = false;                // a foreign key leads from the parent to the table
-  const ForeignKey* period_key = nullptr;  // one of these keys, if it has a PERIOD
+  bool follows_key = false;   // a foreign key leads from the table to the parent
+  bool needs_parent = false;  // and it holds for every row, so a parent that is not here has no rows here
+  bool is_required = false;   // a foreign key leads from the parent to the table
+  const ForeignKey* unfollowable_key = nullptr;  // one of these keys, if it has an obstacle()
 };
 
 // What a population does in one call. One that does not run keeps its stored rows.
@@ -41,7 +41,9 @@ enum class Duty : std::uint8_t {
 };
 
 struct Model {
-  [[nodiscard]] Columns id_columns() const { return {id}; }
+  [[nodiscard]] const Columns& id_columns() const { return id_parts; }
+  // `id`, or `(tenant, code)`, for messages.
+  [[nodiscard]] std::string id_label() const;
   [[nodiscard]] size_t table_number(Oid table) const;
   // The first root link that is enabled and adds rows, or none.
   [[nodiscard]] size_t first_root_link() const;
@@ -51,7 +53,7 @@ struct Model {
   Unit unit;
   std::vector<TableDef> tables;  // in OID order
   size_t root = none;
-  const Column* id = nullptr;
+  Columns id_parts;
   std::vector<Link> links;  // in running order
   // By table: the links that own rows of it, and those that own rows below it.
   std::vector<std::vector<size_t>> owning_links;
@@ -67,6 +69,7 @@ struct Model {
 
   std::set<Oid> watched;  // a change of one of these tables makes it invalid
   bool is_complete = false;
+  bool has_checked_masks = false;
   bool is_valid = true;
 };
 

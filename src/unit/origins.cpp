@@ -31,7 +31,7 @@ std::string population_label(const Unit& unit, const Population& population) {
 }
 
 Names link_columns(const Unit& unit, const Population& population) {
-  return population.is_root() ? Names{unit.id_column} : population.columns;
+  return population.is_root() ? unit.id_columns : population.columns;
 }
 
 void check_shape(const Unit& unit, const Population& population, const TableDef& target, const TableDef& from) {

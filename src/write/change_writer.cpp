@@ -23,6 +23,18 @@ void ChangeWriter::note(uint16 leaf, const rows::Row* written, const rows::Row* 
   }
 }
 
+// Of the row that was read last.
+bool ChangeWriter::may_await_check(rows::Place place) {
+  if (options_.keys == nullptr || !reader_.was_written_by_this_transaction(place)) {
+    return false;
+  }
+  const auto [known, is_new] = has_waiting_triggers_.try_emplace(place.leaf);
+  if (is_new) {
+    known->second = pg::call(AfterTriggerPendingOnRel, table_.table().leaves[place.leaf]);
+  }
+  return known->second;
+}
+
 void ChangeWriter::remove(rows::Place place) {
   const rows::Row old = reader_.read(place);
   writer_->leaf(place.leaf).remove(place.tid);
@@ -45,7 +57,11 @@ bool ChangeWriter::update(rows::Place place, rows::MergedRow& wanted, bool caref
   if (!leaf.accepts(row) || (careful && leaf.is_constrained(changed_))) {
     return false;
   }
+  const bool awaits_check = may_await_check(place);
   if (const std::optional<rows::Row> written = leaf.update(place.tid, row)) {
+    if (awaits_check) {
+      options_.keys->note_unchecked(options_.table, place.leaf, *written);
+    }
     note(place.leaf, &*written, &old);
   }
   return true;

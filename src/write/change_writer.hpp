@@ -44,6 +44,7 @@ class ChangeWriter {
 
  private:
   void note(uint16 leaf, const rows::Row* written, const rows::Row* old);
+  bool may_await_check(rows::Place place);
 
   const LocalTable& table_;
   Snapshot snapshot_;
@@ -51,6 +52,7 @@ class ChangeWriter {
   RowReader reader_;
   std::unique_ptr<TableWriter> writer_;
   std::vector<int> changed_;
+  std::map<uint16, bool> has_waiting_triggers_;  // by leaf, as far as it has been asked
   int64 rows_ = 0;
 };
 

@@ -22,10 +22,9 @@ bool concerns(const KeyEnd& end, TupleDesc layout, uint16 leaf, Row row, const R
           }));
 }
 
-// Such a key holds if the parents' periods cover the child's, which no lookup of equal values can tell.
-void refuse_period(const ForeignKey& key) {
-  if (key.has_period) {
-    throw Error(sqlstate::not_supported, cat("cannot check foreign key ", in_quotes(key.name), ", which has a PERIOD"))
+void refuse_obstacle(const ForeignKey& key) {
+  if (const std::string obstacle = key.obstacle(); !obstacle.empty()) {
+    throw Error(sqlstate::not_supported, cat("cannot check foreign key ", in_quotes(key.name), ", ", obstacle))
         .with_hint("Drop the key for the copy and add it again afterwards.");
   }
 }
@@ -91,6 +90,7 @@ class KeyChecks::NotedKeys {
 };
 
 struct KeyChecks::Proof {
+  bool is_tolerated = false;
   bool is_joined = false;
   const plan::IntegerSet* child_values = nullptr;
   const plan::IntegerSet* parent_values = nullptr;
@@ -130,8 +130,17 @@ KeyChecks::KeyChecks(const References& references, KeyFinder& finder, std::funct
 
 KeyChecks::~KeyChecks() = default;
 
+void KeyChecks::tolerate(const Tolerated& tolerated) {
+  for (size_t reference = 0; reference < proofs_.size(); ++reference) {
+    proofs_[reference].is_tolerated = tolerated.has(references_.all[reference].key);
+  }
+}
+
+// The server's join compares with any operator, but knows no PERIOD.
 void KeyChecks::prove_by_join(size_t reference) {
-  refuse_period(references_.all[reference].key);
+  if (const ForeignKey& key = references_.all[reference].key; key.has_period && !proofs_[reference].is_tolerated) {
+    refuse_obstacle(key);
+  }
   proofs_[reference].is_joined = true;
 }
 
@@ -154,7 +163,7 @@ void KeyChecks::prove_by_integers(size_t reference) {
 KeyChecks::NotedKeys& KeyChecks::noted(size_t reference, Noted which, const Columns& columns) {
   std::unique_ptr<NotedKeys>& keys = proofs_[reference].*which;
   if (keys == nullptr) {
-    refuse_period(references_.all[reference].key);
+    refuse_obstacle(references_.all[reference].key);
     const pg::UseMemory use(memory_);
     keys = std::make_unique<NotedKeys>(columns, owner_);
   }
@@ -176,7 +185,15 @@ void KeyChecks::note_needed(size_t reference, const Columns& columns, Row row) {
 void KeyChecks::note_written(size_t table, TupleDesc layout, uint16 leaf, Row row, const Row* other) {
   for (const size_t number : references_.leaving[table]) {
     if (const KeyEnd& child = references_.all[number].child;
-        !proofs_[number].is_joined && concerns(child, layout, leaf, row, other)) {
+        !proofs_[number].is_joined && !proofs_[number].is_tolerated && concerns(child, layout, leaf, row, other)) {
+      note_needed(number, child.columns, row);
+    }
+  }
+}
+
+void KeyChecks::note_unchecked(size_t table, uint16 leaf, Row row) {
+  for (const size_t number : references_.leaving[table]) {
+    if (const KeyEnd& child = references_.all[number].child; !proofs_[number].is_joined && child.leaves[leaf]) {
       note_needed(number, child.columns, row);
     }
   }
@@ -240,7 +257,7 @@ void KeyChecks::look_up(Noted which, KeyLookup::Purpose purpose,
 void KeyChecks::run() {
   for (size_t reference = 0; reference < proofs_.size(); ++reference) {
     const Proof& proof = proofs_[reference];
-    if (proof.is_joined &&
+    if (proof.is_joined && !proof.is_tolerated &&
         !(proof.child_values != nullptr && proof.child_values->is_known_subset_of(*proof.parent_values))) {
       finder_.join(reference, [&](const Columns& columns, Row row) { note_needed(reference, columns, row); });
     }

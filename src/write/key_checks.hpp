@@ -14,6 +14,7 @@
 #include "plan/integer_set.hpp"
 #include "rows/key_set.hpp"
 #include "write/references.hpp"
+#include "write/tolerated.hpp"
 
 namespace lu::write {
 
@@ -73,6 +74,8 @@ class KeyChecks : NonCopyable {
   KeyChecks(const References& references, KeyFinder& finder, std::function<void(const Violation&)> report);
   ~KeyChecks();
 
+  // Lets written rows lack their parents under these keys. It comes first.
+  void tolerate(const Tolerated& tolerated);
   // These choose a proof, before any row is noted. Integers are tried before the join.
   void prove_by_join(size_t reference);
   void prove_by_integers(size_t reference);
@@ -80,6 +83,8 @@ class KeyChecks : NonCopyable {
   // `other` is the same row before an update, and after it.
   void note_written(size_t table, TupleDesc layout, uint16 leaf, rows::Row row, const rows::Row* other);
   void note_removed(size_t table, TupleDesc layout, uint16 leaf, rows::Row row, const rows::Row* other);
+  // For a row on which the caller's transaction may have a check waiting. That check passes over a replaced version.
+  void note_unchecked(size_t table, uint16 leaf, rows::Row row);
   // Whether note_removed() has any use for the table's rows.
   [[nodiscard]] bool notes_removed(size_t table) const;
 

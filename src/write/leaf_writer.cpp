@@ -29,6 +29,24 @@ Statement::Statement(Relation relation, CmdType command, Triggers triggers, Snap
   choose_triggers(relation_, command, triggers);
 }
 
+Statement::Statement(const LocalTable::Leaf& leaf, CmdType command, Triggers triggers, Snapshot snapshot)
+    : Statement(leaf.relation, command, triggers, snapshot) {
+  if (leaf.tolerated.empty()) {
+    return;
+  }
+  const pg::UseMemory use(state_->es_query_cxt);
+  pg::call([&]() noexcept {
+    pg::compat::prepare_checks(relation_, state_, [&](std::string_view name) {
+      return std::ranges::count(leaf.tolerated, name, &UnvalidatedCheck::name) == 0;
+    });
+    for (const UnvalidatedCheck* check : leaf.tolerated) {
+      if (!check->not_null_column.empty()) {
+        checked_ = pg::compat::with_nullable_column(checked(), check->not_null_column.c_str());
+      }
+    }
+  });
+}
+
 Statement::~Statement() {
   pg::release([&]() noexcept {
     ExecCloseIndices(relation_);
@@ -45,7 +63,7 @@ TupleTableSlot* Statement::new_slot(TupleDesc layout, const TupleTableSlotOps* k
 LeafWriter::LeafWriter(const LocalTable& table, const LocalTable::Leaf& leaf, CmdType command, Triggers triggers,
                        Snapshot snapshot)
     : leaf_(leaf),
-      statement_(leaf.relation, command, triggers, snapshot),
+      statement_(leaf, command, triggers, snapshot),
       slot_(statement_.new_slot(RelationGetDescr(leaf.relation), &TTSOpsVirtual)),
       other_(statement_.new_slot(RelationGetDescr(leaf.relation), &TTSOpsVirtual)) {
   if (leaf.from_leaf != nullptr) {
@@ -91,7 +109,7 @@ rows::Row LeafWriter::written() {
 std::optional<rows::Row> LeafWriter::insert(TupleTableSlot* row) {
   ResultRelInfo* const relation = statement_.relation();
   if (relation->ri_TrigDesc != nullptr) {
-    pg::call([&]() noexcept { ExecSimpleRelationInsert(relation, statement_.state(), load(row)); });
+    pg::call([&]() noexcept { pg::compat::insert_row(relation, statement_.checked(), statement_.state(), load(row)); });
     return ItemPointerIsValid(&slot_->tts_tid) ? std::optional(written()) : std::nullopt;
   }
   if (waiting_ == rows_per_batch) {
@@ -104,7 +122,7 @@ std::optional<rows::Row> LeafWriter::insert(TupleTableSlot* row) {
     load(row);
     compute_generated();
     if (RelationGetDescr(leaf_.relation)->constr != nullptr) {
-      ExecConstraints(relation, slot_, statement_.state());
+      ExecConstraints(statement_.checked(), slot_, statement_.state());
     }
     // Routing has checked the partition's bounds.
     return ExecFetchSlotHeapTuple(ExecCopySlot(batch_[waiting_], slot_), false, nullptr)->t_len;
@@ -135,7 +153,8 @@ void LeafWriter::flush() {
 std::optional<rows::Row> LeafWriter::update(ItemPointerData tid, TupleTableSlot* row) {
   other_->tts_tid = tid;
   pg::call([&]() noexcept {
-    ExecSimpleRelationUpdate(statement_.relation(), statement_.state(), &recheck_, other_, load(row));
+    pg::compat::update_row(statement_.relation(), statement_.checked(), statement_.state(), &recheck_, other_,
+                           load(row));
   });
   return ItemPointerIsValid(&slot_->tts_tid) ? std::optional(written()) : std::nullopt;
 }

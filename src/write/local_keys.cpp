@@ -22,7 +22,7 @@ OpenEnd::OpenEnd(std::span<const TableDef> tables, const Reference& reference, b
     : own_table(is_parent ? read_unless_whole(reference.parent, reference.key.parent, lock)
                           : read_unless_whole(reference.child, reference.key.child, lock)),
       local(own_table ? *own_table : tables[(is_parent ? reference.parent : reference.child).table]),
-      columns(local.table().find_all(is_parent ? reference.key.parent_columns : reference.key.child_columns)) {}
+      columns(reference.compared_columns(local.table(), is_parent, stand_ins)) {}
 
 OpenEnd LocalKeyFinder::open(size_t reference, bool is_parent) const {
   return {tables_, references_.all[reference], is_parent, seen_ == nullptr ? AccessShareLock : RowShareLock};
@@ -51,6 +51,9 @@ void LocalKeyFinder::find_children(KeyLookup& lookup, Snapshot snapshot) const {
   RowReader now(child.local, snapshot);
   uint32 first = rows::absent;
   child.scan(lookup.keys, lookup.open_keys(), snapshot, [&](rows::Place place, rows::Row row, uint32 key) {
+    if (may_be_orphan(lookup.reference, place, row)) {
+      return;
+    }
     lookup.found[key] = true;
     if (key >= first) {
       return;

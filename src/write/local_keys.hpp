@@ -20,6 +20,7 @@ struct OpenEnd {
 
   std::optional<TableDef> own_table;
   LocalTable local;
+  StandIns stand_ins;
   Columns columns;
 };
 
@@ -31,6 +32,12 @@ class LocalKeyFinder : public KeyFinder {
 
   void look_up(std::span<KeyLookup> lookups) override;
   void join(size_t reference, const RowVisitor& otherwise) override;
+
+ protected:
+  // Whether a row of the reference's child may stay without its parent.
+  [[nodiscard]] virtual bool may_be_orphan(size_t /*reference*/, rows::Place /*place*/, rows::Row /*row*/) const {
+    return false;
+  }
 
  private:
   [[nodiscard]] OpenEnd open(size_t reference, bool is_parent) const;

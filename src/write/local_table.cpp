@@ -32,6 +32,15 @@ LocalTable::Leaf LocalTable::open_leaf(Oid oid) const {
   return leaf;
 }
 
+void LocalTable::tolerate(const Tolerated& tolerated) {
+  for (const UnvalidatedCheck& check : table_.unvalidated_checks) {
+    const auto leaf = std::ranges::lower_bound(table_.leaves, check.table);
+    if (leaf != table_.leaves.end() && *leaf == check.table && tolerated.has(check)) {
+      leaves_[leaf - table_.leaves.begin()].tolerated.push_back(&check);
+    }
+  }
+}
+
 LocalTable::~LocalTable() {
   pg::release([&]() noexcept {
     for (const Leaf& leaf : leaves_) {

@@ -2,7 +2,7 @@
 // used in subtransactions that are rolled back.
 #pragma once
 
-#include "pg/base.hpp"
+#include "write/tolerated.hpp"
 
 namespace lu::write {
 
@@ -13,11 +13,15 @@ class LocalTable : NonCopyable {
     AttrMap* from_leaf = nullptr;  // both null where the leaf has the table's layout
     AttrMap* to_leaf = nullptr;
     std::vector<Relation> indexes;
+    std::vector<const UnvalidatedCheck*> tolerated;
   };
 
   // The caller has locked the table and its leaves.
   explicit LocalTable(const TableDef& table);
   ~LocalTable();
+
+  // Lets the rows that are written from now on break these checks.
+  void tolerate(const Tolerated& tolerated);
 
   [[nodiscard]] const TableDef& table() const { return table_; }
   [[nodiscard]] Relation relation() const { return relation_; }

@@ -1,6 +1,7 @@
 #include "write/local_target.hpp"
 
 #include "pg/progress.hpp"
+#include "plan/load_plan.hpp"
 #include "write/local_keys.hpp"
 
 namespace lu::write {
@@ -52,6 +53,17 @@ class StagedKeyFinder final : public LocalKeyFinder {
   }
 
  private:
+  // The source has the row as it is, without that parent.
+  [[nodiscard]] bool may_be_orphan(size_t reference, rows::Place place, rows::Row row) const override {
+    const auto& [key, child, parent] = target_.references.all[reference];
+    if (target_.tolerated == nullptr || !target_.tolerated->has(key) || !child.is_whole) {
+      return false;
+    }
+    rows::StagedTable& children = target_[child.table].staged;
+    const uint32 entry = children.find_local(place, row);
+    return entry != rows::absent && children.judge(entry).fetched;
+  }
+
   const rows::Entry* staged_parent(size_t reference, rows::Key key) {
     if (!to_staged_key_[reference]) {
       return nullptr;
@@ -259,6 +271,13 @@ LocalTarget::LocalTarget(std::span<const TableDef> definitions, const References
   }
 }
 
+void LocalTarget::tolerate(const Tolerated& constraints) {
+  tolerated = &constraints;
+  for (TargetTable& table : tables) {
+    table.local.tolerate(constraints);
+  }
+}
+
 void LocalTarget::match_by_key() {
   for (TargetTable& table : tables) {
     table.match_by_key(snapshot);
@@ -298,6 +317,25 @@ std::vector<Counts> LocalTarget::finish() {
   return counts;
 }
 
+// The source may have been given the same NOT VALID constraint since it was described.
+Written LocalTarget::write(std::vector<Changes>& changes) {
+  const auto may_be_stale = [&](std::string_view state) {
+    return tolerated != nullptr && tolerated->is_one_sided() &&
+           (state == sqlstate::foreign_key_violation || state == "23514" || state == "23502");
+  };
+  try {
+    return apply(changes, rows::StagedTable::every_order, nullptr);
+  } catch (Error& error) {
+    error.retry = may_be_stale(error.sqlstate) ? Retry::stale_source : error.retry;
+    throw;
+  } catch (const pg::CaughtError& error) {
+    if (may_be_stale(error.sqlstate())) {
+      throw error.to_error().with_retry(Retry::stale_source);
+    }
+    throw;
+  }
+}
+
 Written LocalTarget::try_out(int64 below_order, const TableFilter& is_needed, const std::function<void()>& read) {
   std::vector<Changes> changes = diff(below_order, is_needed);
   return apply(changes, below_order, read);
@@ -318,6 +356,36 @@ Written LocalTarget::apply(std::vector<Changes>& changes, int64 below_order, con
   return written;
 }
 
+// A CHECK may call a function that reads the row which its own row references. Then parents come first, and each table
+// sees what has been written before it.
+void LocalTarget::write_tables(const std::vector<Changes>& changes, const std::function<void(size_t)>& write_table) {
+  std::vector<size_t> order(size());
+  std::iota(order.begin(), order.end(), 0);
+  const bool reads_parents = std::ranges::any_of(
+      order, [&](size_t table) { return definitions[table].has_user_checks && !changes[table].empty(); });
+  if (reads_parents) {
+    order.clear();
+    for (const plan::LoadGroup& group : plan::load_groups(references.parents())) {
+      order.insert(order.end(), group.tables.begin(), group.tables.end());
+    }
+  }
+  for (const size_t table : order) {
+    if (changes[table].empty()) {
+      continue;
+    }
+    if (reads_parents) {
+      pg::call([]() noexcept {
+        CommandCounterIncrement();
+        PushCopiedSnapshot(GetTransactionSnapshot());
+      });
+    }
+    write_table(table);
+    if (reads_parents) {
+      pg::call([]() noexcept { PopActiveSnapshot(); });
+    }
+  }
+}
+
 Written LocalTarget::apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial) {
   const pg::ScratchMemory memory;
   int64 rows = 0;
@@ -333,12 +401,13 @@ Written LocalTarget::apply_once(std::vector<Changes>& changes, int64 below_order
   Written written;
   StagedKeyFinder finder(*this);
   KeyChecks keys(references, finder, [&](const Violation& violation) { throw violation_error(*this, violation); });
-  begin_after_triggers();
-  for (size_t table = 0; table < size(); ++table) {
-    if (!changes[table].empty()) {
-      TableChange(*this, table, below_order, is_trial ? nullptr : &keys, written).write(changes[table]);
-    }
+  if (tolerated != nullptr) {
+    keys.tolerate(*tolerated);
   }
+  begin_after_triggers();
+  write_tables(changes, [&](size_t table) {
+    TableChange(*this, table, below_order, is_trial ? nullptr : &keys, written).write(changes[table]);
+  });
   if (written.conflicts.empty() && !is_trial) {
     pg::progress::enter(pg::progress::Phase::checking_keys);
     keys.run();

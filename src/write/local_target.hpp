@@ -56,11 +56,14 @@ class LocalTarget : public Target {
   // A conflict is an error, and no sequence moves.
   std::vector<Counts> finish() override;
 
+  // Lets the wanted rows break these constraints. They must outlive the target.
+  void tolerate(const Tolerated& constraints);
+
   // A sync takes the steps of finish() itself, since it may have to read more between them.
   void match_by_key();
   void match_by_value();
   std::vector<Changes> diff(int64 below_order = rows::StagedTable::every_order, const TableFilter& is_needed = nullptr);
-  Written write(std::vector<Changes>& changes) { return apply(changes, rows::StagedTable::every_order, nullptr); }
+  Written write(std::vector<Changes>& changes);
   // Lets `read` see the tables that it needs with the changes of the orders below one, unless there are conflicts, and
   // then takes the changes back.
   Written try_out(int64 below_order, const TableFilter& is_needed, const std::function<void()>& read);
@@ -73,6 +76,7 @@ class LocalTarget : public Target {
   class TableChange;
 
   Written apply(std::vector<Changes>& changes, int64 below_order, const std::function<void()>& read);
+  void write_tables(const std::vector<Changes>& changes, const std::function<void(size_t table)>& write_table);
   Written apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial);
 
   pg::HeldSnapshot held_snapshot_ = pg::HeldSnapshot::of_statement();
@@ -86,6 +90,7 @@ class LocalTarget : public Target {
  public:
   std::span<const TableDef> definitions;
   const References& references;
+  const Tolerated* tolerated = nullptr;
   Snapshot snapshot = held_snapshot_.get();
   std::deque<TargetTable> tables;
 };

@@ -1,5 +1,7 @@
 #include "write/references.hpp"
 
+#include "catalog/recast.hpp"
+
 namespace lu::write {
 namespace {
 
@@ -24,17 +26,30 @@ std::unordered_map<Oid, KeyEnd> ends_by_relation(std::span<const TableDef> table
 
 }  // namespace
 
+// Where the parent's collation is not at hand, the child's values are only told apart, to be looked up in the parent.
+Columns Reference::compared_columns(const TableDef& table, bool is_parent, StandIns& stand_ins) const {
+  Columns columns = table.find_all(is_parent ? key.parent_columns : key.child_columns);
+  for (size_t part = 0; part < columns.size(); ++part) {
+    const ForeignKey::Comparison& comparison = key.comparisons.at(part);
+    const Oid collation = is_parent || comparison.collation_sql.empty() ? InvalidOid
+                          : parent.table == outside                     ? C_COLLATION_OID
+                                                                        : parent.columns[part]->collation;
+    if (std::optional<Column> stand_in =
+            catalog::recast(*columns[part], is_parent ? comparison.parent_type : comparison.child_type, collation)) {
+      columns[part] = stand_ins.emplace_back(std::make_shared<const Column>(std::move(*stand_in))).get();
+    }
+  }
+  return columns;
+}
+
 References::References(std::span<const TableDef> tables) : leaving(tables.size()), arriving(tables.size()) {
   const std::unordered_map<Oid, KeyEnd> ends = ends_by_relation(tables);
-  const auto place = [&](Oid relation, const Names& columns, std::vector<std::vector<size_t>>& lists) {
-    const auto found = ends.find(relation);
-    if (found == ends.end()) {
-      return KeyEnd{};
+  const auto place = [&](Reference& reference, bool is_parent) {
+    if (const auto found = ends.find(is_parent ? reference.key.parent : reference.key.child); found != ends.end()) {
+      KeyEnd& end = (is_parent ? reference.parent : reference.child) = found->second;
+      end.columns = reference.compared_columns(tables[end.table], is_parent, stand_ins_);
+      (is_parent ? arriving : leaving)[end.table].push_back(all.size() - 1);
     }
-    KeyEnd end = found->second;
-    end.columns = tables[end.table].find_all(columns);
-    lists[end.table].push_back(all.size());
-    return end;
   };
   std::map<std::pair<std::string_view, Oid>, const ForeignKey*> keys;  // once each, by name
   for (const TableDef& table : tables) {
@@ -44,11 +59,21 @@ References::References(std::span<const TableDef> tables) : leaving(tables.size()
   }
   for (const auto& [name, key] : keys) {
     if (key->enforced) {
-      KeyEnd child = place(key->child, key->child_columns, leaving);
-      KeyEnd parent = place(key->parent, key->parent_columns, arriving);
-      all.push_back({*key, std::move(child), std::move(parent)});
+      all.push_back({*key, {}, {}});
+      place(all.back(), true);
+      place(all.back(), false);
     }
   }
+}
+
+std::vector<std::vector<size_t>> References::parents() const {
+  std::vector<std::vector<size_t>> tables(leaving.size());
+  for (const Reference& key : all) {
+    if (key.child.table != outside && key.parent.table != outside) {
+      tables[key.child.table].push_back(key.parent.table);
+    }
+  }
+  return tables;
 }
 
 }  // namespace lu::write

@@ -216,14 +216,22 @@ void RowReader::scan_some(const Columns& columns, const KeySet& keys, std::span<
                           const Visitor& visit) {
   KeySet converted(columns);
   std::vector<uint32> originals;
+  std::multimap<uint32, uint32> further_originals;  // the columns may hold keys equal that their own do not
   rows::KeyReader converter(keys.types(), columns);
   for (const uint32 number : numbers) {
     pg::check_for_interrupts();
-    if (converted.insert(converter.convert(keys[number])).second) {
+    if (const auto [key, is_new] = converted.insert(converter.convert(keys[number])); is_new) {
       originals.push_back(number);
+    } else if (key != rows::absent) {
+      further_originals.emplace(key, number);
     }
   }
-  scan(columns, converted, [&](Place place, Row row, uint32 key) { visit(place, row, originals[key]); });
+  scan(columns, converted, [&](Place place, Row row, uint32 key) {
+    visit(place, row, originals[key]);
+    for (auto [further, end] = further_originals.equal_range(key); further != end; ++further) {
+      visit(place, row, further->second);
+    }
+  });
 }
 
 bool RowReader::has_index(const Columns& columns) const {

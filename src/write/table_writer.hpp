@@ -9,8 +9,9 @@ namespace lu::write {
 // In triggers.cpp.
 
 enum class Triggers : std::uint8_t {
-  none,     // for a write that is always rolled back
-  replica,  // only ENABLE ALWAYS and ENABLE REPLICA ones
+  none,         // for a write that is always rolled back
+  constraints,  // only the checks of deferrable unique and exclusion constraints
+  replica,      // only ENABLE ALWAYS and ENABLE REPLICA ones
   all,
 };
 
@@ -35,16 +36,21 @@ std::optional<ItemPointerData> find_deferred_conflict(ResultRelInfo* table, int 
 class Statement : NonCopyable {
  public:
   Statement(Relation relation, CmdType command, Triggers triggers, Snapshot snapshot);
+  // For rows of a leaf, which need not satisfy the checks that it tolerates.
+  Statement(const LocalTable::Leaf& leaf, CmdType command, Triggers triggers, Snapshot snapshot);
   ~Statement();
 
   // A slot that is released with the statement.
   [[nodiscard]] TupleTableSlot* new_slot(TupleDesc layout, const TupleTableSlotOps* kind) const;
   [[nodiscard]] EState* state() const { return state_; }
   [[nodiscard]] ResultRelInfo* relation() const { return relation_; }
+  // The relation as ExecConstraints has to see it.
+  [[nodiscard]] ResultRelInfo* checked() const { return checked_ == nullptr ? relation_ : checked_; }
 
  private:
   EState* state_ = nullptr;
   ResultRelInfo* relation_ = nullptr;
+  ResultRelInfo* checked_ = nullptr;
 };
 
 // Rows go in and come out in the layout of the whole table. What comes out is the row as it was written, with its

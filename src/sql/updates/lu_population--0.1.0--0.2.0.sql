@@ -6,6 +6,9 @@ COMMENT ON TABLE lu.job_definition IS 'internal: which tables hold each job; rea
 CREATE FUNCTION lu.update_jobs() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_update_jobs';
 COMMENT ON FUNCTION lu.update_jobs IS 'make the jobs that were restored from a dump of version 0.1.0 usable';
 
+-- A leading brace now starts a list of columns.
+UPDATE lu.unit_definition SET id_column = ARRAY[id_column]::text WHERE id_column LIKE '{%';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
