@@ -1,4 +1,4 @@
-// Decides which local tables and sequences a load is about. A table comes, or is excluded, with its inheritance
+// Decides which local tables a load is about. A table comes, or is excluded, with its inheritance
 // children.
 #include "load/load.hpp"
 
@@ -36,16 +36,6 @@ std::set<Oid> with_children(const std::vector<Oid>& tables) {
   return family;
 }
 
-Oid owning_table(Oid sequence) {
-  return pg::call([&]() noexcept {
-    Oid table = InvalidOid;
-    int32 column = 0;
-    const bool is_owned = sequenceIsOwned(sequence, DEPENDENCY_AUTO, &table, &column) ||
-                          sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &column);
-    return is_owned ? table : InvalidOid;
-  });
-}
-
 }  // namespace
 
 Oid find_schema(std::string_view given) {
@@ -60,7 +50,8 @@ Oid find_schema(std::string_view given) {
 void choose_tables(Request& request, std::vector<Oid> named) {
   if (request.schema != InvalidOid) {
     named = relations_in(request.schema, {"r", "p"});
-    if (named.empty()) {
+    request.is_whole_schema = request.excluded.empty();
+    if (named.empty() && relations_in(request.schema, {"S"}).empty()) {
       throw Error(sqlstate::undefined_table,
                   cat("schema ", in_quotes(pg::call(get_namespace_name, request.schema)), " has no tables"))
           .with_hint(catalog::missing_tables_hint);
@@ -71,17 +62,25 @@ void choose_tables(Request& request, std::vector<Oid> named) {
   std::ranges::set_difference(with_children(named), excluded, std::back_inserter(request.tables));
 }
 
-std::vector<Oid> sequences_of(const Plan& plan) {
-  const Request& request = plan.request;
-  std::vector<Oid> sequences = request.schema == InvalidOid ? std::vector<Oid>{} : relations_in(request.schema, {"S"});
-  std::erase_if(sequences, [&](Oid sequence) {
-    const Oid table = owning_table(sequence);
-    const auto found = std::ranges::lower_bound(request.tables, table);
-    const bool is_filled =
-        found != request.tables.end() && *found == table && plan.table_plans[found - request.tables.begin()].copies();
-    return table != InvalidOid && !is_filled;
-  });
-  return sequences;
+SchemaRest rest_of_schema(Oid schema) {
+  pg::LocalSettings settings;
+  settings.set("search_path", "pg_catalog, pg_temp");
+  SchemaRest rest;
+  for (const pg::Row& row : pg::query(R"(
+           SELECT oid FROM pg_class
+           WHERE relnamespace = $1 AND (relkind IN ('S', 'm') OR oid IN (SELECT unnest(extconfig) FROM pg_extension))
+           ORDER BY relname)",
+                                      {pg::Value::of(schema)})) {
+    const Oid relation = row[0].oid();
+    const char kind = pg::call(get_rel_relkind, relation);
+    if (kind != RELKIND_SEQUENCE) {
+      (kind == RELKIND_MATVIEW ? rest.materialized_views : rest.extension_tables)
+          .push_back(catalog::table_label(relation));
+    } else if (pg::call(getExtensionOfObject, Oid{RelationRelationId}, relation) == InvalidOid) {
+      rest.sequences.push_back(relation);
+    }
+  }
+  return rest;
 }
 
 std::string source_schema_of(const Request& request, Oid relation, const std::string& source_schema) {

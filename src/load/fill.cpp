@@ -4,6 +4,8 @@
 // code may read others only after its parents.
 #include "load/phases.hpp"
 
+#include "load/held_tables.hpp"
+#include "load/objects.hpp"
 #include "pg/progress.hpp"
 #include "pool/readers.hpp"
 
@@ -30,9 +32,11 @@ void seeing_loaded_tables(const std::function<void()>& work) {
 
 class Filler : private pool::Receiver {
  public:
-  Filler(const Plan& plan, write::Target& target)
+  Filler(const Plan& plan, write::Target& target, HeldTables& held, LoadObjects& objects)
       : plan_(plan),
         target_(target),
+        held_(held),
+        objects_(objects),
         readers_(plan.request.workers),
         source_(readers_.add_source(plan.source, plan.access, plan.request.snapshot)),
         copies_(plan.tables.size()) {}
@@ -54,6 +58,8 @@ class Filler : private pool::Receiver {
     for (const std::vector<size_t>& turn : plan::load_turns(plan_.groups, waits)) {
       copy_turn(turn);
     }
+    held_.check_all();
+    objects_.copy({readers_, source_});
     readers_.finish();
     return std::move(rows_);
   }
@@ -104,7 +110,9 @@ class Filler : private pool::Receiver {
       const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, table_plan);
       const pool::Bulk bulk{.chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
                             .read_ahead_bytes = read_ahead_bytes,
-                            .form = transform::tuple_form(*table_plan.selection.map, plan_.workers_see_types)};
+                            .form = objects_.watches(table)
+                                        ? transform::TupleForm{}
+                                        : transform::tuple_form(*table_plan.selection.map, plan_.workers_see_types)};
       for (const std::string& condition : table_plan.slices) {
         reads.push_back({source_, source::select_where(table_plan.selection, condition),
                          suits_worker ? pool::Reader::worker : pool::Reader::caller, bulk});
@@ -121,6 +129,7 @@ class Filler : private pool::Receiver {
   TableCopy& open(size_t table) {
     TableCopy& state = copies_[table];
     if (!state.mapper) {
+      held_.check_before_filling(table);
       const pg::UseMemory use(state.memory.emplace(memory_));
       state.mapper.emplace(*plan_.table_plans[table].selection.map);
       state.layout = rows::layout_of(target_.table(table).columns, target_.table(table).width);
@@ -144,6 +153,9 @@ class Filler : private pool::Receiver {
     add(read, [&](size_t table, TableCopy& state) {
       const rows::MappedRow row = state.mapper->map(fields);
       const pg::ErrorContext context(plan_.table_plans[table].selection.context);
+      if (objects_.watches(table)) {
+        objects_.note(table, row);
+      }
       target_.add(table, row, {});
     });
   }
@@ -171,6 +183,8 @@ class Filler : private pool::Receiver {
 
   const Plan& plan_;
   write::Target& target_;
+  HeldTables& held_;
+  LoadObjects& objects_;
   pool::Readers readers_;
   size_t source_;
   MemoryContext memory_ = CurrentMemoryContext;
@@ -182,14 +196,14 @@ class Filler : private pool::Receiver {
 
 }  // namespace
 
-std::vector<int64> fill(const Plan& plan, write::Target& target) {
+std::vector<int64> fill(const Plan& plan, write::Target& target, HeldTables& held, LoadObjects& objects) {
   int64 expected_rows = 0;
   for (const TablePlan& table_plan : plan.table_plans) {
     expected_rows += table_plan.copies() ? table_plan.estimated_rows.value_or(0) : 0;
   }
   pg::progress::begin(pg::progress::Phase::copying, expected_rows);
   try {
-    return Filler(plan, target).run();
+    return Filler(plan, target, held, objects).run();
   } catch (const Error& error) {
     for (const TablePlan& table_plan : plan.table_plans) {
       if (table_plan.copies() && error.context.ends_with(table_plan.selection.context)) {

@@ -4,8 +4,9 @@
 // rollback takes back, which is moving the sequences, comes last.
 #include "load/load.hpp"
 
-#include "catalog/tables.hpp"
+#include "load/held_tables.hpp"
 #include "load/load_target.hpp"
+#include "load/objects.hpp"
 #include "load/phases.hpp"
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
@@ -36,11 +37,7 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
 
 // Last, because no rollback takes it back. The source's are read after its rows, so they are past every one of those.
 void advance_sequences(const Plan& plan, const LoadTarget& target) {
-  Names names;
-  std::ranges::transform(plan.sequences, std::back_inserter(names), catalog::relation_name);
-  for (size_t i = 0; const source::SequenceState& state : plan.source->read_sequences(plan.source_schema, names)) {
-    write::Sequences::catch_up(plan.sequences[i++], state.last_value, state.is_called);
-  }
+  follow_sequences(plan);
   target.advance_sequences();
 }
 
@@ -51,7 +48,7 @@ std::vector<TableReport> with_plan(const Request& request,
     pg::with_retries({Retry::stale_source}, [&](Retry) {
       const pg::ScratchMemory memory(CurTransactionContext);
       Plan plan(request);
-      if (!request.tables.empty()) {
+      if (!request.tables.empty() || request.schema != InvalidOid) {
         reports = attempt(plan);
       }
       return pg::Outcome::keep;
@@ -86,9 +83,14 @@ std::vector<TableReport> load(const Request& request) {
     plan.workers_see_types = !pg::may_hold_catalog_changes();
     lock_and_choose_methods(plan);
     plan_reads(plan);
+    HeldTables held(plan);
+    LoadObjects objects(plan);
     LoadTarget target(plan);
-    const std::vector<int64> rows = fill(plan, target);
+    const std::vector<int64> rows = fill(plan, target, held, objects);
     target.finish();
+    if (objects.unreadable > 0) {
+      plan.remarks.push_back(cat("The source's role may not read ", objects.unreadable, " of its large objects."));
+    }
     if (plan.request.when_not_empty == WhenNotEmpty::replace) {
       make_instances_due(plan.request.tables);
     }

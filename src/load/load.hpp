@@ -19,6 +19,7 @@ struct Request {
   Oid schema = InvalidOid;  // if a whole one was asked for
   std::vector<Oid> tables;  // in OID order, which is the order of all locks
   std::vector<Oid> excluded;
+  bool is_whole_schema = false;  // the user has excluded nothing
   std::optional<std::string> source_schema;
   WhenNotEmpty when_not_empty = WhenNotEmpty::error;
   int workers = 0;
@@ -39,6 +40,11 @@ enum class Method : std::uint8_t {
 
 inline constexpr std::array method_names = {"bulk", "insert", "merge", "skip", "error"};
 
+struct LeafKey {
+  std::vector<Column> columns;  // as the leaf's index compares them, at their positions in the whole table
+  bool is_total = false;        // every row has it: it has no NULLs, or they are not distinct
+};
+
 // How one table is filled.
 struct TablePlan {
   Method method = Method::skip;
@@ -50,8 +56,9 @@ struct TablePlan {
 
   source::Selection selection;
 
-  Columns key;   // for a merge, if the source supplies one
-  Names slices;  // a condition for each
+  Columns key;                     // for a merge, if the source supplies one
+  std::vector<LeafKey> leaf_keys;  // by leaf, instead of `key`, where they match more rows
+  Names slices;                    // a condition for each
   std::optional<int64> estimated_rows;
   int64 estimated_bytes = 0;
 
@@ -59,6 +66,11 @@ struct TablePlan {
   [[nodiscard]] const std::vector<int>& positions() const { return selection.map->positions; }
   [[nodiscard]] bool copies() const { return method != Method::skip && method != Method::error; }
   [[nodiscard]] bool has_only_new_rows() const { return copies() && (!had_rows || replaces_rows); }
+};
+
+struct FollowedSequence {
+  Oid sequence;
+  std::string source_sql;  // the name of the source's
 };
 
 // It points into itself, so it stays where it was made.
@@ -73,9 +85,10 @@ struct Plan : NonCopyable {
   std::vector<plan::LoadGroup> groups;
   write::References references;
   std::vector<SkippedColumn> skipped_columns;
-  std::string source_schema;   // as the source spells it
-  std::vector<Oid> sequences;  // that follow their namesakes in that schema
-  bool logs_truncate = false;  // for logical decoding
+  std::string source_schema;  // as the source spells it
+  std::vector<FollowedSequence> sequences;
+  std::vector<size_t> logged_truncates;  // the tables that logical decoding sees as truncated
+  bool copies_all_objects = false;       // large ones
   bool workers_see_types = false;
   Names remarks;  // sentences for one notice
 };
@@ -103,10 +116,16 @@ Oid find_schema(std::string_view given);
 // Sets the request's tables: those of its schema or else `named`, with their inheritance children, less the excluded.
 void choose_tables(Request& request, std::vector<Oid> named);
 
-// Those of the request's schema, unless they belong to an extension or to a table that is not filled.
-std::vector<Oid> sequences_of(const Plan& plan);
+// What a local schema holds besides the tables that a load can fill.
+struct SchemaRest {
+  std::vector<Oid> sequences;  // that belong to no extension
+  Names materialized_views;
+  Names extension_tables;  // to which users may add rows
+};
 
-// The schema in which the source is expected to have this table or sequence.
+SchemaRest rest_of_schema(Oid schema);
+
+// The schema in which the source is expected to have this table.
 std::string source_schema_of(const Request& request, Oid relation, const std::string& source_schema);
 
 // In load_job.cpp.

@@ -82,27 +82,32 @@ class TableLoad final : public jobs::Kind {
   [[nodiscard]] bool is_divisible() const override { return false; }
 
   // The finished tables came from a snapshot that has gone. They all move to the new one in this one transaction,
-  // before any other table is filled, so no commit shows rows of both.
+  // before any other table is filled, so no commit shows rows of both. What belongs to no table comes with them.
   std::string lead() override {
     check_may_go_on();
     const Names finished = items_in_state(job_, "done");
     Names tables = items_in_state(job_, "waiting");
-    if (tables.empty()) {
+    if (tables.empty() && !finished.empty()) {
       return {};
     }
     std::erase_if(tables, [](const std::string& table) { return catalog::find_table(table) == InvalidOid; });
     tables.insert(tables.end(), finished.begin(), finished.end());
     held_.reset();
-    std::string snapshot = hold_snapshot(request_for(tables, WhenNotEmpty::append));
-    if (!finished.empty()) {
-      copy(finished, when_not_empty_ == WhenNotEmpty::merge ? WhenNotEmpty::merge : WhenNotEmpty::replace, snapshot);
+    Request whole = request_for(tables, WhenNotEmpty::append);
+    whole.is_whole_schema = spec_.arguments.flag("whole_schema");
+    std::string snapshot = hold_snapshot(whole);
+    if (!finished.empty() || tables.empty() || copies_all_objects_) {
+      const bool keeps_rows = finished.empty() || when_not_empty_ == WhenNotEmpty::merge;
+      Request request = request_for(finished, keeps_rows ? when_not_empty_ : WhenNotEmpty::replace);
+      request.is_whole_schema = copies_all_objects_;
+      copy(std::move(request), snapshot);
     }
     return snapshot;
   }
 
   // A table that was to be skipped is no item, so one that has rows now has been given them since the start.
   std::vector<jobs::Failure> run(const Names& items, const std::string& snapshot) override {
-    copy(items, when_not_empty_ == WhenNotEmpty::skip ? WhenNotEmpty::error : when_not_empty_, snapshot);
+    copy(request_for(items, when_not_empty_ == WhenNotEmpty::skip ? WhenNotEmpty::error : when_not_empty_), snapshot);
     return {};
   }
 
@@ -124,6 +129,7 @@ class TableLoad final : public jobs::Kind {
     explain(request, [&](const Plan& plan) {
       held_.reset();
       access_ = plan.access;
+      copies_all_objects_ = plan.copies_all_objects;
       held_ = plan.source->can.has_snapshots ? plan.source->open(access_, "") : nullptr;
       if (held_ != nullptr && held_->can_share()) {
         shared = held_->share();
@@ -134,8 +140,7 @@ class TableLoad final : public jobs::Kind {
     return shared;
   }
 
-  void copy(const Names& tables, WhenNotEmpty when_not_empty, const std::string& snapshot) const {
-    Request request = request_for(tables, when_not_empty);
+  void copy(Request request, const std::string& snapshot) const {
     request.snapshot = snapshot;
     try {
       load(request);
@@ -185,10 +190,11 @@ class TableLoad final : public jobs::Kind {
   jobs::JobSpec spec_;
   WhenNotEmpty when_not_empty_;
   source::Access access_;
+  bool copies_all_objects_ = false;
   std::unique_ptr<source::Snapshot> held_;  // in the first worker
 };
 
-jobs::Arguments load_arguments(const Request& request) {
+jobs::Arguments load_arguments(const Request& request, bool is_whole_schema) {
   std::vector<Oid> known_tables = request.tables;
   known_tables.insert(known_tables.end(), request.excluded.begin(), request.excluded.end());
   jobs::Arguments arguments;
@@ -200,6 +206,7 @@ jobs::Arguments load_arguments(const Request& request) {
   arguments.set("min_slice_rows", Value::of(request.min_slice_rows));
   arguments.set("chunk_rows", Value::of(request.chunk_rows));
   arguments.set("exact_counts", Value::of(request.exact_counts));
+  arguments.set("whole_schema", Value::of(is_whole_schema));
   arguments.set("known_tables", Value::of(labels_of(known_tables)));
   return arguments;
 }
@@ -208,13 +215,15 @@ jobs::Arguments load_arguments(const Request& request) {
 
 int64 start_load(const Request& request, int writers) {
   std::vector<Commit> commits;
+  bool is_whole_schema = false;
   explain(request, [&](const Plan& plan) {
     refuse_filled_tables(plan);
     commits = commits_of(plan);
+    is_whole_schema = request.is_whole_schema && std::ranges::all_of(plan.table_plans, &TablePlan::copies);
   });
   const jobs::JobSpec spec{.kind = std::string(load_kind),
                            .subject = request.source,
-                           .arguments = load_arguments(request),
+                           .arguments = load_arguments(request, is_whole_schema),
                            .workers = static_cast<int>(std::clamp<int64>(std::ssize(commits), 1, writers))};
   return start(spec, [&](jobs::ItemList& items) {
     for (const Commit& commit : commits) {

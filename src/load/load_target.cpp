@@ -34,14 +34,12 @@ void renew_file(Oid leaf) noexcept {
 // One record for all tables, since a subscriber cannot truncate a referenced table by itself.
 void log_truncate(const Plan& plan) {
   std::vector<Oid> relations;
-  for (size_t number = 0; number < plan.tables.size(); ++number) {
+  for (const size_t number : plan.logged_truncates) {
     const TableDef& table = plan.tables[number];
-    if (plan.table_plans[number].method == Method::bulk) {
-      const std::vector<Oid> family = table.partitioned
-                                          ? pg::oids_in(pg::call(find_all_inheritors, table.oid, NoLock, nullptr))
-                                          : std::vector{table.oid};
-      relations.insert(relations.end(), family.begin(), family.end());
-    }
+    const std::vector<Oid> family = table.partitioned
+                                        ? pg::oids_in(pg::call(find_all_inheritors, table.oid, NoLock, nullptr))
+                                        : std::vector{table.oid};
+    relations.insert(relations.end(), family.begin(), family.end());
   }
   std::erase_if(relations, [](Oid table) { return pg::call(get_rel_persistence, table) != RELPERSISTENCE_PERMANENT; });
   pg::call([&]() noexcept {
@@ -103,7 +101,7 @@ void clear_tables(const Plan& plan, write::KeyChecks& keys) {
       work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys); });
     }
   }
-  if (plan.logs_truncate) {
+  if (!plan.logged_truncates.empty()) {
     log_truncate(plan);
   }
   for (size_t group = plan.groups.size(); group-- > 0;) {

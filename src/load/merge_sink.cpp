@@ -1,6 +1,7 @@
 // Merges the source's rows into a table that has rows: it inserts and updates, and leaves rows that the source lacks.
 //
 // Memory stays bounded however large the table is, apart from one bit for each local row that has been matched.
+#include "load/leaf_keys.hpp"
 #include "load/load_target.hpp"
 #include "write/local_target.hpp"
 
@@ -82,11 +83,16 @@ class MergeSink : public Sink {
         keyless_(layout_, table.table_plan.positions()) {
     supplier_.label = cat("the source of table ", table.local.table().label);
     supplier_.positions = table.table_plan.positions();
+    if (!table.table_plan.leaf_keys.empty()) {
+      by_leaf_key_.emplace(table.local, table.table_plan.leaf_keys, table.snapshot.get());
+    }
   }
 
   void add(const rows::MappedRow& row) override {
     if (!has_key(row)) {
-      keyless_.add_wanted(row, 0);
+      if (!by_leaf_key_ || !by_leaf_key_->add_wanted(row)) {
+        keyless_.add_wanted(row, 0);
+      }
       return;
     }
     if (!chunk_) {
@@ -95,7 +101,7 @@ class MergeSink : public Sink {
                      store_.emplace(chunk_bytes));
     }
     if (chunk_->staged.keys().find(key_reader_.read(row)) != rows::absent) {
-      throw repeated_key(row);
+      throw repeated_key(table_.table_plan.key, row);
     }
     chunk_->staged.add_fetched(0, 0, row);
     if (chunk_->staged.size() >= table_.plan.request.chunk_rows) {
@@ -105,6 +111,7 @@ class MergeSink : public Sink {
 
   void finish() override {
     compare_chunk();
+    compare_by_leaf_keys();
     compare_keyless_rows();
     pg::with_retries({Retry::conflict}, [&](Retry after) { return write_differences(after == Retry::conflict); });
   }
@@ -140,9 +147,26 @@ class MergeSink : public Sink {
   void refuse_repeated_matches() {
     for (uint32 entry = 0; entry < chunk_->staged.size(); ++entry) {
       if (const Place place = chunk_->staged[entry].place; place.exists() && !matched_.insert(place)) {
-        throw repeated_key(write::RowReader(table_.local, table_.snapshot.get()).read(place));
+        throw repeated_key(table_.table_plan.key, write::RowReader(table_.local, table_.snapshot.get()).read(place));
       }
     }
+  }
+
+  void compare_by_leaf_keys() {
+    if (!by_leaf_key_) {
+      return;
+    }
+    write::RowReader(table_.local, table_.snapshot.get()).scan_all([&](Place place, Row row, uint32) {
+      by_leaf_key_->add_present(place, row);
+    });
+    const auto compare = [&](Row wanted, const Row* present, Place place) {
+      if (present == nullptr) {
+        inserts_.add(wanted);
+      } else if (!write::same_values(layout_, supplier_.positions, wanted, *present)) {
+        updates_.add(static_cast<int64>(place.number()), wanted);
+      }
+    };
+    by_leaf_key_->for_each_wanted(compare, std::bind_front(&MergeSink::repeated_key, this));
   }
 
   // As a multiset: a row is inserted as many times as the source has it more often.
@@ -150,8 +174,8 @@ class MergeSink : public Sink {
     if (keyless_.empty()) {
       return;
     }
-    write::RowReader(table_.local, table_.snapshot.get()).scan_all([&](Place, Row row, uint32) {
-      if (!has_key(row)) {
+    write::RowReader(table_.local, table_.snapshot.get()).scan_all([&](Place place, Row row, uint32) {
+      if (!has_key(row) && !(by_leaf_key_ && by_leaf_key_->has_key(place.leaf, row))) {
         keyless_.add_present(row, 0);
       }
     });
@@ -195,9 +219,11 @@ class MergeSink : public Sink {
     return pg::Outcome::keep;
   }
 
-  Error repeated_key(Row row) {
+  [[nodiscard]] Error repeated_key(const Columns& key, Row row) const {
+    TableDef only_key;  // whose parts may be NULL
+    std::ranges::transform(key, std::back_inserter(only_key.columns), [](const Column* column) { return *column; });
     return Error(sqlstate::cardinality_violation, cat(supplier_.label, " returned several rows with the same key"))
-        .with_detail(cat("Key ", rows::describe_key(table_.table_plan.key, key_reader_.read(row)), " is repeated."))
+        .with_detail(cat("Key ", rows::describe_row(only_key, row), " is repeated."))
         .with_hint("Remove the duplicate on the source.");
   }
 
@@ -212,6 +238,7 @@ class MergeSink : public Sink {
   PlaceSet matched_;
   rows::Spool updates_;  // by the place of the local row
   rows::Spool inserts_;
+  std::optional<LeafKeyMatcher> by_leaf_key_;
   write::ValueMatcher keyless_;
 };
 

@@ -42,7 +42,8 @@ TablePlan choose_method(const Plan& plan, const TableDef& table, const TableStat
   const bool merges = choice == WhenNotEmpty::merge;
   const CmdType on_old_rows = table_plan.replaces_rows ? CMD_DELETE : merges ? CMD_UPDATE : CMD_INSERT;
   const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, on_old_rows});
-  const bool starts_empty = !state.has_rows || (table_plan.replaces_rows && rights_on(table).has(ACL_TRUNCATE));
+  const bool starts_empty =
+      !state.has_rows || (table_plan.replaces_rows && !state.fires_on_truncate && rights_on(table).has(ACL_TRUNCATE));
   const bool is_bulk = starts_empty && state.can_be_rebuilt && !triggers.of_users;
   table_plan.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
   table_plan.fires_triggers = triggers.of_users || triggers.of_constraints;
@@ -50,42 +51,8 @@ TablePlan choose_method(const Plan& plan, const TableDef& table, const TableStat
   return table_plan;
 }
 
-// A subscriber has to learn that the old rows have gone. It can repeat a TRUNCATE only if that is published, and covers
-// every table that references its tables. Otherwise the rows are deleted one by one.
-void serve_subscribers(Plan& plan, const std::vector<TableState>& states) {
-  const auto is_bulk = [&](size_t table) {
-    return table != write::outside && plan.table_plans[table].method == Method::bulk;
-  };
-  bool can_truncate = std::ranges::none_of(plan.references.all, [&](const write::Reference& key) {
-    const size_t child = key.child.table;
-    if (!is_bulk(key.parent.table) || !is_bulk(child)) {
-      return is_bulk(key.parent.table);
-    }
-    // Of a partitioned table, only the partitions may be published.
-    return states[key.parent.table].publishes_truncates &&
-           (plan.tables[child].partitioned || !states[child].publishes_truncates);
-  });
-  for (size_t table = 0; table < states.size(); ++table) {
-    can_truncate =
-        can_truncate && !(is_bulk(table) && states[table].publishes_deletes && !states[table].publishes_truncates);
-  }
-  plan.logs_truncate = false;
-  for (size_t table = 0; table < states.size(); ++table) {
-    if (is_bulk(table) && states[table].has_rows && states[table].is_decoded) {
-      plan.logs_truncate = can_truncate;
-      plan.table_plans[table].method = can_truncate ? Method::bulk : Method::insert;
-    }
-  }
-}
-
 void set_waves(Plan& plan) {
-  std::vector<std::vector<size_t>> parents(plan.tables.size());
-  for (const write::Reference& key : plan.references.all) {
-    if (key.child.table != write::outside && key.parent.table != write::outside) {
-      parents[key.child.table].push_back(key.parent.table);
-    }
-  }
-  plan.groups = plan::load_groups(parents);
+  plan.groups = plan::load_groups(plan.references.parents());
   for (const plan::LoadGroup& group : plan.groups) {
     for (const size_t table : group.tables) {
       plan.table_plans[table].wave = group.wave;
@@ -138,12 +105,11 @@ void choose_methods(Plan& plan) {
   }
   plan.references = write::References(plan.tables);
   plan.skipped_columns = catalog::read_skipped_columns(plan.request.tables);
-  std::vector<TableState> states;
   for (const TableDef& table : plan.tables) {
     pg::check_for_interrupts();
-    plan.table_plans.push_back(choose_method(plan, table, states.emplace_back(read_state(table))));
+    plan.table_plans.push_back(choose_method(plan, table, read_state(table)));
   }
-  serve_subscribers(plan, states);
+  serve_subscribers(plan);
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     TablePlan& table_plan = plan.table_plans[table];
     table_plan.fires_triggers = table_plan.fires_triggers && table_plan.method != Method::bulk;

@@ -11,10 +11,8 @@ namespace lu::load {
 struct TableState {
   bool has_rows = false;       // by a new snapshot
   bool can_be_rebuilt = true;  // the current role could TRUNCATE and REINDEX it now, and that would change nothing else
+  bool fires_on_truncate = false;   // it has such a trigger, which a new file would pass by
   bool has_mutable_checks = false;  // its own, or those of its columns' domains
-  bool is_decoded = false;          // its changes are logged for logical decoding
-  bool publishes_deletes = false;
-  bool publishes_truncates = false;
 };
 
 TableState read_state(const TableDef& table);
@@ -29,6 +27,11 @@ struct FiredTriggers {
 
 // Refuses a table whose other triggers the current role may not suppress.
 FiredTriggers fired_triggers(const TableDef& table, std::initializer_list<CmdType> commands);
+
+// In subscribers.cpp.
+
+// Takes Method::bulk from the tables whose TRUNCATE a subscriber could not repeat.
+void serve_subscribers(Plan& plan);
 
 // In methods.cpp.
 
@@ -48,10 +51,27 @@ void refuse_filled_tables(const Plan& plan);
 // Completes a plan whose methods are chosen, in a fixed number of round trips. Refuses what the source cannot supply.
 void plan_reads(Plan& plan);
 
+// In rest.cpp.
+
+// Plans the sequences and the large objects, and remarks on what else the load leaves behind. Returns the tables of the
+// source's schema, if a whole one is loaded.
+Names plan_rest(Plan& plan);
+void add_remark(Plan& plan, std::string_view start, const Names& names);
+
+// In sequences.cpp.
+
+// Each with where the source is expected to have it.
+std::map<Oid, source::SequenceName> sequences_of(const Plan& plan, const std::vector<Oid>& of_schema);
+// Moves them as far as the source's have come. No rollback takes that back.
+void follow_sequences(const Plan& plan);
+
 // In fill.cpp.
 
+class HeldTables;
+class LoadObjects;
+
 // Returns how many rows it read of each table. It leaves Target::finish() to the caller.
-std::vector<int64> fill(const Plan& plan, write::Target& target);
+std::vector<int64> fill(const Plan& plan, write::Target& target, HeldTables& held, LoadObjects& objects);
 
 // In instances.cpp.
 

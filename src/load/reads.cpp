@@ -5,6 +5,7 @@
 #include "load/phases.hpp"
 
 #include "catalog/tables.hpp"
+#include "load/leaf_keys.hpp"
 
 namespace lu::load {
 namespace {
@@ -82,10 +83,6 @@ class ReadPlanner {
     for (size_t i = 0; i < reads_.size(); ++i) {
       select_columns(reads_[i], described[i]);
     }
-    const source::SchemaContents contents =
-        request_.schema == InvalidOid
-            ? source::SchemaContents{}
-            : plan_.source->list_schema(plan_.source_schema, request_.source_schema.has_value());
     for (const std::vector<Oid>* tables : {&request_.tables, &request_.excluded}) {
       for (const Oid table : *tables) {
         named_tables_.emplace(
@@ -100,9 +97,11 @@ class ReadPlanner {
     }
     count_and_try();
     slice();
-    add_remark("These source tables have no local table: ", unmatched_tables(contents.tables));
-    add_remark("These source columns have no local column: ", unmatched_columns_);
-    pair_sequences(contents.sequences);
+    const Names source_tables = plan_rest(plan_);
+    const Names other_remarks = std::exchange(plan_.remarks, {});
+    add_remark(plan_, "These source tables have no local table: ", unmatched_tables(source_tables));
+    add_remark(plan_, "These source columns have no local column: ", unmatched_columns_);
+    std::ranges::copy(other_remarks, std::back_inserter(plan_.remarks));
   }
 
  private:
@@ -118,7 +117,7 @@ class ReadPlanner {
     }
     const Names spellings = lu::spellings(*request_.source_schema);
     std::vector<source::Origin> origins;
-    for (size_t i = 0; spellings.size() > 1 && i < spellings.size(); ++i) {
+    for (size_t i = 0; spellings.size() > 1 && !plan_.tables.empty() && i < spellings.size(); ++i) {
       origins.push_back(origin_of(plan_.tables.front(), spellings[i]));
     }
     const auto described = plan_.source->describe(origins, no_search_path, true);
@@ -142,12 +141,19 @@ class ReadPlanner {
   void select_columns(const TableRead& read, const std::shared_ptr<const TableDef>& from) {
     const TableDef& table = read.table;
     if (read.plan.method == Method::merge) {
-      read.plan.key = table.first_key([&](const std::string& name) {
+      const auto is_supplied = [&](const std::string& name) {
         return from->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
-      });
+      };
+      choose_merge_keys(table, is_supplied, read.plan);
     }
-    read.plan.selection = plan_.source->select(
-        from, table, {.skipped = plan_.skipped_columns, .generated = read.plan.key}, read.origin.context);
+    Columns keys = read.plan.key;
+    for (const LeafKey& key : read.plan.leaf_keys) {
+      for (const Column& column : key.columns) {
+        keys.push_back(table.find(column.name));
+      }
+    }
+    read.plan.selection =
+        plan_.source->select(from, table, {.skipped = plan_.skipped_columns, .generated = keys}, read.origin.context);
     check_columns(table, *from);
     check_column_rights(table, read.plan);
     read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
@@ -261,29 +267,6 @@ class ReadPlanner {
       }
     }
     return unmatched;
-  }
-
-  void pair_sequences(const std::map<std::string, bool>& on_source) {
-    Names denied;
-    for (const Oid sequence : sequences_of(plan_)) {
-      const std::string name = catalog::relation_name(sequence);
-      const auto found = on_source.find(name);
-      if (found == on_source.end()) {
-        continue;
-      }
-      if (found->second && pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) == ACLCHECK_OK) {
-        plan_.sequences.push_back(sequence);
-      } else {
-        denied.push_back(label_of(plan_.source_schema, name));
-      }
-    }
-    add_remark("These sequences cannot follow the source's without SELECT there and UPDATE here: ", denied);
-  }
-
-  void add_remark(std::string_view start, const Names& names) {
-    if (!names.empty()) {
-      plan_.remarks.push_back(cat(start, join(names), "."));
-    }
   }
 
   Plan& plan_;

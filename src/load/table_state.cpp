@@ -1,6 +1,7 @@
 // What decides how a local table can be filled. The caller holds a lock on it.
 #include "load/phases.hpp"
 
+#include "pg/types.hpp"
 #include "write/table_writer.hpp"
 
 namespace lu::load {
@@ -23,30 +24,6 @@ bool has_mutable_checks(Relation leaf) noexcept {
     }
   }
   return false;
-}
-
-std::vector<Oid> types_within(Oid type) {
-  switch (pg::call(get_typtype, type)) {
-    case TYPTYPE_DOMAIN:
-      return {pg::call(getBaseType, type)};
-    case TYPTYPE_RANGE:
-      return {pg::call(get_range_subtype, type)};
-    case TYPTYPE_MULTIRANGE:
-      return {pg::call(get_multirange_range, type)};
-    case TYPTYPE_COMPOSITE: {
-      TupleDesc layout = pg::call(lookup_rowtype_tupdesc_copy, type, -1);
-      std::vector<Oid> fields;
-      for (int position = 0; position < layout->natts; ++position) {
-        if (!TupleDescAttr(layout, position)->attisdropped) {
-          fields.push_back(TupleDescAttr(layout, position)->atttypid);
-        }
-      }
-      return fields;
-    }
-    default:
-      const Oid element = pg::call(get_element_type, type);
-      return element == InvalidOid ? std::vector<Oid>{} : std::vector<Oid>{element};
-  }
 }
 
 bool is_mutable_domain(Oid type) noexcept {
@@ -78,7 +55,7 @@ bool has_mutable_domains(const TableDef& table) {
     if (pg::call(is_mutable_domain, type)) {
       return true;
     }
-    std::ranges::copy(types_within(type), std::back_inserter(waiting));
+    std::ranges::copy(pg::types_within(type), std::back_inserter(waiting));
   }
   return false;
 }
@@ -96,6 +73,15 @@ bool can_be_rebuilt(const write::LocalTable::Leaf& leaf, int own_references) noe
   return pg::compat::owns_table(oid, GetUserId()) && leaf.relation->rd_rel->relam == HEAP_TABLE_AM_OID &&
          leaf.relation->rd_refcnt == own_references && !AfterTriggerPendingOnRel(oid) &&
          std::ranges::all_of(leaf.indexes, [](Relation index) { return index->rd_index->indisvalid; });
+}
+
+bool fires_on_truncate(Relation relation) {
+  const TriggerDesc* const triggers = relation->trigdesc;
+  return triggers != nullptr &&
+         std::any_of(triggers->triggers, triggers->triggers + triggers->numtriggers, [](const Trigger& trigger) {
+           return TRIGGER_FOR_TRUNCATE(trigger.tgtype) &&
+                  (trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA);
+         });
 }
 
 void note_triggers(Relation relation, CmdType command, FiredTriggers& fired) {
@@ -121,18 +107,13 @@ TableState read_state(const TableDef& table) {
   TableState state;
   state.has_mutable_checks = has_mutable_domains(table);
   state.can_be_rebuilt = local.relation()->rd_refcnt == own_references;
+  state.fires_on_truncate = fires_on_truncate(local.relation());
   for (const write::LocalTable::Leaf& leaf : local.leaves()) {
+    state.fires_on_truncate = state.fires_on_truncate || fires_on_truncate(leaf.relation);
     pg::call([&]() noexcept {
       state.has_rows = state.has_rows || has_rows(leaf.relation, snapshot.get());
       state.can_be_rebuilt = state.can_be_rebuilt && can_be_rebuilt(leaf, own_references);
       state.has_mutable_checks = state.has_mutable_checks || has_mutable_checks(leaf.relation);
-      if (RelationIsLogicallyLogged(leaf.relation)) {
-        state.is_decoded = true;
-        PublicationDesc published;
-        RelationBuildPublicationDesc(leaf.relation, &published);
-        state.publishes_deletes = state.publishes_deletes || published.pubactions.pubdelete;
-        state.publishes_truncates = state.publishes_truncates || published.pubactions.pubtruncate;
-      }
     });
   }
   return state;

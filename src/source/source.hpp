@@ -22,11 +22,12 @@ struct Server {
 };
 
 struct Abilities {
-  bool has_snapshots = false;  // a Snapshot's reads all see one state, also in the workers that share it
-  bool pipelines = false;      // several statements take one round trip, and one may take its keys from another
-  bool exact_keys = false;     // compares keys as we do, and returns no other rows
-  bool has_schemas = false;    // its tables are named with their schemas
-  bool may_block = false;      // a cancel has to wait for its library, unless a worker does the reading
+  bool has_snapshots = false;      // a Snapshot's reads all see one state, also in the workers that share it
+  bool pipelines = false;          // several statements take one round trip, and one may take its keys from another
+  bool exact_keys = false;         // compares keys as we do, and returns no other rows
+  bool has_schemas = false;        // its tables are named with their schemas
+  bool may_block = false;          // a cancel has to wait for its library, unless a worker does the reading
+  bool has_large_objects = false;  // an `oid` value may name one, which PostgreSQL's SQL reads
 };
 
 // A table, or else a query that pg::checked_select has accepted.
@@ -53,9 +54,24 @@ struct Slicing {
   int count;
 };
 
+// A sequence that a load looks for: the one that belongs to this column, or else the one with this name.
+struct SequenceName {
+  std::string schema;
+  std::string name;
+  std::string table = {};
+  std::string column = {};
+};
+
+struct FoundSequence {
+  std::string name;  // empty if there is none
+  bool is_readable = false;
+};
+
 struct SchemaContents {
-  Names tables;                           // without partitions
-  std::map<std::string, bool> sequences;  // each with whether the role may read it
+  Names tables;                      // without partitions
+  Names sequences;                   // that belong to no table or extension
+  std::vector<FoundSequence> found;  // for each that was looked for, if the source has sequences
+  bool has_large_objects = false;    // anywhere in the database
 };
 
 struct SequenceState {
@@ -90,12 +106,11 @@ class Source {
     return {tables.size(), Names{"true"}};
   }
 
-  // `is_named` says that the user gave the schema, which is otherwise a guess.
-  [[nodiscard]] virtual SchemaContents list_schema(const std::string& schema, bool is_named) const = 0;
-  [[nodiscard]] virtual std::vector<SequenceState> read_sequences(const std::string& /*schema*/,
-                                                                  const Names& /*names*/) const {
-    return {};
-  }
+  // `is_named` says that the user gave the schema, which is otherwise a guess. The same round trip looks for sequences.
+  [[nodiscard]] virtual SchemaContents list_schema(const std::string& schema, bool is_named,
+                                                   std::span<const SequenceName> sequences) const = 0;
+  // Takes their qualified names, as SQL.
+  [[nodiscard]] virtual std::vector<SequenceState> read_sequences(const Names& /*sequences*/) const { return {}; }
   [[nodiscard]] virtual Error missing_tables(const Names& labels) const = 0;
   // May throw a better error for one that reading the whole selection raised.
   virtual void explain(const Error& /*error*/, const Selection& /*selection*/, const Access& /*access*/) const {}

@@ -132,7 +132,8 @@ std::vector<Statement> WrapperSource::select_by_keys(const Selection& selection,
   return statements;
 }
 
-source::SchemaContents WrapperSource::list_schema(const std::string& schema, bool is_named) const {
+source::SchemaContents WrapperSource::list_schema(const std::string& schema, bool is_named,
+                                                  std::span<const source::SequenceName> /*sequences*/) const {
   pg::LocalSettings settings;
   settings.set("search_path", "pg_catalog, pg_temp");
   source::SchemaContents contents;

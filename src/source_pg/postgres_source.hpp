@@ -16,7 +16,11 @@ extern const source::Driver driver;
 class PostgresSource final : public source::Source {
  public:
   explicit PostgresSource(const Server& reached_by)
-      : Source(reached_by, {.has_snapshots = true, .pipelines = true, .exact_keys = true, .has_schemas = true}) {}
+      : Source(reached_by, {.has_snapshots = true,
+                            .pipelines = true,
+                            .exact_keys = true,
+                            .has_schemas = true,
+                            .has_large_objects = true}) {}
 
   [[nodiscard]] source::TableDefs describe(std::span<const source::Origin> origins, const std::string& search_path,
                                            bool for_load) const override;
@@ -27,9 +31,9 @@ class PostgresSource final : public source::Source {
                                const Selection& child) const override;
   [[nodiscard]] std::vector<Statement> select_chained(std::span<const source::Leg> legs) const override;
   [[nodiscard]] std::vector<Names> slice(std::span<const source::Slicing> tables, const Access& access) const override;
-  [[nodiscard]] source::SchemaContents list_schema(const std::string& schema, bool is_named) const override;
-  [[nodiscard]] std::vector<source::SequenceState> read_sequences(const std::string& schema,
-                                                                  const Names& names) const override;
+  [[nodiscard]] source::SchemaContents list_schema(const std::string& schema, bool is_named,
+                                                   std::span<const source::SequenceName> sequences) const override;
+  [[nodiscard]] std::vector<source::SequenceState> read_sequences(const Names& sequences) const override;
   [[nodiscard]] Error missing_tables(const Names& labels) const override;
   void explain(const Error& error, const Selection& selection, const Access& access) const override;
 };

@@ -62,6 +62,32 @@ Access catalog_access() {
   return access;
 }
 
+// A row for each, in their order.
+Statement find_sequences(std::span<const source::SequenceName> sequences) {
+  using Name = source::SequenceName;
+  Names parameters;
+  for (const auto part : {&Name::schema, &Name::name, &Name::table, &Name::column}) {
+    Names values;
+    std::ranges::transform(sequences, std::back_inserter(values), part);
+    parameters.push_back(array_literal(values));
+  }
+  return source::question(R"(
+      SELECT found.relname::text, found.is_readable::text
+      FROM unnest($1::name[], $2::name[], $3::name[], $4::name[]) WITH ORDINALITY w(schema, name, owner, part, position)
+      LEFT JOIN LATERAL (
+        SELECT c.relname, has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AS is_readable
+        FROM pg_namespace n, LATERAL (
+          SELECT d.objid, true FROM pg_class t JOIN pg_attribute a ON a.attrelid = t.oid AND a.attname = w.part
+          JOIN pg_depend d ON (d.refclassid, d.refobjid, d.refobjsubid) = ('pg_class'::regclass, t.oid, a.attnum)
+          WHERE t.relname = w.owner AND t.relnamespace = n.oid AND d.classid = 'pg_class'::regclass
+          UNION ALL
+          SELECT oid, false FROM pg_class WHERE relname = w.name AND relnamespace = n.oid) candidate(oid, is_owned),
+          LATERAL (SELECT * FROM pg_class WHERE oid = candidate.oid AND relkind = 'S' OFFSET 0) c
+        WHERE n.nspname = w.schema ORDER BY is_owned DESC, c.relname <> w.name, c.oid LIMIT 1) found ON true
+      ORDER BY position)",
+                          2, "looking for sequences", std::move(parameters));
+}
+
 }  // namespace
 
 std::vector<Names> PostgresSource::slice(std::span<const source::Slicing> tables, const Access& access) const {
@@ -89,28 +115,37 @@ std::vector<Names> PostgresSource::slice(std::span<const source::Slicing> tables
   return slices;
 }
 
-source::SchemaContents PostgresSource::list_schema(const std::string& schema, bool /*is_named*/) const {
-  const Statement statement = source::question(R"(
-      SELECT c.relname::text, CASE c.relkind WHEN 'S' THEN has_table_privilege(c.oid, 'SELECT')::text END
-      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-      WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'S') AND NOT c.relispartition)",
-                                               2, "listing the schema", {schema});
-  const auto answers = ask(catalog_access(), {&statement, 1});
+source::SchemaContents PostgresSource::list_schema(const std::string& schema, bool /*is_named*/,
+                                                   std::span<const source::SequenceName> sequences) const {
+  std::vector<Statement> statements{source::question(R"(
+      SELECT c.relkind::text, c.relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'S') AND NOT c.relispartition
+        AND (c.relkind <> 'S' OR NOT EXISTS (
+               SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i', 'e')))
+      UNION ALL
+      SELECT 'large objects', '' WHERE EXISTS (SELECT FROM pg_largeobject_metadata))",
+                                                     2, "listing the schema", {schema})};
+  if (!sequences.empty()) {
+    statements.push_back(find_sequences(sequences));
+  }
+  const auto answers = ask(catalog_access(), statements);
   source::SchemaContents contents;
   for (const Names& row : answers.front()) {
     if (row[1].empty()) {
-      contents.tables.push_back(row[0]);
+      contents.has_large_objects = true;
     } else {
-      contents.sequences[row[0]] = row[1] == "true";
+      (row[0] == "S" ? contents.sequences : contents.tables).push_back(row[1]);
     }
+  }
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    contents.found.push_back({answers.back().at(i)[0], answers.back()[i][1] == "true"});
   }
   return contents;
 }
 
-std::vector<source::SequenceState> PostgresSource::read_sequences(const std::string& schema, const Names& names) const {
+std::vector<source::SequenceState> PostgresSource::read_sequences(const Names& sequences) const {
   std::vector<Statement> statements;
-  for (const std::string& name : names) {
-    const std::string sequence = sql_name(schema, name);
+  for (const std::string& sequence : sequences) {
     statements.push_back(source::question(cat("SELECT last_value::text, is_called::text FROM ", sequence), 2,
                                           cat("reading sequence ", sequence)));
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "pg/progress.hpp"
+#include "sync/objects.hpp"
 #include "sync/owned_rows.hpp"
 #include "sync/safeguards.hpp"
 
@@ -57,6 +58,7 @@ class Attempt {
       }
       std::vector<write::Changes> changes = store_.diff();
       if (std::ranges::all_of(changes, &write::Changes::empty) || write(changes)) {
+        copy_named_objects(plan_, store_, fetcher_);
         fetcher_.finish();
         return {unit::summarize(model_, changes), std::move(endings_)};
       }

@@ -41,6 +41,7 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
 
   // Reads rows without staging them.
   void peek(size_t step, const rows::KeySet& keys, const RowVisitor& visit);
+  pool::Readers& readers() { return readers_; }
   void finish() { readers_.finish(); }
 
   // The keys that a step has been asked for, or null.

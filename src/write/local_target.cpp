@@ -3,6 +3,7 @@
 #include "pg/progress.hpp"
 #include "plan/load_plan.hpp"
 #include "write/local_keys.hpp"
+#include "write/local_objects.hpp"
 
 namespace lu::write {
 namespace {
@@ -412,6 +413,7 @@ Written LocalTarget::apply_once(std::vector<Changes>& changes, int64 below_order
     pg::progress::enter(pg::progress::Phase::checking_keys);
     keys.run();
     fire_after_triggers();
+    remove_released_objects(*this, changes);
   } else {
     pg::call([]() noexcept { CommandCounterIncrement(); });
   }

@@ -6,6 +6,10 @@
 
 #include "rows/row.hpp"
 
+namespace lu::rows {
+struct EntityObjects;
+}
+
 namespace lu::write {
 
 // Whose row it is, for a target that holds entities.
@@ -34,6 +38,8 @@ class Target {
   virtual void expect_only(size_t /*table*/, const Names& /*columns*/) {}
   // What it allocates in the current memory context may be freed when it returns.
   virtual void add(size_t table, const rows::MappedRow& row, Scope scope) = 0;
+  // For a target outside this database's tables, after the entities' rows: the large objects that those name.
+  virtual void add_objects(const rows::EntityObjects& /*objects*/) {}
   // By table. It is empty if the target has compared nothing.
   virtual std::vector<Counts> finish() = 0;
 

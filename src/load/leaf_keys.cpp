@@ -1,0 +1,147 @@
+#include "load/leaf_keys.hpp"
+
+#include "catalog/tables.hpp"
+
+namespace lu::load {
+namespace {
+
+using rows::Place;
+using rows::Row;
+using IsSupplied = std::function<bool(const std::string&)>;
+
+constexpr int leaf_matcher_kilobytes = 4096;
+
+// One that every row has, if there is one.
+LeafKey key_of_leaf(const TableDef& table, const TableDef& leaf, const IsSupplied& is_supplied) {
+  LeafKey best;
+  for (const Names& names : leaf.keys) {
+    const Columns key = leaf.key_columns(names);
+    const bool is_total = std::ranges::all_of(key, &Column::not_null) || leaf.nulls_are_equal(key);
+    if (std::ranges::all_of(names, is_supplied) && (best.columns.empty() || (is_total && !best.is_total))) {
+      best = {{}, is_total};
+      for (const Column* column : key) {
+        best.columns.emplace_back(*column).position = table.find(column->name)->position;
+      }
+    }
+  }
+  return best;
+}
+
+bool is_partitioned_by(Oid table, const char* column) noexcept {
+  Relation relation = relation_open(table, AccessShareLock);
+  const bool is_used = has_partition_attrs(
+      relation, bms_make_singleton(get_attnum(table, column) - FirstLowInvalidHeapAttributeNumber), nullptr);
+  relation_close(relation, NoLock);
+  return is_used;
+}
+
+// Whether the source's values alone tell a row's partition.
+bool can_route(const TableDef& table, const IsSupplied& is_supplied) {
+  return std::ranges::all_of(table.columns, [&](const Column& column) {
+    return is_supplied(column.name) || std::ranges::none_of(table.family, [&](const Relative& member) {
+             return member.kind == RELKIND_PARTITIONED_TABLE &&
+                    pg::call(is_partitioned_by, member.oid, column.name.c_str());
+           });
+  });
+}
+
+}  // namespace
+
+void choose_merge_keys(const TableDef& table, const IsSupplied& is_supplied, TablePlan& table_plan) {
+  table_plan.key = table.first_key(is_supplied);
+  const bool has_key = !table_plan.key.empty();
+  if ((has_key && std::ranges::all_of(table_plan.key, &Column::not_null)) || !can_route(table, is_supplied)) {
+    return;
+  }
+  std::vector<LeafKey> keys;
+  for (const TableDef& leaf : table.partitioned ? catalog::read_tables(table.leaves) : std::vector{table}) {
+    keys.push_back(key_of_leaf(table, leaf, is_supplied));
+  }
+  if (std::ranges::any_of(keys, [&](const LeafKey& key) { return has_key ? key.is_total : !key.columns.empty(); })) {
+    table_plan.key.clear();
+    table_plan.leaf_keys = std::move(keys);
+  }
+}
+
+LeafKeyMatcher::LeafKeyMatcher(const write::LocalTable& table, const std::vector<LeafKey>& keys, Snapshot snapshot)
+    : layout_(table.layout()),
+      keys_(keys),
+      router_(table, CMD_INSERT, write::Triggers::none, snapshot),
+      rows_(layout_, leaf_matcher_kilobytes) {
+  for (const LeafKey& key : keys) {
+    types_.emplace_back(key.columns.begin(), key.columns.end());
+  }
+}
+
+bool LeafKeyMatcher::has_key(uint16 leaf, Row row) const {
+  const LeafKey& key = keys_[leaf];
+  const auto is_null = [&](const Column& column) { return row.nulls[column.position]; };
+  return key.is_total || (!key.columns.empty() && std::ranges::none_of(key.columns, is_null));
+}
+
+bool LeafKeyMatcher::add_wanted(Row row) { return add({.leaf = router_.route(router_.slot_of(row))}, row); }
+
+bool LeafKeyMatcher::add(Place place, Row row) {
+  if (!has_key(place.leaf, row)) {
+    return false;
+  }
+  uint64 hash = place.leaf;
+  for (size_t part = 0; const rows::KeyType& type : types_[place.leaf]) {
+    const int position = keys_[place.leaf].columns[part++].position;
+    hash = hash_combine64(hash * UINT32_MAX, row.nulls[position] ? 0 : type.hash(row.values[position]));
+  }
+  rows_.add(static_cast<int64>(hash % (INT64_MAX / 2)) * 2 + static_cast<int64>(!place.exists()), row,
+            static_cast<int64>(place.number()));
+  return true;
+}
+
+bool LeafKeyMatcher::have_same_key(uint16 leaf, Row a, Row b) const {
+  for (size_t part = 0; const rows::KeyType& type : types_[leaf]) {
+    const int position = keys_[leaf].columns[part++].position;
+    if (a.nulls[position] != b.nulls[position] ||
+        (!a.nulls[position] && !type.equal(a.values[position], b.values[position]))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void LeafKeyMatcher::for_each_wanted(const Visitor& visit, const Refusal& refuse) {
+  struct Seen {
+    HeapTuple tuple;
+    Place place;
+    bool is_wanted;
+  };
+  std::vector<Seen> seen;  // the keys with the current hash
+  pg::Memory hash_memory;
+  rows::RowBuffer other(layout_->natts);
+  int64 hash = -1;
+  rows_.for_each([&](int64 order, Row row, int64 number) {
+    if (std::exchange(hash, order / 2) != order / 2) {
+      seen.clear();
+      hash_memory.reset();
+    }
+    const Place place = Place::of(number);
+    const auto twin = std::ranges::find_if(seen, [&](const Seen& one) {
+      return one.place.leaf == place.leaf && have_same_key(place.leaf, row, other.deform(*one.tuple, layout_));
+    });
+    if (twin == seen.end()) {
+      if (!place.exists()) {
+        visit(row, nullptr, place);
+      }
+      const pg::UseMemory use(hash_memory);
+      seen.push_back({rows::form_tuple(layout_, row), place, !place.exists()});
+    } else if (!place.exists()) {
+      if (std::exchange(twin->is_wanted, true)) {
+        Columns key;
+        std::ranges::transform(keys_[place.leaf].columns, std::back_inserter(key),
+                               [](const Column& part) { return &part; });
+        throw refuse(key, row);
+      }
+      const Row present = other.row();
+      visit(row, &present, twin->place);
+    }
+  });
+}
+
+}  // namespace lu::load

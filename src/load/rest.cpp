@@ -1,0 +1,82 @@
+// Decides what a load does about all that is not a table: sequences, large objects and materialized views.
+//
+// Whatever a dump would have brought, and the load does not, goes into Plan::remarks.
+#include "load/phases.hpp"
+
+#include "transform/masks.hpp"
+
+namespace lu::load {
+namespace {
+
+std::string label_on_source(const std::string& schema, const std::string& name) {
+  return pg::call(quote_qualified_identifier, schema.c_str(), name.c_str());
+}
+
+void pair_sequences(Plan& plan, const std::map<Oid, source::SequenceName>& wanted,
+                    const source::SchemaContents& contents) {
+  std::set<std::string> denied;
+  std::set<std::string> unmatched;
+  for (const std::string& name : contents.sequences) {
+    if (pg::call(get_relname_relid, name.c_str(), plan.request.schema) == InvalidOid) {
+      unmatched.insert(label_on_source(plan.source_schema, name));
+    }
+  }
+  auto local = wanted.begin();
+  for (const source::FoundSequence& found : contents.found) {
+    const auto& [sequence, name] = *local++;
+    if (found.name.empty()) {
+      continue;
+    }
+    if (found.is_readable && pg::call(pg_class_aclcheck, sequence, GetUserId(), AclMode{ACL_UPDATE}) == ACLCHECK_OK) {
+      plan.sequences.push_back({sequence, sql_name(name.schema, found.name)});
+    } else {
+      denied.insert(label_on_source(name.schema, found.name));
+    }
+  }
+  add_remark(plan, "These source sequences have no local sequence: ", {unmatched.begin(), unmatched.end()});
+  add_remark(plan, "These sequences cannot follow the source's without SELECT there and UPDATE here: ",
+             {denied.begin(), denied.end()});
+}
+
+// Objects belong to no schema, so one may hold what any table of the database is meant to be without.
+bool leaves_anything_out(const Plan& plan) {
+  return !plan.request.is_whole_schema || std::ranges::count(plan.table_plans, Method::skip, &TablePlan::method) > 0 ||
+         transform::any_mask_exists() ||
+         !pg::query("SELECT FROM lu.skipped_column_definition LIMIT 1", {}, pg::HeldSnapshot::latest().get()).empty();
+}
+
+}  // namespace
+
+void add_remark(Plan& plan, std::string_view start, const Names& names) {
+  if (!names.empty()) {
+    plan.remarks.push_back(cat(start, join(names), "."));
+  }
+}
+
+Names plan_rest(Plan& plan) {
+  const Request& request = plan.request;
+  const bool has_schema = request.schema != InvalidOid;
+  const SchemaRest rest = has_schema ? rest_of_schema(request.schema) : SchemaRest{};
+  const std::map<Oid, source::SequenceName> sequences = sequences_of(plan, rest.sequences);
+  if (!has_schema && (sequences.empty() || !plan.source->can.has_schemas)) {
+    return {};
+  }
+  std::vector<source::SequenceName> names;
+  std::ranges::transform(sequences, std::back_inserter(names), [](const auto& sequence) { return sequence.second; });
+  source::SchemaContents contents =
+      plan.source->list_schema(has_schema ? plan.source_schema : "", request.source_schema.has_value(), names);
+  pair_sequences(plan, sequences, contents);
+  add_remark(plan, "These materialized views are not refreshed: ", rest.materialized_views);
+  add_remark(plan,
+             "These tables belong to an extension, and get no rows that users have added: ", rest.extension_tables);
+  if (has_schema && contents.has_large_objects) {
+    plan.copies_all_objects = !leaves_anything_out(plan);
+    if (!plan.copies_all_objects) {
+      plan.remarks.emplace_back(
+          "Large objects that no copied column names stay behind, since a table or a column is masked or left out.");
+    }
+  }
+  return std::move(contents.tables);
+}
+
+}  // namespace lu::load

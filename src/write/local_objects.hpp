@@ -1,0 +1,35 @@
+// This database's large objects: as the target of a sync or a load, and as the source of a task.
+//
+// A lock for each object would exhaust the lock table, so one lock stands for all, until the transaction ends. Calls
+// that only rely on objects share it. Those that write any take turns. One that removes any waits for all the others,
+// whose rows it could not see yet.
+#pragma once
+
+#include "rows/large_objects.hpp"
+
+namespace lu::write {
+
+class LocalTarget;
+struct Changes;
+
+// Each object with a table that names it, or with zero.
+using NamedObjects = std::map<Oid, Oid>;
+
+// `since` was taken before the source's snapshot. An object that another transaction has written since then may be
+// newer than the source's, and is a concurrent change. Without it, the call waits for its turn before it looks.
+void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named,
+                       Snapshot since);
+
+// Removes those of the objects that are copies, and that no column of any table names any more.
+void remove_unnamed_copies(std::vector<Oid> oids);
+
+// The same for those that rows named before these changes, which have been written. In released_objects.cpp.
+void remove_released_objects(LocalTarget& target, std::span<const Changes> changes);
+
+// The objects that were copied from this server.
+std::vector<Oid> copies_from(const std::string& server);
+
+// The objects as this snapshot sees them. It must be destroyed in the subtransaction that made it.
+std::shared_ptr<rows::ObjectSource> stored_objects(Snapshot snapshot);
+
+}  // namespace lu::write
