@@ -35,7 +35,7 @@ SELECT changes($$ lu.delete_instance('kind', 'a ') $$);
 CALL start_over('text', 'citext', $$('a'), ('A')$$, $$('a'), ('A'), ('A')$$);
 SELECT changes($$ lu.sync('kind', 'a') $$);
 SELECT state($$ lu.load('prod', tables => 'part', when_not_empty => 'merge') $$);
-SELECT changes($$ lu.sync('part', ARRAY[1, 2]) $$), changes($$ lu.sync('kind', 'A') $$);
+SELECT changes($$ lu.sync('part', 2) $$), changes($$ lu.sync('kind', 'A') $$);
 SELECT changes($$ lu.delete_instance('kind', 'a') $$);
 
 -- A parent's value may be beyond the child's type.

@@ -27,6 +27,11 @@ TEST(SqlName, QuotesEveryNameAndDoublesItsQuotes) {
   EXPECT_EQ(sql_name("My.Schema", "t"), R"("My.Schema"."t")");
 }
 
+TEST(RowLiteral, QuotesOnlyTheFieldsThatNeedIt) {
+  EXPECT_EQ(row_literal(std::vector<std::string>{"1", "{a}", "NULL"}), "(1,{a},NULL)");
+  EXPECT_EQ(row_literal(std::vector<std::string>{"", "a b", "(,", R"("\)"}), R"row(("","a b","(,","""\\"))row");
+}
+
 TEST(SqlLiteral, DoublesQuotes) {
   EXPECT_EQ(sql_literal(""), "''");
   EXPECT_EQ(sql_literal("O'Brien"), "'O''Brien'");
