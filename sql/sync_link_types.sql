@@ -17,10 +17,10 @@ SELECT lu.sync('batch', 2);
 SELECT lu.sync('batch', 3);
 SELECT lu.sync('batch', 4);
 
--- Padding and a coarser clock lose nothing, by a flight or in rounds.
+-- Padding and a clock without a zone lose nothing, by a flight or in rounds.
 CALL test.on_source($$
     CREATE TABLE crate (id int PRIMARY KEY, code varchar, size int, at timestamptz);
-    INSERT INTO crate VALUES (1, 'ab', 42, '2024-02-01 12:00:00.4+00'), (2, 'ab ', 1, NULL);
+    INSERT INTO crate VALUES (1, 'ab', 42, '2024-02-01 12:00:00+00'), (2, 'ab ', 1, NULL);
     CREATE TABLE bottle AS SELECT * FROM crate$$);
 CREATE TABLE crate (id int PRIMARY KEY, code char(4), size numeric(10, 2), at timestamp(0), UNIQUE (code, size, at));
 CREATE TABLE bottle (LIKE crate, FOREIGN KEY (code, size, at) REFERENCES crate (code, size, at));
@@ -31,7 +31,7 @@ SELECT changes($$ lu.sync('crate', 1) $$);
 RESET lu.max_parallel_sync_same_order;
 SELECT lu.sync('crate', 2);
 
--- A value may be rounded where that finds the rows, or where no source is asked by it.
+-- A value is not cut even where that would find the rows. A query may do it.
 CALL test.on_both($$ CREATE TABLE calendar (day date PRIMARY KEY) $$);
 CALL test.on_source($$
     INSERT INTO calendar VALUES ('2024-02-01');
@@ -41,5 +41,7 @@ CREATE TABLE payday (paid date PRIMARY KEY);
 SELECT count(*) FROM lu.create_unit('visit', 'visit', source => 'prod');
 SELECT lu.add_population('visit', 'payday', 'payday', 'visit', '{paid}', '{paid}', local => true,
                          query => 'SELECT DISTINCT paid FROM visit');
+SELECT state($$ lu.sync('visit', 1) $$);
+SELECT lu.alter_population('visit', 'visit', query => 'SELECT id, day::date, paid::date FROM visit');
 SELECT changes($$ lu.sync('visit', 1) $$);
 \i test/regress/teardown.psql

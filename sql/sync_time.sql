@@ -69,7 +69,7 @@ SET DateStyle = 'SQL, MDY';
 SELECT changes($$ lu.refresh('shift') $$);
 SELECT * FROM task ORDER BY id;
 
--- Also the first of two instants that the clock shows alike, and a time that the clock skips.
+-- The first of two instants that the clock shows alike has no equal here, nor has a time that the clock skips.
 CALL test.on_source($$
     INSERT INTO shift VALUES (3, '2024-11-03 05:30+00');
     INSERT INTO task VALUES (3, '2024-11-03 05:30+00'), (4, '2024-11-03 05:31+00');
@@ -78,5 +78,24 @@ CALL test.on_source($$
 CREATE TABLE alarm (id int PRIMARY KEY, at timestamptz UNIQUE);
 CREATE TABLE ring (id int PRIMARY KEY, at timestamptz REFERENCES alarm (at));
 SELECT count(*) FROM lu.create_unit('alarm', 'alarm', source => 'prod');
-SELECT changes($$ lu.sync('shift', 3) $$), changes($$ lu.sync('alarm', 1) $$);
+SELECT state($$ lu.sync('shift', 3) $$), state($$ lu.sync('alarm', 1) $$);
+
+-- A source_filter has the caller's text search configuration and time zone abbreviations.
+CALL test.on_both('CREATE TABLE memo (id int PRIMARY KEY, body text, at timestamptz)');
+CALL test.on_source($$ INSERT INTO memo VALUES (1, 'running', '2024-02-01 12:00+00') $$);
+SELECT count(*) FROM lu.create_unit('memo', 'memo', source => 'prod');
+CREATE FUNCTION is_found() RETURNS boolean RETURN state($$ lu.sync('memo', 1) $$) <> 'P0002';
+SELECT lu.alter_population('memo', 'memo', source_filter => $$to_tsvector(body) @@ 'run'::tsquery$$);
+SET default_text_search_config = english;
+SELECT is_found();
+SET default_text_search_config = simple;
+SELECT is_found();
+SELECT lu.alter_population('memo', 'memo', source_filter => $$at = '2024-02-01 22:00 EST'$$);
+SELECT is_found();
+SET timezone_abbreviations = 'Australia';
+SELECT is_found();
+RESET lu.max_parallel_sync_same_order;
+SELECT is_found();
+RESET timezone_abbreviations;
+SELECT is_found();
 \i test/regress/teardown.psql

@@ -130,7 +130,7 @@ SELECT keyed_by('daterange', '[2024-02-01,)', 'empty');
 SELECT keyed_by('text[]', '{"a,b",NULL,"NULL"}', '{a,b,NULL,NULL}');
 SELECT keyed_by('mood[]', '[0:1]={sad,sad}', '{sad,sad}');
 
--- A column of another type converts as in an INSERT, so nothing is cut off.
+-- A column of another type takes the values that it can hold.
 CALL test.on_source($$
     CREATE TABLE other (id bigint PRIMARY KEY, f int, m text, s text, e mood, p int);
     INSERT INTO other VALUES (1, 1, 'sad', 'abc', 'sad', 1), (2, 1, 'glad', '', NULL, 1), (3, 1, NULL, 'abcd', NULL, 1),
@@ -140,30 +140,4 @@ SELECT count(*) FROM lu.create_unit('other', 'other', source => 'prod');
 SELECT changes($$ lu.sync('other', 1) $$);
 SELECT refusal(format($$ lu.sync('other', %s) $$, id)) FROM generate_series(2, 4) AS id;
 TABLE other;
-
--- A large object is refused, with its column named. An oid that names none is a number.
-CALL test.on_both('CREATE TABLE scan (id int PRIMARY KEY, image lo, raw oid, pages oid[])');
-CALL test.on_source($$
-    INSERT INTO scan VALUES (1, NULL, 4000000000, '{1}'), (2, lo_from_bytea(0, 'x'), NULL, NULL),
-                            (3, NULL, lo_from_bytea(0, 'y'), NULL), (4, NULL, NULL, ARRAY[lo_from_bytea(0, 'z')])$$);
-SELECT count(*) FROM lu.create_unit('scan', 'scan', source => 'prod');
-SELECT changes($$ lu.sync('scan', 1) $$), changes($$ lu.sync('scan', 1) $$);
-SELECT refusal(format($$ lu.sync('scan', %s) $$, id)) FROM generate_series(2, 4) AS id;
-SELECT lu.skip_column('scan', 'image');
-SELECT changes($$ lu.sync('scan', 2) $$);
-
--- So is one inside an array, a composite or a domain. A number beside it names nothing.
-CALL test.on_both($$
-    CREATE TYPE page AS (number bigint, "Front side" lo, extras oid[]);
-    CREATE DOMAIN good_page AS page;
-    CREATE DOMAIN book AS good_page[];
-    CREATE TABLE folder (id int PRIMARY KEY, images lo[], cover page, book book)$$);
-CALL test.on_source($$
-    SELECT lo_from_bytea(777777, 'x');
-    INSERT INTO folder VALUES (1, '{1,NULL}', '(777777,1,{1})', '{"(777777,,)",NULL}'), (2, '{{1},{777777}}', NULL, NULL),
-                              (3, NULL, '(1,777777,)', NULL), (4, NULL, NULL, '{"(1,,)","(2,,{777777})"}')$$);
-SELECT count(*) FROM lu.create_unit('folder', 'folder', source => 'prod');
-SELECT changes($$ lu.sync('folder', 1) $$);
-SELECT split_part(refusal(format($$ lu.sync('folder', %s) $$, id)), E'\n', 1) FROM generate_series(2, 4) AS id;
-SELECT state($$ lu.load('prod', tables => '{folder}', when_not_empty => 'replace') $$);
 \i test/regress/teardown.psql

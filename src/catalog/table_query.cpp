@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "catalog/recast.hpp"
+#include "catalog/type_shapes.hpp"
 
 namespace lu::catalog {
 namespace {
@@ -149,13 +150,14 @@ FROM family f, LATERAL (SELECT oid FROM pg_constraint WHERE conrelid = f.oid AND
   SELECT FROM pg_depend
   WHERE classid = 'pg_constraint'::regclass AND objid = k.oid AND refclassid = 'pg_proc'::regclass LIMIT 1) d)";
 
+constexpr std::string_view column_types_sql = R"(
+SELECT atttypid FROM wanted w, LATERAL (SELECT atttypid FROM pg_attribute WHERE attrelid = w.oid OFFSET 0) a)";
+
 std::string table_query(std::string_view wanted, int version, bool is_remote, bool with_sizes) {
   Names facts{std::string(tables_sql),   relatives_sql(version, is_remote, with_sizes),
               columns_sql(is_remote),    indexes_sql(version, is_remote ? "family" : "wanted"),
               foreign_keys_sql(version), std::string(unvalidated_checks_sql)};
-  if (!is_remote) {
-    facts.emplace_back(user_checks_sql);
-  }
+  facts.push_back(is_remote ? RemoteTypes::query(version, column_types_sql) : std::string(user_checks_sql));
   return cat("WITH RECURSIVE wanted (position, oid) AS (", wanted, ")", family_sql(version),
              join(facts, "\nUNION ALL"));
 }
@@ -377,6 +379,7 @@ std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answe
   missing.exists = false;
   std::vector<TableDef> tables(count, missing);
   std::vector<std::vector<IndexFact>> indexes(count);
+  RemoteTypes types;
   for (const Names& row : answer) {
     pg::check_for_interrupts();
     Fact fact(row);
@@ -390,6 +393,8 @@ std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answe
       indexes[position].push_back(parse_index(fact));
     } else if (kind == "unvalidated check") {
       table.unvalidated_checks.push_back({fact.oid(), fact.text(), fact.text(), fact.text(), fact.flag(), fact.text()});
+    } else if (kind == "type part") {
+      types.add(row);
     } else if (kind == "user check") {
       table.has_user_checks = true;
     } else if (kind == "foreign key") {
@@ -399,6 +404,9 @@ std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answe
     }
   }
   for (size_t position = 0; position < count; ++position) {
+    for (Column& column : tables[position].columns) {
+      column.shape = is_local ? std::nullopt : std::optional(types.shape_of(column.type, column.typmod));
+    }
     complete(tables[position], std::move(indexes[position]), is_local);
   }
   return tables;

@@ -1,5 +1,6 @@
 #include "source/selection.hpp"
 
+#include "catalog/type_shapes.hpp"
 #include "transform/link_values.hpp"
 
 namespace lu::source {
@@ -11,12 +12,17 @@ std::string as_text_sql(const std::string& value, const std::string& name) {
              ") END AS ", sql_name(name));
 }
 
-std::string names_large_object_sql(const Selection& selection, const Column* column) {
-  return join(selection.source_column(column).oid_paths, " OR ", [&](const auto& path) {
-    const std::string oids = cat("(", path.first, selection.column_sql(column), path.second, ")::pg_catalog.oid");
-    return cat(R"(EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata "lu object" WHERE "lu object".oid )",
-               "OPERATOR(pg_catalog.=) ", path.first.empty() ? oids : cat("ANY (ARRAY(SELECT ", oids, "))"), ")");
-  });
+// The table and those of its children whose rows are wanted, each by itself.
+std::string members_sql(const Selection& selection) {
+  const std::string columns = join(selection.map->items, ", ",
+                                   [](const transform::ColumnMap::Item& item) { return sql_name(item.column->name); });
+  Names members;
+  for (const Relative& member : selection.from->family) {
+    if (member.kind != RELKIND_PARTITIONED_TABLE && std::ranges::count(selection.other_relations, member.oid) == 0) {
+      members.push_back(cat("SELECT ", columns, " FROM ONLY ", sql_name(member.schema, member.name)));
+    }
+  }
+  return cat("(", join(members, " UNION ALL "), ")");
 }
 
 }  // namespace
@@ -38,7 +44,26 @@ bool Selection::is_indexed() const {
          std::ranges::any_of(link, [&](const Column* column) { return source_column(column).indexed; });
 }
 
+void add_value_needs(Access& access, const Selection& selection) {
+  access.qualifies_names = access.qualifies_names || selection.map->names_objects;
+  const auto add_composite = [&](const TypeShape& shape) {
+    if (shape.kind == TypeShape::Kind::composite) {
+      Names fields;
+      std::ranges::transform(shape.parts, std::back_inserter(fields), &TypeShape::name);
+      if (std::pair composite(cat(shape.relation), array_literal(fields));
+          std::ranges::count(access.composites, composite) == 0) {
+        access.composites.push_back(std::move(composite));
+      }
+    }
+    return false;
+  };
+  for (const transform::ColumnMap::Item& item : selection.map->items) {
+    catalog::has_part(item.shape, add_composite);
+  }
+}
+
 void add_access(Access& access, const Selection& selection) {
+  add_value_needs(access, selection);
   if (selection.from->is_lockable()) {
     access.locked_tables.push_back(selection.relation_sql());
   } else {
@@ -47,12 +72,15 @@ void add_access(Access& access, const Selection& selection) {
 }
 
 std::string from_where(const Selection& selection, const std::string& condition) {
-  std::string sql =
-      cat(" FROM ", selection.relation_sql(), " AS ", sql_name(selection.map->target->name), " WHERE ", condition);
+  // A grant on columns does not cover tableoid.
+  const bool reads_members =
+      !selection.other_relations.empty() && !selection.from->may_select && !selection.from->partitioned;
+  std::string sql = cat(" FROM ", reads_members ? members_sql(selection) : selection.relation_sql(), " AS ",
+                        sql_name(selection.map->target->name), " WHERE ", condition);
   for (const std::string& filter : selection.filters) {
     sql += cat(" AND (", filter, "\n)");
   }
-  for (const Oid relation : selection.other_relations) {
+  for (const Oid relation : reads_members ? std::vector<Oid>{} : selection.other_relations) {
     sql += cat(" AND tableoid OPERATOR(pg_catalog.<>) '", relation, "'::pg_catalog.oid");
   }
   return sql;
@@ -63,13 +91,14 @@ Statement select_where(const Selection& selection, const std::string& condition)
   Names list;
   for (const transform::ColumnMap::Item& item : selection.map->items) {
     const std::string value = selection.column_sql(item.column);
-    list.push_back(item.as_text ? as_text_sql(value, item.column->name) : value);
+    list.push_back(item.as_text ? as_text_sql(value, item.column->name)
+                                : cat(value, item.is_amount ? "::pg_catalog.numeric" : ""));
     statement.result_types.push_back(item.wire_type());
+    // Values that are not looked at fit the column only as long as the source's type does.
+    statement.result_typmods.push_back(item.as_text ? -1 : item.shape.typmod);
   }
-  for (const Column* column : selection.map->large_object_checks) {
-    list.push_back(names_large_object_sql(selection, column));
-    statement.result_types.push_back(BOOLOID);
-  }
+  statement.table = selection.from->oid;
+  statement.reads_children = selection.from->partitioned || (selection.from->inherited && selection.reads_children());
   statement.sql = cat("SELECT ", join(list), from_where(selection, condition));
   statement.context = selection.context;
   return statement;

@@ -33,6 +33,8 @@ struct Selection {
 
 // Notes in `access` what reading the selection from one snapshot takes.
 void add_access(Access& access, const Selection& selection);
+// The part of that which also holds for a query: what its values need in order to be read as they were meant.
+void add_value_needs(Access& access, const Selection& selection);
 
 std::string from_where(const Selection& selection, const std::string& condition);
 Statement select_where(const Selection& selection, const std::string& condition);

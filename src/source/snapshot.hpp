@@ -18,6 +18,9 @@ struct Statement {
   bool is_bulk = false;           // has so many rows that more round trips pay, for less work on each row
   bool is_last = false;           // the snapshot ends in the same round trip, so a later read needs Retry::new_plan
   bool is_timed = false;          // its answer is not held back until later ones of its flight are ready
+  std::vector<int32> result_typmods{};  // by result, unless it is empty: what the source's has to be, or -1 for any
+  Oid table = InvalidOid;               // that the results have to come from, if the source says
+  bool reads_children = false;          // so check afterwards that the table has gained none since the snapshot
 };
 
 // What a snapshot has to ensure before its rows count as evidence.
@@ -28,7 +31,10 @@ struct Access {
   std::vector<std::pair<std::string, std::string>> absent_columns;
   // Pairs of a table and whether it is read with ONLY, "t" or "f", where that depends on its kind.
   std::vector<std::pair<std::string, std::string>> inheritance_parents;
+  // Pairs of a composite type, by its OID in pg_class, and an array of the fields that it was described with.
+  std::vector<std::pair<std::string, std::string>> composites;
   std::optional<std::string> search_path;  // set when statements hold the user's SQL
+  bool qualifies_names = false;            // without a search path, only pg_catalog is searched
   bool allow_row_security = false;
   bool lifts_timeouts = false;  // those of the source's role and database, as pg_dump does
 };

@@ -93,7 +93,9 @@ std::vector<Column> LocalQuery::columns() const {
   std::vector<Column> columns;
   for (int i = 0; i < parsed_->resultDesc->natts; ++i) {
     const FormData_pg_attribute* const attribute = TupleDescAttr(parsed_->resultDesc, i);
-    columns.push_back({.name = NameStr(attribute->attname), .base_type = pg::call(getBaseType, attribute->atttypid)});
+    int32 typmod = attribute->atttypmod;
+    const Oid type = pg::call(getBaseTypeAndTypmod, attribute->atttypid, &typmod);
+    columns.push_back({.name = NameStr(attribute->attname), .typmod = typmod, .base_type = type});
   }
   return columns;
 }

@@ -11,7 +11,7 @@ class LocalQuery {
   // Parses it and locks its tables, without calling a wrapper.
   explicit LocalQuery(const std::string& sql);
 
-  // With their names and base types only.
+  // With their names, base types and typmods only.
   [[nodiscard]] std::vector<Column> columns() const;
   [[nodiscard]] bool reads_only_foreign_tables() const;
   // Whether it calls a function of the user's that is not IMMUTABLE.

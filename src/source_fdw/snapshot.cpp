@@ -52,7 +52,9 @@ struct CountReader : source::RowSink {
   uint64 count = 0;
 };
 
-std::string search_path_of(const Access& access) { return access.search_path.value_or(namespace_search_path); }
+std::string search_path_of(const Access& access) {
+  return access.search_path.value_or(access.qualifies_names ? "pg_catalog, pg_temp" : namespace_search_path);
+}
 
 // mysql_fdw has one code for every failed query, so only the client library's words tell.
 bool means_wrapper_lost_connection(const Error& error) {

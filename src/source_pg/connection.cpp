@@ -25,9 +25,16 @@ constexpr std::array fixed_settings = {
     "array_nulls = on",
     "xmloption = content",
     "row_security = off",
+    "transform_null_equals = off",
+    "gin_fuzzy_search_limit = 0",  // or an index would return only some of its matches
     "idle_in_transaction_session_timeout = 0",
     "jit = off",  // it would compile a prepared statement again at every run
 };
+
+// For a statement outside BEGIN. A standby refuses a default of SERIALIZABLE, and DEFERRABLE waits for writers.
+constexpr const char* plain_isolation = "SET transaction_isolation = 'read committed'";
+
+std::string setting(const char* name) { return pg::call(GetConfigOption, name, false, false); }
 
 using Connections = std::vector<std::unique_ptr<Connection>>;
 
@@ -97,6 +104,7 @@ Connection::Connection(const Server& server)
 }
 
 void Connection::probe() {
+  pipeline_.run(plain_isolation);
   pipeline_.run("SELECT pg_catalog.pg_backend_pid()", {}, {.kind = Kind::result});
   // Older versions lack the setting, and some systems refuse it.
   pipeline_.run(
@@ -110,8 +118,8 @@ void Connection::probe() {
 }
 
 void Connection::configure(std::string_view scope) {
-  for (const char* const setting : fixed_settings) {
-    pipeline_.run(cat(scope, setting).c_str());
+  for (const char* const fixed : fixed_settings) {
+    pipeline_.run(cat(scope, fixed).c_str());
   }
   pipeline_.run(cat(scope, "lock_timeout = ", session_lock_timeout_ms_).c_str());
   if (notices_closed_socket_) {
@@ -137,6 +145,7 @@ void Connection::begin(int lock_timeout_ms, bool allow_row_security) {
     pipeline_.await_all();
   } else if (date_order_ != DateOrder || time_zone_ != pg_get_timezone_name(session_timezone)) {
     // In a transaction of its own, which no rollback undoes. Nothing may run if it fails.
+    pipeline_.run(plain_isolation);
     set_calendar("SET ");
     forget_prepared();  // their constants were read under the old settings
     pipeline_.send();
@@ -174,6 +183,21 @@ void Connection::forget_prepared() {
 void Connection::set_search_path(const std::string& search_path) {
   static const std::string sql = "SELECT pg_catalog.set_config('search_path', $1, true)";
   query(sql, {&search_path, 1}, true, {});
+}
+
+// Setting the abbreviations reads a file, so that is done only where they differ.
+void Connection::prepare_for_user_sql(const std::string& search_path) {
+  static const std::string sql = R"(
+      SELECT pg_catalog.set_config('search_path', $1, true), pg_catalog.set_config('default_text_search_config', $2, true),
+             CASE WHEN pg_catalog.current_setting('timezone_abbreviations') OPERATOR(pg_catalog.<>) $3
+                  THEN pg_catalog.set_config('timezone_abbreviations', $3, true) END)";
+  const std::array parameters = {search_path, setting("default_text_search_config"), setting("timezone_abbreviations")};
+  if (const std::string before = std::exchange(abbreviations_, parameters.back());
+      !before.empty() && before != abbreviations_ && !pooled_) {
+    forget_prepared();
+  }
+  query(sql, parameters, true,
+        {.context = "passing on this session's default_text_search_config and timezone_abbreviations"});
 }
 
 bool Connection::has_room_to_prepare() const {

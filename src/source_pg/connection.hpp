@@ -23,6 +23,8 @@ class Connection {
   void lift_timeouts();
   // Queues a statement that sets it for the transaction, and takes the snapshot.
   void set_search_path(const std::string& search_path);
+  // The same, with this process's text search configuration and time zone abbreviations.
+  void prepare_for_user_sql(const std::string& search_path);
   // Queues a query. A reusable one is planned once for all parameters, and any other for the given ones.
   void query(const std::string& sql, std::span<const std::string> parameters, bool reusable, Expect expect);
 
@@ -41,6 +43,7 @@ class Connection {
   int session_lock_timeout_ms_;
   std::string time_zone_;
   int date_order_ = 0;
+  std::string abbreviations_;  // that the prepared statements were read with
   bool plans_generically_ = false;
   std::unordered_map<std::string, std::string> prepared_;  // SQL to name
   size_t prepared_bytes_ = 0;

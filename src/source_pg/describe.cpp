@@ -6,6 +6,7 @@
 
 #include "catalog/names.hpp"
 #include "catalog/table_query.hpp"
+#include "catalog/type_shapes.hpp"
 #include "pg/settings.hpp"
 #include "pg/user_sql.hpp"
 
@@ -16,6 +17,7 @@ using source::Origin;
 
 constexpr size_t max_remembered_sources = 16;
 constexpr size_t max_remembered_tables = 8192;  // of each source
+constexpr int first_version_with_infinite_intervals = 170000;
 
 // Equality comes from a default operator class, which only a superuser can make. Enums, ranges, arrays and composite
 // types have none of their own, and use pg_catalog's.
@@ -30,22 +32,6 @@ LEFT JOIN LATERAL (
   WHERE c.opcintype = t.oid AND c.opcdefault AND (m.amname, p.amopstrategy) IN (('btree', 3), ('hash', 1))
   ORDER BY m.amname LIMIT 1) e ON true
 WHERE t.oid = ANY ($1::oid[]))";
-
-// Rows of a type and one of its Column::oid_paths, found through domains, arrays and composite types.
-const std::string oid_paths_sql = R"(
-WITH RECURSIVE path (whole, part, before, after) AS (
-  SELECT type, type, '' COLLATE "C", '' COLLATE "C" FROM unnest($1::oid[]) type
-  UNION ALL
-  SELECT p.whole, s.part, s.before || p.before, p.after || s.after
-  FROM path p JOIN pg_type t ON t.oid = p.part CROSS JOIN LATERAL (
-    SELECT t.typbasetype, '', '' WHERE t.typtype = 'd'
-    UNION ALL
-    SELECT t.typelem, 'pg_catalog.unnest(', ')' WHERE t.typtype = 'b' AND t.typlen = -1 AND t.typelem <> 0
-    UNION ALL
-    SELECT a.atttypid, '(', format(').%I', a.attname) FROM pg_attribute a
-    WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped) s (part, before, after)
-)
-SELECT whole, before, after FROM path WHERE part = 'oid'::regtype ORDER BY 1, 2, 3)";
 
 constexpr const char* catalogs_only = "SET LOCAL search_path = pg_catalog, pg_temp";
 
@@ -83,7 +69,9 @@ TableDef describe_query(Pipeline& pipeline, const Origin& origin) {
   TableDef query;
   query.from_sql = pg::parenthesized(origin.query);
   for (int i = 0; i < PQnfields(description.get()); ++i) {
-    query.columns.push_back({.name = PQfname(description.get(), i), .base_type = PQftype(description.get(), i)});
+    query.columns.push_back({.name = PQfname(description.get(), i),
+                             .typmod = PQfmod(description.get(), i),
+                             .base_type = PQftype(description.get(), i)});
   }
   return query;
 }
@@ -95,36 +83,52 @@ void check_schema_usage(const Server& server, const Origin& origin, const TableD
   }
 }
 
-// Only hand-assigned OIDs name the same type on every server.
-bool name_built_in_type(Column& column) {
-  if (column.base_type == OIDOID) {
-    column.oid_paths = {{"", ""}};
-  } else if (column.base_type == OIDARRAYOID) {
-    column.oid_paths = {{"pg_catalog.unnest(", ")"}};
+std::vector<Names> facts_in(const Result& answer) {
+  const pg::PortableValues portable;
+  std::vector<Names> facts;
+  facts.reserve(PQntuples(answer.get()));
+  for (int row = 0; row < PQntuples(answer.get()); ++row) {
+    facts.push_back(pg::Value::parse(TEXTARRAYOID, std::string(text_at(answer, row, 0))).texts());
   }
-  return column.base_type < FirstGenbkiObjectId && catalog::name_type(column);
+  return facts;
 }
 
-void name_types(Connection& connection, std::vector<TableDef>& tables) {
+// The columns of a table have their shapes already, and those of a query get them here.
+void complete_shapes(std::vector<TableDef>& tables, const catalog::RemoteTypes& types, int server_version) {
+  // An infinite interval has the bytes of an older version's longest one.
+  const bool has_other_intervals = (server_version >= first_version_with_infinite_intervals) !=
+                                   (PG_VERSION_NUM >= first_version_with_infinite_intervals);
+  for (TableDef& table : tables) {
+    for (Column& column : table.columns) {
+      TypeShape& shape =
+          column.shape ? *column.shape : column.shape.emplace(types.shape_of(column.base_type, column.typmod));
+      shape.has_other_binary = has_other_intervals && (shape.type == INTERVALOID || shape.type == INTERVALARRAYOID);
+    }
+  }
+}
+
+// Returns what the types that are not built in are made of.
+catalog::RemoteTypes name_types(Connection& connection, std::vector<TableDef>& tables) {
   std::map<Oid, std::vector<Column*>> unknown;
   for (TableDef& table : tables) {
     for (Column& column : table.columns) {
-      if (!name_built_in_type(column)) {
+      if (!catalog::is_built_in(column.base_type) || !catalog::name_type(column)) {
         unknown[column.base_type].push_back(&column);
       }
     }
   }
   if (unknown.empty()) {
-    return;
+    return {};
   }
   const std::string oids = cat('{', join(unknown, ",", [](const auto& type) { return cat(type.first); }), '}');
   Pipeline& pipeline = connection.pipeline();
   pipeline.run(catalogs_only);
   connection.query(types_sql, {&oids, 1}, false, {.kind = Expect::Kind::result});
-  connection.query(oid_paths_sql, {&oids, 1}, false, {.kind = Expect::Kind::result});
+  connection.query(catalog::RemoteTypes::query(PQserverVersion(pipeline.get()), "SELECT unnest($1::oid[])"), {&oids, 1},
+                   false, {.kind = Expect::Kind::result});
   pipeline.send();
   const Result types = pipeline.next();
-  const Result paths = pipeline.next();
+  const Result parts = pipeline.next();
   pipeline.await_all();
   if (std::cmp_not_equal(PQntuples(types.get()), unknown.size())) {
     pipeline.fail_as_stale(source::other_result_types(), {});
@@ -136,11 +140,11 @@ void name_types(Connection& connection, std::vector<TableDef>& tables) {
       column->equals_sql = catalog::operator_sql(text_at(types, row, 4), text_at(types, row, 5));
     }
   }
-  for (int row = 0; row < PQntuples(paths.get()); ++row) {
-    for (Column* const column : unknown.at(std::stoul(std::string(text_at(paths, row, 0))))) {
-      column->oid_paths.emplace_back(text_at(paths, row, 1), text_at(paths, row, 2));
-    }
+  catalog::RemoteTypes remote;
+  for (const Names& part : facts_in(parts)) {
+    remote.add(part);
   }
+  return remote;
 }
 
 // In one round trip, or two if a column's type is not built in.
@@ -159,7 +163,9 @@ std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* c
     names.push_back(origin->query.empty() ? origin->table : "");
   }
   queue_table_query(*connection, schemas, names, for_load);
-  connection->set_search_path(search_path);
+  if (std::ranges::any_of(origins, [](const Origin* origin) { return !origin->query.empty(); })) {
+    connection->prepare_for_user_sql(search_path);
+  }
   for (const Origin* const origin : origins) {
     if (!origin->query.empty()) {
       pipeline.describe(cat("SELECT * FROM ", pg::parenthesized(origin->query), " s"), origin->context);
@@ -175,7 +181,7 @@ std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* c
     }
   }
   pipeline.await_all();
-  name_types(*connection, tables);
+  complete_shapes(tables, name_types(*connection, tables), PQserverVersion(pipeline.get()));
   return tables;
 }
 
@@ -189,12 +195,7 @@ void queue_table_query(Connection& connection, const Names& schemas, const Names
 
 std::vector<TableDef> parse_table_answer(const Result& answer, size_t count) {
   const pg::ScratchMemory memory;
-  const pg::PortableValues portable;
-  std::vector<Names> facts;
-  facts.reserve(PQntuples(answer.get()));
-  for (int row = 0; row < PQntuples(answer.get()); ++row) {
-    facts.push_back(pg::Value::parse(TEXTARRAYOID, std::string(text_at(answer, row, 0))).texts());
-  }
+  const std::vector<Names> facts = facts_in(answer);
   return catalog::parse_tables(count, facts);
 }
 

@@ -47,6 +47,13 @@ bool means_changed_tables(const PGresult* result) {
          (state == sqlstate::not_supported && field(result, PG_DIAG_SOURCE_FUNCTION) == "RevalidateCachedQuery");
 }
 
+// A standby has cancelled the query, or ended the session, in order to replay its primary's changes.
+bool means_recovery_conflict(const PGresult* result) {
+  const std::string state = field(result, PG_DIAG_SQLSTATE);
+  return (state == sqlstate::serialization_failure || state == sqlstate::deadlock) &&
+         field(result, PG_DIAG_SOURCE_FUNCTION).starts_with("Process");
+}
+
 }  // namespace
 
 Error remote_error(const PGresult* result) {
@@ -207,7 +214,7 @@ void Pipeline::fail(const PGresult* error, const Expect& expect) {
   Error report = is_remote ? remote_error(error) : connection_lost(server_, PQerrorMessage(get()));
   source::add_context(report, is_remote ? server_ : "", expect.context);
   const bool lost_privilege = expect.kind == Kind::locks && report.sqlstate == sqlstate::insufficient_privilege;
-  if (answers_until_proven_ > 0 || lost_privilege || means_changed_tables(error)) {
+  if (answers_until_proven_ > 0 || lost_privilege || means_changed_tables(error) || means_recovery_conflict(error)) {
     report.retry = Retry::stale_source;
   }
   report.is_unreachable = source::means_unreachable(report);

@@ -3,7 +3,6 @@
 // Keys travel as array parameters, and are compared with the operator of the source column's own type. A chained
 // statement takes its keys from a subquery on its parent instead, so the source needs no answer from us in between.
 #include "source_pg/postgres_source.hpp"
-#include "transform/link_values.hpp"
 
 namespace lu::source_pg {
 namespace {
@@ -17,28 +16,11 @@ bool takes_key_array(const Selection& selection) {
   return selection.link.size() == 1 && pg::call(get_element_type, selection.link[0]->base_type) == InvalidOid;
 }
 
-// Compares in the local type. The bounds are for an index.
-std::string converts_to_key(const Selection& selection, const Column* column, const std::string& key) {
-  const std::string value = selection.column_sql(column);
-  const int32 precision = rows::base_typmod(*column);
-  const std::string local_type = cat("::pg_catalog.", column->base_type == TIMESTAMPOID ? "timestamp" : "timestamptz",
-                                     precision < 0 ? "" : cat("(", precision, ")"));
-  const auto bound = [&](std::string_view comparison, std::string_view sign) {
-    return cat(" AND ", value, " OPERATOR(pg_catalog.", comparison, ") (", key,
-               "::", selection.source_column(column).type_sql, " OPERATOR(pg_catalog.", sign,
-               ") '3 hours'::pg_catalog.interval)");
-  };
-  return cat(value, local_type, " OPERATOR(pg_catalog.=) ", key, local_type, bound(">=", "-"), bound("<=", "+"));
-}
-
 std::string exists_in(const Selection& selection, const std::string& keys, bool cast_keys) {
   const std::string names = for_each_link_column(selection, ", ", [](auto, size_t n) { return cat("k", n); });
   const std::string matches = for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
     const Column& source = selection.source_column(column);
     const std::string key = cat(R"("lu keys".k)", n);
-    if (cast_keys && transform::converts_by_time_zone(source.base_type, *column)) {
-      return converts_to_key(selection, column, key);
-    }
     return cat(selection.column_sql(column), " ", source.equals_sql, " ", key,
                cast_keys ? cat("::", source.type_sql) : "");
   });
@@ -47,7 +29,7 @@ std::string exists_in(const Selection& selection, const std::string& keys, bool 
 
 std::string given_keys_condition(const Selection& selection) {
   const Column& first = selection.source_column(selection.link[0]);
-  if (takes_key_array(selection) && !transform::converts_by_time_zone(first.base_type, *selection.link[0])) {
+  if (takes_key_array(selection)) {
     return equals_any(selection, selection.link[0], cat("$1::", first.type_sql, "[]"));
   }
   const std::string arrays = for_each_link_column(

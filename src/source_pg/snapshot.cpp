@@ -2,6 +2,7 @@
 //
 // The tables are locked before the snapshot is taken. A snapshot older than a TRUNCATE sees an empty table, and a sync
 // would delete everything. Where LOCK cannot be used, a last statement looks for a rewrite instead.
+// No lock keeps a partition from being attached or a schema from being renamed, so those are looked for as well.
 #include "source_pg/connection.hpp"
 
 #include <bit>
@@ -31,6 +32,48 @@ FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::
 WHERE (SELECT c.relkind OPERATOR(pg_catalog.=) 'r' FROM pg_catalog.pg_class c
        WHERE c.oid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid)
       OPERATOR(pg_catalog.<>) w.is_plain)";
+
+// A composite's text has its fields by position.
+const std::string changed_fields_sql = R"(
+SELECT w.relation::pg_catalog.regclass
+FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.oid[]), pg_catalog.unnest($2::pg_catalog.text[])) w(relation, fields)
+WHERE ARRAY(SELECT a.attname FROM pg_catalog.pg_attribute a
+            WHERE a.attrelid OPERATOR(pg_catalog.=) w.relation AND a.attnum OPERATOR(pg_catalog.>) 0
+              AND NOT a.attisdropped ORDER BY a.attnum) OPERATOR(pg_catalog.<>) w.fields::pg_catalog.name[])";
+
+// The planner finds a table's children in the catalogs as they are now, while the rows are those of the snapshot. $1
+// names the locked tables: whatever else has been read was no child of theirs in the snapshot.
+const std::string new_child_sql = R"(
+WITH RECURSIVE family (oid) AS (
+  SELECT pg_catalog.to_regclass(pg_catalog.regexp_replace(name, '^ONLY ', ''))::pg_catalog.oid
+  FROM pg_catalog.unnest($1::pg_catalog.text[]) name
+  UNION
+  SELECT i.inhrelid FROM family f, LATERAL (
+    SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent OPERATOR(pg_catalog.=) f.oid OFFSET 0) i)
+SELECT relation::pg_catalog.regclass FROM (
+  SELECT l.relation FROM pg_catalog.pg_locks l
+  WHERE l.pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND l.relation OPERATOR(pg_catalog.>=) '16384'
+  EXCEPT SELECT oid FROM family) other
+WHERE (SELECT c.relkind OPERATOR(pg_catalog.=) ANY ('{r,f}') FROM pg_catalog.pg_class c
+       WHERE c.oid OPERATOR(pg_catalog.=) other.relation))";
+
+// For tables that could not be locked first. The catalogs are read with the snapshot, while the functions give the
+// name and the partitions that the statements have found.
+std::string moved_table_sql(int server_version) {
+  return cat(R"(
+SELECT c.oid::pg_catalog.regclass FROM pg_catalog.pg_locks l, LATERAL (
+  SELECT oid, relname, relnamespace, relkind FROM pg_catalog.pg_class
+  WHERE oid OPERATOR(pg_catalog.=) l.relation AND relkind OPERATOR(pg_catalog.=) ANY ('{r,p,v,m}') OFFSET 0) c
+WHERE l.pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND l.relation OPERATOR(pg_catalog.>=) '16384'
+  AND ((pg_catalog.pg_identify_object('pg_catalog.pg_class'::pg_catalog.regclass, c.oid, 0)).identity
+       OPERATOR(pg_catalog.<>) (SELECT pg_catalog.format('%I.%I', nspname, c.relname) FROM pg_catalog.pg_namespace
+                                WHERE oid OPERATOR(pg_catalog.=) c.relnamespace)
+    OR c.relkind OPERATOR(pg_catalog.=) 'p'
+       AND ARRAY(SELECT relid::pg_catalog.oid FROM pg_catalog.pg_partition_tree(c.oid)
+                 WHERE level OPERATOR(pg_catalog.=) 1 ORDER BY 1) OPERATOR(pg_catalog.<>)
+           ARRAY(SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent OPERATOR(pg_catalog.=) c.oid)",
+             server_version >= 140000 ? " AND NOT inhdetachpending" : "", " ORDER BY 1))");
+}
 
 // pg_class is read with the snapshot, while pg_relation_filenode() gives the file that the statements have read.
 // A new or rebuilt index hides no row.
@@ -84,6 +127,8 @@ class PostgresSnapshot final : public source::Snapshot {
  private:
   void copy(const Statement& statement, source::RowSink& sink);
   void queue_start();
+  void queue_last_checks(bool reads_children);
+  void expect_last_checks(bool reads_children, source::Waiter& waiter);
   void send(source::Waiter& waiter);
   void check_types(const Result& result, const Statement& statement);
   void receive_rows(const Statement& statement, size_t position, source::RowSink& sink);
@@ -117,11 +162,14 @@ void PostgresSnapshot::queue_start() {
     pipeline_.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
   }
   if (access_.search_path) {
-    connection_->set_search_path(*access_.search_path);
+    connection_->prepare_for_user_sql(*access_.search_path);
+  } else if (access_.qualifies_names) {
+    connection_->set_search_path("pg_catalog, pg_temp");
   }
   if (!imports_) {
     queue_check(*connection_, added_column_sql, access_.absent_columns);
     queue_check(*connection_, replaced_table_sql, access_.inheritance_parents);
+    queue_check(*connection_, changed_fields_sql, access_.composites);
   }
 }
 
@@ -140,7 +188,29 @@ void PostgresSnapshot::send(source::Waiter& waiter) {
   if (!imports_ && !access_.inheritance_parents.empty()) {
     expect_no_row(waiter, "source table", "replaced");
   }
+  if (!imports_ && !access_.composites.empty()) {
+    expect_no_row(waiter, "source type", "altered");
+  }
   started_ = true;
+}
+
+void PostgresSnapshot::queue_last_checks(bool reads_children) {
+  if (access_.reads_unlocked_tables) {
+    connection_->query(rewritten_table_sql, {}, true, {.kind = Kind::result});
+    connection_->query(moved_table_sql(PQserverVersion(pipeline_.get())), {}, true, {.kind = Kind::result});
+  } else if (reads_children) {
+    connection_->query(new_child_sql, Names{array_literal(access_.locked_tables)}, true, {.kind = Kind::result});
+  }
+}
+
+void PostgresSnapshot::expect_last_checks(bool reads_children, source::Waiter& waiter) {
+  if (access_.reads_unlocked_tables) {
+    expect_no_row(waiter, "source table", "truncated or rewritten");
+    expect_no_row(waiter, "source table", "renamed or given other partitions");
+  } else if (reads_children) {
+    expect_no_row(waiter, "source table", "attached");
+  }
+  pipeline_.await_all(waiter);
 }
 
 // A check returns the name of what has changed.
@@ -186,9 +256,8 @@ void PostgresSnapshot::read(std::span<const Statement* const> statements, source
         statement->sql, statement->parameters, statement->reusable,
         {.kind = Kind::rows, .context = statement->context, .rows_per_piece = rows_per_piece(*statement)});
   }
-  if (access_.reads_unlocked_tables) {
-    connection_->query(rewritten_table_sql, {}, true, {.kind = Kind::result});
-  }
+  const bool reads_children = std::ranges::any_of(statements, &Statement::reads_children);
+  queue_last_checks(reads_children);
   if (!statements.empty() && statements.back()->is_last) {
     connection_.queue_commit();
   }
@@ -200,10 +269,7 @@ void PostgresSnapshot::read(std::span<const Statement* const> statements, source
       sink.end_timed_statement();
     }
   }
-  if (access_.reads_unlocked_tables) {
-    expect_no_row(sink, "source table", "truncated or rewritten");
-  }
-  pipeline_.await_all(sink);
+  expect_last_checks(reads_children, sink);
 }
 
 // COPY does not tell its columns' types, so the query is described first. That also locks what it reads.
@@ -214,8 +280,10 @@ void PostgresSnapshot::copy(const Statement& statement, source::RowSink& sink) {
   check_types(pipeline_.next(sink), statement);
   pipeline_.await_all(sink);
   pipeline_.copy_rows(statement, sink);
-  if (access_.reads_unlocked_tables) {
-    read({}, sink);
+  if (access_.reads_unlocked_tables || statement.reads_children) {
+    queue_last_checks(statement.reads_children);
+    send(sink);
+    expect_last_checks(statement.reads_children, sink);
   }
 }
 
@@ -225,6 +293,17 @@ void PostgresSnapshot::check_types(const Result& result, const Statement& statem
   if (std::cmp_not_equal(PQnfields(result.get()), statement.result_types.size()) ||
       !std::ranges::all_of(statement.result_types, is_next)) {
     pipeline_.fail_as_stale(source::other_result_types(), statement.context);
+  }
+  for (int i = 0; std::cmp_less(i, statement.result_typmods.size()); ++i) {
+    if (statement.result_typmods[i] >= 0 && statement.result_typmods[i] != PQfmod(result.get(), i)) {
+      pipeline_.fail_as_stale(source::other_result_types(), statement.context);
+    }
+    const Oid table = PQftable(result.get(), i);
+    if (table != InvalidOid && statement.table != InvalidOid && table != statement.table) {
+      pipeline_.fail_as_stale(
+          source::changed_meanwhile(sqlstate::serialization_failure, "a source table was replaced while it was read"),
+          statement.context);
+    }
   }
 }
 

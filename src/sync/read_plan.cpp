@@ -198,9 +198,11 @@ class Planner {
     access.allow_row_security = model_.unit.allow_row_security;
     access.reads_unlocked_tables =
         access.reads_unlocked_tables || !from.is_lockable() || !population.source_filter.empty();
-    if (!population.query.empty() || !selection.filters.empty()) {
+    // Names of objects, as values and as keys, are read here by the unit's search path.
+    if (!population.query.empty() || !selection.filters.empty() || selection.map->names_objects) {
       access.search_path = model_.unit.search_path;
     }
+    source::add_value_needs(access, selection);
     if (!population.query.empty() || !accessed_.emplace(number, link.table, from.from_sql).second) {
       return number;
     }

@@ -1,44 +1,75 @@
 #include "transform/column_map.hpp"
 
+#include "catalog/type_shapes.hpp"
+#include "transform/conversion.hpp"
 #include "transform/link_values.hpp"
 
 namespace lu::transform {
 namespace {
 
-// The binary form of these holds OIDs of the source's catalogs, or an encoding of its own.
-constexpr std::array text_only_types = {REGPROCOID,      REGPROCEDUREOID, REGOPEROID, REGOPERATOROID,
-                                        REGCLASSOID,     REGCOLLATIONOID, REGTYPEOID, REGROLEOID,
-                                        REGNAMESPACEOID, REGCONFIGOID,    XMLOID,     REGDICTIONARYOID};
+// The binary form of these holds OIDs of the source's catalogs.
+constexpr std::array object_name_types = {REGPROCOID,      REGPROCEDUREOID, REGOPEROID,      REGOPERATOROID,
+                                          REGCLASSOID,     REGCOLLATIONOID, REGTYPEOID,      REGROLEOID,
+                                          REGNAMESPACEOID, REGCONFIGOID,    REGDICTIONARYOID};
 
-// Only hand-assigned OIDs name the same type on every server.
+bool names_object(Oid type) noexcept { return std::ranges::count(object_name_types, type) > 0; }
+
+// The binary form of xml has an encoding of its own.
 bool is_portable(Oid type) noexcept {
-  HeapTuple tuple = type < FirstGenbkiObjectId ? SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) : nullptr;
+  HeapTuple tuple = catalog::is_built_in(type) ? SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) : nullptr;
   if (tuple == nullptr) {
     return false;
   }
   const auto* const form = reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
   const bool usable = form->typreceive != InvalidOid && form->typtype != TYPTYPE_PSEUDO &&
-                      form->typtype != TYPTYPE_COMPOSITE && std::ranges::count(text_only_types, type) == 0;
+                      form->typtype != TYPTYPE_COMPOSITE && type != XMLOID && !names_object(type);
   const Oid element = IsTrueArrayType(form) ? form->typelem : InvalidOid;
   ReleaseSysCache(tuple);
   return usable && (element == InvalidOid || is_portable(element));
 }
 
-// By assignment, as INSERT would: an explicit cast cuts off a string that is too long. Null if there is no such cast.
-Node* assignment_cast(Oid from, const Column& to) noexcept {
-  CaseTestExpr* const value = makeNode(CaseTestExpr);
-  value->typeId = from;
-  value->typeMod = -1;
-  value->collation = get_typcollation(from);
-  return coerce_to_target_type(nullptr, reinterpret_cast<Node*>(value), from, to.type, to.typmod, COERCION_ASSIGNMENT,
-                               COERCE_IMPLICIT_CAST, -1);
+// The binary form of money counts the smallest coins of its server's locale, so its amount is asked for instead.
+void choose_wire_form(ColumnMap::Item& item) {
+  const Oid to = item.column->base_type;
+  item.is_amount = item.source_type == MONEYOID && !is_string(to);
+  if (item.is_amount) {
+    item.source_type = NUMERICOID;
+    item.shape = {.type = NUMERICOID};
+  }
+  item.as_text = !has_portable_binary(item.source_type) || catalog::has_part(item.shape, [](const TypeShape& part) {
+    return part.has_other_binary || part.type == MONEYOID;
+  });
+  if (item.as_text && item.shape.kind == TypeShape::Kind::scalar && item.shape.type != to) {
+    item.shape = {.type = TEXTOID};
+  }
 }
 
-bool travels_in_binary(Oid source_type, const Column& column) {
-  return pg::call([&]() noexcept {
-    return is_portable(source_type) &&
-           (source_type == column.base_type || assignment_cast(source_type, column) != nullptr);
-  });
+bool needs_conversion(const ColumnMap::Item& item) {
+  return !(item.as_text || item.source_type == item.column->base_type) ||
+         !holds_every_value(item.shape, catalog::shape_of(*item.column));
+}
+
+bool is_among(const Columns& columns, const Column& column) {
+  return std::ranges::any_of(columns, std::bind_front(&Column::is, &column));
+}
+
+// The items of the first key that is read whole, and whose values may be shown.
+std::vector<size_t> key_items(const ColumnMap& map) {
+  const bool has_masks =
+      std::ranges::any_of(map.items, [](const ColumnMap::Item& item) { return item.mask != nullptr; });
+  for (const Names& key : map.target->keys) {
+    std::vector<size_t> numbers;
+    for (const std::string& name : key) {
+      const auto item = std::ranges::find(map.items, map.target->find(name), &ColumnMap::Item::column);
+      if (item != map.items.end() && item->mask == nullptr && !(has_masks && item->column->generated)) {
+        numbers.push_back(item - map.items.begin());
+      }
+    }
+    if (numbers.size() == key.size()) {
+      return numbers;
+    }
+  }
+  return {};
 }
 
 template <typename Word>
@@ -46,10 +77,6 @@ Word load(const char* data) {
   Word word;
   memcpy(&word, data, sizeof word);
   return word;
-}
-
-bool is_among(const Columns& columns, const Column& column) {
-  return std::ranges::any_of(columns, std::bind_front(&Column::is, &column));
 }
 
 }  // namespace
@@ -72,19 +99,25 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
                               : is_among(choice.only, column))) {
       continue;
     }
-    const bool as_text = input == Input::fetched ? !travels_in_binary(from->base_type, column)
-                                                 : input == Input::text || from->base_type != column.base_type;
-    Item& item = items.emplace_back(Item{&column, from->position, from->base_type, as_text, false,
-                                         cat("column ", in_quotes(column.name), " of table ", target.label),
-                                         masks[&column - target.columns.data()]});
+    Item& item = items.emplace_back(Item{.column = &column,
+                                         .source_position = from->position,
+                                         .source_type = from->base_type,
+                                         .shape = catalog::shape_of(*from),
+                                         .as_text = input == Input::text,
+                                         .context = cat("column ", in_quotes(column.name), " of table ", target.label),
+                                         .mask = masks[&column - target.columns.data()]});
+    names_objects =
+        names_objects || catalog::has_part(item.shape, [](const TypeShape& part) { return names_object(part.type); });
+    if (input == Input::fetched) {
+      choose_wire_form(item);
+    }
+    item.converts = needs_conversion(item);
     item.is_checked_link = is_among(choice.linked, column) && may_alter_values(item);
     if (!column.generated) {
       positions.push_back(column.position);
     }
-    if (input == Input::fetched && !from->oid_paths.empty()) {
-      large_object_checks.push_back(&column);
-    }
   }
+  key = key_items(*this);
 }
 
 bool ColumnMap::reads(const Columns& columns) const {
@@ -98,68 +131,161 @@ struct RowMapper::Converter {
 
   Form form = Form::binary;
   int position = 0;
-  FmgrInfo output{};  // for a stored value of another type
-  FmgrInfo input{};
+  FmgrInfo input{};  // of the column's type, or before a conversion of the source's
   Oid io_parameter = InvalidOid;
   int32 typmod = -1;
-  ExprState* cast = nullptr;
+  std::unique_ptr<Conversion> conversion;
   std::unique_ptr<Masker> masker;
+};
+
+// Names the column and the row in the server's errors. The key is only looked at once there is one.
+class RowMapper::Whereabouts : NonCopyable {
+ public:
+  Whereabouts(const ColumnMap& map, rows::Fields fields, rows::Row stored)
+      : map_(map), fields_(fields), stored_(stored), callback_{error_context_stack, add_context, this} {
+    error_context_stack = &callback_;
+  }
+  ~Whereabouts() { error_context_stack = callback_.previous; }
+
+  // Gives our own errors the same.
+  template <typename Work>
+  void run(Work work) {
+    try {
+      work();
+    } catch (const Inexact& inexact) {
+      throw refusal(inexact);
+    } catch (Error& error) {
+      error.context = error.context.empty() ? row_line() : error.context;
+      throw;
+    }
+  }
+
+  size_t item = 0;
+
+ private:
+  // After other errors, such as a lack of memory, it may not be safe to call a type's functions.
+  static void add_context(void* argument) noexcept {
+    auto& self = *static_cast<Whereabouts*>(argument);
+    const int category = ERRCODE_TO_CATEGORY(geterrcode());
+    const bool is_about_value = category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_PLPGSQL_ERROR ||
+                                category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+                                category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION;
+    const char* const key = is_about_value ? self.key_text() : nullptr;
+    errcontext("%s%s%s", self.map_.items[self.item].context.c_str(), key == nullptr ? "" : ", in row ",
+               key == nullptr ? "" : key);
+  }
+
+  // As the source has it, since the key may be the value at fault.
+  [[nodiscard]] const char* value_text(size_t number) const noexcept {
+    const ColumnMap::Item& part = map_.items[number];
+    const bool is_stored = map_.input == Input::stored;
+    if (is_stored ? stored_.nulls[part.source_position] : fields_[number].length < 0) {
+      return "null";
+    }
+    if (part.as_text) {
+      return fields_[number].data;
+    }
+    Oid function = InvalidOid;
+    Datum value = is_stored ? stored_.values[part.source_position] : 0;
+    if (!is_stored) {
+      Oid parameter = InvalidOid;
+      StringInfoData buffer{const_cast<char*>(fields_[number].data), fields_[number].length, fields_[number].length + 1,
+                            0};
+      getTypeBinaryInputInfo(part.source_type, &function, &parameter);
+      value = OidReceiveFunctionCall(function, &buffer, parameter, -1);
+    }
+    bool is_varlena = false;
+    getTypeOutputInfo(part.source_type, &function, &is_varlena);
+    return OidOutputFunctionCall(function, value);
+  }
+
+  // `(a, b)=(1, 2)`, or null. It may raise an error, for which it is not asked again.
+  const char* key_text() noexcept {
+    if (map_.key.empty() || std::exchange(reads_key_, true)) {
+      return nullptr;
+    }
+    const char* names = "";
+    const char* values = "";
+    for (const size_t number : map_.key) {
+      const char* const comma = number == map_.key.front() ? "" : ", ";
+      names = psprintf("%s%s%s", names, comma, map_.items[number].column->name.c_str());
+      values = psprintf("%s%s%s", values, comma, value_text(number));
+    }
+    reads_key_ = false;
+    return psprintf("(%s)=(%s)", names, values);
+  }
+
+  std::string row_line() {
+    const char* const key = pg::call([&]() noexcept { return key_text(); });
+    return key == nullptr ? "" : cat("row ", key);
+  }
+
+  Error refusal(const Inexact& inexact) {
+    const ColumnMap::Item& at_fault = map_.items[item];
+    const std::string row = row_line();
+    Error error(inexact_value,
+                cat(at_fault.context, " cannot hold ", row.empty() ? "a value" : "the value of ", row, " exactly"));
+    error.detail = at_fault.mask == nullptr ? inexact.detail : "The value is withheld, because the column is masked.";
+    error.hint = "Give the column the type that its values have, or convert them in a population's query.";
+    error.schema = map_.target->schema;
+    error.table = map_.target->name;
+    error.column = at_fault.column->name;
+    return error;
+  }
+
+  static constexpr std::string_view inexact_value = "22000";
+
+  const ColumnMap& map_;
+  rows::Fields fields_;
+  rows::Row stored_;
+  ErrorContextCallback callback_;
+  bool reads_key_ = false;
 };
 
 RowMapper::RowMapper(const ColumnMap& map) : map_(map), converters_(map.items.size()), row_(map.target->width) {
   for (size_t i = 0; i < converters_.size(); ++i) {
     const ColumnMap::Item& item = map.items[i];
-    if (map.input != Input::stored || item.as_text) {
-      prepare(item, converters_[i]);
+    Converter& converter = converters_[i];
+    converter.position = item.column->position;
+    // The fields of a local type can have changed since the map was made.
+    const bool may_have_fields = item.as_text && !item.shape.parts.empty();
+    if (item.converts || (may_have_fields && needs_conversion(item))) {
+      converter.conversion = std::make_unique<Conversion>(item.shape, item.wire_type(), *item.column);
+    }
+    if (map.input != Input::stored) {
+      prepare(item, converter);
     }
     if (item.mask != nullptr) {
-      converters_[i].masker = std::make_unique<Masker>(*item.mask, *map.target, *item.column);
+      converter.masker = std::make_unique<Masker>(*item.mask, *map.target, *item.column);
     }
-    if (item.mask != nullptr || item.is_checked_link) {
+    if (item.mask != nullptr || item.is_checked_link || converter.conversion != nullptr) {
       watched_.push_back(i);
     }
   }
 }
 
-RowMapper::~RowMapper() {
-  if (cast_context_ != nullptr) {
-    pg::release([&]() noexcept { FreeExprContext(cast_context_, true); });
-  }
-}
+RowMapper::~RowMapper() = default;
 
 void RowMapper::prepare(const ColumnMap::Item& item, Converter& converter) {
-  const Column& column = *item.column;
-  converter.position = column.position;
-  const bool is_int32 = column.type == INT4OID || column.type == DATEOID;
-  const bool is_int64 = column.type == INT8OID || column.type == TIMESTAMPOID || column.type == TIMESTAMPTZOID;
-  if (item.wire_type() == column.type && column.typmod < 0 && (is_int32 || is_int64)) {
+  const Oid type = converter.conversion == nullptr ? item.column->type : item.wire_type();
+  converter.typmod = converter.conversion == nullptr ? item.column->typmod : -1;
+  const bool is_int32 = type == INT4OID || type == DATEOID;
+  const bool is_int64 = type == INT8OID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+  if (item.wire_type() == type && converter.typmod < 0 && (is_int32 || is_int64)) {
     converter.form = is_int32 ? Converter::Form::int32 : Converter::Form::int64;
     return;
   }
-  const bool needs_cast = !item.as_text && item.source_type != column.base_type;
   converter.form = item.as_text ? Converter::Form::text : Converter::Form::binary;
-  converter.typmod = needs_cast ? -1 : column.typmod;
-  if (map_.input == Input::stored) {
-    converter.output = pg::output_function(item.source_type);
-  }
   pg::call([&]() noexcept {
     Oid function = InvalidOid;
-    (item.as_text ? getTypeInputInfo : getTypeBinaryInputInfo)(needs_cast ? item.source_type : column.type, &function,
-                                                               &converter.io_parameter);
+    (item.as_text ? getTypeInputInfo : getTypeBinaryInputInfo)(type, &function, &converter.io_parameter);
     fmgr_info(function, &converter.input);
-    if (needs_cast) {
-      Node* const cast = assignment_cast(item.source_type, column);
-      assign_expr_collations(nullptr, cast);
-      converter.cast = ExecInitExpr(expression_planner(reinterpret_cast<Expr*>(cast)), nullptr);
-      cast_context_ = cast_context_ == nullptr ? CreateStandaloneExprContext() : cast_context_;
-    }
   });
 }
 
-void RowMapper::convert(Converter& converter, const rows::Field& field) noexcept {
+void RowMapper::decode(Converter& converter, const rows::Field& field) noexcept {
   Datum& value = row_.values[converter.position];
-  bool& is_null = row_.nulls[converter.position];
-  is_null = field.length < 0;
+  const bool is_null = row_.nulls[converter.position] = field.length < 0;
   char* const data = is_null ? nullptr : const_cast<char*>(field.data);
   switch (converter.form) {
     case Converter::Form::int32:
@@ -177,62 +303,61 @@ void RowMapper::convert(Converter& converter, const rows::Field& field) noexcept
   // NULL goes through the function too, since a domain may refuse it.
   StringInfoData buffer{data, field.length, field.length + 1, 0};
   value = ReceiveFunctionCall(&converter.input, is_null ? nullptr : &buffer, converter.io_parameter, converter.typmod);
-  if (converter.cast != nullptr) {
-    cast_context_->caseValue_datum = value;
-    cast_context_->caseValue_isNull = is_null;
-    value = ExecEvalExpr(converter.cast, cast_context_, &is_null);
+}
+
+void RowMapper::convert(const Converter& converter) {
+  if (const int position = converter.position; converter.conversion != nullptr) {
+    row_.set(position, converter.conversion->apply({row_.values[position], row_.nulls[position]}));
   }
 }
 
-void RowMapper::refuse_large_objects(rows::Fields fields) const {
-  for (size_t i = 0; i < map_.large_object_checks.size(); ++i) {
-    if (fields[converters_.size() + i].data[0] != 0) {
-      throw Error(sqlstate::not_supported, cat("column ", in_quotes(map_.large_object_checks[i]->name), " of table ",
-                                               map_.target->label, " names a large object, which is not copied"))
-          .with_hint("Leave the column out with lu.skip_column, or read lo_get() into a bytea column with a query.");
-    }
+void RowMapper::finish(size_t item, const rows::Field& field) {
+  Converter& converter = converters_[item];
+  const int position = converter.position;
+  if (Masker* const masker = converter.masker.get()) {
+    masker->discreetly([&] {
+      pg::call([&]() noexcept { decode(converter, field); });
+      convert(converter);
+    });
+    row_.set(position, masker->apply({row_.values[position], row_.nulls[position]}));
+  } else {
+    convert(converter);
+  }
+  if (map_.items[item].is_checked_link && !row_.nulls[position]) {
+    check_link_value(map_.items[item], field, row_.values[position]);
   }
 }
 
 rows::MappedRow RowMapper::map(rows::Fields fields) {
-  Assert(map_.input != Input::stored && fields.size() == converters_.size() + map_.large_object_checks.size());
-  refuse_large_objects(fields);
+  Assert(map_.input != Input::stored && fields.size() == converters_.size());
   const pg::PortableValues portable;
-  pg::ErrorContext context(map_.target->label);
+  Whereabouts at(map_, fields, {});
   pg::call([&]() noexcept {
     for (size_t i = 0; i < converters_.size(); ++i) {
       if (converters_[i].masker == nullptr) {
-        context.set(map_.items[i].context);
-        convert(converters_[i], fields[i]);
+        at.item = i;
+        decode(converters_[i], fields[i]);
       }
     }
   });
   for (const size_t i : watched_) {
-    context.set(map_.items[i].context);
-    const int position = converters_[i].position;
-    if (Masker* const masker = converters_[i].masker.get()) {
-      masker->discreetly([&] { pg::call([&]() noexcept { convert(converters_[i], fields[i]); }); });
-      row_.set(position, masker->apply({row_.values[position], row_.nulls[position]}));
-    }
-    if (map_.items[i].is_checked_link && !row_.nulls[position]) {
-      check_link_value(map_.items[i], fields[i], row_.values[position]);
-    }
+    at.item = i;
+    at.run([&] { finish(i, fields[i]); });
   }
   return {row_.row(), map_.positions};
 }
 
 rows::MappedRow RowMapper::map(rows::Row stored) {
   Assert(map_.input == Input::stored);
-  for (size_t i = 0; i < converters_.size(); ++i) {
-    const ColumnMap::Item& item = map_.items[i];
-    const NullableDatum value{stored.values[item.source_position], stored.nulls[item.source_position]};
-    row_.set(item.column->position, value);
-    if (item.as_text && !value.isnull) {
-      const pg::PortableValues portable;
-      const pg::ErrorContext context(item.context);
-      pg::call([&]() noexcept {
-        convert(converters_[i], {OutputFunctionCall(&converters_[i].output, value.value), 0});
-      });
+  for (const ColumnMap::Item& item : map_.items) {
+    row_.set(item.column->position, {stored.values[item.source_position], stored.nulls[item.source_position]});
+  }
+  if (!watched_.empty()) {
+    const pg::PortableValues portable;
+    Whereabouts at(map_, {}, stored);
+    for (const size_t i : watched_) {
+      at.item = i;
+      at.run([&] { convert(converters_[i]); });
     }
   }
   return {row_.row(), map_.positions};

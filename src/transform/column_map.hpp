@@ -1,5 +1,5 @@
 // Decides what a source's row becomes in a target: which columns match, how each value is converted, and which are
-// masked.
+// masked. A value arrives exactly, or the call fails; one whose type is the column's is not looked at.
 //
 // Every row reaches every target through a ColumnMap. It looks the masks up itself, so no caller can forget them. The
 // columns that it leaves out are filled by RowDefaults, once a row turns out to be new.
@@ -34,8 +34,11 @@ struct ColumnMap {
     const Column* column;  // of the target
     int source_position;
     Oid source_type;
+    TypeShape shape;  // of the values that arrive
     bool as_text;
-    bool is_checked_link;
+    bool is_amount = false;  // money, which the source sends as numeric
+    bool converts = false;   // the column cannot take the values as they are
+    bool is_checked_link = false;
     std::string context;
     std::shared_ptr<const Mask> mask;  // null for most columns
   };
@@ -47,9 +50,10 @@ struct ColumnMap {
 
   Input input;
   const TableDef* target;
-  std::vector<Item> items;      // one for each field, in the target's order
-  std::vector<int> positions;   // of the items that may be written
-  Columns large_object_checks;  // a boolean field follows the items for each: its value names a large object
+  std::vector<Item> items;     // one for each field, in the target's order
+  std::vector<int> positions;  // of the items that may be written
+  std::vector<size_t> key;     // the items that name a row in an error, if any may
+  bool names_objects = false;  // some values, such as a regclass, are written and read by the search path
 };
 
 // Applies a ColumnMap. It lives in the memory context that is current when it is made.
@@ -67,16 +71,17 @@ class RowMapper : NonCopyable {
 
  private:
   struct Converter;
+  class Whereabouts;
 
-  void prepare(const ColumnMap::Item& item, Converter& converter);
-  void convert(Converter& converter, const rows::Field& field) noexcept;
-  void refuse_large_objects(rows::Fields fields) const;
+  static void prepare(const ColumnMap::Item& item, Converter& converter);
+  void decode(Converter& converter, const rows::Field& field) noexcept;
+  void convert(const Converter& converter);
+  void finish(size_t item, const rows::Field& field);
 
   const ColumnMap& map_;
   std::vector<Converter> converters_;  // by item
-  std::vector<size_t> watched_;        // the items that are masked or checked
+  std::vector<size_t> watched_;        // the items that are converted, masked or checked
   rows::RowBuffer row_;
-  ExprContext* cast_context_ = nullptr;
 };
 
 // Whether the type's OID and binary form are the same on every server.

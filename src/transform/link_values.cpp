@@ -16,11 +16,6 @@ bool equals_field(Datum sent, Oid type, const rows::Field& field) noexcept {
 
 }  // namespace
 
-bool converts_by_time_zone(Oid source_type, const Column& column) {
-  return (source_type == TIMESTAMPTZOID && column.base_type == TIMESTAMPOID) ||
-         (source_type == TIMESTAMPOID && column.base_type == TIMESTAMPTZOID);
-}
-
 // Without the padding that the local type has added.
 std::string key_text(const rows::KeyType& type, Datum value, Oid source_type) {
   if (type.type() == NUMERICOID && rows::is_integer(source_type)) {
@@ -39,21 +34,15 @@ bool may_alter_values(const ColumnMap::Item& item) {
   const bool keeps_any_text = column.base_type == BPCHAROID
                                   ? source_type == BPCHAROID
                                   : pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
-  if (keeps_any_text || converts_by_time_zone(source_type, column) ||
-      (rows::is_integer(source_type) && rows::is_integer(column.base_type))) {
+  if (keeps_any_text || (rows::is_integer(source_type) && rows::is_integer(column.base_type))) {
     return false;
   }
-  if (item.as_text) {
-    return source_type == TEXTOID || source_type == VARCHAROID;
-  }
-  return column.base_type != source_type || rows::base_typmod(column) >= 0;
+  return item.converts && !item.as_text;
 }
 
 void check_link_value(const ColumnMap::Item& item, const rows::Field& field, Datum value) {
   const std::string text = key_text(rows::KeyType(*item.column), value, item.wire_type());
-  if (item.as_text
-          ? text != std::string_view(field.data, field.length)
-          : !pg::call(equals_field, pg::Value::parse(item.source_type, text).datum(), item.wire_type(), field)) {
+  if (!pg::call(equals_field, pg::Value::parse(item.source_type, text).datum(), item.source_type, field)) {
     throw Error(sqlstate::datatype_mismatch,
                 cat(item.context, " is in a link, and does not hold the source's value as it is"))
         .with_detail(cat("Here it becomes ", text, ", which would not find the linked rows on the source."))

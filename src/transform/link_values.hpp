@@ -6,14 +6,10 @@
 
 namespace lu::transform {
 
-// Where the clocks change, a time that gains or loses its zone does not convert back to what it was. Statements allow
-// for that.
-bool converts_by_time_zone(Oid source_type, const Column& column);
-
 // The text by which a source's column is asked for a local value.
 std::string key_text(const rows::KeyType& type, Datum value, Oid source_type);
 
-// Whether the local column could round or respell a value of the source's.
+// Whether the local column could respell a value of the source's.
 bool may_alter_values(const ColumnMap::Item& item);
 
 // Throws if `value`, which was decoded from `field`, would not find the source's row again.

@@ -8,6 +8,7 @@ TableDef table_of(const TupleForm& form) {
   table.label = form.label;
   table.width = form.width;
   table.columns = form.columns;
+  table.keys = {form.key};
   return table;
 }
 
@@ -15,13 +16,17 @@ TableDef table_of(const TupleForm& form) {
 
 TupleForm tuple_form(const ColumnMap& map, bool sees_user_types) {
   const auto is_plain = [&](const ColumnMap::Item& item) {
-    return item.mask == nullptr && (item.as_text ? sees_user_types && pg::call(type_is_enum, item.column->type)
-                                                 : item.source_type == item.column->type);
+    return item.mask == nullptr && !item.converts &&
+           (item.as_text ? sees_user_types && pg::call(type_is_enum, item.column->type)
+                         : item.source_type == item.column->type);
   };
   TupleForm form{map.target->label, map.target->width, {}};
-  if (map.large_object_checks.empty() && std::ranges::all_of(map.items, is_plain)) {
+  if (std::ranges::all_of(map.items, is_plain)) {
     for (const ColumnMap::Item& item : map.items) {
       form.columns.emplace_back(*item.column).generated = false;  // the map has chosen the columns already
+    }
+    for (const size_t item : map.key) {
+      form.key.push_back(map.items[item].column->name);
     }
   }
   return form;

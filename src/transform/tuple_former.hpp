@@ -1,6 +1,6 @@
 // Applies a ColumnMap in a worker and makes heap tuples, so that the one writer only has to store them.
 //
-// That is done only where the result cannot depend on the process: no cast, domain or mask may be involved.
+// That is done only where the result cannot depend on the process: no conversion, domain or mask may be involved.
 #pragma once
 
 #include "transform/column_map.hpp"
@@ -12,6 +12,7 @@ struct TupleForm {
   std::string label;
   int width = 0;
   std::vector<Column> columns;  // one for each field. All others are NULL.
+  Names key{};                  // for errors
 };
 
 // It has no columns if a worker cannot do it. `sees_user_types` says that a worker has the same enums.
