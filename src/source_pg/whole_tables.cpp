@@ -57,7 +57,7 @@ std::string slicing_column(const Selection& selection) {
 
 Access catalog_access() {
   Access access;
-  access.search_path = "pg_catalog, pg_temp";
+  access.qualifies_names = true;
   access.lifts_timeouts = true;
   return access;
 }
