@@ -1,5 +1,7 @@
 #include "plan/fakes.hpp"
 
+#include "plan/numerals.hpp"
+
 namespace lu::plan {
 namespace {
 
@@ -34,17 +36,15 @@ std::string fitted(std::string text, const std::string& token, char separator, s
 
 // A character that is to be replaced.
 struct Symbol {
-  size_t place;
-  char first;  // '0', 'a' or 'A'
+  size_t place;  // of the byte that is to take the value
+  int size;      // of its alphabet
   int value;
-
-  [[nodiscard]] int size() const { return first == '0' ? digit_count : letter_count; }
 };
 
 void shift(std::span<Symbol> symbols, const Digest& digest) {
   Random random(digest);
   for (Symbol& symbol : symbols) {
-    symbol.value = static_cast<int>((symbol.value + random.below(symbol.size())) % symbol.size());
+    symbol.value = static_cast<int>((symbol.value + random.below(symbol.size)) % symbol.size);
   }
 }
 
@@ -71,17 +71,15 @@ void permute(std::span<Symbol> symbols, const std::string& format, const KeyedHa
   }
 }
 
-char first_of_its_kind(char character, Replace replace) {
-  if (character >= '0' && character <= '9') {
-    return '0';
-  }
+// The ASCII alphabet that the replacement comes from, by its first character. Zero for a character that stays.
+char alphabet_for(char32_t code, bool is_ascii, Replace replace) {
   if (replace == Replace::digits) {
-    return '\0';
+    return !is_ascii && (code == 0 || is_other_numeral(code)) ? '0' : '\0';
   }
-  if (character >= 'a' && character <= 'z') {
+  if (!is_ascii || (code >= 'a' && code <= 'z')) {
     return 'a';
   }
-  return character >= 'A' && character <= 'Z' ? 'A' : '\0';
+  return code >= 'A' && code <= 'Z' ? 'A' : '\0';
 }
 
 }  // namespace
@@ -130,18 +128,25 @@ std::string fake_email(Random& random, Room room) {
                                       : cat(fitted(word, token, '.', room.length - domain.size()), domain);
 }
 
-std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash,
-                        int (*character_length)(const char*)) {
-  std::string result;
+std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash, FirstCharacter first_character) {
+  std::string result;  // with the first of its alphabet for each symbol
   std::string format;
   std::vector<Symbol> symbols;
   while (!text.empty()) {
     const bool is_ascii = static_cast<signed char>(text.front()) >= 0;
-    const std::string_view character = text.substr(0, is_ascii ? 1 : character_length(text.data()));
+    const auto [bytes, code] = is_ascii ? Character{1, static_cast<char32_t>(text.front())} : first_character(text);
+    const std::string_view character = text.substr(0, bytes);
     text.remove_prefix(character.size());
-    if (const char first = first_of_its_kind(is_ascii ? character.front() : 'a', replace); first != '\0') {
-      symbols.push_back({result.size(), first, is_ascii ? character.front() - first : 0});
-      format += is_ascii ? std::string_view(first == '0' ? "0" : "a") : character;
+    if (const std::optional<int> digit = digit_value(code)) {
+      // In every encoding, the digits of a script differ in their last byte only.
+      result += character;
+      result.back() = static_cast<char>(result.back() - *digit);
+      symbols.push_back({result.size() - 1, digit_count, *digit});
+      format += '0';
+    } else if (const char first = alphabet_for(code, is_ascii, replace); first != '\0') {
+      symbols.push_back(
+          {result.size(), first == '0' ? digit_count : letter_count, is_ascii ? character.front() - first : 0});
+      format += is_ascii ? "a" : character;
       result += first;
     } else {
       format += character;
@@ -150,7 +155,7 @@ std::string same_format(std::string_view text, Replace replace, const KeyedHash&
   }
   permute(symbols, format, hash);
   for (const Symbol& symbol : symbols) {
-    result[symbol.place] = static_cast<char>(symbol.first + symbol.value);
+    result[symbol.place] = static_cast<char>(result[symbol.place] + symbol.value);
   }
   return result;
 }
@@ -166,7 +171,7 @@ std::string same_format_number(std::string_view number, std::string_view max, co
   };
   std::string digits(given);
   do {
-    digits = same_format(digits, Replace::digits, hash, [](const char*) { return 1; });
+    digits = same_format(digits, Replace::digits, hash, [](std::string_view) { return Character(); });
   } while (!is_valid(digits));
   return cat(is_negative ? "-" : "", digits);
 }

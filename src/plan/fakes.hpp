@@ -41,10 +41,17 @@ std::string fake_email(Random& random, Room room);
 using KeyedHash = std::function<Digest(std::string_view)>;
 enum class Replace : bool { digits, letters_and_digits };
 
-// Replaces digits by digits and letters by letters of the same case. Distinct ASCII texts stay distinct, also where
-// letter case is ignored. Any other character counts as a letter, and `character_length` gives its bytes.
-std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash,
-                        int (*character_length)(const char*));
+// A character outside ASCII.
+struct Character {
+  size_t bytes = 1;
+  char32_t code = 0;  // in Unicode, or zero if that is not known
+};
+using FirstCharacter = Character (*)(std::string_view);
+
+// Replaces digits by digits of the same script, and letters by letters of the same case. Distinct texts of ASCII and
+// digits stay distinct, also where letter case is ignored. Any other character counts as a letter, unless only digits
+// are replaced and it may be a numeral.
+std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash, FirstCharacter first_character);
 
 // The same for a number. It keeps its sign and its count of digits, and does not get above `max`, if that is given.
 std::string same_format_number(std::string_view number, std::string_view max, const KeyedHash& hash);

@@ -21,7 +21,24 @@ std::string_view largest_of(Oid type) {
   }
 }
 
-int character_length(const char* text) { return pg_encoding_mblen(GetDatabaseEncoding(), text); }
+// Zero if the encoding has no conversion, as SQL_ASCII has not, or the character has no equivalent.
+char32_t converted_code(std::string_view character) noexcept {
+  constexpr int room = 32;
+  std::array<unsigned char, room> utf8{};
+  if (const Oid conversion = FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8); conversion != InvalidOid) {
+    pg_do_encoding_conversion_buf(conversion, GetDatabaseEncoding(), PG_UTF8,
+                                  reinterpret_cast<unsigned char*>(const_cast<char*>(character.data())),
+                                  static_cast<int>(character.size()), utf8.data(), room, true);
+  }
+  return utf8_to_unicode(utf8.data());
+}
+
+plan::Character first_character(std::string_view text) {
+  const std::string_view character = text.substr(0, pg_encoding_mblen(GetDatabaseEncoding(), text.data()));
+  return {character.size(), GetDatabaseEncoding() == PG_UTF8
+                                ? utf8_to_unicode(reinterpret_cast<const unsigned char*>(character.data()))
+                                : pg::call(converted_code, character)};
+}
 
 }  // namespace
 
@@ -164,7 +181,7 @@ std::optional<std::string> Masker::masked_text(Datum raw) {
   }
   if (text.empty() || mask_.method == Method::phone || mask_.method == Method::text || mask_.method == Method::digits) {
     const auto replace = mask_.method == Method::digits ? plan::Replace::digits : plan::Replace::letters_and_digits;
-    return plan::same_format(text, replace, keyed, character_length);
+    return plan::same_format(text, replace, keyed, first_character);
   }
   plan::Random random(hash(cat('\0', text)));
   if (mask_.method == Method::name) {

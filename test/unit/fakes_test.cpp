@@ -14,8 +14,19 @@ Digest test_hash(std::string_view message) {
   return {word, word + 1, word + 2, word + 3};
 }
 
+// For UTF-8.
+Character decoded(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  Character character{.bytes = lead >= 0xF0 ? 4U : lead >= 0xE0 ? 3U : 2U};
+  character.code = lead & (0x7FU >> character.bytes);
+  for (const unsigned char byte : text.substr(1, character.bytes - 1)) {
+    character.code = character.code << 6U | (byte & 0x3FU);
+  }
+  return character;
+}
+
 std::string reformed(std::string_view text, Replace replace = Replace::letters_and_digits) {
-  return same_format(text, replace, test_hash, [](const char*) { return 2; });
+  return same_format(text, replace, test_hash, decoded);
 }
 
 TEST(SameFormat, KeepsTheKindOfEachCharacter) {
@@ -26,6 +37,28 @@ TEST(SameFormat, KeepsTheKindOfEachCharacter) {
   EXPECT_NE(reformed("éèàéèà"), reformed("àèéàèé"));
   EXPECT_THAT(reformed(std::string(100, 'a')), MatchesRegex("a*[b-z][a-z]+"));
   EXPECT_EQ(reformed("+-"), "+-");
+}
+
+TEST(SameFormat, PermutesTheDigitsOfEachScript) {
+  using Digits = std::array<std::string, 10>;
+  for (const Digits& digits : {Digits{"٠", "١", "٢", "٣", "٤", "٥", "٦", "٧", "٨", "٩"},
+                               Digits{"०", "१", "२", "३", "४", "५", "६", "७", "८", "९"},
+                               Digits{"𝟶", "𝟷", "𝟸", "𝟹", "𝟺", "𝟻", "𝟼", "𝟽", "𝟾", "𝟿"}}) {
+    const auto in_script = [&](const std::string& number) {
+      return join(number, "", [&](char digit) { return digits.at(digit - '0'); });
+    };
+    for (int number = 100; number < 200; ++number) {
+      for (const Replace replace : {Replace::digits, Replace::letters_and_digits}) {
+        EXPECT_EQ(reformed(in_script(cat(number)), replace), in_script(reformed(cat(number), replace)));
+      }
+    }
+  }
+}
+
+TEST(SameFormat, ReplacesOtherNumeralsByDigits) {
+  EXPECT_THAT(reformed("電話 〇三-①²Ⅷ፫", Replace::digits), MatchesRegex("電話 [0-9]{2}-[0-9]{4}"));
+  EXPECT_THAT(same_format("a\xF1\xF2", Replace::digits, test_hash, [](std::string_view) { return Character(); }),
+              MatchesRegex("a[0-9]{2}"));
 }
 
 TEST(SameFormat, IsAPermutationThatIgnoresCase) {
