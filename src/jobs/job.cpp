@@ -144,6 +144,8 @@ Job create_job(const JobSpec& spec) {
 }
 
 void drop_job(const Job& job) {
+  // Two transactions that drop the last two jobs must take turns, or each would leave the tables to the other's job.
+  Lock(LockKind::dropping, job.tables).take_for_transaction();
   query_extension("DELETE FROM lu.job_definition WHERE id = $1", {Value::of(job.id)});
   if (job.tables == 0 || lock_tables_if_unused(job)) {
     const AsJobOwner as_owner(job);

@@ -15,6 +15,7 @@ enum class LockKind : uint16 {
   ready,                // its first worker, whose pid is the detail, has prepared it for others
   chunk,                // a worker has taken the chunk that is the detail
   tables,               // shared to add a job to an owner's tables, and exclusive to drop them
+  dropping,             // a transaction has dropped a job from such tables
 };
 
 // Exclusive and for the session, unless a name or an argument says otherwise.

@@ -73,8 +73,16 @@ subtest 'two sessions at once' => sub {
     $session->value('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
     my $newer = paused('ann', 5);
     like($session->error("SELECT lu.drop_job($newer)"), qr/40001: job $newer is newer/, 'an old snapshot cannot command a job');
-    $session->quit;
-    as('ann', 'SELECT lu.drop_job(job) FROM lu.jobs');
+    $session->value('ROLLBACK');
+
+    my $other = LuSession->new($target);
+    $session->value("BEGIN; SELECT lu.drop_job($newer)");
+    $other->start("SELECT lu.drop_job($fourth)");
+    $target->poll_query_until('postgres', 'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted') or die 'no wait';
+    $session->value('COMMIT');
+    is($other->finish, '', 'a second drop waits for the first');
+    is(tables('ann'), '', 'the last two jobs are dropped together');
+    $_->quit for $session, $other;
 };
 
 subtest 'arguments go by name' => sub {
