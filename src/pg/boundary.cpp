@@ -18,7 +18,8 @@ ErrorData error_data(int level, int code, char* message) noexcept {
   ErrorData data{};
   data.elevel = level;
   data.sqlerrcode = code;
-  data.message = message;
+  // A PL/pgSQL handler crashes on an error that has none.
+  data.message = message != nullptr ? message : const_cast<char*>("");
   data.filename = __FILE__;
   data.funcname = "lu_population";
   return data;
