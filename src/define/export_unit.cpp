@@ -159,6 +159,14 @@ std::string column_statements(const Unit& unit) {
   return join(skips, "", statement) + join(masks, "", statement);
 }
 
+// With a tag that the text does not contain.
+std::string dollar_quoted(const std::string& text, std::string tag) {
+  while (text.find(cat('$', tag, '$')) != std::string::npos) {
+    tag += '_';
+  }
+  return cat('$', tag, '$', text, '$', tag, '$');
+}
+
 }  // namespace
 
 std::string export_unit(std::string_view name) {
@@ -168,7 +176,13 @@ std::string export_unit(std::string_view name) {
   }
   catalog::check_is_intact(definition->unit);
   catalog::forget_dropped_tables(*definition);
-  return cat(define_statement(*definition), settings_statements(definition->unit), column_statements(definition->unit));
+  const std::string columns = column_statements(definition->unit);
+  std::string script = cat(define_statement(*definition), settings_statements(definition->unit), columns);
+  if (columns.empty()) {
+    return script;
+  }
+  // As one statement, since a client that goes on after an error would leave a unit that reads raw values.
+  return cat("DO ", dollar_quoted(cat(" BEGIN EXECUTE ", dollar_quoted("\n" + script, "lu"), "; END "), "do"), ";\n");
 }
 
 }  // namespace lu::define
