@@ -1,6 +1,8 @@
 // Writes to one plain table or partition, at the level where logical replication applies rows.
 #include "write/table_writer.hpp"
 
+#include "pg/row_change.hpp"
+
 namespace lu::write {
 namespace {
 
@@ -152,7 +154,7 @@ void LeafWriter::flush() {
 
 std::optional<rows::Row> LeafWriter::update(ItemPointerData tid, TupleTableSlot* row) {
   other_->tts_tid = tid;
-  pg::call([&]() noexcept {
+  pg::change_row(leaf_.relation, [&]() noexcept {
     pg::compat::update_row(statement_.relation(), statement_.checked(), statement_.state(), &recheck_, other_,
                            load(row));
   });
@@ -161,7 +163,7 @@ std::optional<rows::Row> LeafWriter::update(ItemPointerData tid, TupleTableSlot*
 
 void LeafWriter::remove(ItemPointerData tid) {
   other_->tts_tid = tid;
-  pg::call([&]() noexcept {
+  pg::change_row(leaf_.relation, [&]() noexcept {
     ResetPerTupleExprContext(statement_.state());
     ExecSimpleRelationDelete(statement_.relation(), statement_.state(), &recheck_, other_);
   });
