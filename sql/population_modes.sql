@@ -19,6 +19,11 @@ CALL test.on_source($$INSERT INTO correction VALUES (10, 1, 'disputed'), (12, 1,
 SELECT lu.add_population('c', 'correct', 'invoice', 'customer', source_table => 'correction', mode => 'update', exec_order => 5);
 SELECT test.checked_sync('c', 1);
 SELECT test.rows('invoice');
+-- In the order of the population that adds the rows, it applies after that, whatever their names.
+SELECT * FROM lu.set_order('c', 'correct', 2);
+SELECT test.checked_sync('c', 1);
+SELECT test.rows('invoice');
+SELECT * FROM lu.set_order('c', 'correct', 5);
 -- It applies to a row that the same sync adds, and does not keep one that has gone.
 CALL test.on_source($$
     INSERT INTO invoice VALUES (12, 1, 'open'); DELETE FROM line WHERE invoice_id = 10; DELETE FROM invoice WHERE id = 10$$);

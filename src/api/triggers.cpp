@@ -27,6 +27,27 @@ Datum column_of(const TriggerData& event, const char* column) {
   return pg::call(SPI_getbinval, event.tg_trigtuple, columns, SPI_fnumber(columns, column), &is_null);
 }
 
+Oid table_named(const RangeVar* name) {
+  return pg::call([&]() noexcept { return RangeVarGetRelid(name, NoLock, true); });
+}
+
+// The statement has locked its tables, so their names still mean the same. With IF EXISTS it may have done nothing.
+void follow_table_change(const AlterTableStmt& statement, const AlterTableCmd& command) {
+  const AlterTableType kind = command.subtype;
+  const bool joins = kind == AT_AddInherit || kind == AT_AttachPartition;
+  const bool names_parent = kind == AT_AddInherit || kind == AT_DropInherit;
+  if (!joins && !names_parent && kind != AT_DetachPartition && kind != AT_DetachPartitionFinalize) {
+    return;
+  }
+  const Oid altered = table_named(statement.relation);
+  if (altered != InvalidOid) {
+    const Oid other = table_named(names_parent ? reinterpret_cast<RangeVar*>(command.def)
+                                               : reinterpret_cast<PartitionCmd*>(command.def)->name);
+    (joins ? define::follow_new_parent : define::follow_lost_parent)(names_parent ? altered : other,
+                                                                     names_parent ? other : altered);
+  }
+}
+
 }  // namespace
 
 SQL_FUNCTION(follow_drops) {
@@ -40,10 +61,15 @@ SQL_FUNCTION(follow_renames) {
   const Node* const statement = reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree;
   if (IsA(statement, RenameStmt)) {
     const auto& rename = *reinterpret_cast<const RenameStmt*>(statement);
-    if (rename.renameType == OBJECT_COLUMN) {
+    if (rename.renameType == OBJECT_COLUMN || rename.renameType == OBJECT_ATTRIBUTE) {
       define::follow_column_rename(rename.subname, rename.newname);
     } else if (rename.renameType == OBJECT_FOREIGN_SERVER) {
       define::follow_server_rename(strVal(rename.object), rename.newname);
+    }
+  } else if (IsA(statement, AlterTableStmt)) {
+    const auto& alter = *reinterpret_cast<const AlterTableStmt*>(statement);
+    for (int i = 0; i < list_length(alter.cmds); ++i) {
+      follow_table_change(alter, *static_cast<const AlterTableCmd*>(list_nth(alter.cmds, i)));
     }
   }
   return 0;

@@ -11,7 +11,8 @@ using pg::Value;
 
 template <typename Enum>
 Value word_for(Enum value, const std::vector<std::string_view>& words) {
-  return Value::of(words.at(static_cast<size_t>(value)));
+  // One that was read as unknown stays so.
+  return Value::of(static_cast<size_t>(value) < words.size() ? words[static_cast<size_t>(value)] : "unknown");
 }
 
 constexpr const char* unit_values = R"(

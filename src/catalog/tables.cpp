@@ -145,7 +145,7 @@ Names columns_computed_from(Oid table, const std::string& column) {
       pull_varattnos(build_column_default(relation, position + 1), 1, &read);
       return bms_is_member(number - FirstLowInvalidHeapAttributeNumber, read);
     };
-    if (!attribute->attisdropped && attribute->attgenerated == ATTRIBUTE_GENERATED_STORED && pg::call(reads_column)) {
+    if (!attribute->attisdropped && attribute->attgenerated != '\0' && pg::call(reads_column)) {
       names.emplace_back(NameStr(attribute->attname));
     }
   }

@@ -131,6 +131,49 @@ Oid extension_owner() {
   return table_owner(table);
 }
 
+bool is_known(const Freshness& freshness) {
+  return static_cast<size_t>(freshness.method) < sync_method_names.size() &&
+         (freshness.method != SyncMethod::decision || !freshness.decision.empty());
+}
+
+// What no edit would have stored, if anything.
+std::string_view fault_in(const Population& population) {
+  if (static_cast<size_t>(population.mode) >= mode_names.size() ||
+      !is_known(population.freshness.value_or(Freshness{}))) {
+    return "an unknown mode or sync method";
+  }
+  if (population.columns.size() != population.parent_columns.size() || population.columns.size() > INDEX_MAX_KEYS ||
+      population.columns.empty() != population.is_root()) {
+    return "a link with the wrong number of columns";
+  }
+  if (population.id < 1 || population.order < 1) {
+    return "a number or an order below 1";
+  }
+  return population.local && population.query.empty() ? "no query, though it is local" : "";
+}
+
+// The engine relies on the rules that edits obey. A restore that was cut short, or a superuser, may have broken them.
+void check_is_undamaged(const Unit& unit) {
+  const auto refuse = [&](std::string detail) {
+    throw Error(sqlstate::wrong_state, cat("the definition of unit ", in_quotes(unit.name), " is damaged"))
+        .with_detail(std::move(detail))
+        .with_hint("If a restore was cut short, repeat it. Otherwise drop the unit and create it again.");
+  };
+  if (!is_known(unit.freshness) || unit.sync_timeout_us < 0) {
+    refuse("It has an unknown sync method, or a negative timeout.");
+  }
+  for (const Population& population : unit.populations) {
+    if (const std::string_view fault = fault_in(population); !fault.empty()) {
+      refuse(cat("Population ", in_quotes(population.name), " has ", fault, "."));
+    }
+  }
+  try {
+    plan::check_rules(unit, {.refusal = {}, .population = {}, .label = table_label});
+  } catch (const Error& error) {
+    refuse(error.detail);
+  }
+}
+
 }  // namespace
 
 std::string id_columns_text(const Names& columns) {
@@ -212,6 +255,7 @@ void check_is_intact(const Unit& unit) {
                                            in_quotes(unit.name), " has been dropped"))
         .with_hint("Remove the unit with lu.drop_unit, and create it again.");
   }
+  check_is_undamaged(unit);
 }
 
 Unit read_unit(std::string_view name) {

@@ -100,8 +100,11 @@ void unskip_column(Oid table, std::string_view column);
 
 // Any role may repeat a skip or a mask that is in place, as a unit's exported script does. All else takes the owner.
 bool is_own_table(Oid table);
-// The table and its inheritance children, which the current role must own, locked against syncs and edits.
+void check_is_own_table(Oid table);
+// The table, which the current role must own, and its inheritance children, locked against syncs and edits.
 std::vector<TableDef> lock_family(Oid table);
+// Locks a table and all below it in the same way. One that a running call or query of this session has open is refused.
+void lock_against_writes(Oid table);
 // Locks the units that fill the table, and makes their instances due.
 void revise_units(const TableDef& table, const std::string* newly_skipped = nullptr);
 
@@ -124,5 +127,20 @@ std::string export_unit(std::string_view name);
 void follow_drops();
 void follow_column_rename(const std::string& old_name, const std::string& new_name);
 void follow_server_rename(const std::string& old_name, const std::string& new_name);
+
+// In follow_inheritance.cpp.
+
+// After ATTACH PARTITION or INHERIT, and after DETACH PARTITION or NO INHERIT.
+void follow_new_parent(Oid child, Oid parent);
+void follow_lost_parent(Oid child, Oid parent);
+
+// The masks and skips of a table.
+struct ColumnRules {
+  std::vector<transform::Mask> masks;
+  std::vector<SkippedColumn> skips;
+};
+
+// Gives them to the table and its inheritance children, wherever such a column would otherwise have none.
+void hand_down(const ColumnRules& rules, Oid table);
 
 }  // namespace lu::define

@@ -7,6 +7,7 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "unit/instances.hpp"
+#include "unit/masked_links.hpp"
 
 namespace lu::define {
 namespace {
@@ -155,7 +156,7 @@ Unit create_unit(const NewUnit& request, const Change& populate) {
       discover_populations(edit);
     }
   }
-  check_no_masked_link(unit);
+  unit::check_no_masked_link(unit);
   unit.instance_table = unit::create_instance_table(unit, id_columns);
   plan::stamp_edit(empty.unit, unit, edit.last_population_id);
   catalog::save_definition(empty, edit);

@@ -6,25 +6,9 @@
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
-#include "pg/user_sql.hpp"
-#include "unit/model.hpp"
+#include "unit/masked_links.hpp"
 
 namespace lu::define {
-namespace {
-
-void refuse_masked(Oid table, const Names& columns, const std::string& use) {
-  for (const transform::Mask& mask : transform::masks_of(table)) {
-    const Names changed = with_computed_columns(table, mask.column);
-    if (const auto used = std::ranges::find_first_of(columns, changed); used != columns.end()) {
-      throw Error(sqlstate::invalid_definition, cat("column ", in_quotes(*used), " of table ",
-                                                    catalog::table_label(table), " cannot be both masked and ", use))
-          .with_detail("Its values are compared with the source's, which are not masked.")
-          .with_hint("Use another column, or leave this one unmasked.");
-    }
-  }
-}
-
-}  // namespace
 
 const TableDef& LockedTables::operator[](Oid table) {
   read({table});
@@ -64,30 +48,16 @@ Unit edit_unit(std::string_view unit, const Change& change) {
   {
     const pg::RunAs as_owner(before.owner, before.search_path);
     change(edited);
-    check_no_masked_link(edited.unit);
+    // The table's owner may have masked several of its links, which then take an edit each.
+    if (std::optional<Error> error = unit::find_masked_link(edited.unit); error && !unit::find_masked_link(before)) {
+      throw Error(std::move(*error));
+    }
   }
   // The instance table was made for this root and this id column.
   Assert(edited.unit.root == before.root && edited.unit.id_columns == before.id_columns);
   plan::stamp_edit(before, edited.unit, edited.last_population_id);
   catalog::save_definition(stored, edited);
   return std::move(edited.unit);
-}
-
-void check_no_masked_link(const Unit& unit) {
-  if (!transform::any_mask_exists()) {
-    return;
-  }
-  refuse_masked(unit.root, unit.id_columns, cat("the id of unit ", in_quotes(unit.name)));
-  for (const Population& population : unit.populations) {
-    const std::string label = unit::population_label(unit, population);
-    refuse_masked(population.target, population.columns, cat("a link column of ", label));
-    refuse_masked(population.parent, population.parent_columns, cat("a link column of ", label));
-    if (!population.filter.empty() && !transform::masks_of(population.target).empty()) {
-      const pg::RunAs as_owner(unit.owner, unit.search_path);
-      Expr* const filter = pg::compile_row_expression(population.target, population.filter, BOOLOID, -1);
-      refuse_masked(population.target, pg::columns_read_by(population.target, filter), cat("in the filter of ", label));
-    }
-  }
 }
 
 Names with_computed_columns(Oid table, const std::string& column) {

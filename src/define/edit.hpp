@@ -32,10 +32,7 @@ catalog::Definition lock_for_edit(std::string_view unit);
 // Runs `change` as the unit's owner under its search_path, and stores what it leaves.
 Unit edit_unit(std::string_view unit, const Change& change);
 
-// Refuses a unit whose id, links or filters use a masked column: its values here are not the source's.
-void check_no_masked_link(const Unit& unit);
-
-// The column, and the stored generated columns that change with it.
+// The column, and the generated columns that change with it.
 Names with_computed_columns(Oid table, const std::string& column);
 
 // The settings that were given.

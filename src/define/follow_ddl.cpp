@@ -1,11 +1,12 @@
 // The one follower of DDL: keeps all that names a table, a column or a server in step with it, from event triggers.
 //
 // The DDL may be any role's, so a unit never fails it or holds it up: what cannot be done at once gives a warning, and
-// a later sync or edit deals with it or says what to change. Masks and versions are followed whatever it takes, or the
-// DDL fails, since a mask that had lost its column would let raw values in.
+// a later sync or edit deals with it or says what to change. Masks, skips and versions are followed whatever it takes,
+// or the DDL fails, since a mask that had lost its column would let raw values in.
 #include "define/define.hpp"
 
 #include "catalog/tables.hpp"
+#include "pg/best_effort.hpp"
 #include "unit/instances.hpp"
 #include "unit/versions.hpp"
 
@@ -13,26 +14,8 @@ namespace lu::define {
 namespace {
 
 void try_without_waiting(const std::string& subject, const std::function<void()>& work) {
-  const auto warn = [&](const std::string& cause) {
-    pg::report(WARNING, Error(sqlstate::warning, cat("could not bring ", subject, " up to date"))
-                            .with_detail(cause)
-                            .with_hint("If anything needs changing, the next sync says what."));
-  };
-  try {
-    pg::subtransaction([&] {
-      pg::LocalSettings settings;
-      settings.set("lock_timeout", "100ms");
-      work();
-      return pg::Outcome::keep;
-    });
-  } catch (const pg::CaughtError& error) {
-    if (error.sqlstate() == sqlstate::query_canceled) {
-      throw;
-    }
-    warn(error.to_error().message);
-  } catch (const Error& error) {
-    warn(error.message);
-  }
+  pg::try_or_warn(cat("could not bring ", subject, " up to date"),
+                  "If anything needs changing, the next sync says what.", work);
 }
 
 void for_each_unit(const Names& names, const std::function<void(const catalog::Definition&)>& follow) {
@@ -75,6 +58,20 @@ void drop_what_has_gone(const catalog::Definition& stored) {
     pg::report(NOTICE, Error(sqlstate::success, cat("drop cascades to ", count,
                                                     count == 1 ? " population of " : " populations of ", unit)));
   }
+}
+
+// A child keeps a column that its parent drops with ONLY, or that it has declared itself.
+void forget_rules(Oid table, const std::function<bool(const std::string& column)>& has_gone) {
+  ColumnRules gone{transform::own_masks_of(table), catalog::read_skipped_columns({&table, 1})};
+  std::erase_if(gone.masks, [&](const transform::Mask& mask) { return !has_gone(mask.column); });
+  std::erase_if(gone.skips, [&](const SkippedColumn& skipped) { return !has_gone(skipped.column); });
+  for (const transform::Mask& mask : gone.masks) {
+    transform::delete_mask(table, mask.column);
+  }
+  for (const SkippedColumn& skipped : gone.skips) {
+    catalog::delete_skipped_column(table, skipped.column);
+  }
+  hand_down(gone, table);
 }
 
 struct ColumnRename {
@@ -126,22 +123,16 @@ void follow_drops() {
   if (altered.empty()) {
     return;
   }
-  const auto has_gone = [&](Oid table, const std::string& column) {
-    return !catalog::table_exists(table) || columns.contains({table, column});
-  };
-  try_without_waiting("the units", [&] {
-    for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
-      if (has_gone(skipped.table, skipped.column)) {
-        catalog::delete_skipped_column(skipped.table, skipped.column);
-      }
-    }
-    for_each_unit(catalog::units_using_tables(tables), drop_what_has_gone);
-  });
+  try_without_waiting("the units", [&] { for_each_unit(catalog::units_using_tables(tables), drop_what_has_gone); });
+  std::set<Oid> with_skips;
+  for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
+    with_skips.insert(skipped.table);
+  }
   for (const Oid table : altered) {
-    for (const transform::Mask& mask : transform::own_masks_of(table)) {
-      if (has_gone(table, mask.column)) {
-        transform::delete_mask(table, mask.column);
-      }
+    if (with_skips.contains(table) || !transform::own_masks_of(table).empty()) {
+      forget_rules(table, [&](const std::string& column) {
+        return !catalog::table_exists(table) || columns.contains({table, column});
+      });
     }
   }
   // A dropped column's values must leave the versions: no mask could reach them there any more.
@@ -153,19 +144,23 @@ void follow_drops() {
 
 void follow_column_rename(const std::string& old_name, const std::string& new_name) {
   ColumnRename rename{{}, old_name, new_name};
-  for (const pg::Row& row : ask_event("SELECT objid FROM pg_event_trigger_ddl_commands()")) {
-    std::ranges::copy(catalog::inheritance_children(row[0].oid()), std::back_inserter(rename.tables));
-    rename.tables.push_back(row[0].oid());
+  // A composite type's attribute is also a column of the tables of that type.
+  for (const pg::Row& row : ask_event(R"(
+           SELECT unnest(objid || CASE relkind WHEN 'c' THEN ARRAY(
+                    SELECT d.objid FROM pg_depend AS d
+                    WHERE refclassid = 'pg_type'::regclass AND refobjid = reltype AND d.objsubid = 0
+                      AND d.classid = 'pg_class'::regclass AND deptype = 'n') END)
+           FROM pg_event_trigger_ddl_commands() JOIN pg_class ON oid = objid)")) {
+    std::ranges::copy(pg::oids_in(pg::call(find_all_inheritors, row[0].oid(), NoLock, nullptr)),
+                      std::back_inserter(rename.tables));
   }
-  try_without_waiting("the units", [&] {
-    for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
-      if (skipped.column == old_name && !skipped.is_inherited) {
-        catalog::delete_skipped_column(skipped.table, std::exchange(skipped.column, new_name));
-        catalog::save_skipped_column(skipped);
-      }
+  try_without_waiting("the units", [&] { rename_in_units(catalog::units_using_tables(rename.tables), rename); });
+  for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
+    if (skipped.column == old_name && !skipped.is_inherited) {
+      catalog::delete_skipped_column(skipped.table, std::exchange(skipped.column, new_name));
+      catalog::save_skipped_column(skipped);
     }
-    rename_in_units(catalog::units_using_tables(rename.tables), rename);
-  });
+  }
   for (const Oid table : rename.tables) {
     for (transform::Mask& mask : transform::own_masks_of(table)) {
       if (mask.column == old_name) {

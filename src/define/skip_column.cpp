@@ -4,7 +4,7 @@
 #include "define/define.hpp"
 
 #include "catalog/names.hpp"
-#include "catalog/tables.hpp"
+#include "catalog/rights.hpp"
 #include "pg/user_sql.hpp"
 #include "unit/model.hpp"
 
@@ -12,17 +12,6 @@ namespace lu::define {
 namespace {
 
 bool contains(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
-
-// The lock waits for running syncs of the table, and for edits that may be linking by the column. Readers carry on.
-TableDef lock_own_table(Oid table) {
-  catalog::check_is_target(table);
-  if (!is_own_table(table)) {
-    throw Error(sqlstate::insufficient_privilege, cat("must be owner of table ", catalog::table_label(table)))
-        .with_hint("Only a table's owner chooses which of its columns are skipped or masked.");
-  }
-  pg::call(LockRelationOid, table, ExclusiveLock);
-  return catalog::lock_targets({&table, 1}).front();
-}
 
 [[noreturn]] void refuse(const TableDef& table, const std::string& column, std::string detail, std::string hint) {
   throw Error(sqlstate::invalid_definition, cat("cannot skip column ", in_quotes(column), " of table ", table.label))
@@ -46,13 +35,6 @@ void check_not_needed(const Unit& unit, const TableDef& table, const std::string
              "Drop that population first.");
     }
   }
-}
-
-bool may_fill(Oid role, const TableDef& table) {
-  constexpr AclMode writes = ACL_INSERT | ACL_UPDATE;
-  return role != InvalidOid &&
-         (pg::call(pg_class_aclcheck, table.oid, role, writes) == ACLCHECK_OK ||
-          pg::call(pg_attribute_aclcheck_all, table.oid, role, writes, ACLMASK_ANY) == ACLCHECK_OK);
 }
 
 bool rejects_null(Oid type) noexcept {
@@ -112,6 +94,7 @@ std::vector<std::vector<SkippedColumn>> skipped_by_member(const std::vector<Tabl
   std::vector<std::vector<SkippedColumn>> skipped;
   skipped.reserve(family.size());
   for (const TableDef& member : family) {
+    check_is_own_table(member.oid);
     skipped.push_back(catalog::read_skipped_columns({&member.oid, 1}));
   }
   return skipped;
@@ -136,21 +119,49 @@ void skip_in(const TableDef& table, const SkippedColumn& skipped, const std::vec
 
 }  // namespace
 
-bool is_own_table(Oid table) { return pg::call(has_privs_of_role, GetUserId(), catalog::table_owner(table)); }
+bool is_own_table(Oid table) { return catalog::acts_as_owner(GetUserId(), table); }
+
+void check_is_own_table(Oid table) {
+  if (!is_own_table(table)) {
+    throw Error(sqlstate::insufficient_privilege, cat("must be owner of table ", catalog::table_label(table)))
+        .with_hint("Only a table's owner chooses which of its columns are skipped or masked.");
+  }
+}
+
+// The locks wait for running syncs, for edits that may be linking by a column, and for new children. Readers carry on.
+void lock_against_writes(Oid table) {
+  pg::call(LockRelationOid, table, ExclusiveLock);
+  if (!catalog::table_exists(table)) {
+    throw catalog::no_such_table(table);
+  }
+  for (const Oid member : pg::oids_in(pg::call(find_all_inheritors, table, ExclusiveLock, nullptr))) {
+    Relation relation = pg::call(relation_open, member, NoLock);
+    const bool is_in_use = relation->rd_refcnt > 1;
+    pg::call(relation_close, relation, NoLock);
+    // A call that has chosen its columns and masks would go on with them.
+    if (is_in_use) {
+      throw Error(
+          unpack_sql_state(ERRCODE_OBJECT_IN_USE),
+          cat("table ", catalog::table_label(member), " is being used by a running call or query of this session"))
+          .with_hint("Change its masks and skipped columns in a statement of their own.");
+    }
+  }
+}
 
 std::vector<TableDef> lock_family(Oid table) {
-  std::vector<TableDef> family{lock_own_table(table)};
-  for (const Oid child : catalog::inheritance_children(table)) {
-    family.push_back(lock_own_table(child));
-  }
-  return family;
+  catalog::check_is_target(table);
+  check_is_own_table(table);
+  lock_against_writes(table);
+  std::vector<Oid> family = catalog::inheritance_children(table);
+  family.insert(family.begin(), table);
+  return catalog::lock_targets(family);
 }
 
 void revise_units(const TableDef& table, const std::string* newly_skipped) {
   for (const std::string& name : catalog::units_using_tables({table.oid})) {
     // Anybody can define a unit. One whose owner cannot write the table must not hold up the table's owner.
     const std::optional<catalog::Definition> seen = catalog::read_definition(name);
-    if (!seen || !may_fill(seen->unit.owner, table)) {
+    if (!seen || !catalog::may_write(seen->unit.owner, table.oid)) {
       continue;
     }
     const std::optional<catalog::Definition> stored = catalog::lock_definition(name);

@@ -5,8 +5,9 @@ namespace lu::plan {
 
 Link Link::canonical() const {
   std::vector<std::pair<std::string, std::string>> pairs;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    pairs.emplace_back(columns[i], parent_columns.at(i));
+  // The lists differ in length only in a damaged definition, which DDL must still get past.
+  for (size_t i = 0; i < std::min(columns.size(), parent_columns.size()); ++i) {
+    pairs.emplace_back(columns[i], parent_columns[i]);
   }
   std::ranges::sort(pairs);
   Link sorted{target, parent, {}, {}};

@@ -6,11 +6,13 @@ ALTER EVENT TRIGGER lu_follow_drops ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER lu_follow_drops IS 'takes dropped tables and columns out of lu_population''s definitions';
 
 CREATE FUNCTION lu.follow_renames() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lu_follow_renames';
-COMMENT ON FUNCTION lu.follow_renames IS 'internal: renames columns and servers in the definitions';
-CREATE EVENT TRIGGER lu_follow_renames ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'ALTER SERVER')
+COMMENT ON FUNCTION lu.follow_renames IS 'internal: follows renames, and tables that gain or lose a parent';
+-- The server lets each of these rename a table's column.
+CREATE EVENT TRIGGER lu_follow_renames ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER TYPE', 'ALTER SERVER')
 EXECUTE FUNCTION lu.follow_renames();
 ALTER EVENT TRIGGER lu_follow_renames ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER lu_follow_renames IS 'renames columns and servers in lu_population''s definitions';
+COMMENT ON EVENT TRIGGER lu_follow_renames IS 'keeps lu_population''s definitions in step with renames and inheritance';
 
 -- A dump does not record that an instance table goes with the extension.
 CREATE FUNCTION lu.follow_restore() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lu_follow_restore';

@@ -92,6 +92,19 @@ void change_masks(const std::string& sql, const pg::Row& parameters) {
   pg::call([]() noexcept { CommandCounterIncrement(); });
 }
 
+// Rows reach a partition through its table, so only the table's masks apply to them. The DDL follower sees to it that
+// a partition has no others, but it can be disabled, and version 0.1.0 did not.
+void check_partitions(const TableDef& table) {
+  for (const Mask& mask : current_masks()) {
+    if (std::ranges::binary_search(table.family, mask.table, {}, &Relative::oid) &&
+        std::ranges::count(own_masks_of(table.oid), mask.column, &Mask::column) == 0) {
+      throw Error(sqlstate::wrong_state, cat("column ", in_quotes(mask.column), " is masked in partition ",
+                                             catalog::table_label(mask.table), ", but not in table ", table.label))
+          .with_hint("Mask it in the table, or remove the partition's mask with lu.unmask_column.");
+    }
+  }
+}
+
 }  // namespace
 
 bool any_mask_exists() { return !current_masks().empty(); }
@@ -118,7 +131,13 @@ std::vector<Mask> masks_of(Oid table) {
 std::vector<std::shared_ptr<const Mask>> masks_by_column(const TableDef& table) {
   std::vector<std::shared_ptr<const Mask>> masks(table.columns.size());
   // A worker's stand-in for a table has no OID, and is never made for a table with masks.
-  for (Mask& mask : table.oid == InvalidOid ? std::vector<Mask>{} : masks_of(table.oid)) {
+  if (table.oid == InvalidOid) {
+    return masks;
+  }
+  if (table.partitioned) {
+    check_partitions(table);
+  }
+  for (Mask& mask : masks_of(table.oid)) {
     const Column* const column = table.find(mask.column);
     if (column == nullptr) {
       throw Error(sqlstate::undefined_column,

@@ -5,6 +5,7 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "unit/instances.hpp"
+#include "unit/masked_links.hpp"
 
 namespace lu::unit {
 namespace {
@@ -112,7 +113,12 @@ Link resolve_link(const Model& model, const Population& population) {
 void resolve_links(Model& model) {
   model.owning_links.resize(model.tables.size());
   model.owning_links_below.resize(model.tables.size());
-  for (const size_t number : plan::running_order(model.unit)) {
+  // An update or a delete would find nothing to change before the rows of its own order have been added.
+  std::vector<size_t> numbers = plan::running_order(model.unit);
+  std::ranges::stable_sort(numbers, {}, [&](size_t number) {
+    return std::pair(model.unit.populations[number].order, !model.unit.populations[number].adds_rows());
+  });
+  for (const size_t number : numbers) {
     const Link& link = model.links.emplace_back(resolve_link(model, model.unit.populations[number]));
     if (link.population->owns_rows()) {
       model.owning_links[link.table].push_back(model.links.size() - 1);
@@ -124,10 +130,6 @@ void resolve_links(Model& model) {
 }
 
 void resolve(Model& model) {
-  if (model.unit.populations.empty()) {
-    throw Error(sqlstate::wrong_state, cat("unit ", in_quotes(model.unit.name), " has no populations"))
-        .with_hint("If a restore was cut short, repeat it. Otherwise drop the unit and create it again.");
-  }
   std::set<Oid> tables;
   for (const Population& population : model.unit.populations) {
     tables.insert({population.target, population.is_root() ? model.unit.root : population.parent});
@@ -223,6 +225,35 @@ std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_ri
   }
 }
 
+// Keeps a model's tables open. The server then refuses to alter, truncate or drop them for a trigger or a function that
+// the call runs, and so do lu.drop_unit and lu.mask_column.
+class ModelInUse : NonCopyable {
+ public:
+  explicit ModelInUse(std::shared_ptr<Model> model) : model_(std::move(model)) {
+    for (const TableDef& table : model_->tables) {
+      keep_open(table.oid);
+      for (size_t leaf = 0; table.partitioned && leaf < table.leaves.size(); ++leaf) {
+        keep_open(table.leaves[leaf]);
+      }
+    }
+    // A call that reads may go on to write, and then converts the ids.
+    if (!id_type_has_changed(*model_)) {
+      keep_open(model_->instance_table.oid);
+    }
+  }
+  ~ModelInUse() {
+    pg::release([&]() noexcept { std::ranges::for_each(relations_, RelationClose); });
+  }
+
+  [[nodiscard]] Model* get() const { return model_.get(); }
+
+ private:
+  void keep_open(Oid table) { relations_.push_back(pg::call(relation_open, table, NoLock)); }
+
+  std::shared_ptr<Model> model_;
+  std::vector<Relation> relations_;
+};
+
 }  // namespace
 
 std::string Model::id_label() const {
@@ -247,7 +278,15 @@ std::vector<Link> Model::links_where(bool (Population::*test)() const) const {
   return chosen;
 }
 
-std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock) { return open(unit, lock, true); }
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock) {
+  const auto in_use = std::make_shared<ModelInUse>(open(unit, lock, true));
+  Model& model = *in_use->get();
+  if (!model.has_checked_masks) {
+    check_no_masked_link(model.unit);
+    model.has_checked_masks = true;
+  }
+  return {in_use, &model};
+}
 
 std::shared_ptr<Model> consult_model(std::string_view unit) { return open(unit, AccessShareLock, false); }
 

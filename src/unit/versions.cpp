@@ -1,5 +1,8 @@
 #include "unit/versions.hpp"
 
+#include "catalog/rights.hpp"
+#include "pg/best_effort.hpp"
+
 namespace lu::unit {
 namespace {
 
@@ -125,24 +128,38 @@ struct PieceReader {
   transform::RowMapper mapper;
 };
 
-// Calls `change` with the columns and the cells of every piece that has this column, and stores them again.
-void change_pieces(Oid table, const std::string& column, const std::function<void(Names&, Cells&, size_t)>& change) {
+using PieceChange = std::function<void(Names&, Cells&, size_t)>;
+
+void change_pieces_in(const TaskTables& tables, Oid table, const std::string& column, const PieceChange& change) {
   pg::Memory piece_memory;
-  for (const TaskTables& tables : task_tables_with_versions_of({table})) {
-    for (const pg::Row& place :
-         tables.query(cat("SELECT ctid FROM ", tables.versions, " WHERE target = $1 AND $2 = ANY (columns) FOR UPDATE"),
-                      {Value::of(table), Value::of(column)})) {
-      piece_memory.reset();
-      const pg::UseMemory use(piece_memory);
-      const pg::Row piece =
-          tables.query(cat("SELECT columns::text[], cells::text[] FROM ", tables.versions, " WHERE ctid = $1"), place)
-              .at(0);
+  for (const pg::Row& place :
+       tables.query(cat("SELECT ctid FROM ", tables.versions, " WHERE target = $1 AND $2 = ANY (columns) FOR UPDATE"),
+                    {Value::of(table), Value::of(column)})) {
+    piece_memory.reset();
+    const pg::UseMemory use(piece_memory);
+    for (const pg::Row& piece :
+         tables.query(cat("SELECT columns::text[], cells::text[] FROM ", tables.versions, " WHERE ctid = $1"), place)) {
       Names columns = piece[0].texts();
       Cells cells = cells_in(piece[1]);
       change(columns, cells, std::ranges::find(columns, column) - columns.begin());
       tables.query(cat("UPDATE ", tables.versions, " SET columns = $2, cells = $3 WHERE ctid = $1"),
                    {place[0], Value::of(columns), cells_value(cells)});
     }
+  }
+}
+
+// Anybody can make a unit, and then lock or alter its table of versions.
+void change_versions(const TaskTables& tables, bool must_succeed, const std::function<void()>& change) {
+  must_succeed ? change()
+               : pg::try_or_warn(cat("could not bring the versions in ", tables.versions, " up to date"),
+                                 "Their owner should drop them.", change);
+}
+
+// Calls `change` with the columns and the cells of every piece that has this column, and stores them again.
+void change_pieces(Oid table, const std::string& column, const PieceChange& change) {
+  for (const TaskTables& tables : task_tables_with_versions_of({table})) {
+    change_versions(tables, catalog::may_write(tables.owner, table),
+                    [&] { change_pieces_in(tables, table, column, change); });
   }
 }
 
@@ -235,7 +252,9 @@ std::vector<pg::Row> list_versions(const TaskTables& tables) {
 
 void drop_from_versions(const std::vector<Oid>& tables) {
   for (const TaskTables& of_unit : task_tables_with_versions_of(tables)) {
-    of_unit.query(cat("DELETE FROM ", of_unit.versions, " WHERE target::oid = ANY ($1)"), {Value::of(tables)});
+    change_versions(of_unit, pg::call(has_privs_of_role, GetUserId(), of_unit.owner), [&] {
+      of_unit.query(cat("DELETE FROM ", of_unit.versions, " WHERE target::oid = ANY ($1)"), {Value::of(tables)});
+    });
   }
 }
 

@@ -1,0 +1,157 @@
+// Decides whether a mask can work on its table.
+//
+// Rows are found by their keys, placed by their partition keys and admitted by their constraints. Masking must change
+// none of that, or it would lose rows or fail at some later sync.
+#include "define/masking.hpp"
+
+#include "catalog/names.hpp"
+#include "catalog/tables.hpp"
+
+namespace lu::define {
+namespace {
+
+using pg::Value;
+using transform::Mask;
+using transform::Method;
+
+// The table with its partitions, and what it is a partition of.
+std::vector<Oid> partition_line(const TableDef& table) {
+  std::vector<Oid> line{table.oid};
+  if (table.partitioned) {
+    line = pg::oids_in(pg::call(find_all_inheritors, table.oid, NoLock, nullptr));
+  }
+  if (pg::call(get_rel_relispartition, table.oid)) {
+    std::ranges::copy(catalog::ancestors_by_inheritance(table.oid), std::back_inserter(line));
+  }
+  return line;
+}
+
+// The first two parameters are the tables of partition_line() and the names.
+std::vector<pg::Row> ask_about_columns(const char* sql, const TableDef& table, const Names& columns) {
+  const catalog::AsExtensionOwner as_owner;
+  return pg::query(sql, {Value::of(partition_line(table)), Value::of(columns)}, pg::HeldSnapshot::latest().get());
+}
+
+// A unique or exclusion index that a mask on the column would affect.
+struct GuardingIndex {
+  std::string name;
+  bool is_unique;
+  bool is_exclusion;
+  bool counts_nulls_as_equal;
+  bool has_column_as_it_is;
+};
+
+std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const std::string& column) {
+  std::vector<GuardingIndex> indexes;
+  for (const pg::Row& row : ask_about_columns(R"(
+           SELECT indexrelid, indisunique, indisexclusion, indnullsnotdistinct,
+                  attname = $2[1] AND is_key AND indexprs IS NULL
+           FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = ANY ($2),
+                LATERAL (SELECT attnum = ANY (indkey[:indnkeyatts - 1])) AS place(is_key)
+           WHERE indrelid = ANY ($1) AND (indisunique OR indisexclusion)
+             AND (is_key OR (indexprs IS NOT NULL OR indisexclusion) AND EXISTS (
+                    SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid
+                                            AND refobjid = indrelid AND refobjsubid = attnum))
+           ORDER BY 1)",
+                                              table, with_computed_columns(table.oid, column))) {
+    indexes.push_back(
+        {catalog::relation_name(row[0].oid()), row[1].boolean(), row[2].boolean(), row[3].boolean(), row[4].boolean()});
+  }
+  return indexes;
+}
+
+bool is_partition_key(Oid table, const std::string& column) {
+  return pg::call([&]() noexcept {
+    Relation relation = table_open(table, AccessShareLock);
+    const int member = get_attnum(table, column.c_str()) - FirstLowInvalidHeapAttributeNumber;
+    const bool is_key = has_partition_attrs(relation, bms_make_singleton(member), nullptr);
+    table_close(relation, NoLock);
+    return is_key;
+  });
+}
+
+// Why the column must keep the source's values, if it must.
+std::string use_as_key(const TableDef& table, const std::string& column) {
+  if (const Columns key = table.first_key(); std::ranges::count(key, column, &Column::name) > 0) {
+    return table.has_primary_key ? "It is in the primary key." : "It is in the key by which rows are matched.";
+  }
+  const std::vector<pg::Row> keys = ask_about_columns(R"(
+      SELECT conname FROM pg_constraint JOIN pg_attribute
+        ON attrelid = conrelid AND attnum = ANY (conkey) OR attrelid = confrelid AND attnum = ANY (confkey)
+      WHERE contype = 'f' AND attrelid = ANY ($1) AND attname = ANY ($2) ORDER BY conparentid, conname LIMIT 1)",
+                                                      table, {column});
+  if (!keys.empty()) {
+    return cat("Foreign key ", in_quotes(keys.front().front().text()), " uses it.");
+  }
+  for (const Oid member : partition_line(table)) {
+    if (is_partition_key(member, column)) {
+      return cat("It is in the partition key of table ", catalog::table_label(member), ".");
+    }
+  }
+  return {};
+}
+
+void check_is_no_key(const TableDef& table, const Column& column) {
+  for (const std::string& name : with_computed_columns(table.oid, column.name)) {
+    if (const std::string use = use_as_key(table, name); !use.empty()) {
+      refuse_mask(table, column.name,
+                  name == column.name ? use : cat("Column ", in_quotes(name), " is computed from it. ", use),
+                  "Rows are found by their keys and links, so these keep the source's values.");
+    }
+  }
+  if (column.generated) {
+    refuse_mask(table, column.name, "It is generated.", "Mask the columns that it is computed from.");
+  }
+}
+
+void check_indexes(const TableDef& table, const Mask& mask) {
+  for (const GuardingIndex& index : guarding_indexes(table, mask.column)) {
+    // A NULL conflicts with nothing, but an expression may make something of it, as a range does of its bounds.
+    if (index.is_exclusion && !(mask.method == Method::null && index.has_column_as_it_is)) {
+      refuse_mask(table, mask.column,
+                  cat("Exclusion constraint ", in_quotes(index.name), " uses it, and masked rows could violate that."),
+                  "Drop the constraint in this database, or leave the column out with lu.skip_column.");
+    }
+    if (index.counts_nulls_as_equal && mask.method == Method::null) {
+      refuse_mask(table, mask.column, cat("Unique index ", in_quotes(index.name), " is NULLS NOT DISTINCT."),
+                  "Methods 'text' and 'digits' keep values of any length distinct.");
+    }
+  }
+}
+
+// The column has to take what the mask gives for every value.
+void check_fixed_result(const TableDef& table, const Column& column, const Mask& mask) {
+  if (mask.method == Method::null && column.not_null) {
+    refuse_mask(table, column.name, "It is NOT NULL.", "Use method 'constant' instead of 'null'.");
+  }
+  if (mask.method == Method::null || mask.method == Method::constant) {
+    const std::string line = cat("the mask of column ", in_quotes(column.name), " of table ", table.label);
+    const pg::ErrorContext context(line);
+    const pg::PortableValues portable;
+    pg::Value::parse(column.type, mask.method == Method::null ? std::nullopt : std::optional(mask.value),
+                     column.typmod);
+  }
+}
+
+}  // namespace
+
+void refuse_mask(const TableDef& table, const std::string& column, std::string detail, std::string hint) {
+  throw Error(sqlstate::invalid_definition, cat("cannot mask column ", in_quotes(column), " of table ", table.label))
+      .with_detail(std::move(detail))
+      .with_hint(std::move(hint));
+}
+
+bool is_in_unique_index(const TableDef& table, const std::string& column) {
+  return std::ranges::any_of(guarding_indexes(table, column), &GuardingIndex::is_unique);
+}
+
+void check_mask_fits(const TableDef& table, const Mask& mask) {
+  const Column& column = *table.find(mask.column);
+  // The table's owner chooses what its domains run.
+  const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
+  check_is_no_key(table, column);
+  check_indexes(table, mask);
+  check_fixed_result(table, column, mask);
+}
+
+}  // namespace lu::define

@@ -1,0 +1,44 @@
+// What lu.mask_column and the DDL follower share to put a column under a mask.
+#pragma once
+
+#include "define/define.hpp"
+
+namespace lu::define {
+
+// In mask_checks.cpp.
+
+[[noreturn]] void refuse_mask(const TableDef& table, const std::string& column, std::string detail, std::string hint);
+
+// In any unique index of the table or its partitions: also a partial one, or one on an expression or on a generated
+// column that is computed from it.
+bool is_in_unique_index(const TableDef& table, const std::string& column);
+
+// Refuses a mask that the table's keys, partitions or constraints could not work with.
+void check_mask_fits(const TableDef& table, const transform::Mask& mask);
+
+// In mask_stored.cpp.
+
+// Masks the rows and versions of tables, and then makes their statistics anew.
+class StoredValues {
+ public:
+  // A mask's function runs as `author`, who chose it, and all else as each table's owner.
+  explicit StoredValues(Oid author) : author_(author) {}
+
+  // Returns whether the table had a value in that column. The caller has locked it against writes.
+  bool mask(const TableDef& table, const transform::Mask& mask);
+  // A parent's statistics sample its children, so call this once all are masked.
+  void analyze() const;
+
+ private:
+  Oid author_;
+  std::set<Oid> to_analyze_;
+};
+
+// In mask_column.cpp.
+
+// Gives a table that is not a partition this mask as its own, and masks what it holds.
+void add_mask(const TableDef& table, const transform::Mask& mask, StoredValues& stored);
+
+bool has_mask_on(const std::vector<transform::Mask>& masks, const std::string& column);
+
+}  // namespace lu::define

@@ -1,0 +1,66 @@
+#include "unit/masked_links.hpp"
+
+#include "catalog/tables.hpp"
+#include "pg/user_sql.hpp"
+#include "transform/masks.hpp"
+#include "unit/model.hpp"
+
+namespace lu::unit {
+namespace {
+
+// With the generated columns that are computed from them.
+Names masked_columns_of(Oid table) {
+  Names names;
+  for (const transform::Mask& mask : transform::masks_of(table)) {
+    names.push_back(mask.column);
+    std::ranges::copy(catalog::columns_computed_from(table, mask.column), std::back_inserter(names));
+  }
+  return names;
+}
+
+Names columns_in_filter(const Unit& unit, const Population& population) {
+  const pg::RunAs as_owner(unit.owner, unit.search_path);
+  return pg::columns_read_by(population.target,
+                             pg::compile_row_expression(population.target, population.filter, BOOLOID, -1));
+}
+
+}  // namespace
+
+std::optional<Error> find_masked_link(const Unit& unit, Oid table) {
+  if (!transform::any_mask_exists()) {
+    return std::nullopt;
+  }
+  std::map<Oid, Names> masked;
+  for (const auto& [target, order] : plan::table_orders(unit)) {
+    if ((table == InvalidOid || target == table) && catalog::table_exists(target)) {
+      masked[target] = masked_columns_of(target);
+    }
+  }
+  std::optional<Error> first;
+  const auto look_at = [&](Oid in, const Names& columns, const std::string& use) {
+    if (const auto used = std::ranges::find_first_of(columns, masked[in]); used != columns.end() && !first) {
+      first = Error(sqlstate::invalid_definition, cat("column ", in_quotes(*used), " of table ",
+                                                      catalog::table_label(in), " cannot be both masked and ", use))
+                  .with_detail("Its values are compared with the source's, which are not masked.")
+                  .with_hint("Use another column, or leave this one unmasked.");
+    }
+  };
+  look_at(unit.root, unit.id_columns, cat("the id of unit ", in_quotes(unit.name)));
+  for (const Population& population : unit.populations) {
+    const std::string label = population_label(unit, population);
+    look_at(population.target, population.columns, cat("a link column of ", label));
+    look_at(population.parent, population.parent_columns, cat("a link column of ", label));
+    if (!population.filter.empty() && !masked[population.target].empty()) {
+      look_at(population.target, columns_in_filter(unit, population), cat("in the filter of ", label));
+    }
+  }
+  return first;
+}
+
+void check_no_masked_link(const Unit& unit, Oid table) {
+  if (std::optional<Error> error = find_masked_link(unit, table)) {
+    throw Error(std::move(*error));
+  }
+}
+
+}  // namespace lu::unit
