@@ -71,15 +71,15 @@ SELECT count(*) FROM lu.run_task('c', 'generate', count => 2);
 SELECT DISTINCT photo FROM profile;
 
 -- Errors name what to change.
-ALTER TABLE line ADD CONSTRAINT large CHECK (amount > 1000) NOT VALID;
-SELECT regexp_replace(test.refusal($$ lu.run_task('c', 'generate', count => 1) $$), ' Failing row[^\n]*', '');
+ALTER TABLE line ADD CONSTRAINT secret CHECK (md5(amount::text) = 'b8c37e33defde51cf91e1e03e51657da') NOT VALID;
+SELECT test.refusal($$ lu.run_task('c', 'generate', count => 1) $$);
 SELECT count(*) FROM lu.run_task('c', 'generate', count => 1, expressions => '{"line.amount": "1001"}');
-ALTER TABLE line DROP CONSTRAINT large;
-CREATE DOMAIN zip AS text CHECK (VALUE ~ '^\d{5}$');
+ALTER TABLE line DROP CONSTRAINT secret;
+CREATE DOMAIN zip AS text CHECK (reverse(VALUE) = '54321');
 ALTER TABLE profile ADD zip zip DEFAULT '12345' NOT NULL;
 ALTER TABLE profile ALTER zip DROP DEFAULT;
 SELECT test.refusal($$ lu.run_task('c', 'generate', count => 1) $$);
-ALTER TABLE profile ALTER zip TYPE circle USING '0,0,1';
+ALTER TABLE profile ALTER zip TYPE aclitem USING makeaclitem(0, 10, 'SELECT', false);
 SELECT test.refusal($$ lu.run_task('c', 'generate', count => 1) $$);
 ALTER TABLE profile DROP zip;
 SELECT test.refusal($$ lu.run_task('c', 'generate', count => 1, counts => '{"profile": 2}') $$);

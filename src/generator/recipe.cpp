@@ -1,251 +1,212 @@
 #include "generator/recipe.hpp"
 
-#include "catalog/names.hpp"
+#include "generator/values.hpp"
 #include "pg/user_sql.hpp"
 
 namespace lu::generator {
 namespace {
 
-using pg::Value;
+using plan::Meaning;
+using Start = ColumnRecipe::Start;
 
-constexpr int64 max_children = 1'000'000;
+constexpr size_t max_clues = 300;
 
-std::vector<pg::Row> ask_catalogs(const std::string& sql, const pg::Row& parameters) {
-  pg::LocalSettings settings;
-  settings.set("search_path", "pg_catalog, pg_temp");
-  settings.set("datestyle", "ISO");
-  return pg::query(sql, parameters);
+void add_dependencies(const unit::Model& model, size_t table, TableRecipe& recipe) {
+  std::vector<Dependency>& known = recipe.dependencies;
+  const auto add = [&](Dependency dependency) {
+    if (dependency.parent != unit::none) {
+      dependency.parent_table = model.tables[dependency.parent].oid;
+      dependency.parent_positions = positions_of(model.tables[dependency.parent].find_all(dependency.parent_columns));
+    }
+    dependency.is_one_to_one = std::ranges::any_of(recipe.keys, [&](const Key& key) {
+      return key.predicate.empty() &&
+             std::ranges::all_of(key.columns, [&](int position) { return has(dependency.columns, position); });
+    });
+    for (const int position : dependency.columns) {
+      recipe.columns[position].is_reference = true;
+    }
+    if (std::ranges::count(known, dependency.columns, &Dependency::columns) == 0) {
+      known.push_back(std::move(dependency));
+    }
+  };
+  for (const size_t number : model.references.leaving[table]) {
+    const write::Reference& reference = model.references.all[number];
+    add({positions_of(reference.child.columns),
+         reference.parent.table,
+         reference.key.parent,
+         reference.key.parent_columns,
+         {},
+         reference.key.match_full});
+  }
+  for (const unit::Link& link : model.links) {
+    if (link.parent == table && !link.population->owned && link.population->adds_rows()) {
+      add({positions_of(link.parent_columns), link.table, InvalidOid, link.population->columns});
+    }
+  }
+  // A parent that is chosen for a wide key also suits the narrower keys within it.
+  std::ranges::stable_sort(known, {}, [&](const Dependency& dependency) {
+    return std::pair(recipe.may_be_null(dependency.columns), -std::ssize(dependency.columns));
+  });
 }
 
-// Generated keys are below this. Sequences and most applications never give a negative key, let alone one so low.
-int64 key_ceiling(const Column& column) {
-  constexpr int64 usual = -1'000'000'000;
-  constexpr int64 of_smallint = -10'000;
-  if (column.base_type != NUMERICOID) {
-    return column.base_type == INT2OID ? of_smallint : usual;
-  }
-  return std::max(usual, -whole_digits_limit(column) / 10);  // NOLINT(readability-magic-numbers): one digit less
+bool is_required_in_a_leaf(const write::LocalTable& table, int position) {
+  return std::ranges::any_of(table.leaves(), [&](const write::LocalTable::Leaf& leaf) {
+    const int own = leaf.from_leaf == nullptr ? position : leaf.from_leaf->attnums[position] - 1;
+    return TupleDescAttr(RelationGetDescr(leaf.relation), own)->attnotnull;
+  });
 }
 
-class RecipeReader {
- public:
-  RecipeReader(const unit::Model& model, write::LocalTarget& store, Recipe& recipe)
-      : model_(model), store_(store), recipe_(recipe) {}
-
-  void add_table(size_t number) {
-    const TableDef& table = model_.tables[number];
-    add_dependencies(number);
-    const auto masks = transform::masks_by_column(table);
-    for (const Column& column : table.columns) {
-      ColumnRecipe& own = recipe_.columns[number].emplace_back();
-      own.column = &column;
-      describe(number, own);
-      judge_uniqueness(number, own);
-      if (!own.is_unique && !own.tells_siblings && !own.is_reference && !column.generated) {
-        take_steady_default(number, own);
-      }
-      if (const auto& mask = masks[&column - table.columns.data()]) {
-        own.masker = std::make_unique<transform::Masker>(*mask, table, column);
-      }
-    }
-    take_partition_bound(number);
-  }
-
-  void take_counts(const Value& counts) {
-    Names populations;
-    for (const unit::Link& link : model_.links) {
-      populations.push_back(link.parent != unit::none && link.population->owns_rows() ? link.population->name : "");
-    }
-    for (const pg::Row& row : entries(counts, "counts", R"(
-             SELECT key, bounds[1]::bigint, coalesce(bounds[2], bounds[1])::bigint
-             FROM jsonb_each_text($1), regexp_match(value, '^ *\[? *(\d{1,9})(?:, *(\d{1,9}))? *\]? *$') AS bounds)")) {
-      const std::string name = match_name(populations, row[0].text()).value_or("");
-      if (name.empty() || row[1].is_null() || row[1].integer() > row[2].integer() || row[2].integer() > max_children) {
-        Names known = populations;
-        std::erase(known, "");
-        throw Error(sqlstate::invalid_parameter,
-                    cat(name.empty() ? "counts names no owned child population: " : "invalid count for population ",
-                        in_quotes(row[0].text())))
-            .with_hint(cat("Give a number up to ", max_children, ", or [least, most], for ", short_list(known), "."));
-      }
-      recipe_.counts[std::ranges::find(populations, name) - populations.begin()] = {row[1].integer(), row[2].integer()};
-    }
-  }
-
-  void take_expressions(const Value& expressions) {
-    for (const pg::Row& row :
-         entries(expressions, "expressions", "SELECT key, coalesce(value, 'NULL') FROM jsonb_each_text($1)")) {
-      const std::string name = row[0].text();
-      const size_t dot = name.rfind('.');
-      const size_t number = dot == std::string::npos ? model_.root : table_named(name.substr(0, dot));
-      const TableDef& table = model_.tables[number];
-      const Column& column = catalog::find_column(table, name.substr(dot + 1), "an expression");
-      ColumnRecipe& own = recipe_.columns[number][&column - table.columns.data()];
-      if (column.generated || is_link_to_owner(number, column)) {
-        throw Error(sqlstate::invalid_parameter, cat(own.label, " cannot have an expression"))
-            .with_hint("It is generated, or takes its value from the row's parent.");
-      }
-      const std::string line = cat("the expression for ", own.label);
-      const pg::ErrorContext context(line);
-      const std::string sql = pg::checked_expression(row[1].text(), line);
-      own.expression.emplace(pg::compile_row_expression(table.oid, sql, column.type, column.typmod),
-                             store_[number].local.layout());
-      own.is_users = true;
-    }
-  }
-
- private:
-  static std::vector<pg::Row> entries(const Value& object, std::string_view argument, const char* sql) {
-    if (!object.is_null() && !object.text().starts_with('{')) {
-      throw Error(sqlstate::invalid_parameter, cat(argument, " must be a JSON object"))
-          .with_hint(R"(As in counts => '{"orders": [2, 5]}', expressions => '{"orders.total": "100"}'.)");
-    }
-    return ask_catalogs(sql, {object});
-  }
-
-  [[nodiscard]] size_t table_named(const std::string& given) const {
-    Names names;
-    for (const TableDef& table : model_.tables) {
-      names.push_back(table.name);
-    }
-    if (const std::string name = match_name(names, given).value_or(""); std::ranges::count(names, name) == 1) {
-      return std::ranges::find(names, name) - names.begin();
-    }
-    const size_t number = model_.table_number(catalog::find_table(given));
-    if (number == unit::none) {
-      throw Error(sqlstate::undefined_table,
-                  cat("unit ", in_quotes(model_.unit.name), " has no table ", in_quotes(given)))
-          .with_hint("The keys of expressions have the form table.column.");
-    }
-    return number;
-  }
-
-  void add_dependencies(size_t table) {
-    const auto add = [&](const Columns& columns, size_t parent, Oid oid, const Names& parent_columns) {
-      std::vector<Dependency>& known = recipe_.dependencies[table];
-      if (std::ranges::count(known, columns, &Dependency::columns) == 0) {
-        known.push_back({columns, parent, parent == unit::none ? oid : model_.tables[parent].oid, parent_columns, {}});
-      }
-    };
-    for (const size_t number : model_.references.leaving[table]) {
-      const write::Reference& key = model_.references.all[number];
-      add(key.child.columns, key.parent.table, key.key.parent, key.key.parent_columns);
-    }
-    for (const unit::Link& link : model_.links) {
-      if (link.parent == table && !link.population->owned && link.population->adds_rows()) {
-        add(link.parent_columns, link.table, InvalidOid, link.population->columns);
-      }
-    }
-  }
-
-  [[nodiscard]] bool is_link_to_owner(size_t table, const Column& column) const {
-    return std::ranges::any_of(model_.owning_links[table], [&](size_t link) {
-      return model_.links[link].parent != unit::none && std::ranges::count(model_.links[link].columns, &column) > 0;
+// A default that never changes is likely to satisfy the column's checks, and keeps a seed repeatable.
+void take_default(const write::LocalTable& table, ColumnRecipe& own) {
+  Node* const value = pg::call(build_column_default, table.relation(), own.column->position + 1);
+  if (value == nullptr) {
+    // Most optional dates say that something has happened to the row since it was made.
+    const bool is_event = is_moment(own.column->base_type) && own.meaning != Meaning::creation &&
+                          own.meaning != Meaning::change && own.meaning != Meaning::start &&
+                          own.meaning != Meaning::birth;
+    const bool is_mark = own.meaning == Meaning::retirement && own.column->base_type != BOOLOID;
+    own.start = own.is_nullable && (is_event || is_mark || own.is_checked || !is_common_type(own.column->base_type))
+                    ? Start::null
+                    : Start::made_up;
+  } else if (own.column->generated) {
+    own.start = Start::computed;
+    own.computed.emplace(reinterpret_cast<Expr*>(value), table.layout());
+  } else if (!pg::call(contain_mutable_functions, value)) {
+    error_of([&] {
+      const pg::Value constant =
+          Formula(reinterpret_cast<Expr*>(value), table.layout()).value(rows::RowBuffer(table.table().width).row());
+      own.constant = constant.is_null() ? std::nullopt : Text(constant.text());
+      own.start = own.constant ? Start::constant : own.is_nullable ? Start::null : Start::made_up;
     });
   }
+}
 
-  void describe(size_t table, ColumnRecipe& own) const {
-    const Column& column = *own.column;
-    own.label = cat("column ", in_quotes(column.name), " of table ", model_.tables[table].label);
-    const pg::Row facts = ask_catalogs(R"(
-        SELECT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'c' AND $2 = ANY (conkey)),
-               ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = $3 ORDER BY enumsortorder),
-               (SELECT typnotnull FROM pg_type WHERE oid = $4))",
-                                       {Value::of(model_.tables[table].oid), Value::of(column.position + 1),
-                                        Value::of(column.base_type), Value::of(column.type)})
-                              .at(0);
-    own.is_nullable = !column.not_null && !facts[2].boolean();
-    own.is_checked = facts[0].boolean() || pg::call(DomainHasConstraints, column.type);
-    own.labels = facts[1].texts();
-    own.is_reference = std::ranges::any_of(recipe_.dependencies[table], [&](const Dependency& dependency) {
-      return std::ranges::count(dependency.columns, &column) > 0;
+void describe_columns(TableRecipe& recipe) {
+  const pg::PortableValues portable;
+  const auto masks = transform::masks_by_column(recipe.table);
+  recipe.columns.resize(recipe.table.width);
+  for (const Column& column : recipe.table.columns) {
+    ColumnRecipe& own = recipe.columns[column.position];
+    own.column = &column;
+    own.meaning = plan::meaning_of(column.name);
+    own.is_nullable = !column.not_null && !is_required_in_a_leaf(recipe.local, column.position);
+    own.labels = labels_of(column.base_type);
+    own.is_checked = std::ranges::any_of(recipe.rules, [&](const Rule& rule) {
+      return rule.kind == Rule::Kind::check && has(rule.reads(), column.position);
     });
+    if (pg::call(DomainHasConstraints, column.type)) {
+      own.is_restricted = own.is_checked = true;
+      own.is_nullable = own.is_nullable && !error_of([&] { pg::Value::parse(column.type, std::nullopt); });
+      own.clues = domain_clues(column.type);
+    }
+    if (const auto& mask = masks[&column - recipe.table.columns.data()]) {
+      own.masker = std::make_unique<transform::Masker>(*mask, recipe.table, column);
+      own.is_restricted = true;
+    }
+    take_default(recipe.local, own);
   }
+}
 
-  void judge_uniqueness(size_t number, ColumnRecipe& own) const {
-    const TableDef& table = model_.tables[number];
-    for (const Names& key : table.keys) {
-      const bool has_parent =
-          std::ranges::any_of(key, [&](auto& name) { return is_link_to_owner(number, *table.find(name)); });
-      if (std::ranges::count(key, own.column->name) > 0) {
-        (has_parent ? own.tells_siblings : own.is_unique) = true;
-      }
-    }
-    int64 ceiling = key_ceiling(*own.column);
-    for (const unit::Link& link : model_.links) {
-      for (size_t i = 0; i < link.parent_columns.size(); ++i) {
-        if (link.parent_columns[i] == own.column || link.columns[i] == own.column) {
-          ceiling = std::max({ceiling, key_ceiling(*link.parent_columns[i]), key_ceiling(*link.columns[i])});
-          const bool is_pointed_at = link.population->owned == (link.parent_columns[i] == own.column);
-          own.is_unique = own.is_unique || (is_pointed_at && !own.tells_siblings);
-        }
-      }
-    }
-    own.is_unique = own.is_unique || own.column == model_.id_columns().back();
-    if (own.is_unique && !own.is_reference && rows::is_exact_number(own.column->base_type)) {
-      own.last_key = ask_catalogs(cat("SELECT least(floor(min(", sql_name(own.column->name),
-                                      ")::numeric), $1)::bigint FROM ", sql_name(table.schema, table.name)),
-                                  {Value::of(ceiling)})
-                         .at(0)[0]
-                         .integer();
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the term, whose constructor has checked the stack
+void spread_clues(const Term& term, TableRecipe& recipe) {
+  for (const Term& part : term.parts) {
+    spread_clues(part, recipe);
+  }
+  for (const int position : term.formula.reads) {
+    if (Clues& clues = recipe.columns[position].clues; clues.size() < max_clues) {
+      clues.insert(clues.end(), term.constants.begin(), term.constants.end());
     }
   }
+}
 
-  // It is likely to satisfy the column's checks, and keeps a seed repeatable.
-  void take_steady_default(size_t table, ColumnRecipe& own) const {
-    const write::LocalTable& local = store_[table].local;
-    Node* const value = pg::call(build_column_default, local.relation(), own.column->position + 1);
-    if (value != nullptr && !pg::call(contain_mutable_functions, value)) {
-      own.expression.emplace(reinterpret_cast<Expr*>(value), local.layout());
-    }
-  }
-
-  // The lowest value of a partition is sure to have a place.
-  void take_partition_bound(size_t table) {
-    for (const pg::Row& row : ask_catalogs(R"(
-             SELECT attname, coalesce(replace(bound[1], '''''', ''''), bound[2])
-             FROM pg_partitioned_table JOIN pg_attribute ON attrelid = partrelid AND attnum = partattrs[0]
-             JOIN pg_inherits ON inhparent = partrelid JOIN pg_class c ON c.oid = inhrelid,
-                  regexp_match(pg_get_expr(relpartbound, c.oid),
-                               '^FOR VALUES (?:FROM|IN) \((?:''((?:[^'']|'''')*)''|([0-9.]+|true|false))') AS bound
-             WHERE partrelid = $1 AND bound IS NOT NULL ORDER BY c.relname DESC LIMIT 1)",
-                                           {Value::of(model_.tables[table].oid)})) {
-      for (ColumnRecipe& own : recipe_.columns[table]) {
-        if (own.column->name == row[0].text() && !own.last_key) {
-          own.fixed = row[1].text();
-          own.expression.reset();
-        }
+// Made-up dates are in order, but a rule or an expression may move one of them.
+void prefer_changes_after_creation(TableRecipe& recipe) {
+  const auto is_a = [&](const Column& column, Meaning meaning) {
+    return is_moment(column.base_type) && recipe.columns[column.position].meaning == meaning;
+  };
+  for (const Column& created : recipe.table.columns) {
+    for (const Column& changed : recipe.table.columns) {
+      if (is_a(created, Meaning::creation) && is_a(changed, Meaning::change)) {
+        const std::string sql = cat(sql_name(changed.name), " OPERATOR(pg_catalog.>=) ", sql_name(created.name));
+        Expr* const condition = pg::compile_row_expression(recipe.table.oid, sql, BOOLOID, -1);
+        recipe.rules.push_front({Rule::Kind::preference, {condition, recipe.local.layout()}});
       }
     }
   }
+}
 
-  const unit::Model& model_;
-  write::LocalTarget& store_;
-  Recipe& recipe_;
-};
+// The user's expressions come first, since generated columns may be computed from them.
+void complete_rules(TableRecipe& recipe) {
+  for (const bool is_generated : {false, true}) {
+    for (const Column& column : recipe.table.columns) {
+      if (recipe.columns[column.position].computed && column.generated == is_generated) {
+        recipe.computed.push_back(column.position);
+      }
+    }
+  }
+  prefer_changes_after_creation(recipe);
+  for (Rule& rule : recipe.rules) {
+    recipe.widen(rule.term);
+    if (rule.kind == Rule::Kind::check) {
+      spread_clues(rule.term, recipe);
+    }
+  }
+}
 
 }  // namespace
 
-Recipe::Recipe(const unit::Model& model, write::LocalTarget& store, const Request& request)
-    : columns(model.tables.size()), dependencies(model.tables.size()), counts(model.links.size()) {
-  RecipeReader reader(model, store, *this);
-  for (size_t table = 0; table < model.tables.size(); ++table) {
-    reader.add_table(table);
-  }
-  reader.take_counts(request.counts);
-  reader.take_expressions(request.expressions);
+bool TableRecipe::may_be_null(const Positions& positions) const {
+  return std::ranges::any_of(positions, [&](int position) { return columns[position].is_nullable; });
 }
 
-Error needs_expression(std::string_view sqlstate, std::string problem, const TableDef& table, const Names& columns) {
-  const std::string names = join(columns, " or ", in_quotes);
-  Error error =
-      Error(sqlstate, cat("column ", names, " of table ", table.label, " needs an expression to be generated"))
-          .with_detail(std::move(problem))
-          .with_hint(cat("Give it one, as in expressions => '{\"", table.name, ".", columns.at(0), "\": \"...\"}'."));
-  error.schema = table.schema;
-  error.table = table.name;
-  error.column = columns.front();
-  return error;
+bool TableRecipe::is_a_mark(const Positions& positions) const {
+  return std::ranges::any_of(positions, [&](int position) { return columns[position].meaning == Meaning::retirement; });
+}
+
+Names TableRecipe::names_at(const Positions& positions) const {
+  Names names;
+  for (const int position : positions) {
+    names.push_back(columns[position].column->name);
+  }
+  return names;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above
+void TableRecipe::widen(Term& term) const {
+  Positions& reads = term.formula.reads;
+  for (size_t i = 0; i < reads.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    if (const std::optional<Formula>& formula = columns[reads[i]].computed) {
+      std::ranges::copy_if(formula->reads, std::back_inserter(reads), [&](int input) { return !has(reads, input); });
+    }
+  }
+  for (Term& part : term.parts) {
+    widen(part);
+  }
+}
+
+Recipe::Recipe(const unit::Model& model, write::LocalTarget& store, const Request& request)
+    : counts(model.links.size()), filters(model.links.size()) {
+  for (size_t table = 0; table < model.tables.size(); ++table) {
+    TableRecipe& recipe = tables.emplace_back(store[table].local);
+    describe_columns(recipe);
+    add_dependencies(model, table, recipe);
+  }
+  take_counts(model, request.counts, *this);
+  take_expressions(model, request.expressions, *this);
+  choose_unique_columns(model, *this);
+  std::ranges::for_each(tables, complete_rules);
+  for (size_t number = 0; number < model.links.size(); ++number) {
+    const Population& population = *model.links[number].population;
+    if (const TableRecipe& recipe = tables[model.links[number].table];
+        population.owns_rows() && !population.filter.empty()) {
+      Expr* const condition = pg::compile_row_expression(recipe.table.oid, population.filter, BOOLOID, -1);
+      filters[number] = Rule{Rule::Kind::filter,
+                             {condition, recipe.local.layout()},
+                             cat("the filter of ", unit::population_label(model.unit, population))};
+      recipe.widen(filters[number]->term);
+    }
+  }
+  stages = plan_stages(model, *this);
 }
 
 }  // namespace lu::generator
