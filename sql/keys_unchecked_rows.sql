@@ -47,6 +47,25 @@ CALL test.on_source('DELETE FROM card');
 CALL test.on_both('ALTER TABLE swipe ADD FOREIGN KEY (card_id) REFERENCES card NOT VALID');
 SELECT changes($$ lu.sync('client', 1) $$);
 
+-- So it is with a domain's checks, also below another domain, and where the value is converted.
+CALL test.on_both($$
+    CREATE DOMAIN share AS numeric(4, 1) NOT NULL CHECK (VALUE < 100); CREATE DOMAIN stake AS share;
+    CREATE TABLE holder (id int PRIMARY KEY, stake stake)$$);
+CALL test.on_source($$
+    ALTER TABLE holder ADD share int; INSERT INTO holder VALUES (1, -1.5, -2), (2, 1, 100), (3, 1, NULL)$$);
+ALTER TABLE holder ADD share share;
+ALTER DOMAIN share ADD CONSTRAINT is_held CHECK (VALUE > 0) NOT VALID;
+SELECT state($$ lu.load('prod', tables => 'holder') $$);
+CALL test.on_source('ALTER DOMAIN share ADD CONSTRAINT is_held CHECK (VALUE > 0) NOT VALID');
+SELECT count(*) FROM lu.create_unit('holder', 'holder', source => 'prod');
+SELECT changes($$ lu.sync('holder', 1) $$), state($$ lu.sync('holder', 2) $$), state($$ lu.sync('holder', 3) $$);
+CALL test.on_source('DELETE FROM holder WHERE id > 1');
+SELECT rows FROM lu.load('prod', tables => 'holder', when_not_empty => 'replace');
+TABLE holder;
+DELETE FROM holder;
+ALTER DOMAIN share VALIDATE CONSTRAINT is_held;
+SELECT state($$ lu.sync('holder', 1) $$);
+
 -- A check that the caller has deferred is not lost when its row is written again.
 ALTER TABLE client ADD friend int REFERENCES client DEFERRABLE INITIALLY DEFERRED;
 BEGIN;

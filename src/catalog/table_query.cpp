@@ -137,11 +137,17 @@ FROM foreign_keys f,
 }
 
 constexpr std::string_view unvalidated_checks_sql = R"(
-SELECT ARRAY[position, 'unvalidated check', conrelid, conname, pg_get_constraintdef(k.oid),
-             (SELECT attname FROM pg_attribute WHERE contype = 'n' AND attrelid = conrelid AND attnum = conkey[1]),
-             coninhcount > 0, obj_description(k.oid, 'pg_constraint')]::text[]
-FROM family f, LATERAL (
-  SELECT * FROM pg_constraint WHERE conrelid = f.oid AND contype IN ('c', 'n') AND NOT convalidated OFFSET 0) k)";
+SELECT ARRAY[position, 'unvalidated check', oid, conrelid, conname, pg_get_constraintdef(oid),
+             (SELECT attname FROM pg_attribute WHERE contype = 'n' AND attrelid = conrelid AND attnum = conkey[1])]::text[]
+FROM (SELECT position, k.* FROM family f, LATERAL (
+        SELECT * FROM pg_constraint WHERE conrelid = f.oid AND contype IN ('c', 'n') AND NOT convalidated OFFSET 0) k
+      UNION ALL
+      SELECT position, k.* FROM wanted w, LATERAL (
+        WITH RECURSIVE types (oid) AS (
+          SELECT atttypid FROM pg_attribute WHERE attrelid = w.oid AND atttypid >= 16384
+          UNION
+          SELECT (SELECT nullif(typbasetype, 0) FROM pg_type WHERE oid = types.oid) FROM types)
+        TABLE types) t, LATERAL (SELECT * FROM pg_constraint WHERE contypid = t.oid AND NOT convalidated OFFSET 0) k) k)";
 
 // Nothing depends on a built-in function.
 constexpr std::string_view user_checks_sql = R"(
@@ -392,7 +398,7 @@ std::vector<TableDef> parse_tables(size_t count, const std::vector<Names>& answe
     } else if (kind == "index") {
       indexes[position].push_back(parse_index(fact));
     } else if (kind == "unvalidated check") {
-      table.unvalidated_checks.push_back({fact.oid(), fact.text(), fact.text(), fact.text(), fact.flag(), fact.text()});
+      table.unvalidated_checks.push_back({fact.oid(), fact.oid(), fact.text(), fact.text(), fact.text()});
     } else if (kind == "type part") {
       types.add(row);
     } else if (kind == "user check") {

@@ -40,8 +40,6 @@ struct Column {
   std::string type_sql{};    // the base type's name, which means the same in any search path
   bool indexed = false;      // leads a valid, whole-table index (of every partition that has rows)
   std::string equals_sql{};  // its equality operator, as OPERATOR(schema.=)
-  // For each place where a value holds OIDs: the SQL before and after the value that lists them.
-  std::vector<std::pair<std::string, std::string>> oid_paths{};
 
   // A stand-in for a column that a key compares in another type or collation than its own. It holds the same datums.
   bool is_recast = false;
@@ -113,12 +111,11 @@ struct ForeignKey {
 
 // A CHECK or NOT NULL constraint that old rows may break.
 struct UnvalidatedCheck {
-  Oid table = 0;  // a member of the family
+  Oid oid = 0;
+  Oid table = 0;  // a member of the family, or zero for a check of a column's domain
   std::string name;
   std::string definition;       // as ALTER TABLE takes it, with NOT VALID
   std::string not_null_column;  // empty for a CHECK
-  bool is_inherited = false;
-  std::string comment;
 
   bool operator==(const UnvalidatedCheck&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include "catalog/type_shapes.hpp"
 #include "transform/conversion.hpp"
+#include "transform/lenient_domain.hpp"
 #include "transform/link_values.hpp"
 
 namespace lu::transform {
@@ -47,6 +48,16 @@ void choose_wire_form(ColumnMap::Item& item) {
 bool needs_conversion(const ColumnMap::Item& item) {
   return !(item.as_text || item.source_type == item.column->base_type) ||
          !holds_every_value(item.shape, catalog::shape_of(*item.column));
+}
+
+Names unvalidated_domain_checks(const TableDef& table) {
+  Names names;
+  for (const UnvalidatedCheck& check : table.unvalidated_checks) {
+    if (check.table == InvalidOid) {
+      names.push_back(check.name);
+    }
+  }
+  return names;
 }
 
 bool is_among(const Columns& columns, const Column& column) {
@@ -110,6 +121,7 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
         names_objects || catalog::has_part(item.shape, [](const TypeShape& part) { return names_object(part.type); });
     if (input == Input::fetched) {
       choose_wire_form(item);
+      item.unvalidated_checks = column.type == column.base_type ? Names{} : unvalidated_domain_checks(source);
     }
     item.converts = needs_conversion(item);
     item.is_checked_link = is_among(choice.linked, column) && may_alter_values(item);
@@ -134,6 +146,8 @@ struct RowMapper::Converter {
   FmgrInfo input{};  // of the column's type, or before a conversion of the source's
   Oid io_parameter = InvalidOid;
   int32 typmod = -1;
+  std::unique_ptr<LenientDomain> domain;
+  const Column* column = nullptr;  // as which values are read: without the domain, if that is checked apart
   std::unique_ptr<Conversion> conversion;
   std::unique_ptr<Masker> masker;
 };
@@ -247,10 +261,12 @@ RowMapper::RowMapper(const ColumnMap& map) : map_(map), converters_(map.items.si
     const ColumnMap::Item& item = map.items[i];
     Converter& converter = converters_[i];
     converter.position = item.column->position;
+    converter.domain = LenientDomain::of(*item.column, item.unvalidated_checks);
+    converter.column = converter.domain == nullptr ? item.column : &converter.domain->plain_column();
     // The fields of a local type can have changed since the map was made.
     const bool may_have_fields = item.as_text && !item.shape.parts.empty();
     if (item.converts || (may_have_fields && needs_conversion(item))) {
-      converter.conversion = std::make_unique<Conversion>(item.shape, item.wire_type(), *item.column);
+      converter.conversion = std::make_unique<Conversion>(item.shape, item.wire_type(), *converter.column);
     }
     if (map.input != Input::stored) {
       prepare(item, converter);
@@ -258,7 +274,8 @@ RowMapper::RowMapper(const ColumnMap& map) : map_(map), converters_(map.items.si
     if (item.mask != nullptr) {
       converter.masker = std::make_unique<Masker>(*item.mask, *map.target, *item.column);
     }
-    if (item.mask != nullptr || item.is_checked_link || converter.conversion != nullptr) {
+    if (item.mask != nullptr || item.is_checked_link || converter.conversion != nullptr ||
+        converter.domain != nullptr) {
       watched_.push_back(i);
     }
   }
@@ -267,8 +284,8 @@ RowMapper::RowMapper(const ColumnMap& map) : map_(map), converters_(map.items.si
 RowMapper::~RowMapper() = default;
 
 void RowMapper::prepare(const ColumnMap::Item& item, Converter& converter) {
-  const Oid type = converter.conversion == nullptr ? item.column->type : item.wire_type();
-  converter.typmod = converter.conversion == nullptr ? item.column->typmod : -1;
+  const Oid type = converter.conversion == nullptr ? converter.column->type : item.wire_type();
+  converter.typmod = converter.conversion == nullptr ? converter.column->typmod : -1;
   const bool is_int32 = type == INT4OID || type == DATEOID;
   const bool is_int64 = type == INT8OID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
   if (item.wire_type() == type && converter.typmod < 0 && (is_int32 || is_int64)) {
@@ -306,8 +323,12 @@ void RowMapper::decode(Converter& converter, const rows::Field& field) noexcept 
 }
 
 void RowMapper::convert(const Converter& converter) {
-  if (const int position = converter.position; converter.conversion != nullptr) {
+  const int position = converter.position;
+  if (converter.conversion != nullptr) {
     row_.set(position, converter.conversion->apply({row_.values[position], row_.nulls[position]}));
+  }
+  if (converter.domain != nullptr) {
+    converter.domain->check({row_.values[position], row_.nulls[position]});
   }
 }
 

@@ -41,6 +41,7 @@ struct ColumnMap {
     bool is_checked_link = false;
     std::string context;
     std::shared_ptr<const Mask> mask;  // null for most columns
+    Names unvalidated_checks{};        // of the source's domains, if the column has a domain too
   };
 
   // Columns match by name.

@@ -21,7 +21,7 @@ bool has_twin(const TableDef& source, const ForeignKey& key) {
 void Tolerated::add(const TableDef& target, const TableDef& source) {
   for (const ForeignKey& key : target.foreign_keys) {
     if (is_unvalidated_key_of(target, key) && has_twin(source, key)) {
-      keys_.insert(key.oid);
+      constraints_.insert(key.oid);
     }
     is_one_sided_ = is_one_sided_ || (is_unvalidated_key_of(target, key) && !has(key));
   }
@@ -34,7 +34,7 @@ void Tolerated::add(const TableDef& target, const TableDef& source) {
   }
   for (const UnvalidatedCheck& check : target.unvalidated_checks) {
     if (names.contains(check.name) || definitions.contains(check.definition)) {
-      checks_.emplace(check.table, check.name);
+      constraints_.insert(check.oid);
     }
     is_one_sided_ = is_one_sided_ || !has(check);
   }

@@ -15,14 +15,13 @@ class Tolerated {
   void add(const TableDef& target, const TableDef& source);
 
   // These take a constraint of a target.
-  [[nodiscard]] bool has(const ForeignKey& key) const { return keys_.contains(key.oid); }
-  [[nodiscard]] bool has(const UnvalidatedCheck& check) const { return checks_.contains({check.table, check.name}); }
+  [[nodiscard]] bool has(const ForeignKey& key) const { return constraints_.contains(key.oid); }
+  [[nodiscard]] bool has(const UnvalidatedCheck& check) const { return constraints_.contains(check.oid); }
   // Whether a target has a constraint that is NOT VALID there only.
   [[nodiscard]] bool is_one_sided() const { return is_one_sided_; }
 
  private:
-  std::set<Oid> keys_;
-  std::set<std::pair<Oid, std::string>> checks_;
+  std::set<Oid> constraints_;
   bool is_one_sided_ = false;
 };
 
