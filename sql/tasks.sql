@@ -68,7 +68,7 @@ SELECT * FROM lu.run_task('c', 'load', ARRAY[2, 99], 'qa');
 TABLE qa;
 SELECT test.qa_rows($$ SELECT nextval('customer_id_seq'), nextval('orders_id_seq') $$);
 
--- A load undoes a test's damage, and leaves shared rows alone.
+-- A load undoes a test's damage, also to the referenced rows that a task put there.
 SELECT * FROM lu.run_task('c', 'extract', 1, version => 'v1');
 CALL test.on_qa($$
     UPDATE customer SET name = 'damaged' WHERE id = 1; DELETE FROM orders WHERE id = 10;

@@ -54,6 +54,7 @@ void drop_what_has_gone(const catalog::Definition& stored) {
   catalog::Definition edited = stored;
   catalog::forget_dropped_tables(edited);
   catalog::save_definition(stored, edited);
+  unit::forget_deliveries_of_dropped_tables(stored.unit.name);
   if (const size_t count = stored.unit.populations.size() - edited.unit.populations.size(); count > 0) {
     pg::report(NOTICE, Error(sqlstate::success, cat("drop cascades to ", count,
                                                     count == 1 ? " population of " : " populations of ", unit)));

@@ -14,7 +14,8 @@ CREATE TABLE lu.task_tables (
     placements       regclass NOT NULL,
     versions         regclass NOT NULL,
     history          regclass NOT NULL,
-    versioned_tables regclass[] NOT NULL DEFAULT '{}'
+    versioned_tables regclass[] NOT NULL DEFAULT '{}',
+    deliveries       regclass
 );
 COMMENT ON TABLE lu.task_tables IS 'internal: where each unit keeps its reservations, versions and past tasks';
 

@@ -1,7 +1,14 @@
 #include "target_remote/database.hpp"
 
+#include "catalog/names.hpp"
+#include "target_remote/statements.hpp"
+#include "unit/link_roles.hpp"
+
 namespace lu::target_remote {
 namespace {
+
+// The key of the advisory lock that tasks take in an environment: "lu_tasks" in ASCII.
+constexpr int64 task_lock = 0x6C755F7461736B73;
 
 constexpr const char* sequences_sql = R"(
     SELECT number - 1, attname, seqrelid, seqincrement, seqmin, seqmax, has_sequence_privilege(seqrelid, 'SELECT, USAGE')
@@ -60,6 +67,42 @@ Oid common_type(const unit::Model& model, const Column* own, Oid theirs, bool is
   return keeps_own ? own->base_type : is_built_in ? theirs : TEXTOID;
 }
 
+// An extension's type, such as citext, has its equality in its own schema, which need not be on the search path there.
+std::string equals_sql_there(const Column& theirs, const Column* own) {
+  Column here = own == nullptr ? Column{} : *own;
+  const size_t dot = theirs.type_sql.rfind('.');
+  if (dot == std::string::npos || !catalog::name_type(here) || here.equals_sql.starts_with("OPERATOR(pg_catalog.")) {
+    return "=";
+  }
+  const std::string name = pg::type_name(here.base_type);
+  return name.substr(name.rfind('.') + 1) == theirs.type_sql.substr(dot + 1)
+             ? cat("OPERATOR(", theirs.type_sql.substr(0, dot), here.equals_sql.substr(here.equals_sql.rfind('.')))
+             : "=";
+}
+
+// Whether a task can check the key, and do what it declares, while its triggers are suppressed.
+bool needs_no_trigger(const ForeignKey& key) {
+  return !key.enforced || (key.obstacle().empty() && can_read(key.child_table) && can_read(key.parent_table) &&
+                           (!(clears(key.on_delete) || clears(key.on_update)) ||
+                            (key.child_table.is_readable && key.child_table.may_update)));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): types nest, and never in a cycle
+bool may_hold_names(const TypeShape& shape) {
+  return shape.parts.empty() ? shape.type != InvalidOid && !transform::has_portable_binary(shape.type)
+                             : std::ranges::any_of(shape.parts, may_hold_names);
+}
+
+// A filter is written under the unit's search path, and so is a value such as a regclass. Otherwise the environment
+// keeps its own, which its triggers may count on.
+bool needs_search_path(const unit::Model& model, std::span<const TableDef> tables) {
+  return std::ranges::any_of(model.links, [](const unit::Link& link) { return !link.population->filter.empty(); }) ||
+         std::ranges::any_of(tables, [](const TableDef& table) {
+           return std::ranges::any_of(
+               table.columns, [](const Column& column) { return column.shape && may_hold_names(*column.shape); });
+         });
+}
+
 TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) {
   const TableDef& here = model.tables[table];
   std::set<std::string> keys = key_columns(model, table, there);
@@ -67,6 +110,7 @@ TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) 
   const auto add = [&](const Column* own, const Column* theirs, int position) {
     Column& column = columns.emplace_back(theirs == nullptr ? Column{.name = own->name} : *theirs);
     column.position = position;
+    column.equals_sql = equals_sql_there(column, own);
     column.type = column.base_type = common_type(model, own, column.base_type, keys.erase(column.name) > 0);
     column.typmod = -1;
     column.collation =
@@ -81,6 +125,8 @@ TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) 
   }
   there.columns = std::move(columns);
   there.keys = here.keys;
+  // The environment checks these itself, since its triggers fire.
+  std::erase_if(there.foreign_keys, [](const ForeignKey& key) { return !key.obstacle().empty() && !key.has_action; });
   return there;
 }
 
@@ -107,43 +153,85 @@ Database::Database(const unit::Model& unit_model, std::string environment, sourc
     throw Error(sqlstate::wrong_state, cat("environment ", in_quotes(name), " is read-only"))
         .with_hint("It must not be a standby, or have default_transaction_read_only on.");
   }
-  for (TableDef& there : parse_table_answer(results.at(1), names.size())) {
+  described = parse_table_answer(results.at(1), names.size());
+  for (const TableDef& there : described) {
     if (!there.is_table) {
       throw Error(sqlstate::undefined_table,
                   cat("environment ", in_quotes(name), " has no table ", model.tables[tables.size()].label))
           .with_hint("Create the unit's tables there, for example from pg_dump --schema-only.");
     }
-    tables.push_back(in_common_form(model, tables.size(), std::move(there)));
+    tolerated.add(there, model.tables[tables.size()]);
+    tables.push_back(in_common_form(model, tables.size(), there));
   }
+  resolve_references(text_at(results.at(0), 0, 2) == "t");
+  classify_links();
+  parse_sequences(results.at(2));
+}
+
+// Suppressing triggers also suppresses the checks of deferrable constraints, and those of foreign keys.
+void Database::resolve_references(bool may_suppress_triggers) {
+  suppresses_triggers =
+      may_suppress_triggers && std::ranges::all_of(described, [](const TableDef& table) {
+        return !table.has_deferrable_index && std::ranges::all_of(table.foreign_keys, needs_no_trigger);
+      });
   references = write::References(tables);
-  // Suppressing triggers also suppresses the checks of deferrable constraints, and those of foreign keys, which we must
-  // then be able to make.
-  suppresses_triggers = text_at(results.at(0), 0, 2) == "t" &&
-                        std::ranges::none_of(tables, &TableDef::has_deferrable_index) &&
-                        std::ranges::all_of(references.all, [](const write::Reference& reference) {
-                          return reference.key.child_table.is_readable && reference.key.parent_table.is_readable;
-                        });
-  for (int row = 0; row < PQntuples(results.at(2).get()); ++row) {
-    const auto number = [&](int column) { return std::stoll(std::string(text_at(results.at(2), row, column))); };
+  add_declared_references(model, tables, references);
+  needs = needs_of(model, tables, references);
+}
+
+void Database::classify_links() {
+  for (size_t table = 0; table < tables.size(); ++table) {
+    is_recorded.push_back(table == model.root || !references.arriving[table].empty() ||
+                          !model.references.arriving[table].empty());
+  }
+  for (const unit::Link& link : model.links) {
+    if (unit::is_secondary(model, link)) {
+      secondary.insert(link.population);
+      secondary_tables.insert(link.table);
+    }
+    is_recorded[link.table] = is_recorded[link.table] || !link.owns() || is_secondary(link);
+  }
+}
+
+void Database::parse_sequences(const source_pg::Result& answer) {
+  for (int row = 0; row < PQntuples(answer.get()); ++row) {
+    const auto number = [&](int column) { return std::stoll(std::string(text_at(answer, row, column))); };
     const size_t table = number(0);
-    const Column* const column = model.tables.at(table).find(text_at(results.at(2), row, 1));
+    const Column* const column = model.tables.at(table).find(text_at(answer, row, 1));
     const Column* const common = column == nullptr ? nullptr : tables[table].find(column->name);
     if (common != nullptr && rows::is_exact_number(common->base_type)) {
       sequences.push_back({table,
                            {common, static_cast<Oid>(number(2)), number(3), number(4), number(5), std::nullopt},
-                           text_at(results.at(2), row, 6) == "t"});
+                           text_at(answer, row, 6) == "t"});
     }
   }
 }
 
-const std::string& Database::type_sql(size_t table, const std::string& column) const {
-  const std::string& type = tables[table].find(column)->type_sql;
-  if (type.empty()) {
+void Database::require_column(size_t table, const std::string& column) const {
+  if (tables[table].find(column)->type_sql.empty()) {
     throw Error(sqlstate::undefined_column,
                 cat("table ", tables[table].label, " has no column ", in_quotes(column), " in the environment"))
         .with_hint("Add the column there.");
   }
-  return type;
+}
+
+const std::string& Database::type_sql(size_t table, const std::string& column) const {
+  require_column(table, column);
+  return tables[table].find(column)->type_sql;
+}
+
+bool Database::has_columns(size_t table, const Names& columns) const {
+  return std::ranges::all_of(columns, [&](const std::string& name) {
+    return model.tables[table].find(name) != nullptr && described[table].find(name) != nullptr;
+  });
+}
+
+bool Database::can_reinsert(size_t table) const {
+  const TableDef& there = described[table];
+  return there.may_insert && there.may_delete &&
+         (suppresses_triggers || std::ranges::all_of(there.foreign_keys, [&](const ForeignKey& key) {
+            return key.parent_table.root != there.oid || key.on_delete == FKCONSTR_ACTION_NOACTION;
+          }));
 }
 
 unit::Link Database::link_there(unit::Link link) const {
@@ -160,13 +248,14 @@ std::vector<unit::Link> Database::owning_links() const {
   return links;
 }
 
-void Database::begin_writing() {
+void Database::begin_writing(Company company) {
   // The lookups must fit in memory to be hashed.
-  Command settings{"SELECT pg_catalog.set_config('work_mem', '64MB', true)"};
+  Command settings{cat("pg_catalog.set_config('work_mem', '64MB', true), pg_catalog.pg_advisory_xact_lock",
+                       company == Company::alone ? "" : "_shared", "(", task_lock, ")")};
   if (suppresses_triggers) {
     settings.sql += ", pg_catalog.set_config('session_replication_role', 'replica', true)";
   }
-  if (std::ranges::any_of(model.links, [](const unit::Link& link) { return !link.population->filter.empty(); })) {
+  if (needs_search_path(model, described)) {
     settings.sql +=
         cat(", pg_catalog.set_config('search_path', ", settings.parameter(model.unit.search_path, "text"), ", true)");
   }

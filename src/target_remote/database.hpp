@@ -5,9 +5,11 @@
 // written there need not fit a type of ours.
 #pragma once
 
+#include "target_remote/delivered_rows.hpp"
+#include "target_remote/needs.hpp"
 #include "target_remote/session.hpp"
-#include "unit/model.hpp"
 #include "write/sequences.hpp"
+#include "write/tolerated.hpp"
 
 namespace lu::target_remote {
 
@@ -18,6 +20,9 @@ struct Database : NonCopyable {
     write::SequenceFeed feed;
     bool is_readable;
   };
+
+  // Which tasks may write to the database while a transaction does.
+  enum class Company : std::uint8_t { other_tasks, alone };
 
   // In one round trip. Refuses a database that `check_identity` refuses, is read-only, or lacks a table.
   Database(const unit::Model& unit_model, std::string environment, source::Server server,
@@ -30,19 +35,40 @@ struct Database : NonCopyable {
   // The type there of a column of one of `tables`, without domains and lengths, since a cast to those cuts a value off.
   // A column that the environment lacks is an error.
   [[nodiscard]] const std::string& type_sql(size_t table, const std::string& column) const;
+  void require_column(size_t table, const std::string& column) const;
+  // Whether both the store and the environment have them.
+  [[nodiscard]] bool has_columns(size_t table, const Names& columns) const;
+  [[nodiscard]] Columns id_columns() const { return tables[model.root].find_all(names_of(model.id_columns())); }
+  [[nodiscard]] RowName name_of(size_t table, rows::Row row) const {
+    return name_row(model.tables[table].oid, tables[table], row);
+  }
+  // Whether a row can be deleted and inserted again in one statement, without a referential action.
+  [[nodiscard]] bool can_reinsert(size_t table) const;
   // A link of the unit, between the columns of `tables`.
   [[nodiscard]] unit::Link link_there(unit::Link link) const;
   [[nodiscard]] std::vector<unit::Link> owning_links() const;
-  void begin_writing();
+  [[nodiscard]] bool is_secondary(const unit::Link& link) const { return secondary.contains(link.population); }
+  void begin_writing(Company company);
 
   const unit::Model& model;
   std::string name;
   Session session;
   std::string identity;
   bool suppresses_triggers = false;
-  std::vector<TableDef> tables;  // as in the model. A column that the environment lacks has no type_sql.
-  write::References references;
+  std::vector<TableDef> tables;     // as in the model. A column that the environment lacks has no type_sql.
+  std::vector<TableDef> described;  // the same tables, as the environment has them
+  write::References references;     // the foreign keys that a task checks, and the declared links
+  write::Tolerated tolerated;
+  std::vector<Need> needs;
+  std::set<const Population*> secondary;  // those whose link is
+  std::set<size_t> secondary_tables;      // that such a link leads to
+  std::vector<bool> is_recorded;          // by table: DeliveredRows has its rows
   std::vector<Sequence> sequences;
+
+ private:
+  void resolve_references(bool may_suppress_triggers);
+  void classify_links();
+  void parse_sequences(const source_pg::Result& answer);
 };
 
 }  // namespace lu::target_remote

@@ -1,11 +1,14 @@
 #include "target_remote/environment_target.hpp"
 
-#include "unit/instances.hpp"
-
 namespace lu::target_remote {
 namespace {
 
 constexpr size_t max_bytes_per_statement = size_t{16} << 20U;
+
+size_t bytes_of(const Command& command) {
+  return std::accumulate(command.parameters.begin(), command.parameters.end(), size_t{0},
+                         [](size_t bytes, const std::string& parameter) { return bytes + parameter.size(); });
+}
 
 }  // namespace
 
@@ -15,15 +18,16 @@ Names ids_of(std::span<const Entity> entities) {
   return ids;
 }
 
-EnvironmentTarget::EnvironmentTarget(Database& database, std::span<const Entity> entities, const Names& reserved)
-    : database_(database),
-      model_(database.model),
+EnvironmentTarget::EnvironmentTarget(const Destination& destination, std::span<const Entity> entities, Care care)
+    : destination_(destination),
+      database_(destination.database),
+      model_(database_.model),
       entities_(entities),
-      reserved_(reserved),
+      care_(care),
       store_(static_cast<size_t>(work_mem) * 1024),
-      sequences_(database.sequences),
+      sequences_(database_.sequences),
       rows_(entities.size()) {
-  for (const TableDef& table : database.tables) {
+  for (const TableDef& table : database_.tables) {
     keys_.push_back(table.keys);
     present_.emplace_back(table);
   }
@@ -60,7 +64,7 @@ void EnvironmentTarget::add(size_t table, const rows::MappedRow& row, write::Sco
 }
 
 std::vector<write::Counts> EnvironmentTarget::finish() {
-  database_.begin_writing();
+  database_.begin_writing(Database::Company::other_tasks);
   find_present_rows();
   std::vector<write::Counts> counts;
   for (size_t table = 0; table < staged_.size(); ++table) {
@@ -69,34 +73,74 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
   }
   for (size_t entity = 0; entity < entities_.size(); ++entity) {
     reject_foreign_rows(entity);
+    reject_foreign_root(entity);
+    reject_doubled_rows(entity);
+    reject_unwritable_rows(entity);
   }
   reject_reserved_rows();
+  if (rejections.empty()) {
+    lock_referenced_rows();
+  }
   reject_broken_keys();
   if (!rejections.empty()) {
     return {};
   }
-  const Command statement = write_statement();
-  const auto add_size = [](size_t bytes, const std::string& parameter) { return bytes + parameter.size(); };
-  if (entities_.size() > 1 && std::accumulate(statement.parameters.begin(), statement.parameters.end(), size_t{0},
-                                              add_size) > max_bytes_per_statement) {
+  std::vector<Command> commands;
+  const std::vector<TablePlan> plans = plan_writes(commands);
+  commands.push_back(write_statement(database_, staged_, plans, sequences_, !commands.empty()));
+  if (entities_.size() > 1 && bytes_of(commands.back()) > max_bytes_per_statement) {
     throw Error(sqlstate::limit_exceeded, "the entities are too large for one statement");
   }
-  database_.session.commit(statement);
+  key_actions_.append_to(commands);
+  database_.session.commit(commands);
+  record_rows();
+  for (size_t need = 0; need < database_.needs.size(); ++need) {
+    note_leftovers(need);
+  }
   note_referenced_roots();
   return counts;
 }
 
-void EnvironmentTarget::note_referenced_roots() {
-  rows::StagedTable& roots = staged_[model_.root];
-  rows::KeySet ids(model_.id_columns());
-  rows::KeyReader id_of(model_.id_columns());
-  rows::MergedRow row(roots.width());
-  for (const uint32 entry : changes_[model_.root].inserts) {
-    if (!roots.merge(entry, row).owned) {
-      ids.insert(id_of.read(row.row()));
-    }
+void EnvironmentTarget::reject(size_t entity, std::string reason) {
+  const auto [earlier, is_first] = rejections.try_emplace(entities_[entity].id, reason);
+  earlier->second = std::min(earlier->second, reason);  // so that it does not depend on the order of the rows
+}
+
+uint32 EnvironmentTarget::entry_at(PresentRow row) {
+  return staged_[row.table].find_local(row.place, present_[row.table].read(row.place));
+}
+
+bool EnvironmentTarget::will_change(size_t table, rows::Place place) {
+  rows::StagedTable& staged = staged_[table];
+  const uint32 entry = entry_at({table, place});
+  return entry != rows::absent && (staged[entry].will_write || write::is_leaving(staged[entry], staged.judge(entry)));
+}
+
+// The columns that a wanted row does not give keep their present values.
+rows::Row EnvironmentTarget::written_row(size_t table, uint32 entry, rows::MergedRow& merged) {
+  staged_[table].merge(entry, merged);
+  if (const rows::Place place = staged_[table][entry].place; place.exists()) {
+    std::vector<int> changed;
+    write::merge_with_present(staged_[table].layout(), present_[table].read(place), merged, changed);
   }
-  referenced_roots = unit::id_texts(ids);
+  return merged.row();
+}
+
+RowName EnvironmentTarget::name_of(size_t table, uint32 entry) {
+  rows::StagedTable& staged = staged_[table];
+  if (staged[entry].place.exists()) {
+    return database_.name_of(table, present_[table].read(staged[entry].place));
+  }
+  rows::MergedRow merged(staged.width());
+  staged.merge(entry, merged);
+  return database_.name_of(table, merged.row());
+}
+
+uint32 EnvironmentTarget::entry_named(const write::KeyEnd& parent, rows::Key key) const {
+  const rows::StagedTable& staged = staged_[parent.table];
+  return std::ranges::equal(parent.columns, staged.key_columns(), {}, &Column::position, &Column::position)
+             ? staged.keys().find(key)
+             : rows::absent;
 }
 
 }  // namespace lu::target_remote

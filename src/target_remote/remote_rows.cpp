@@ -12,6 +12,18 @@ TableDef columns_there(TableDef table) {
   return table;
 }
 
+// The environment's foreign key that an owning link follows, which may compare otherwise than the link's columns.
+const write::Reference* key_behind(const write::References& references, const unit::Link& link) {
+  for (const size_t number : references.leaving[link.table]) {
+    const write::Reference& reference = references.all[number];
+    if (reference.parent.table == link.parent && reference.key.child_columns == names_of(link.columns) &&
+        reference.key.parent_columns == names_of(link.parent_columns)) {
+      return &reference;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 RemoteTable::RemoteTable(const TableDef& table)
@@ -61,15 +73,18 @@ void RemoteRows::find(std::span<unit::Lookup> lookups, const unit::RowVisitor& v
       relation =
           cat("(SELECT tableoid, ctid, * FROM ", relation, " WHERE ", pg::parenthesized(link.population->filter), ")");
     }
-    Names types;
     for (const Column* column : link.columns) {
-      types.push_back(database_.type_sql(link.table, column->name));
+      database_.require_column(link.table, column->name);
     }
     std::vector<uint32> numbers(lookup.to - lookup.from);
     std::iota(numbers.begin(), numbers.end(), lookup.from);
-    commands.push_back(
-        select_by_keys(relation, names_of(link.columns), types, lookup.keys, numbers, tables_[link.table].columns));
-    commands.back().sql += locks_ && link.owns() ? " FOR UPDATE OF t" : "";
+    Command& command = commands.emplace_back();
+    const write::Reference* const key = link.owns() ? key_behind(database_.references, link) : nullptr;
+    select_matching(command, relation,
+                    key == nullptr ? match_keys(command, link.columns, lookup.keys, numbers)
+                                   : match_end(command, *key, true, link.columns, lookup.keys, numbers),
+                    tables_[link.table].columns);
+    command.sql += locks_ && link.owns() ? " FOR UPDATE OF t" : "";
   }
   const Results answers = database_.session.run(commands);
   rows::RowMemory memory;
@@ -82,31 +97,6 @@ void RemoteRows::find(std::span<unit::Lookup> lookups, const unit::RowVisitor& v
     }
     lookup.done = lookup.to;
   }
-}
-
-Command select_by_keys(const std::string& relation, const Names& columns, const Names& types, const rows::KeySet& keys,
-                       std::span<const uint32> numbers, const Names& selected) {
-  Command command;
-  Names arrays;
-  Names parts;
-  Names casts;
-  for (size_t part = 0; part < columns.size(); ++part) {
-    ArrayText values;
-    for (const uint32 number : numbers) {
-      values.add(keys.types()[part].text(keys[number][part]));
-    }
-    arrays.push_back(command.unnest(values));
-    parts.push_back(cat("part", part));
-    casts.push_back(cat("k.part", part, "::", types[part]));
-  }
-  command.sql = cat("SELECT k.number - 1, t.tableoid, t.ctid", selected.empty() ? "" : ", ", column_list("t", selected),
-                    " FROM ROWS FROM (", join(arrays), ") WITH ORDINALITY k(", join(parts), ", number) JOIN ", relation,
-                    " t ON (", column_list("t", columns), ") = (", join(casts), ")");
-  return command;
-}
-
-uint32 key_position(const source_pg::Result& answer, int row) {
-  return std::stoul(std::string(text_at(answer, row, key_column)));
 }
 
 }  // namespace lu::target_remote

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "target_remote/database.hpp"
+#include "target_remote/statements.hpp"
 #include "unit/walker.hpp"
 #include "write/diff.hpp"
 
@@ -17,7 +18,7 @@ class RemoteTable final : public write::PresentRows {
 
   rows::Row read(rows::Place place) override { return row_.deform(store_.get(rows_.at(place.number())), layout); }
   [[nodiscard]] bool has(rows::Place place) const { return rows_.contains(place.number()); }
-  // These take a row of the answer to select_by_keys().
+  // These take a row of the answer to select_matching().
   [[nodiscard]] rows::Place place_of(const source_pg::Result& answer, int row) const;
   rows::Row keep(const source_pg::Result& answer, int row);
 
@@ -48,11 +49,5 @@ class RemoteRows final : public unit::RowFinder {
   std::span<const unit::Link> links_;
   bool locks_;
 };
-
-// The rows `t` of a relation whose `columns` equal one of the keys, which are cast to `types`. Each comes with its
-// key's position in `numbers`, its place, and the `selected` columns.
-Command select_by_keys(const std::string& relation, const Names& columns, const Names& types, const rows::KeySet& keys,
-                       std::span<const uint32> numbers, const Names& selected);
-uint32 key_position(const source_pg::Result& answer, int row);
 
 }  // namespace lu::target_remote

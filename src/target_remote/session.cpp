@@ -61,8 +61,8 @@ Results Session::send(const std::vector<Command>& commands, bool commits) {
     connection.pipeline().run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE");
     // In another database it divides by zero, which keeps the commands behind it from locking anything there.
     const std::string identity = start->settings.parameter(start->identity, "text");
-    connection.query(cat(start->settings.sql, ", 1 OPERATOR(pg_catalog./) (", identity_sql, " OPERATOR(pg_catalog.=) ",
-                         identity, ")::integer"),
+    connection.query(cat("SELECT 1 OPERATOR(pg_catalog./) (", identity_sql, " OPERATOR(pg_catalog.=) ", identity,
+                         ")::integer, ", start->settings.sql),
                      start->settings.parameters, false, outcome);
   }
   for (const Command& command : commands) {

@@ -46,7 +46,7 @@ class Session {
   struct Start {
     std::string identity;
     std::string environment;
-    Command settings;
+    Command settings;  // its SQL is a list of expressions
   };
 
   explicit Session(source::Server server) : server_(std::move(server)) {}
@@ -60,7 +60,7 @@ class Session {
   void begin_writing(Start start) { start_ = std::move(start); }
   // After an error, the transaction is of no further use.
   Results run(const std::vector<Command>& commands) { return send(commands, false); }
-  void commit(const Command& command) { send({command}, true); }
+  void commit(const std::vector<Command>& commands) { send(commands, true); }
 
  private:
   source_pg::Connection& begin();

@@ -2,35 +2,49 @@
 //
 // All rows change in one statement, at whose end the environment checks its foreign keys, so cycles need no order.
 // Parents still come first, for the triggers that look at a parent row.
-#include "target_remote/environment_target.hpp"
+#include "target_remote/write_statement.hpp"
+
+#include "target_remote/statements.hpp"
 
 namespace lu::target_remote {
 namespace {
 
-constexpr std::string_view at_place =
-    R"(t.ctid = n."lu tid"::pg_catalog.tid AND t.tableoid = n."lu table"::pg_catalog.oid)";
-
-// Rows that give the same columns, as an array of text for each column.
+// Rows that give the same columns, and are found in the same way.
 struct Batch {
-  ArrayText leaves;
-  ArrayText tids;
-  std::vector<ArrayText> values;
+  Columns given;
+  bool is_found_by_key;
+
+  auto operator<=>(const Batch&) const = default;
+};
+
+// The rows `n` of a batch.
+struct BatchSql {
+  std::string rows;
+  Names values;
+  std::string condition;  // that joins the present rows `t` to them
 };
 
 class StatementBuilder {
  public:
-  StatementBuilder(const Database& database, std::deque<rows::StagedTable>& staged)
-      : database_(database), staged_(staged), is_ordered_(staged.size()) {
+  StatementBuilder(const Database& database, std::deque<rows::StagedTable>& staged, bool rows_may_move)
+      : database_(database), staged_(staged), rows_may_move_(rows_may_move), is_ordered_(staged.size()) {
     for (size_t table = 0; table < staged.size(); ++table) {
       order_after_parents(table);
     }
   }
 
-  Command build(std::span<const write::Changes> changes, std::span<const Database::Sequence> sequences) {
-    std::for_each(order_.rbegin(), order_.rend(),
-                  [&](size_t table) { write(CMD_DELETE, table, changes[table].deletes); });
-    std::ranges::for_each(order_, [&](size_t table) { write(CMD_UPDATE, table, changes[table].updates); });
-    std::ranges::for_each(order_, [&](size_t table) { write(CMD_INSERT, table, changes[table].inserts); });
+  // Rows give their unique values up before others take them.
+  Command build(std::span<const TablePlan> plans, std::span<const Database::Sequence> sequences) {
+    std::vector<Names> reinsertions(plans.size());
+    std::for_each(order_.rbegin(), order_.rend(), [&](size_t table) {
+      remove(table, plans[table].changes.deletes);
+      reinsertions[table] = take_out(table, plans[table].reinserts);
+    });
+    std::ranges::for_each(order_, [&](size_t table) { update(table, plans[table].changes.updates); });
+    for (const size_t table : order_) {
+      std::ranges::for_each(reinsertions[table], [&](const std::string& sql) { add_step(sql); });
+      insert(table, plans[table].changes.inserts);
+    }
     std::ranges::for_each(sequences, [&](const Database::Sequence& sequence) { advance(sequence); });
     command_.sql = steps_.empty() ? "SELECT" : cat("WITH ", join(steps_, ",\n"), "\nSELECT ", join(counts_, " + "));
     return std::move(command_);
@@ -49,75 +63,123 @@ class StatementBuilder {
     order_.push_back(table);
   }
 
-  // The steps run in the order in which the last SELECT counts their rows.
-  void add_step(const std::string& sql) {
-    counts_.push_back(cat("(SELECT pg_catalog.count(*) FROM step_", steps_.size(), ")"));
+  // The steps run in the order in which the last SELECT counts their rows. Where rows may have moved, one that is not
+  // found makes it divide by zero.
+  void add_step(const std::string& sql, std::optional<size_t> rows_to_find = std::nullopt) {
+    const std::string count = cat("(SELECT pg_catalog.count(*) FROM step_", steps_.size(), ")");
+    counts_.push_back(rows_may_move_ && rows_to_find ? cat("1 / (", count, " = ", *rows_to_find, ")::integer") : count);
     steps_.push_back(cat("step_", steps_.size(), " AS MATERIALIZED (", sql, ")"));
   }
 
-  std::map<Columns, Batch> batches_of(CmdType command, size_t table, const std::vector<uint32>& entries) {
-    const TableDef& definition = database_.tables[table];
-    std::vector<FmgrInfo> outputs;
-    for (const Column& column : definition.columns) {
-      outputs.push_back(pg::output_function(column.type));
-    }
-    std::map<Columns, Batch> batches;
-    rows::MergedRow row(definition.width);
-    Columns given;
+  std::map<Batch, std::vector<uint32>> batches_of(CmdType command, size_t table, const std::vector<uint32>& entries) {
+    std::map<Batch, std::vector<uint32>> batches;
+    rows::MergedRow row(database_.tables[table].width);
     rows::RowMemory memory;
-    const pg::PortableValues portable;
+    Batch batch{};
     for (const uint32 entry : entries) {
       memory.next_row();
       staged_[table].merge(entry, row);
-      given.clear();
-      for (const Column& column : definition.columns) {
+      batch.given.clear();
+      for (const Column& column : database_.tables[table].columns) {
         if (std::ranges::binary_search(row.given, column.position) &&
             !(command == CMD_UPDATE && column.always_identity)) {
-          given.push_back(&column);
+          batch.given.push_back(&column);
         }
       }
-      Batch& batch = batches[given];
-      if (const rows::Place place = staged_[table][entry].place; place.exists()) {
-        batch.leaves.add(cat(definition.leaves[place.leaf]));
-        batch.tids.add(
-            cat("(", ItemPointerGetBlockNumber(&place.tid), ",", ItemPointerGetOffsetNumber(&place.tid), ")"));
-      }
-      batch.values.resize(given.size());
-      for (size_t i = 0; i < given.size(); ++i) {
-        const int position = given[i]->position;
-        row.nulls[position]
-            ? batch.values[i].add_null()
-            : batch.values[i].add(
-                  pg::call(OutputFunctionCall, &outputs[given[i] - definition.columns.data()], row.values[position]));
-      }
+      batch.is_found_by_key = rows_may_move_ && staged_[table][entry].has_key;
+      batches[batch].push_back(entry);
     }
     return batches;
   }
 
-  void write(CmdType command, size_t table, const std::vector<uint32>& entries) {
-    for (auto& [given, batch] : entries.empty() ? std::map<Columns, Batch>{} : batches_of(command, table, entries)) {
-      Names arrays;
-      Names values;
-      const Names names = names_of(given);
-      Names aliases = names;
-      for (size_t i = 0; i < names.size(); ++i) {
-        arrays.push_back(command_.unnest(batch.values[i]));
-        values.push_back(cat("n.", sql_name(names[i]), "::", database_.type_sql(table, names[i])));
+  BatchSql sql_of(size_t table, const Batch& batch, const std::vector<uint32>& entries) {
+    rows::StagedTable& staged = staged_[table];
+    BatchSql sql;
+    Names arrays;
+    Names aliases;
+    const auto add = [&](ArrayText& array, std::string_view type) {
+      arrays.push_back(command_.unnest(array));
+      aliases.push_back(cat("part", aliases.size()));
+      return cat("n.", aliases.back(), "::", type);
+    };
+    for (size_t i = 0; ArrayText & array : value_arrays(staged, batch.given, entries)) {
+      sql.values.push_back(add(array, database_.type_sql(table, batch.given[i++]->name)));
+    }
+    Names conditions;
+    const auto match = [&](const std::string& left, std::string_view type, auto text_of) {
+      ArrayText array;
+      std::ranges::for_each(entries, [&](uint32 entry) { array.add(text_of(entry)); });
+      conditions.push_back(cat(left, " ", add(array, type)));
+    };
+    const bool is_present = staged[entries.front()].place.exists();
+    for (size_t part = 0; is_present && batch.is_found_by_key && part < staged.key_columns().size(); ++part) {
+      const Column& column = *staged.key_columns()[part];
+      match(cat("t.", sql_name(column.name), " ", column.equals_sql), column.type_sql,
+            [&](uint32 entry) { return staged.keys().types()[part].text(staged.keys()[entry][part]); });
+    }
+    if (is_present && !batch.is_found_by_key) {
+      match("t.ctid =", "pg_catalog.tid", [&](uint32 entry) { return tid_text(staged[entry].place); });
+      match("t.tableoid =", "pg_catalog.oid",
+            [&](uint32 entry) { return cat(staged.table().leaves[staged[entry].place.leaf]); });
+    }
+    sql.rows = cat("ROWS FROM (", join(arrays), ") n(", join(aliases), ")");
+    sql.condition = join(conditions, " AND ");
+    return sql;
+  }
+
+  [[nodiscard]] std::string delete_sql(size_t table, const BatchSql& sql, std::string_view returned) const {
+    return cat("DELETE FROM ", database_.relation_sql(table), " t USING ", sql.rows, " WHERE ", sql.condition,
+               " RETURNING ", returned);
+  }
+
+  [[nodiscard]] std::string insert_sql(size_t table, const Names& columns, std::string_view select) const {
+    return cat("INSERT INTO ", database_.tables[table].from_sql, " (", column_list("", columns),
+               ") OVERRIDING SYSTEM VALUE ", select, " RETURNING 1");
+  }
+
+  void remove(size_t table, const std::vector<uint32>& all) {
+    for (const auto& [batch, entries] : batches_of(CMD_DELETE, table, all)) {
+      add_step(delete_sql(table, sql_of(table, batch, entries), "1"), entries.size());
+    }
+  }
+
+  // Returns the steps that put the rows back. Columns that are not given keep their values, as in an update.
+  Names take_out(size_t table, const std::vector<uint32>& all) {
+    Names insertions;
+    for (const auto& [batch, entries] : batches_of(CMD_INSERT, table, all)) {
+      BatchSql sql = sql_of(table, batch, entries);
+      Names columns = names_of(batch.given);
+      for (const Column& column : database_.described[table].columns) {
+        if (!column.generated && std::ranges::count(batch.given, column.name, &Column::name) == 0) {
+          columns.push_back(column.name);
+          sql.values.push_back(cat("t.", sql_name(column.name)));
+        }
       }
-      if (command != CMD_INSERT) {
-        arrays.insert(arrays.end(), {command_.unnest(batch.leaves), command_.unnest(batch.tids)});
-        aliases.insert(aliases.end(), {"lu table", "lu tid"});
+      for (size_t i = 0; i < columns.size(); ++i) {
+        sql.values[i] += cat(" AS ", sql_name(columns[i]));
       }
-      const std::string rows = cat("ROWS FROM (", join(arrays), ") n(", column_list("", aliases), ")");
-      if (command == CMD_DELETE) {
-        add_step(
-            cat("DELETE FROM ", database_.relation_sql(table), " t USING ", rows, " WHERE ", at_place, " RETURNING 1"));
-      } else if (command == CMD_UPDATE && !names.empty()) {
-        add_step(cat("UPDATE ", database_.relation_sql(table), " t SET (", column_list("", names), ") = ROW(",
-                     join(values), ") FROM ", rows, " WHERE ", at_place, " RETURNING 1"));
-      } else if (!names.empty()) {
-        add_step(cat("INSERT INTO ", database_.tables[table].from_sql, " (", column_list("", names),
-                     ") OVERRIDING SYSTEM VALUE SELECT ", join(values), " FROM ", rows, " RETURNING 1"));
+      insertions.push_back(insert_sql(table, columns, cat("TABLE step_", steps_.size())));
+      add_step(delete_sql(table, sql, join(sql.values)), entries.size());
+    }
+    return insertions;
+  }
+
+  void update(size_t table, const std::vector<uint32>& all) {
+    for (const auto& [batch, entries] : batches_of(CMD_UPDATE, table, all)) {
+      if (!batch.given.empty()) {
+        const BatchSql sql = sql_of(table, batch, entries);
+        add_step(cat("UPDATE ", database_.relation_sql(table), " t SET (", column_list("", names_of(batch.given)),
+                     ") = ROW(", join(sql.values), ") FROM ", sql.rows, " WHERE ", sql.condition, " RETURNING 1"),
+                 entries.size());
+      }
+    }
+  }
+
+  void insert(size_t table, const std::vector<uint32>& all) {
+    for (const auto& [batch, entries] : batches_of(CMD_INSERT, table, all)) {
+      if (!batch.given.empty()) {
+        const BatchSql sql = sql_of(table, batch, entries);
+        add_step(insert_sql(table, names_of(batch.given), cat("SELECT ", join(sql.values), " FROM ", sql.rows)));
       }
     }
   }
@@ -141,6 +203,7 @@ class StatementBuilder {
 
   const Database& database_;
   std::deque<rows::StagedTable>& staged_;
+  bool rows_may_move_;
   std::vector<bool> is_ordered_;
   std::vector<size_t> order_;
   Command command_;
@@ -150,8 +213,32 @@ class StatementBuilder {
 
 }  // namespace
 
-Command EnvironmentTarget::write_statement() {
-  return StatementBuilder(database_, staged_).build(changes_, sequences_);
+std::vector<ArrayText> value_arrays(rows::StagedTable& staged, const Columns& columns,
+                                    std::span<const uint32> entries) {
+  std::vector<FmgrInfo> outputs;
+  for (const Column* column : columns) {
+    outputs.push_back(pg::output_function(column->type));
+  }
+  std::vector<ArrayText> arrays(columns.size());
+  rows::MergedRow row(staged.width());
+  rows::RowMemory memory;
+  const pg::PortableValues portable;
+  for (const uint32 entry : entries) {
+    memory.next_row();
+    staged.merge(entry, row);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const int position = columns[i]->position;
+      row.nulls[position] ? arrays[i].add_null()
+                          : arrays[i].add(pg::call(OutputFunctionCall, &outputs[i], row.values[position]));
+    }
+  }
+  return arrays;
+}
+
+Command write_statement(const Database& database, std::deque<rows::StagedTable>& staged,
+                        std::span<const TablePlan> plans, std::span<const Database::Sequence> sequences,
+                        bool rows_may_move) {
+  return StatementBuilder(database, staged, rows_may_move).build(plans, sequences);
 }
 
 }  // namespace lu::target_remote

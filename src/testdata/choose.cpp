@@ -106,7 +106,7 @@ Names choose_ids(unit::Model& model, const Request& request, const Placements* p
   return request.shape.ids || version == nullptr ? request.ids : version->ids();
 }
 
-Names spelled_as_placed(const unit::Model& model, Names ids, const Placements& placements) {
+Names spelled_as_known(const unit::Model& model, Names ids, const std::function<Names()>& known_ids) {
   const auto has_one_spelling = [](const Column* id) {
     return rows::is_integer(id->base_type) || id->base_type == UUIDOID ||
            ((id->base_type == TEXTOID || id->base_type == VARCHAROID) &&
@@ -115,11 +115,11 @@ Names spelled_as_placed(const unit::Model& model, Names ids, const Placements& p
   if (std::ranges::all_of(model.id_columns(), has_one_spelling)) {
     return ids;
   }
-  const rows::KeySet placed = unit::id_set(model, placements.all_ids());
-  const Names spellings = unit::id_texts(placed);
+  const rows::KeySet known = unit::id_set(model, known_ids());
+  const Names spellings = unit::id_texts(known);
   const rows::KeySet given = unit::id_set(model, ids);
   for (uint32 number = 0; number < given.size(); ++number) {
-    if (const uint32 found = placed.find(given[number]); found != rows::absent) {
+    if (const uint32 found = known.find(given[number]); found != rows::absent) {
       ids[number] = spellings[found];
     }
   }

@@ -3,25 +3,33 @@
 namespace lu::testdata {
 namespace {
 
+using target_remote::Care;
+
 // Whether an entity's own rows can be the cause. Any other error would meet every entity, and ends the task.
 bool is_about_rows(const Error& error) {
   constexpr std::array classes{"09", "21", "22", "23", "27", "2F", "38", "40", "44", "54", "55P03", "P0"};
   return std::ranges::any_of(classes, [&](const char* start) { return error.sqlstate.starts_with(start); });
 }
 
+bool is_conflict(const std::optional<Error>& error) {
+  return error && (error->sqlstate == sqlstate::unique_violation || error->sqlstate == sqlstate::exclusion_violation);
+}
+
 }  // namespace
 
-Delivery::Delivery(const unit::Model& model, const Environment& environment)
+Delivery::Delivery(const unit::Model& model, const Environment& environment, const unit::TaskTables& tables, Oid caller)
     : database(model, environment.name, environment_server(environment),
-               [&](const std::string& identity) { check_may_be_written(environment, identity); }) {}
+               [&](const std::string& identity) { check_may_be_written(environment, identity); }),
+      delivered_(tables, environment.name, database.identity, caller),
+      leftovers_(database, delivered_) {}
 
-// Returns an error that the entities' rows may have caused. Another task may have added the same referenced row just
-// now, so that is worth another try.
-std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> entities, const Supply& supply) {
+// Returns an error that the entities' rows may have caused.
+std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> entities, const Supply& supply,
+                                       Care care) {
   const Names ids = target_remote::ids_of(entities);
   const auto write = [&](Retry) {
     const pg::ScratchMemory memory(CurTransactionContext);
-    target_remote::EnvironmentTarget target(database, entities, reserved);
+    target_remote::EnvironmentTarget target({database, delivered_, leftovers_, reserved}, entities, care);
     for (const std::string& id : supply(ids, target)) {
       target.rejections[id] = no_root_row;
     }
@@ -33,7 +41,8 @@ std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> en
     return pg::Outcome::keep;
   };
   try {
-    entities.size() == 1 ? pg::with_retries({Retry::lost_race, Retry::deadlock}, write) : pg::with_retries({}, write);
+    entities.size() == 1 ? pg::with_retries({Retry::concurrent_change, Retry::deadlock}, write)
+                         : pg::with_retries({Retry::concurrent_change}, write);
     return std::nullopt;
   } catch (Error& error) {
     if (is_about_rows(error)) {
@@ -49,12 +58,32 @@ std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> en
   }
 }
 
+// A unique value may be passing from one row to another, or another task may have added the same referenced row just
+// now. Reinsertion is the surer way, but it fires other triggers than an update does, so it waits where those fire.
+std::optional<Error> Delivery::attempt_with_care(std::span<const target_remote::Entity> entities,
+                                                 const Supply& supply) {
+  std::optional<Error> error = attempt(entities, supply, Care::none);
+  if (!is_conflict(error)) {
+    return error;
+  }
+  for (const Care care : {database.suppresses_triggers ? Care::reinsertion : Care::parking, Care::reinsertion}) {
+    std::optional<Error> remaining = attempt(entities, supply, care);
+    if (!remaining) {
+      return std::nullopt;
+    }
+    if (is_conflict(remaining)) {
+      error = std::move(remaining);
+    }
+  }
+  return error;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): halving ends after a few levels
 void Delivery::replace(std::vector<target_remote::Entity> entities, const Supply& supply) {
   const auto is_rejected = [&](const target_remote::Entity& entity) { return rejections.contains(entity.id); };
   std::optional<Error> error;
   do {
-    error = attempt(entities, supply);
+    error = attempt_with_care(entities, supply);
   } while (!error && std::erase_if(entities, is_rejected) > 0 && !entities.empty());
   if (error && entities.size() == 1) {
     rejections[entities.front().id] =
@@ -64,6 +93,23 @@ void Delivery::replace(std::vector<target_remote::Entity> entities, const Supply
     replace({entities.begin(), middle}, supply);
     replace({middle, entities.end()}, supply);
   }
+}
+
+Names Delivery::remove_leftovers(const target_remote::Leftovers::ReleaseRoots& release_roots) {
+  Names roots;
+  try {
+    if (!leftovers_.empty()) {
+      pg::with_retries({Retry::deadlock}, [&](Retry) {
+        roots = leftovers_.remove(release_roots);
+        return pg::Outcome::keep;
+      });
+    }
+  } catch (const Error& error) {
+    pg::report(NOTICE, Error(sqlstate::success, cat("referenced rows that nothing needs may be left in environment ",
+                                                    in_quotes(database.name)))
+                           .with_detail(error.message));
+  }
+  return roots;
 }
 
 }  // namespace lu::testdata

@@ -15,9 +15,12 @@ class Delivery {
   using Supply = std::function<Names(std::span<const std::string> ids, write::Target& target)>;
 
   // Connects, and refuses a database that must not be written.
-  Delivery(const unit::Model& model, const Environment& environment);
+  Delivery(const unit::Model& model, const Environment& environment, const unit::TaskTables& tables, Oid caller);
 
   void replace(std::vector<target_remote::Entity> entities, const Supply& supply);
+  // Removes the referenced rows that the replaced ones were the last to need, and returns the ids of the root rows
+  // among them. The entities are done by then, so what the environment refuses is only a notice.
+  Names remove_leftovers(const target_remote::Leftovers::ReleaseRoots& release_roots);
 
   target_remote::Database database;
   Names reserved;                                 // ids of the entities that other roles hold
@@ -25,7 +28,12 @@ class Delivery {
   Names referenced_roots;                         // ids of root rows that were added for other entities' sake
 
  private:
-  std::optional<Error> attempt(std::span<const target_remote::Entity> entities, const Supply& supply);
+  std::optional<Error> attempt(std::span<const target_remote::Entity> entities, const Supply& supply,
+                               target_remote::Care care);
+  std::optional<Error> attempt_with_care(std::span<const target_remote::Entity> entities, const Supply& supply);
+
+  target_remote::DeliveredRows delivered_;
+  target_remote::Leftovers leftovers_;
 };
 
 inline constexpr const char* no_root_row = "its root row has been deleted from the store";

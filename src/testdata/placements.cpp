@@ -6,8 +6,7 @@ using pg::Value;
 
 namespace {
 
-// A dropped role holds nothing.
-constexpr std::string_view is_held = "(expires_at > clock_timestamp() AND holder::oid IN (SELECT oid FROM pg_roles))";
+constexpr std::string_view is_held = unit::is_held_sql;
 constexpr std::string_view no_reservation = "holder = NULL, reserved_at = NULL, expires_at = NULL, note = NULL";
 
 }  // namespace
@@ -44,6 +43,12 @@ Names Placements::ids_where(std::string_view condition, pg::Row values) const {
 
 Names Placements::held_ids(Oid except_by) const {
   return ids_where(cat(is_held, " AND holder::oid <> $2"), {Value::of(except_by)});
+}
+
+Names Placements::lock_unclaimed(const Names& ids) const {
+  return ids.empty()
+             ? ids
+             : ids_where(cat("id = ANY ($2) AND ", is_held, " IS NOT TRUE FOR UPDATE SKIP LOCKED"), {Value::of(ids)});
 }
 
 void Placements::update(const Names& ids, std::string_view assignments, pg::Row values) const {

@@ -21,6 +21,8 @@ class Placements {
 
   // Makes other tasks for these entities wait until this transaction ends. Call tidy() with them at the end.
   std::map<std::string, Placement> lock(const Names& ids) const;  // NOLINT(modernize-use-nodiscard)
+  // The same for those of the entities that are neither reserved nor in another task, which it returns.
+  [[nodiscard]] Names lock_unclaimed(const Names& ids) const;
   void tidy(const Names& ids) const;
 
   [[nodiscard]] Names all_ids() const { return ids_where("true"); }

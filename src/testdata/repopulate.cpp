@@ -17,10 +17,10 @@ rows::KeySet ids_of(const unit::Model& model, std::span<Result* const> entities)
   return unit::id_set(model, ids);
 }
 
-void sync_entities(unit::Model& model, const Duties& duties, const std::vector<Result*>& entities) {
+void sync_entities(unit::Model& model, const Duties& duties, const std::vector<Result*>& entities, bool adopt) {
   const rows::KeySet ids = ids_of(model, entities);
   rows::KeySet missing(model.id_columns());
-  sync::sync(model, ids, {.on_missing = sync::OnMissing::skip, .skipped = &missing},
+  sync::sync(model, ids, {.on_missing = sync::OnMissing::skip, .adopt = adopt, .skipped = &missing},
              [&](const std::vector<unit::Instance>&) { return std::optional(duties); });
   for (uint32 i = 0; i < ids.size(); ++i) {
     entities[i]->repopulated = missing.find(ids[i]) == rows::absent;
@@ -66,7 +66,7 @@ std::set<std::string> repopulate(unit::Model& model, const plan::TaskShape& task
     }
   }
   for (const auto& [duties, group] : due) {
-    sync_entities(model, duties, group);
+    sync_entities(model, duties, group, task.adopt);
   }
   return generated;
 }

@@ -51,7 +51,7 @@ class Task {
       version_.emplace(unit::Version::to_write(tables_, request.version)).check_may_change(request.caller);
     }
     if (action_ == Action::load || action_ == Action::remove) {
-      delivery_.emplace(model, environment_);
+      delivery_.emplace(model, environment_, tables_, request.caller);
     }
   }
 
@@ -89,8 +89,15 @@ class Task {
     Names ids = generates ? generator::generate(model_, {request_.count, request_.seed, request_.shape.seed,
                                                          request_.counts, request_.expressions})
                           : chosen_ids();
+    if (version_) {
+      ids = spelled_as_known(model_, std::move(ids), [&] { return version_->ids(); });
+    }
+    const Names in_version = ids;
     if (placements_) {
-      ids = spelled_as_placed(model_, std::move(ids), *placements_);
+      ids = spelled_as_known(model_, std::move(ids), [&] { return placements_->all_ids(); });
+    }
+    for (size_t i = 0; version_ && i < ids.size(); ++i) {
+      version_ids_[ids[i]] = in_version[i];
     }
     for (std::string& id : ids) {
       numbers_[id] = results_.size();
@@ -140,7 +147,7 @@ class Task {
     const std::set<std::string> ids(listed.begin(), listed.end());
     const std::string name = cat("version ", in_quotes(version.name()));
     for (Result* result : open_results()) {
-      if (action_ == Action::load && !ids.contains(result->id)) {
+      if (action_ == Action::load && !ids.contains(version_ids_.at(result->id))) {
         result->reason = cat("it is not in ", name);
       } else if (action_ == Action::extract && ids.contains(result->id)) {
         result->reason = cat("it is in ", name, " already, and a version does not change");
@@ -167,7 +174,10 @@ class Task {
   // To delete an entity is to replace it by no rows.
   Names supply(std::span<const std::string> ids, write::Target& target) {
     if (version_) {
-      version_->copy_entities(model_, ids, target);
+      Names in_version;
+      std::ranges::transform(ids, std::back_inserter(in_version),
+                             [&](const std::string& id) { return version_ids_.at(id); });
+      version_->copy_entities(model_, in_version, target);
     }
     return action_ == Action::load && !version_ ? copy_stored_entities(model_, ids, target) : Names{};
   }
@@ -179,7 +189,7 @@ class Task {
       std::vector<target_remote::Entity> entities;
       for (const std::string& id : ids) {
         entities.push_back(
-            {id, request_.shape.adopt || placed_.at(id).loaded_into == database.identity, generated_.contains(id)});
+            {id, placed_.at(id).loaded_into == database.identity, request_.shape.adopt, generated_.contains(id)});
       }
       delivery.replace(std::move(entities), std::bind_front(&Task::supply, this));
     });
@@ -190,11 +200,17 @@ class Task {
       result->triggers = database.suppresses_triggers ? "suppressed" : "fired";
     }
     if (action_ == Action::remove) {
-      return placements.mark_deleted(open_ids());
+      placements.mark_deleted(open_ids());
+    } else {
+      Names loaded = open_ids();
+      loaded.insert(loaded.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
+      placements.mark_loaded(loaded, database.identity);
     }
-    Names loaded = open_ids();
-    loaded.insert(loaded.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
-    placements.mark_loaded(loaded, database.identity);
+    const Names removed = delivery.remove_leftovers(std::bind_front(&Placements::lock_unclaimed, &placements));
+    if (!removed.empty()) {
+      placements.mark_deleted(removed);
+      placements.tidy(removed);
+    }
   }
 
   // An entity may be reserved before it is loaded, but not one that is nowhere.
@@ -253,7 +269,8 @@ class Task {
   std::optional<unit::Version> version_;
   std::optional<Delivery> delivery_;
   std::vector<Result> results_;
-  std::map<std::string, size_t> numbers_;  // id to position in the results
+  std::map<std::string, size_t> numbers_;           // id to position in the results
+  std::map<std::string, std::string> version_ids_;  // as the version spells them
   std::map<std::string, Placement> placed_;
   std::set<std::string> generated_;
 };
@@ -283,7 +300,7 @@ std::vector<Result> change_reservations(const unit::Model& model, const Request&
   const Environment environment = find_environment(model.unit, request.environment);
   const unit::TaskTables tables = unit::make_task_tables(model.unit.name);
   const Placements placements(tables, environment.name);
-  const Names ids = spelled_as_placed(model, request.ids, placements);
+  const Names ids = spelled_as_known(model, request.ids, [&] { return placements.all_ids(); });
   const std::map<std::string, Placement> placed = placements.lock(ids);
   const bool releases = request.expires_in.is_null();
   const bool may_change_any = releases && pg::call(has_privs_of_role, request.caller, model.unit.owner);

@@ -65,8 +65,8 @@ std::unique_ptr<jobs::Kind> make_task_job(const jobs::Job& job, const jobs::JobS
 Names choose_ids(unit::Model& model, const Request& request, const Placements* placements,
                  const unit::Version* version);
 
-// Equal ids may differ as text, as 1.0 and 1.00 do. Those that the environment knows take the spelling that it has.
-Names spelled_as_placed(const unit::Model& model, Names ids, const Placements& placements);
+// Equal ids may differ as text, as 1.0 and 1.00 do. Those that are known take the known spelling.
+Names spelled_as_known(const unit::Model& model, Names ids, const std::function<Names()>& known_ids);
 
 // Those of `ids` that the source's root table has.
 Names ids_on_source(unit::Model& model, const Names& ids);

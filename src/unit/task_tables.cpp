@@ -24,16 +24,23 @@ constexpr const char* history_columns = R"(
     task bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, ran_by text, action text, environment text, version text,
     sync_policy text, started_at timestamptz, finished_at timestamptz, done bigint, rejected bigint, result jsonb)";
 
-std::vector<TaskTables> read_task_tables(std::string_view condition, const Value& parameter) {
+// See target_remote/delivered_rows. `number` only makes the key unique.
+constexpr const char* delivery_columns = R"(
+    key_hash bigint, number bigint GENERATED ALWAYS AS IDENTITY, target regclass NOT NULL,
+    loaded_into text COLLATE "C" NOT NULL, environment text COLLATE "C" NOT NULL, role text NOT NULL,
+    entity text COLLATE "C", PRIMARY KEY (key_hash, number))";
+
+std::vector<TaskTables> read_task_tables(std::string_view condition, const pg::Row& parameters) {
   const catalog::AsExtensionOwner as_owner;
   std::vector<TaskTables> states;
   for (const pg::Row& row : pg::query(cat(R"(
-           SELECT placements, versions, history, relowner
-           FROM lu.task_tables JOIN pg_class ON oid = versions WHERE )",
+           SELECT placements, versions, history, relowner, unit, (SELECT oid FROM pg_class WHERE oid = deliveries)
+           FROM lu.task_tables t JOIN pg_class ON oid = versions WHERE )",
                                           condition, " ORDER BY unit"),
-                                      {parameter}, pg::HeldSnapshot::latest().get())) {
-    states.push_back({row[3].oid(), catalog::table_label(row[0].oid()), catalog::table_label(row[1].oid()),
-                      catalog::table_label(row[2].oid())});
+                                      parameters, pg::HeldSnapshot::latest().get())) {
+    states.push_back({row[4].text(), row[3].oid(), catalog::table_label(row[0].oid()),
+                      catalog::table_label(row[1].oid()), catalog::table_label(row[2].oid()),
+                      row[5].is_null() ? "" : catalog::table_label(row[5].oid())});
   }
   return states;
 }
@@ -52,13 +59,31 @@ Names first_texts(const std::vector<pg::Row>& rows) {
 }
 
 std::optional<TaskTables> find_task_tables(const std::string& unit) {
-  std::vector<TaskTables> states = read_task_tables("unit = $1", Value::of(unit));
+  std::vector<TaskTables> states = read_task_tables("unit = $1", {Value::of(unit)});
   return states.empty() ? std::nullopt : std::optional(std::move(states.front()));
 }
 
 std::vector<TaskTables> task_tables_with_versions_of(const std::vector<Oid>& tables) {
   return tables.empty() ? std::vector<TaskTables>{}
-                        : read_task_tables("versioned_tables::oid[] && $1", Value::of(tables));
+                        : read_task_tables("versioned_tables::oid[] && $1", {Value::of(tables)});
+}
+
+std::vector<TaskTables> task_tables_sharing(const std::string& unit, const std::string& environment,
+                                            const std::string& identity) {
+  std::vector<TaskTables> states = read_task_tables(R"(EXISTS (
+      SELECT FROM lu.environment_definition own, lu.environment_definition other
+      WHERE (own.unit, own.name, other.unit) = ($1, $2, t.unit)
+        AND (other.identity IN (own.identity, $3) OR other.server = own.server)))",
+                                                    {Value::of(unit), Value::of(environment), Value::of(identity)});
+  std::erase_if(states, [](const TaskTables& tables) { return tables.deliveries.empty(); });
+  return states;
+}
+
+void forget_deliveries_of_dropped_tables(const std::string& unit) {
+  if (const std::optional<TaskTables> tables = find_task_tables(unit); tables && !tables->deliveries.empty()) {
+    tables->query(
+        cat("DELETE FROM ", tables->deliveries, " WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = target)"));
+  }
 }
 
 void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tables) {
@@ -70,21 +95,28 @@ void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tabl
 }
 
 TaskTables make_task_tables(const std::string& unit) {
-  if (std::optional<TaskTables> state = find_task_tables(unit)) {
+  if (std::optional<TaskTables> state = find_task_tables(unit); state && !state->deliveries.empty()) {
     return std::move(*state);
   }
   catalog::lock_definition(unit);
-  if (!find_task_tables(unit)) {
-    const Unit definition = catalog::read_unit(unit);
-    const auto create = [&](const char* kind, const char* columns) {
-      return Value::of(catalog::create_private_table(definition, kind, cat("(", columns, ") USING heap")));
-    };
+  const std::optional<TaskTables> state = find_task_tables(unit);
+  const Unit definition = catalog::read_unit(unit);
+  const auto create = [&](const char* kind, const char* columns) {
+    return Value::of(catalog::create_private_table(definition, kind, cat("(", columns, ") USING heap")));
+  };
+  if (!state) {
     const pg::Row row{Value::of(unit), Value::of(definition.instance_table), create("placements", placement_columns),
                       create("versions", version_columns), create("tasks", history_columns)};
     const catalog::AsExtensionOwner as_owner;
     pg::query("INSERT INTO lu.task_tables VALUES ($1, $2, $3, $4, $5)", row);
   }
-  return read_task_tables("unit = $1", Value::of(unit)).at(0);
+  if (!state || state->deliveries.empty()) {
+    const Value deliveries = create("deliveries", delivery_columns);
+    catalog::tie_to_table(deliveries.oid(), definition.instance_table);
+    const catalog::AsExtensionOwner as_owner;
+    pg::query("UPDATE lu.task_tables SET deliveries = $2 WHERE unit = $1", {Value::of(unit), deliveries});
+  }
+  return read_task_tables("unit = $1", {Value::of(unit)}).at(0);
 }
 
 }  // namespace lu::unit

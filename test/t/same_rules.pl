@@ -117,7 +117,7 @@ if ($is_18) {
         define_unit('product', q{, exclude => '{offer}'});
         is(task(q{'product', 'load', 1, 'qa'}), 'done', 'rows that need no check of it are copied');
         $_->[0]->safe_psql($_->[1], $an_offer) for [ $source, 'qa' ], [ $store, 'postgres' ];
-        like($session->error(q{SELECT FROM lu.run_task('product', 'delete', 1, 'qa')}), $refusal, 'an environment');
+        like(task(q{'product', 'delete', 1, 'qa'}), qr/^rejected: .*"priced"/, 'an environment checks it itself');
         $source->safe_psql('postgres', 'DELETE FROM offer; DELETE FROM price');
         like($session->error(q{SELECT FROM lu.sync('product', 1)}), $refusal, 'a sync');
     };

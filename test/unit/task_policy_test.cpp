@@ -58,6 +58,7 @@ TEST(CheckTask, AcceptsWhatMakesSense) {
            {.action = generate, .count = true, .seed = true, .recipe = true},
            {.action = generate, .policy = never, .ids = true},
            {.action = remove, .ids = true, .environment = true, .adopt = true},
+           {.action = extract, .ids = true, .adopt = true},
            {.action = reserve, .ids = true, .environment = true, .expiry = true, .note = true}}) {
     EXPECT_EQ(verdict(task), "ok");
   }
@@ -72,7 +73,7 @@ TEST(CheckTask, RefusesWhatDoesNot) {
            {{.action = extract, .ids = true, .condition = true}, "condition only with count"},
            {{.action = extract, .ids = true, .seed = true}, "seed only with count"},
            {{.action = extract, .ids = true, .recipe = true}, "no counts or expressions"},
-           {{.action = extract, .ids = true, .adopt = true}, "nothing to adopt"},
+           {{.action = reserve, .ids = true, .environment = true, .adopt = true}, "nothing to adopt"},
            {{.action = extract, .ids = true, .expiry = true}, "nothing that expires"},
            {{.action = load, .ids = true}, "needs an environment"},
            {{.action = load, .ids = true, .environment = true, .note = true}, "takes no note"},

@@ -1,5 +1,7 @@
 \echo Use "ALTER EXTENSION lu_population UPDATE" to load this file. \quit
 
+ALTER TABLE lu.task_tables ADD deliveries regclass;
+
 ALTER TABLE lu.job_definition ADD tables bigint;
 COMMENT ON TABLE lu.job_definition IS 'internal: which tables hold each job; read lu.jobs instead';
 

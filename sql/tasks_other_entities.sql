@@ -1,0 +1,68 @@
+\i test/regress/setup.psql
+\i test/regress/environment.psql
+CALL test.on_all($$
+    CREATE TABLE writer (id int PRIMARY KEY, desk int);
+    CREATE TABLE book (id int PRIMARY KEY, author int NOT NULL REFERENCES writer, reviewer int REFERENCES writer);
+    CREATE TABLE page (id int PRIMARY KEY, book_id int NOT NULL REFERENCES book, words text);
+    CREATE TABLE quote (id int PRIMARY KEY, writer_id int, page_id int);
+    CREATE TABLE memo (desk int, words text) $$);
+CALL test.on_source($$
+    INSERT INTO writer VALUES (1, NULL), (2, NULL), (3, NULL), (4, 7), (5, 7);
+    INSERT INTO book VALUES (10, 1, NULL), (20, 2, 1);
+    INSERT INTO page VALUES (100, 10, 'a'), (200, 20, 'b'), (201, 20, 'c');
+    INSERT INTO quote VALUES (1, 3, 100);
+    INSERT INTO memo VALUES (7, 'old') $$);
+SELECT count(*) > 0 AS made FROM lu.create_unit('w', 'writer', source => 'prod');
+SELECT FROM lu.add_population('w', 'quote', 'quote', 'writer', '{writer_id}', '{id}');
+SELECT FROM lu.add_population('w', 'quoted', 'page', 'quote', '{id}', '{page_id}', owned => false);
+SELECT FROM lu.add_population('w', 'memo', 'memo', 'writer', '{desk}', '{desk}');
+SELECT lu.add_environment('w', 'qa', 'qa');
+\pset format unaligned
+\pset tuples_only on
+CREATE FUNCTION task(action text, ids int[]) RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT concat_ws(' ', id, status, reason) FROM lu.run_task('w', action, ids, 'qa') $$;
+CREATE VIEW qa AS SELECT test.qa_rows($$
+    SELECT ARRAY(SELECT id FROM writer ORDER BY 1), ARRAY(SELECT id FROM book ORDER BY 1),
+           ARRAY(SELECT id || words FROM page ORDER BY 1), ARRAY(SELECT words FROM memo) $$);
+
+-- A book that came only with its reviewer is the reviewer's to restore and to delete, also after a rollback.
+BEGIN;
+SELECT task('load', '{1}');
+ROLLBACK;
+SELECT task('load', '{1}');
+CALL test.on_qa($$ UPDATE page SET words = 'x' $$);
+SELECT task('load', '{1}');
+TABLE qa;
+SELECT task('delete', '{1}');
+TABLE qa;
+
+-- Once its author has been loaded, the reviewer neither changes, adds nor removes its rows.
+SELECT task('load', '{1,2}');
+CALL test.on_qa($$
+    UPDATE page SET words = 'x'; DELETE FROM page WHERE id = 201; INSERT INTO page VALUES (202, 20, 'y');
+    INSERT INTO book VALUES (21, 2, 1) $$);
+SELECT task('load', '{1}');
+TABLE qa;
+SELECT task('delete', '{1}');
+SELECT task('load', '{1,2}');
+TABLE qa;
+
+-- A declared link protects a row as a foreign key would.
+SELECT task('load', '{3}');
+SELECT task('delete', '{1,2}');
+SELECT task('delete', '{1,3}');
+TABLE qa;
+
+-- A row without a key that two entities have in common is never there in two forms.
+SELECT task('load', '{4}');
+CALL test.on_source($$ UPDATE memo SET words = 'new' $$);
+SELECT task('load', '{5}');
+SELECT task('load', '{4,5}');
+TABLE qa;
+
+-- A task passes adopt on to its sync.
+CALL test.on_source('INSERT INTO writer VALUES (6, NULL)');
+INSERT INTO writer VALUES (6, 66);
+SELECT status FROM lu.run_task('w', 'extract', 6, adopt => true);
+SELECT * FROM writer WHERE id = 6;
+\i test/regress/teardown.psql

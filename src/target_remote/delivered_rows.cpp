@@ -1,0 +1,144 @@
+#include "target_remote/delivered_rows.hpp"
+
+namespace lu::target_remote {
+namespace {
+
+using pg::Value;
+
+constexpr std::array<std::string_view, 3> role_names{"owned", "referenced", "kept"};
+
+// The notes `d` on the row `n`. OFFSET 0 keeps the planner to one index lookup for each row.
+std::string notes_sql(const unit::TaskTables& tables, std::string_view locking = "") {
+  return cat("(SELECT ctid, * FROM ", tables.deliveries,
+             " WHERE (key_hash, target::oid, loaded_into) = (n.key_hash, n.target, $1) OFFSET 0", locking, ") d");
+}
+
+class RowHasher {
+ public:
+  void add(const Column& column, Datum value) {
+    const pg::PortableValues portable;
+    text_ += rows::is_integer(column.type) ? cat(DatumGetInt64(value)) : Value(column.type, value).text();
+    text_ += '\0';
+  }
+  void add_null() { text_.append("\1\0", 2); }
+  [[nodiscard]] int64 hash() const {
+    return static_cast<int64>(
+        hash_bytes_extended(reinterpret_cast<const unsigned char*>(text_.data()), static_cast<int>(text_.size()), 0));
+  }
+
+ private:
+  std::string text_;
+};
+
+// The table's statistics say little: one task can fill it, and another empty it.
+std::vector<pg::Row> query_by_index(const unit::TaskTables& tables, const std::string& sql, const pg::Row& parameters) {
+  pg::LocalSettings settings;
+  settings.set("enable_seqscan", "off");
+  settings.set("jit", "off");
+  return tables.query(sql, parameters);
+}
+
+}  // namespace
+
+RowName name_row(Oid table, const TableDef& there, rows::Row row) {
+  Columns columns = there.first_key();
+  if (columns.empty() || std::ranges::any_of(columns, [&](auto* column) { return row.nulls[column->position]; })) {
+    columns = there.all_columns();
+    std::erase_if(columns, [](const Column* column) { return column->generated || column->type_sql.empty(); });
+  }
+  RowHasher hasher;
+  for (const Column* column : columns) {
+    row.nulls[column->position] ? hasher.add_null() : hasher.add(*column, row.values[column->position]);
+  }
+  return {table, hasher.hash()};
+}
+
+RowName name_key(Oid table, const Columns& columns, rows::Key key) {
+  RowHasher hasher;
+  for (size_t part = 0; part < columns.size(); ++part) {
+    hasher.add(*columns[part], key[part]);
+  }
+  return {table, hasher.hash()};
+}
+
+const std::vector<unit::TaskTables>& DeliveredRows::sharing_units() {
+  if (!sharing_units_) {
+    sharing_units_ = unit::task_tables_sharing(own_.unit, environment_, identity_);
+  }
+  return *sharing_units_;
+}
+
+pg::Row DeliveredRows::parameters(std::span<const RowName> rows) const {
+  std::vector<Oid> tables;
+  std::vector<Datum> hashes;
+  for (const RowName& row : rows) {
+    tables.push_back(row.table);
+    hashes.push_back(Int64GetDatum(row.hash));
+  }
+  return {Value::of(identity_), Value::of(tables), Value::array(INT8OID, hashes)};
+}
+
+DeliveredRows::Records DeliveredRows::find(std::span<const RowName> rows) {
+  Records records;
+  if (rows.empty()) {
+    return records;
+  }
+  pg::Row values = parameters(rows);
+  values.push_back(Value::of(caller_));
+  for (const unit::TaskTables& tables : sharing_units()) {
+    const std::string sql =
+        cat("SELECT n.target, n.key_hash, d.role::text, d.entity::text, EXISTS (SELECT FROM ", tables.placements,
+            " p WHERE (p.environment, p.id) = (d.environment, d.entity) AND ", unit::is_held_sql,
+            " AND holder::oid <> $4) FROM unnest($2, $3) n(target, key_hash), LATERAL ", notes_sql(tables));
+    for (const pg::Row& row : query_by_index(tables, sql, values)) {
+      Record& record = records[{row[0].oid(), row[1].integer()}];
+      record.is_removable = record.is_removable && row[2].text() == role_names[static_cast<size_t>(Role::referenced)];
+      record.is_reserved = record.is_reserved || row[4].boolean();
+      if (!row[3].is_null() && tables.unit == own_.unit) {
+        record.owners.insert(row[3].text());
+      } else if (!row[3].is_null()) {
+        record.is_of_other_unit = true;
+      }
+    }
+  }
+  return records;
+}
+
+// No unique constraint stands in for the NOT EXISTS: it would make tasks that share a row wait for each other's commit.
+void DeliveredRows::note(std::span<const Note> notes) const {
+  if (notes.empty()) {
+    return;
+  }
+  std::vector<RowName> rows;
+  Names roles;
+  Names entities;
+  for (const Note& note : notes) {
+    rows.push_back(note.row);
+    roles.emplace_back(role_names.at(static_cast<size_t>(note.role)));
+    entities.emplace_back(note.entity);
+  }
+  pg::Row values = parameters(rows);
+  values.insert(values.end(), {Value::of(roles), Value::of(entities), Value::of(environment_)});
+  query_by_index(
+      own_,
+      cat("INSERT INTO ", own_.deliveries, R"( (key_hash, target, loaded_into, environment, role, entity)
+      SELECT DISTINCT key_hash, target, $1, $6, role, CASE role WHEN 'owned' THEN entity END
+      FROM unnest($2, $3, $4, $5) n(target, key_hash, role, entity)
+      WHERE NOT EXISTS (SELECT FROM )",
+          notes_sql(own_), " WHERE (d.environment, d.role, coalesce(d.entity, '')) = ($6, n.role, n.entity) OFFSET 0)"),
+      values);
+}
+
+// A note that is locked is being deleted by another task.
+void DeliveredRows::forget(std::span<const RowName> rows) {
+  for (size_t i = 0; !rows.empty() && i < sharing_units().size(); ++i) {
+    const unit::TaskTables& tables = sharing_units()[i];
+    query_by_index(tables,
+                   cat("DELETE FROM ", tables.deliveries,
+                       " WHERE ctid = ANY (ARRAY(SELECT d.ctid FROM unnest($2, $3) n(target, key_hash), LATERAL ",
+                       notes_sql(tables, " FOR UPDATE SKIP LOCKED"), "))"),
+                   parameters(rows));
+  }
+}
+
+}  // namespace lu::target_remote

@@ -1,0 +1,80 @@
+// Keeps what later tasks must know of a write that has committed: which rows are the tasks', and which may be needless.
+#include "target_remote/environment_target.hpp"
+#include "unit/instances.hpp"
+
+namespace lu::target_remote {
+
+// Rows that nothing can reference are left out, which are most rows of most units.
+void EnvironmentTarget::record_rows() {
+  using Role = DeliveredRows::Role;
+  std::vector<DeliveredRows::Note> notes;
+  std::vector<RowName> deleted;
+  std::set<TableEntry> noted;
+  rows::RowMemory memory;
+  for (size_t entity = 0; entity < entities_.size(); ++entity) {
+    for (const auto& [table, entry, is_owned, is_secondary] : rows_[entity].wanted) {
+      memory.next_row();
+      const bool is_firm = is_owned && !is_secondary;
+      const bool is_kept = is_owned || taken_over_.contains({table, entry});
+      const bool is_new = staged_[table][entry].will_write && !staged_[table][entry].place.exists();
+      if (is_firm && database_.is_recorded[table]) {
+        notes.push_back({name_of(table, entry), Role::owned, entities_[entity].id});
+      } else if ((is_kept || is_new) && database_.is_recorded[table] && noted.emplace(table, entry).second) {
+        notes.push_back({name_of(table, entry), is_kept ? Role::kept : Role::referenced, {}});
+      }
+    }
+  }
+  for (size_t table = 0; table < staged_.size(); ++table) {
+    for (size_t i = 0; database_.is_recorded[table] && i < changes_[table].deletes.size(); ++i) {
+      memory.next_row();
+      deleted.push_back(name_of(table, changes_[table].deletes[i]));
+    }
+  }
+  destination_.delivered.forget(deleted);
+  destination_.delivered.note(notes);
+}
+
+// A row that this write has deleted, or has been given, is no leftover.
+void EnvironmentTarget::note_leftovers(size_t need) {
+  const auto& [key, child, parent] = database_.needs[need].reference;
+  if (child.table == write::outside || database_.needs[need].is_ownership) {
+    return;
+  }
+  std::vector<int> positions;
+  std::ranges::transform(child.columns, std::back_inserter(positions), &Column::position);
+  rows::KeyReader reader(child.columns, parent.columns);
+  rows::StagedTable& staged = staged_[child.table];
+  rows::StagedTable& parents = staged_[parent.table];
+  rows::MergedRow merged(staged.width());
+  rows::RowMemory memory;
+  const auto note = [&](uint32 entry) {
+    const rows::Key old = reader.read(present_[child.table].read(staged[entry].place));
+    const uint32 known = entry_named(parent, old);
+    if (known == rows::absent || !(parents[known].locally_owned || parents.judge(known).supplied)) {
+      destination_.leftovers.note(need, old);
+    }
+    memory.next_row();
+  };
+  std::ranges::for_each(changes_[child.table].deletes, note);
+  for (const uint32 entry : changes_[child.table].updates) {
+    const rows::Row row = written_row(child.table, entry, merged);
+    if (!write::same_values(staged.layout(), positions, row, present_[child.table].read(staged[entry].place))) {
+      note(entry);
+    }
+  }
+}
+
+void EnvironmentTarget::note_referenced_roots() {
+  rows::StagedTable& roots = staged_[model_.root];
+  rows::KeySet ids(model_.id_columns());
+  rows::KeyReader id_of(model_.id_columns());
+  rows::MergedRow row(roots.width());
+  for (const uint32 entry : changes_[model_.root].inserts) {
+    if (!roots.merge(entry, row).owned) {
+      ids.insert(id_of.read(row.row()));
+    }
+  }
+  referenced_roots = unit::id_texts(ids);
+}
+
+}  // namespace lu::target_remote

@@ -1,0 +1,198 @@
+// Decides what becomes of a referenced row that the environment has in another form, so that no entity points at the
+// wrong row.
+//
+// One that a task put there is the same row, and is updated unless another role has reserved its entity. Any other may
+// be something else that only has the same key, and rejects every entity that needs it. An equal row costs no query.
+#include "target_remote/environment_target.hpp"
+
+namespace lu::target_remote {
+namespace {
+
+// The store's value of a skipped column is not the source's, so it says nothing about which row this is.
+std::vector<bool> compared_positions(const Database& database, size_t table) {
+  std::vector<bool> compared(database.tables[table].width);
+  for (const Column& column : database.tables[table].columns) {
+    compared[column.position] =
+        !column.type_sql.empty() &&
+        !transform::is_skipped(database.model.skipped_columns, database.model.tables[table].oid, column.name);
+  }
+  return compared;
+}
+
+}  // namespace
+
+// The staged rows that the entity's present rows reference, directly or through each other.
+std::set<EnvironmentTarget::TableEntry> EnvironmentTarget::referenced_there(size_t entity) {
+  std::set<TableEntry> found;
+  std::vector<PresentRow> open = rows_[entity].present;
+  rows::RowMemory memory;
+  for (; !open.empty(); memory.next_row()) {
+    const PresentRow row = open.back();
+    open.pop_back();
+    for (const size_t number : database_.references.leaving[row.table]) {
+      const auto& [key, child, parent] = database_.references.all[number];
+      if (parent.table == write::outside) {
+        continue;
+      }
+      rows::KeyReader reader(child.columns, parent.columns);
+      const uint32 entry = entry_named(parent, reader.read(present_[row.table].read(row.place)));
+      if (entry != rows::absent && staged_[parent.table][entry].place.exists() &&
+          found.emplace(parent.table, entry).second) {
+        open.push_back({parent.table, staged_[parent.table][entry].place});
+      }
+    }
+  }
+  return found;
+}
+
+// Those that it returns are marked to be replaced, as an owned row would be.
+std::set<EnvironmentTarget::TableEntry> EnvironmentTarget::find_differing_rows() {
+  std::vector<std::vector<bool>> is_only_referenced;
+  for (const rows::StagedTable& staged : staged_) {
+    is_only_referenced.emplace_back(staged.size());
+  }
+  for (const bool is_owned : {false, true}) {
+    for (const Rows& rows : rows_) {
+      for (const WantedRow& row : rows.wanted) {
+        if (row.is_owned == is_owned) {
+          is_only_referenced[row.table][row.entry] = !is_owned;
+        }
+      }
+    }
+  }
+  std::set<TableEntry> differing;
+  rows::RowMemory memory;
+  for (size_t table = 0; table < staged_.size(); ++table) {
+    const std::vector<bool> compared = compared_positions(database_, table);
+    for (uint32 number = 0; number < staged_[table].size(); ++number) {
+      rows::Entry& entry = staged_[table][number];
+      if (is_only_referenced[table][number] && entry.place.exists() && !entry.locally_owned) {
+        memory.next_row();
+        entry.locally_owned = true;
+        entry.locally_owned =
+            std::ranges::any_of(changed_positions(table, number), [&](int position) { return compared[position]; });
+        if (entry.locally_owned) {
+          differing.emplace(table, number);
+        }
+      }
+    }
+  }
+  return differing;
+}
+
+void EnvironmentTarget::settle_referenced_rows() {
+  std::set<TableEntry> in_question = find_differing_rows();
+  const std::set<TableEntry> differing = in_question;
+  std::vector<std::set<TableEntry>> adoptable(entities_.size());
+  for (size_t entity = 0; entity < entities_.size(); ++entity) {
+    if (entities_[entity].takes_over() && !rows_[entity].wanted.empty()) {
+      adoptable[entity] = referenced_there(entity);
+      in_question.insert(adoptable[entity].begin(), adoptable[entity].end());
+    }
+  }
+  std::vector<RowName> names;
+  std::ranges::transform(in_question, std::back_inserter(names),
+                         [&](TableEntry row) { return name_of(row.first, row.second); });
+  const DeliveredRows::Records records = destination_.delivered.find(names);
+  for (size_t entity = 0; entity < entities_.size(); ++entity) {
+    for (const WantedRow& row : rows_[entity].wanted) {
+      const TableEntry own{row.table, row.entry};
+      if (row.is_owned || !in_question.contains(own) || records.contains(name_of(row.table, row.entry))) {
+        continue;
+      }
+      if (adoptable[entity].contains(own) && (entities_[entity].adopts || !differing.contains(own))) {
+        taken_over_.insert(own);
+      } else if (differing.contains(own)) {
+        const rows::StagedTable& staged = staged_[row.table];
+        reject(entity,
+               cat("it references row ", rows::describe_key(staged.key_columns(), staged.keys()[row.entry]),
+                   " of table ", staged.table().label, ", which differs in the environment, where no task put it"));
+      }
+    }
+  }
+  for (const auto& [table, number] : rejections.empty() ? differing : std::set<TableEntry>{}) {
+    const auto record = records.find(name_of(table, number));
+    rows::Entry& entry = staged_[table][number];
+    if ((record != records.end() && record->second.is_reserved) ||
+        (!model_.owning_links[table].empty() && reserved_rows().contains({table, entry.place.number()}))) {
+      entry.locally_owned = false;
+      entry.first_version = rows::absent;
+    } else {
+      unlocked_.push_back({table, entry.place});
+    }
+  }
+}
+
+// Finds the present rows that no entity wants, and that have the same values in the columns as a row that is to be
+// written. Such a row holds its unique value, or else is the earlier form of a referenced row without a key. It goes if
+// it came as a referenced row, and the key checks then find out whether anything still needs it.
+void EnvironmentTarget::displace_stale_rows(size_t table, const Columns& columns, bool is_unique) {
+  rows::StagedTable& staged = staged_[table];
+  rows::KeyReader reader(columns);
+  rows::KeySet values(columns);
+  std::vector<std::vector<uint32>> stale;  // by value
+  std::vector<RowName> names;
+  for (uint32 entry = 0; entry < staged.size(); ++entry) {
+    pg::check_for_interrupts();
+    if (staged[entry].place.exists() && !staged[entry].locally_owned && !staged.judge(entry).supplied) {
+      if (const rows::Key key = reader.read(present_[table].read(staged[entry].place)); key != nullptr) {
+        const uint32 value = values.insert(key).first;
+        stale.resize(values.size());
+        stale[value].push_back(entry);
+        names.push_back(name_of(table, entry));
+      }
+    }
+  }
+  const DeliveredRows::Records records = destination_.delivered.find(names);
+  rows::MergedRow merged(staged.width());
+  for (size_t entity = 0; !stale.empty() && entity < entities_.size(); ++entity) {
+    for (const WantedRow& row : rows_[entity].wanted) {
+      if (row.table != table || !(is_unique || (!row.is_owned && !staged[row.entry].place.exists()))) {
+        continue;
+      }
+      const uint32 value = values.find(reader.read(written_row(table, row.entry, merged)));
+      for (const uint32 entry : value == rows::absent ? std::vector<uint32>{} : stale[value]) {
+        const auto record = records.find(name_of(table, entry));
+        if (record != records.end() && record->second.is_removable) {
+          staged[entry].evicted = true;
+          rows_[entity].displaced.push_back({table, staged[entry].place});
+          unlocked_.push_back({table, staged[entry].place});
+        } else if (!is_unique) {
+          reject(entity, cat("the rows of table ", staged.table().label, " that it references by ",
+                             rows::describe_key(columns, values[value]),
+                             " differ in the environment, where no task put them as such"));
+        }
+      }
+    }
+  }
+}
+
+// They were read without locks, since a role needs no UPDATE privilege on rows that it only references.
+void EnvironmentTarget::lock_referenced_rows() {
+  std::map<size_t, std::set<uint64>> numbers;  // of places, by table
+  for (const PresentRow& row : unlocked_) {
+    numbers[row.table].insert(row.place.number());
+  }
+  std::vector<Command> commands;
+  for (const auto& [table, own] : numbers) {
+    std::vector<rows::Place> places;
+    std::ranges::transform(own, std::back_inserter(places), rows::Place::of);
+    Command& command = commands.emplace_back();
+    select_matching(command, database_.relation_sql(table), match_places(command, database_.tables[table], places));
+    command.sql += " FOR UPDATE OF t";
+  }
+  const Results answers = commands.empty() ? Results{} : database_.session.run(commands);
+  for (size_t i = 0; auto& [table, own] : numbers) {
+    const source_pg::Result& answer = answers.at(i++);
+    for (int row = 0; row < PQntuples(answer.get()); ++row) {
+      own.erase(present_[table].place_of(answer, row).number());
+    }
+    if (!own.empty()) {
+      throw Error(sqlstate::serialization_failure,
+                  cat("a row of table ", database_.tables[table].label, " was changed there at the same time"))
+          .with_retry(Retry::concurrent_change);
+    }
+  }
+}
+
+}  // namespace lu::target_remote

@@ -1,0 +1,198 @@
+// Decides whose a row is that an entity reaches only as its reviewer or last editor, through a secondary link.
+//
+// Such a row, with all below it, is the entity's if it came with a task and no other entity has been loaded with it as
+// its firmer owner. Otherwise the entity's load and delete leave it as it is, there or not.
+#include "target_remote/environment_target.hpp"
+#include "unit/instances.hpp"
+
+namespace lu::target_remote {
+namespace {
+
+// Finds a walk's rows among the wanted ones. A place stands for an entry.
+class WantedRows final : public unit::RowFinder {
+ public:
+  WantedRows(std::deque<rows::StagedTable>& staged, std::span<const unit::Link> links)
+      : staged_(staged), links_(links) {}
+
+  static uint32 entry_of(rows::Place place) { return static_cast<uint32>(place.number() >> offset_bits); }
+
+  void find(std::span<unit::Lookup> lookups, const unit::RowVisitor& visit) override {
+    for (unit::Lookup& lookup : lookups) {
+      const Index& index = index_of(lookup.link);
+      rows::StagedTable& staged = staged_[links_[lookup.link].table];
+      rows::MergedRow row(staged.width());
+      for (; lookup.done < lookup.to; ++lookup.done) {
+        const uint32 key = index.keys.find(lookup.keys[lookup.done]);
+        for (size_t i = 0; key != rows::absent && i < index.entries[key].size(); ++i) {
+          const uint32 entry = index.entries[key][i];
+          staged.merge(entry, row);
+          visit(lookup.link, lookup.done, rows::Place::of(uint64{entry} << offset_bits | 1U), row.row());
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr unsigned offset_bits = 16;
+
+  struct Index {
+    rows::KeySet keys;
+    std::vector<std::vector<uint32>> entries;  // by key
+  };
+
+  const Index& index_of(size_t link) {
+    if (const auto found = indexes_.find(link); found != indexes_.end()) {
+      return found->second;
+    }
+    Index& index = indexes_.emplace(link, Index{rows::KeySet(links_[link].columns), {}}).first->second;
+    rows::StagedTable& staged = staged_[links_[link].table];
+    rows::KeyReader reader(links_[link].columns);
+    rows::MergedRow row(staged.width());
+    for (uint32 entry = 0; entry < staged.size(); ++entry) {
+      pg::check_for_interrupts();
+      const uint32 key =
+          staged.merge(entry, row).owned ? index.keys.insert(reader.read(row.row())).first : rows::absent;
+      if (key != rows::absent) {
+        index.entries.resize(index.keys.size());
+        index.entries[key].push_back(entry);
+      }
+    }
+    return index;
+  }
+
+  std::deque<rows::StagedTable>& staged_;
+  std::span<const unit::Link> links_;
+  std::map<size_t, Index> indexes_;  // by link
+};
+
+struct Ownership {
+  std::vector<uint32> reached;  // by all owning links
+  std::vector<uint32> owned;    // those of them that are the entity's
+  size_t firm = 0;              // so many of the first of `owned` need no secondary link
+};
+
+// `links` start with Database::owning_links(). Secondary ones leave only from root rows, which come first.
+Ownership walk_ownership(const Database& database, unit::RowGraph& graph, std::span<const unit::Link> links,
+                         uint32 entity, const std::function<bool(const unit::RowGraph::Node&)>& is_anothers) {
+  Ownership result{graph.owned_by(entity), {}};
+  for (const uint32 node : result.reached) {
+    graph.nodes[node].taken_by = rows::absent;
+  }
+  for (size_t link = 0; link < links.size(); ++link) {
+    if (links[link].is_root()) {
+      graph.take(entity, link, entity, result.owned);
+    }
+  }
+  std::vector<uint32> secondary;
+  for (size_t i = 0; i < result.owned.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    for (const auto& [link, key] : graph.nodes[result.owned[i]].exits) {
+      if (database.is_secondary(links[link])) {
+        std::ranges::copy(graph.nodes_at(link, key), std::back_inserter(secondary));
+      } else {
+        graph.take(entity, link, key, result.owned);
+      }
+    }
+  }
+  result.firm = result.owned.size();
+  std::vector<uint32> more;
+  for (const uint32 node : secondary) {
+    if (graph.nodes[node].taken_by != entity && !is_anothers(graph.nodes[node])) {
+      graph.nodes[node].taken_by = entity;
+      more.push_back(node);
+    }
+  }
+  graph.spread(entity, more, true, more);
+  result.owned.insert(result.owned.end(), more.begin(), more.end());
+  return result;
+}
+
+// Whether the row names an owner through a link that is not secondary.
+bool has_firm_owner(const Database& database, size_t table, rows::Row row) {
+  return std::ranges::any_of(database.model.owning_links[table], [&](size_t number) {
+    const unit::Link& link = database.model.links[number];
+    return !database.is_secondary(link) &&
+           std::ranges::none_of(link.columns, [&](const Column* column) { return row.nulls[column->position]; });
+  });
+}
+
+}  // namespace
+
+// For a row, present or wanted, that only a secondary link leads to.
+bool EnvironmentTarget::is_anothers(size_t entity, size_t table, uint32 entry) {
+  if (!secondary_records_) {
+    std::vector<RowName> names;
+    for (const size_t own : database_.secondary_tables) {
+      for (uint32 number = 0; number < staged_[own].size(); ++number) {
+        names.push_back(name_of(own, number));
+      }
+    }
+    secondary_records_ = destination_.delivered.find(names);
+  }
+  if (const auto record = secondary_records_->find(name_of(table, entry)); record != secondary_records_->end()) {
+    return record->second.has_other_owner(entities_[entity].id);
+  }
+  const rows::Place place = staged_[table][entry].place;
+  return place.exists() && has_firm_owner(database_, table, present_[table].read(place)) &&
+         !(entities_[entity].takes_over() && staged_[table].judge(entry).supplied);
+}
+
+std::vector<uint32> EnvironmentTarget::owned_nodes(unit::RowGraph& graph, std::span<const unit::Link> links,
+                                                   uint32 entity) {
+  if (database_.secondary_tables.empty()) {
+    return graph.owned_by(entity);
+  }
+  const auto is_spared = [&](const unit::RowGraph::Node& node) {
+    const uint32 entry = entry_at({node.table, node.place});
+    if (!is_anothers(entity, node.table, entry)) {
+      return false;
+    }
+    spared_.emplace(node.table, entry);
+    return true;
+  };
+  return walk_ownership(database_, graph, links, entity, is_spared).owned;
+}
+
+// A wanted row whose key an unrelated row has there stays wanted, and so rejects the entity.
+void EnvironmentTarget::leave_others_rows() {
+  const std::vector<unit::Link> links = database_.owning_links();
+  WantedRows finder(staged_, links);
+  unit::RowGraph graph(links, finder, [](size_t, size_t) { return true; });
+  graph.start(unit::id_set(model_, ids_of(entities_)));
+  graph.finish();
+  const auto entry_of = [](const unit::RowGraph::Node& node) {
+    return TableEntry{node.table, WantedRows::entry_of(node.place)};
+  };
+  std::set<TableEntry> unwanted;
+  for (uint32 entity = 0; entity < entities_.size(); ++entity) {
+    const Ownership ownership = walk_ownership(database_, graph, links, entity, [&](const unit::RowGraph::Node& node) {
+      const auto [table, entry] = entry_of(node);
+      return !staged_[table][entry].locally_owned && is_anothers(entity, table, entry) &&
+             (spared_.contains({table, entry}) || secondary_records_->contains(name_of(table, entry)));
+    });
+    std::map<TableEntry, size_t> positions;  // in `owned`, or beyond its end
+    for (const std::vector<uint32>* nodes : {&ownership.owned, &ownership.reached}) {
+      for (const uint32 node : *nodes) {
+        positions.try_emplace(entry_of(graph.nodes[node]), positions.size());
+      }
+    }
+    std::vector<WantedRow> wanted;
+    for (WantedRow row : rows_[entity].wanted) {
+      const auto position = row.is_owned ? positions.find({row.table, row.entry}) : positions.end();
+      row.is_secondary = position != positions.end() && position->second >= ownership.firm;
+      if (row.is_secondary && position->second >= ownership.owned.size()) {
+        unwanted.insert(position->first);
+      } else {
+        wanted.push_back(row);
+      }
+    }
+    rows_[entity].wanted = std::move(wanted);
+  }
+  for (const Rows& rows : rows_) {
+    std::ranges::for_each(rows.wanted, [&](const WantedRow& row) { unwanted.erase({row.table, row.entry}); });
+  }
+  for (const auto& [table, entry] : unwanted) {
+    staged_[table][entry].first_version = rows::absent;
+  }
+}
+
+}  // namespace lu::target_remote
