@@ -1,6 +1,7 @@
 #include "target_remote/database.hpp"
 
 #include "catalog/names.hpp"
+#include "catalog/recast.hpp"
 #include "target_remote/statements.hpp"
 #include "unit/link_roles.hpp"
 
@@ -103,6 +104,20 @@ bool needs_search_path(const unit::Model& model, std::span<const TableDef> table
          });
 }
 
+// Where the store's unique index tells values apart that its column holds equal, so must we, here and in SQL.
+void recast_keys(const TableDef& here, TableDef& common) {
+  for (const auto& [key, stand_ins] : here.recast_keys) {
+    for (const Column& own : stand_ins) {
+      const bool is_bytewise = own.collation == C_COLLATION_OID;
+      if (std::optional<Column> column =
+              catalog::recast(*common.find(own.name), own.base_type, is_bytewise ? own.collation : InvalidOid)) {
+        column->type_sql += is_bytewise ? R"( COLLATE pg_catalog."C")" : "";
+        common.recast_keys[key].push_back(std::move(*column));
+      }
+    }
+  }
+}
+
 TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) {
   const TableDef& here = model.tables[table];
   std::set<std::string> keys = key_columns(model, table, there);
@@ -125,6 +140,7 @@ TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) 
   }
   there.columns = std::move(columns);
   there.keys = here.keys;
+  recast_keys(here, there);
   // The environment checks these itself, since its triggers fire.
   std::erase_if(there.foreign_keys, [](const ForeignKey& key) { return !key.obstacle().empty() && !key.has_action; });
   return there;
@@ -234,10 +250,25 @@ bool Database::can_reinsert(size_t table) const {
           }));
 }
 
+const write::Reference* Database::key_behind(const unit::Link& link) const {
+  for (const size_t number : references.leaving[link.table]) {
+    const write::Reference& reference = references.all[number];
+    if (link.owns() && reference.parent.table == link.parent && reference.key.child_columns == names_of(link.columns) &&
+        reference.key.parent_columns == names_of(link.parent_columns)) {
+      return &reference;
+    }
+  }
+  return nullptr;
+}
+
 unit::Link Database::link_there(unit::Link link) const {
   link.columns = tables[link.table].find_all(names_of(link.columns));
   if (link.parent != unit::none) {
     link.parent_columns = tables[link.parent].find_all(names_of(link.parent_columns));
+  }
+  // The walk tells keys apart as the foreign key does.
+  if (const write::Reference* const key = key_behind(link)) {
+    link.columns = key->child.columns;
   }
   return link;
 }

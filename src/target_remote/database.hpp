@@ -6,6 +6,7 @@
 #pragma once
 
 #include "target_remote/delivered_rows.hpp"
+#include "target_remote/lifted_constraints.hpp"
 #include "target_remote/needs.hpp"
 #include "target_remote/session.hpp"
 #include "write/sequences.hpp"
@@ -44,6 +45,8 @@ struct Database : NonCopyable {
   }
   // Whether a row can be deleted and inserted again in one statement, without a referential action.
   [[nodiscard]] bool can_reinsert(size_t table) const;
+  // The reference that an owning link follows, if there is one.
+  [[nodiscard]] const write::Reference* key_behind(const unit::Link& link) const;
   // A link of the unit, between the columns of `tables`.
   [[nodiscard]] unit::Link link_there(unit::Link link) const;
   [[nodiscard]] std::vector<unit::Link> owning_links() const;
@@ -59,6 +62,7 @@ struct Database : NonCopyable {
   std::vector<TableDef> described;  // the same tables, as the environment has them
   write::References references;     // the foreign keys that a task checks, and the declared links
   write::Tolerated tolerated;
+  LiftedConstraints lifted;  // for the batch that is being written
   std::vector<Need> needs;
   std::set<const Population*> secondary;  // those whose link is
   std::set<size_t> secondary_tables;      // that such a link leads to

@@ -38,7 +38,7 @@ void EnvironmentTarget::make_staged_tables() {
   staged_.clear();
   for (size_t number = 0; const TableDef& table : database_.tables) {
     staged_.emplace_back(table, present_[number].layout,
-                         keys_[number].empty() ? Columns{} : table.find_all(keys_[number].front()),
+                         keys_[number].empty() ? Columns{} : table.key_columns(keys_[number].front()),
                          std::span<const rows::Supplier>(), store_);
     ++number;
   }
@@ -92,6 +92,7 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
     throw Error(sqlstate::limit_exceeded, "the entities are too large for one statement");
   }
   key_actions_.append_to(commands);
+  database_.lifted.surround(commands);
   database_.session.commit(commands);
   record_rows();
   for (size_t need = 0; need < database_.needs.size(); ++need) {

@@ -12,18 +12,6 @@ TableDef columns_there(TableDef table) {
   return table;
 }
 
-// The environment's foreign key that an owning link follows, which may compare otherwise than the link's columns.
-const write::Reference* key_behind(const write::References& references, const unit::Link& link) {
-  for (const size_t number : references.leaving[link.table]) {
-    const write::Reference& reference = references.all[number];
-    if (reference.parent.table == link.parent && reference.key.child_columns == names_of(link.columns) &&
-        reference.key.parent_columns == names_of(link.parent_columns)) {
-      return &reference;
-    }
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 RemoteTable::RemoteTable(const TableDef& table)
@@ -79,7 +67,7 @@ void RemoteRows::find(std::span<unit::Lookup> lookups, const unit::RowVisitor& v
     std::vector<uint32> numbers(lookup.to - lookup.from);
     std::iota(numbers.begin(), numbers.end(), lookup.from);
     Command& command = commands.emplace_back();
-    const write::Reference* const key = link.owns() ? key_behind(database_.references, link) : nullptr;
+    const write::Reference* const key = database_.key_behind(link);
     select_matching(command, relation,
                     key == nullptr ? match_keys(command, link.columns, lookup.keys, numbers)
                                    : match_end(command, *key, true, link.columns, lookup.keys, numbers),

@@ -83,7 +83,10 @@ void Delivery::replace(std::vector<target_remote::Entity> entities, const Supply
   const auto is_rejected = [&](const target_remote::Entity& entity) { return rejections.contains(entity.id); };
   std::optional<Error> error;
   do {
-    error = attempt_with_care(entities, supply);
+    database.lifted = {};
+    do {
+      error = attempt_with_care(entities, supply);
+    } while (error && database.lifted.lift(*error, database.described, database.tolerated, database.session));
   } while (!error && std::erase_if(entities, is_rejected) > 0 && !entities.empty());
   if (error && entities.size() == 1) {
     rejections[entities.front().id] =
