@@ -65,6 +65,7 @@ subtest 'a NULL that is older than its constraint' => sub {
     $session->value(qq{SELECT FROM lu.load('prod', tables => 'guest'); $edit});
     $session->value(q{SELECT FROM lu.sync('guest', ARRAY[1, 2], adopt => true)});
     is($session->value($rows), '(1,,a,2) (2,,b,4)', 'is loaded, updated and inserted');
+    is(task(q{'guest', 'load', 1, 'qa'}), 'done', 'also into an environment');
 
     $session->value(q{
         CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.name := nullif(NEW.name, 'none') || '!'; RETURN NEW; END $$;
