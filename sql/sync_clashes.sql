@@ -11,12 +11,12 @@ CALL test.on_source($$
 SELECT changes($$ lu.sync('customer', 2) $$);
 TABLE here;
 
--- If the source lacks it, it goes, unless something uses it: a row, or another unit's instance.
+-- If the source lacks it, it goes, with the rows that use it and that the source lacks too. Not another unit's instance.
 CALL test.on_source($$
     DELETE FROM line WHERE product_id = 3;
     UPDATE product SET id = 5 WHERE id = 3;
     INSERT INTO line VALUES (20, 3, 5)$$);
-SELECT refusal($$ lu.sync('customer', 2) $$);
+BEGIN; SELECT changes($$ lu.sync('customer', 2) $$); ROLLBACK;
 SELECT changes($$ lu.sync('customer', 3) $$);
 BEGIN; SELECT changes($$ lu.sync('customer', 2) $$); TABLE here; ROLLBACK;
 SELECT count(*) FROM lu.create_unit('product', 'product', source => 'prod', discover => false);

@@ -36,7 +36,7 @@ SQL_FUNCTION(sync) {
 SQL_FUNCTION(refresh) {
   sync::SyncOptions options = sync_arguments(fcinfo, 1);
   options.dry_run = required_boolean(fcinfo, 3, "dry_run");
-  options.only_stored = true;
+  options.only_stored = options.prunes = true;
   const OpenUnit unit(fcinfo, Purpose::write, "lu.refresh()");
   return return_results(fcinfo, sync::sync(unit.model(), unit::read_stored_ids(unit.model()), options));
 }
@@ -67,6 +67,12 @@ SQL_FUNCTION(get) {
 SQL_FUNCTION(delete_instance) {
   const OpenUnit unit(fcinfo, Purpose::write, "lu.delete_instance()");
   return return_results(fcinfo, sync::delete_instances(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model())));
+}
+
+SQL_FUNCTION(prune) {
+  const bool dry_run = required_boolean(fcinfo, 1, "dry_run");
+  const OpenUnit unit(fcinfo, Purpose::write, "lu.prune()");
+  return return_results(fcinfo, sync::prune(unit.model(), dry_run));
 }
 
 SQL_FUNCTION(source_ids) {

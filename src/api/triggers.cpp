@@ -5,6 +5,7 @@
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "define/define.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::api {
 namespace {
@@ -72,6 +73,13 @@ SQL_FUNCTION(follow_renames) {
       follow_table_change(alter, *static_cast<const AlterTableCmd*>(list_nth(alter.cmds, i)));
     }
   }
+  return 0;
+}
+
+SQL_FUNCTION(follow_rewrites) {
+  check_caller(CALLED_AS_EVENT_TRIGGER(fcinfo));
+  write::follow_rewrite(
+      DatumGetObjectId(pg::call([]() noexcept { return OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID); })));
   return 0;
 }
 

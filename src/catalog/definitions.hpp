@@ -15,8 +15,8 @@ Unit read_unit(std::string_view name);
 // A column without a setting of its own has that of the nearest table that it inherits from.
 std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables);
 
-// The units that own rows of one of these tables, and whose owner may insert into it.
-Names units_owning_rows_of(std::span<const Oid> tables);
+// The units that add rows to one of these tables, and whose owner may insert into it.
+Names units_filling(std::span<const Oid> tables);
 
 // The names, sorted, of the units that mention one of these tables, or this server.
 Names units_using_tables(const std::vector<Oid>& tables);

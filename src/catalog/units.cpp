@@ -277,12 +277,12 @@ Names units_using_tables(const std::vector<Oid>& tables) {
                      {Value::of(tables)});
 }
 
-Names units_owning_rows_of(std::span<const Oid> tables) {
+Names units_filling(std::span<const Oid> tables) {
   return query_names(R"(
       SELECT DISTINCT u.name
       FROM lu.population_definition p JOIN lu.unit_definition u ON u.name = p.unit
            JOIN pg_class instances ON instances.oid = u.instance_table JOIN pg_class root ON root.oid = u.root
-      WHERE p.target = ANY ($1) AND p.owned AND has_any_column_privilege(instances.relowner, p.target, 'INSERT')
+      WHERE p.target = ANY ($1) AND has_any_column_privilege(instances.relowner, p.target, 'INSERT')
       ORDER BY 1)",
                      {Value::of(tables)});
 }

@@ -9,6 +9,7 @@
 #include "pg/best_effort.hpp"
 #include "unit/instances.hpp"
 #include "unit/versions.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::define {
 namespace {
@@ -141,6 +142,9 @@ void follow_drops() {
     unit::rename_in_versions(table, column, "");
   }
   unit::drop_from_versions(tables);
+  for (const Oid table : tables) {
+    write::forget_provenance(table, write::Forget::all);
+  }
 }
 
 void follow_column_rename(const std::string& old_name, const std::string& new_name) {

@@ -24,7 +24,9 @@ class BulkSink : public Sink, NonCopyable {
         leaves_(table.local.leaves().size()),
         is_verbatim_(!table.local.table().partitioned &&
                      table.table_plan.positions().size() == table.local.table().columns.size()),
-        noted_width_(table.sequences.empty() ? table.keys.watched_width(table.number) : table.local.layout()->natts),
+        noted_width_(table.sequences.empty()
+                         ? std::max(table.keys.watched_width(table.number), table.loaded_keys.key_width())
+                         : table.local.layout()->natts),
         rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),
         unused_state_(pg::call([]() noexcept { return GetBulkInsertState(); })) {}
@@ -67,6 +69,7 @@ class BulkSink : public Sink, NonCopyable {
       return copy;
     });
     note({formed_->tts_values, formed_->tts_isnull});
+    table_.loaded_keys.add({formed_->tts_values, formed_->tts_isnull});
     add_waiting(leaf, tuple);
     return true;
   }

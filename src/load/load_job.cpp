@@ -8,6 +8,7 @@
 #include "catalog/tables.hpp"
 #include "jobs/control.hpp"
 #include "load/phases.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::load {
 namespace {
@@ -84,7 +85,7 @@ class TableLoad final : public jobs::Kind {
   // The finished tables came from a snapshot that has gone. They all move to the new one in this one transaction,
   // before any other table is filled, so no commit shows rows of both. What belongs to no table comes with them.
   std::string lead() override {
-    check_may_go_on();
+    refuse_appending_again();
     const Names finished = items_in_state(job_, "done");
     Names tables = items_in_state(job_, "waiting");
     if (tables.empty() && !finished.empty()) {
@@ -96,6 +97,7 @@ class TableLoad final : public jobs::Kind {
     Request whole = request_for(tables, WhenNotEmpty::append);
     whole.is_whole_schema = spec_.arguments.flag("whole_schema");
     std::string snapshot = hold_snapshot(whole);
+    refuse_undoing_writes(finished, ShareRowExclusiveLock);
     if (!finished.empty() || tables.empty() || copies_all_objects_) {
       const bool keeps_rows = finished.empty() || when_not_empty_ == WhenNotEmpty::merge;
       Request request = request_for(finished, keeps_rows ? when_not_empty_ : WhenNotEmpty::replace);
@@ -112,6 +114,14 @@ class TableLoad final : public jobs::Kind {
   }
 
   void check_may_go_on() const override {
+    refuse_appending_again();
+    if (has_undone_items(job_)) {
+      refuse_undoing_writes(items_in_state(job_, "done"), AccessShareLock);
+    }
+  }
+
+ private:
+  void refuse_appending_again() const {
     const Names finished = when_not_empty_ == WhenNotEmpty::append ? items_in_state(job_, "done") : Names{};
     if (!finished.empty() && has_undone_items(job_)) {
       throw Error(sqlstate::wrong_state, cat("job ", job_.id, " cannot go on without its source snapshot"))
@@ -121,7 +131,29 @@ class TableLoad final : public jobs::Kind {
     }
   }
 
- private:
+  [[nodiscard]] bool replaces_finished_tables() const {
+    return when_not_empty_ != WhenNotEmpty::merge && when_not_empty_ != WhenNotEmpty::append;
+  }
+
+  void refuse_undoing_writes(const Names& finished, LOCKMODE lock) const {
+    for (const std::string& name : replaces_finished_tables() ? finished : Names{}) {
+      const Oid table = catalog::find_table(name);
+      if (table == InvalidOid) {
+        continue;
+      }
+      pg::call(find_all_inheritors, table, lock, nullptr);
+      pg::call(LockRelationOid, table, lock);
+      if (write::has_other_contents(write::LocalTable(catalog::read_table(table)))) {
+        throw Error(sqlstate::wrong_state,
+                    cat("job ", job_.id, " cannot go on without undoing changes to table ", name))
+            .with_detail(
+                "It would load its finished tables again from a new snapshot, and this one has been written since.")
+            .with_hint(
+                "Start a new load with when_not_empty => 'skip' to keep the changes, or 'replace' to lose them.");
+      }
+    }
+  }
+
   // Locks the request's tables on the source, in a transaction that outlasts the local one. Returns its snapshot, or
   // nothing if the source has none to share.
   std::string hold_snapshot(const Request& request) {
@@ -151,6 +183,9 @@ class TableLoad final : public jobs::Kind {
       }
       throw Error(sqlstate::connection_failure, cat("lost the load's snapshot on server ", in_quotes(spec_.subject)))
           .with_hint("lu.resume_job takes a new one.");
+    }
+    for (const Oid table : replaces_finished_tables() ? request.tables : std::vector<Oid>{}) {
+      write::note_contents(write::LocalTable(catalog::read_table(table)));
     }
   }
 

@@ -176,6 +176,7 @@ void LoadTarget::end_table(size_t table) {
   {
     const pg::UseMemory use(*own.memory);
     own.sink->finish();
+    own.open->loaded_keys.finish(plan_.table_plans[table].method == Method::merge);
   }
   sequences_.push_back(std::move(own.open->sequences));
   own.sink.reset();

@@ -6,6 +6,7 @@
 #include "transform/row_expression.hpp"
 #include "write/change_writer.hpp"
 #include "write/local_keys.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::load {
 
@@ -28,6 +29,7 @@ class OpenTable {
   write::LocalTable local;
   pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   write::Sequences sequences{local};
+  write::LoadedKeys loaded_keys{local};
 
  private:
   transform::RowDefaults defaults_;
@@ -72,7 +74,10 @@ class LoadTarget final : public write::Target {
 
   [[nodiscard]] const TableDef& table(size_t table) const override { return plan_.tables[table]; }
   void begin_table(size_t table) override;
-  void add(size_t table, const rows::MappedRow& row, write::Scope /*scope*/) override { tables_[table].sink->add(row); }
+  void add(size_t table, const rows::MappedRow& row, write::Scope /*scope*/) override {
+    tables_[table].sink->add(row);
+    tables_[table].open->loaded_keys.add(row);
+  }
   bool try_add_tuple(size_t table, std::string_view tuple) override {
     return tables_[table].sink->try_add_tuple(tuple);
   }

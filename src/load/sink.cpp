@@ -39,6 +39,11 @@ OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks)
       defaults_(local.table(), local.relation(), whole.skipped_columns),
       completed_(local.layout()->natts) {
   completed_.given = table_plan.positions();
+  if (table_plan.has_only_new_rows()) {
+    write::forget_provenance(local.table().oid, write::Forget::all);
+  } else if (table_plan.method == Method::merge) {
+    write::forget_provenance(local.table().oid, write::Forget::loads);  // it notes every row of the source anew
+  }
   write::Tolerated tolerated;
   tolerated.add(local.table(), *table_plan.selection.from);
   local.tolerate(tolerated);

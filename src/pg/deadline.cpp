@@ -6,10 +6,12 @@ namespace lu::pg {
 namespace {
 
 volatile sig_atomic_t has_fired = 0;
+volatile sig_atomic_t was_cancelled_before = 0;
 
 TimeoutId timer() {
   static const TimeoutId id = RegisterTimeout(USER_TIMEOUT, [] {
     has_fired = 1;
+    was_cancelled_before = QueryCancelPending;
     QueryCancelPending = 1;
     InterruptPending = 1;
     SetLatch(MyLatch);
@@ -37,10 +39,14 @@ Deadline::~Deadline() {
     return;
   }
   disable_timeout(timer(), false);
-  // If the work ended just in time, the cancel must not hit what follows.
+  // If the work ended just in time, the cancel must not hit what follows. Somebody else's must.
   if (has_fired != 0) {
     has_fired = 0;
-    QueryCancelPending = 0;
+    QueryCancelPending = was_cancelled_before != 0 ? QueryCancelPending : 0;
+    if (get_timeout_indicator(STATEMENT_TIMEOUT, false)) {
+      QueryCancelPending = 1;
+      InterruptPending = 1;
+    }
   }
   if (outer_ != 0) {
     enable_timeout_at(timer(), outer_);

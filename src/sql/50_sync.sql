@@ -28,6 +28,11 @@ RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint,
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_delete_instance';
 COMMENT ON FUNCTION lu.delete_instance(text, text) IS 'remove stored instances and the rows that they own';
 
+CREATE FUNCTION lu.prune(unit text, dry_run boolean DEFAULT false)
+RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_prune';
+COMMENT ON FUNCTION lu.prune IS 'remove the rows that a sync brought and that nothing needs any more';
+
 CREATE FUNCTION lu.source_ids(unit text, condition text DEFAULT NULL, max_count bigint DEFAULT NULL)
 RETURNS text[] LANGUAGE c AS 'MODULE_PATHNAME', 'lu_source_ids';
 COMMENT ON FUNCTION lu.source_ids IS 'list the ids of the source''s root rows that match a condition';

@@ -27,3 +27,5 @@ END
 $$;
 GRANT SELECT ON lu.masking_key TO pg_database_owner;
 SELECT pg_extension_config_dump('lu.masking_key', '');
+GRANT SELECT ON lu.provenance TO pg_database_owner;
+SELECT pg_extension_config_dump('lu.provenance', '');

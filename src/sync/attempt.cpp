@@ -4,7 +4,7 @@
 #include "pg/progress.hpp"
 #include "sync/objects.hpp"
 #include "sync/owned_rows.hpp"
-#include "sync/safeguards.hpp"
+#include "sync/stale_rows.hpp"
 
 namespace lu::sync {
 namespace {
@@ -41,6 +41,8 @@ class Attempt {
         owned_rows_(model, store_, plan.duties),
         fetcher_(
             model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace),
+        claims_(model, store_, ids),
+        stale_rows_(plan, claims_, fetcher_, options),
         keys_seen_(plan.steps.size()) {
     store_.tolerate(plan.tolerated);
   }
@@ -57,7 +59,15 @@ class Attempt {
         continue;
       }
       std::vector<write::Changes> changes = store_.diff();
-      if (std::ranges::all_of(changes, &write::Changes::empty) || write(changes)) {
+      if (stale_rows_.clear_holders(changes)) {
+        continue;
+      }
+      const bool is_unchanged = std::ranges::all_of(changes, &write::Changes::empty);
+      if (const bool is_first = has_first_sync(); is_first || !is_unchanged) {
+        hold_unchanged_rows(model_, store_, is_first);
+      }
+      if (is_unchanged || write(changes)) {
+        store_.mark_equal_roots();
         copy_named_objects(plan_, store_, fetcher_);
         fetcher_.finish();
         return {unit::summarize(model_, changes), std::move(endings_)};
@@ -94,7 +104,9 @@ class Attempt {
     };
     const write::Written trial =
         store_.try_out(plan_.suppliers[steps.front()].order, is_read, [&] { fetcher_.run_local(steps); });
-    clear_conflicts(model_, plan_, store_, fetcher_, trial.conflicts, options_.adopt);
+    if (!trial.conflicts.empty()) {
+      stale_rows_.clear_conflicts(trial.conflicts);
+    }
   }
 
   // Rows that are kept below a parent that leaves would block its deletion, or be left behind for good.
@@ -132,6 +144,7 @@ class Attempt {
     }
     if (!missing.empty() && options_.on_missing == OnMissing::skip) {
       owned_rows_.start(fetcher_.found_ids());
+      claims_.skip_all_but(fetcher_.found_ids());
     }
   }
 
@@ -166,28 +179,37 @@ class Attempt {
   void stage_keyless_candidates(size_t step, const rows::KeySet& keys) {
     const unit::Link& link = model_.links[step];
     rows::StagedTable& staged = store_[link.table].staged;
-    const auto add = [&](rows::Place place, rows::Row row, uint32) { staged.add_local(place, row); };
-    if (staged.has_keyless_rows()) {
+    const auto add = [&](rows::Place place, rows::Row row, uint32) {
+      if (const uint32 entry = staged.add_local(place, row); !staged[entry].has_key) {
+        linked_keyless_rows_.emplace(link.table, entry);
+      }
+    };
+    if (staged.has_keyless_rows() || staged.key_columns().empty()) {
       keys_seen_[step] = store_.reader(link.table).scan(link.columns, keys, add, keys_seen_[step]);
     }
   }
 
-  // Returns false if some rows have to be read again first.
+  // Returns false if some rows have to be read or judged again first.
   bool decide_deletes() {
-    DeleteCandidates candidates = find_delete_candidates(store_);
-    if (std::ranges::all_of(candidates, &std::vector<DeleteCandidate>::empty)) {
+    stale_rows_.remove_superseded(std::exchange(linked_keyless_rows_, {}));
+    Candidates candidates = find_leaving_rows(store_);
+    if (is_empty(candidates)) {
       return true;
     }
-    // A skipped instance stays as it is, so it counts as another one.
-    find_owners(model_, store_, options_.on_missing == OnMissing::skip ? fetcher_.found_ids() : ids_, candidates);
-    find_references(store_, Users::anywhere, candidates);
-    if (read_needed_rows_again(model_, plan_, store_, fetcher_, candidates)) {
+    claims_.find_owners(candidates);
+    claims_.find_other_entities(candidates, options_.adopt);
+    if (keep_where(store_, candidates, &Candidate::has_local_owner)) {
+      return false;
+    }
+    claims_.pointers().find_references(candidates);
+    if (read_needed_rows_again(plan_, claims_, fetcher_, candidates) ||
+        keep_where(store_, candidates, &Candidate::is_anothers)) {
       return false;
     }
     if (!options_.adopt && has_first_sync()) {
-      refuse_foreign_deletes(model_, store_, candidates);
+      refuse_foreign_deletes(claims_, candidates);
     }
-    return true;
+    return !stale_rows_.clear_holders(candidates);
   }
 
   [[nodiscard]] bool has_first_sync() const {
@@ -204,18 +226,20 @@ class Attempt {
 
   // Returns false if rows were in the way, and have to be read again first.
   bool write(std::vector<write::Changes>& changes) {
-    refuse_collisions(model_, plan_, store_, fetcher_, ids_, changes, options_.adopt);
-    take_turn_at_keyless_rows(plan_, store_, fetcher_, changes);
+    refuse_collisions(plan_, claims_, fetcher_, ids_, changes, options_.adopt);
+    refuse_root_overwrites(claims_, ids_, instances_, changes[model_.root], options_.adopt);
+    take_turn_at_keyless_rows(model_, plan_, store_, fetcher_, changes);
     const Trace::Clock::time_point start = Trace::Clock::now();
     const write::Written written = store_.write(changes);
     if (options_.trace != nullptr) {
       options_.trace->write_time += Trace::Clock::now() - start;
     }
     if (!written.conflicts.empty()) {
-      clear_conflicts(model_, plan_, store_, fetcher_, written.conflicts, options_.adopt);
+      stale_rows_.clear_conflicts(written.conflicts);
       return false;
     }
-    store_.record_roots(changes[model_.root], rows::KeySet(model_.id_columns()));
+    store_.record(changes, written);
+    note_rows_left_behind(claims_, changes);
     for (size_t i = 0; !options_.dry_run && i < written.sequences.size(); ++i) {
       written.sequences[i].advance();
     }
@@ -230,7 +254,10 @@ class Attempt {
   unit::Store store_;
   OwnedRows owned_rows_;
   Fetcher fetcher_;
-  std::vector<uint32> keys_seen_;  // by step
+  Claims claims_;
+  StaleRows stale_rows_;
+  std::set<std::pair<size_t, uint32>> linked_keyless_rows_;  // by table and entry
+  std::vector<uint32> keys_seen_;                            // by step
   std::vector<unit::Ending> endings_;
 };
 

@@ -6,46 +6,44 @@
 namespace lu::sync {
 namespace {
 
-// Keeps the rows that other instances own, and then those that the remaining rows of the unit reference.
-int64 keep_needed_rows(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& ids) {
-  DeleteCandidates candidates = find_delete_candidates(store);
-  find_owners(model, store, ids, candidates);
-  find_references(store, Users::in_unit, candidates);
-  std::vector<CandidateLinks::Found> needed;
+// Keeps the rows that other entities own, and then those that the remaining rows point at. A foreign key from outside
+// the unit keeps nothing, so it fails the call. Returns the rows that are kept.
+Candidates keep_claimed_rows(Claims& claims) {
+  Candidates candidates = find_leaving_rows(claims.store);
+  if (is_empty(candidates)) {
+    return candidates;
+  }
+  claims.lock(candidates);
+  claims.find_owners(candidates);
+  claims.find_other_entities(candidates, false);
+  claims.pointers().find_references(candidates, [](const Pointer& pointer) {
+    return pointer.kind != Pointer::Kind::foreign_key || pointer.holder.table != write::outside;
+  });
+  CandidateLinks(claims, candidates).keep([](const Candidate& row) {
+    // The generator makes further root rows for its entities to deal with.
+    return row.is_shared || (row.has_local_owner && !row.is_generated) || row.is_referenced || !row.was_owned;
+  });
   for (size_t table = 0; table < candidates.size(); ++table) {
-    for (DeleteCandidate& candidate : candidates[table]) {
-      if (candidate.is_shared || candidate.is_referenced || !candidate.was_owned) {
-        needed.push_back({table, &candidate});
-      }
-    }
+    std::erase_if(candidates[table], [&](const Candidate& row) { return !claims.store[table].staged[row.entry].kept; });
   }
-  CandidateLinks links(store, candidates);
-  int64 kept = 0;
-  while (!needed.empty()) {
-    const CandidateLinks::Found next = needed.back();
-    needed.pop_back();
-    if (rows::Entry& entry = store[next.table].staged[next.candidate->entry]; !entry.kept) {
-      entry.kept = true;
-      ++kept;
-      links.follow(next, needed);
-    }
-  }
-  return kept;
+  return candidates;
 }
 
 std::vector<write::Counts> attempt_delete(const unit::Model& model, const rows::KeySet& ids, int64& kept) {
-  std::vector<Columns> keys;
-  for (const TableDef& table : model.tables) {
-    keys.push_back(table.first_key());
-  }
-  unit::Store store(model, keys, {});
+  unit::Store store(model);
+  Claims claims(model, store, ids);
   OwnedRows owned_rows(model, store, std::vector(model.links.size(), unit::Duty::runs));
   pg::progress::begin(pg::progress::Phase::comparing);
   owned_rows.start(ids);
   owned_rows.finish();
-  kept = keep_needed_rows(model, store, ids);
+  Candidates kept_rows = keep_claimed_rows(claims);
+  kept = 0;
+  for (const std::vector<Candidate>& own : kept_rows) {
+    kept += std::ssize(own);
+  }
   std::vector<write::Changes> changes = store.diff();
-  store.write(changes);
+  store.record(changes, store.write(changes));
+  note_owned_rows(claims, kept_rows);
   rows::KeySet kept_roots(model.id_columns());
   rows::StagedTable& roots = store[model.root].staged;
   store.reader(model.root).scan(model.id_columns(), ids, [&](rows::Place place, rows::Row row, uint32 id) {
@@ -53,7 +51,7 @@ std::vector<write::Counts> attempt_delete(const unit::Model& model, const rows::
       kept_roots.insert(ids[id]);
     }
   });
-  store.record_roots(changes[model.root], std::move(kept_roots));
+  unit::mark_written_roots(model, kept_roots, rows::KeySet(model.id_columns()));
   return unit::summarize(model, changes);
 }
 

@@ -101,6 +101,9 @@ class Planner {
     link_later_roots();
     for (size_t table = 0; table < model_.tables.size(); ++table) {
       plan_.keys.push_back(choose_key(table));
+      if (plan_.keys[table].empty()) {
+        merge_overlapping_origins(table);
+      }
       plan_.is_revised.push_back(is_revised(table));
       plan_.revises = plan_.revises || plan_.is_revised.back();
       if (!plan_.keys[table].empty()) {
@@ -261,6 +264,37 @@ class Planner {
       }
     }
     return {};
+  }
+
+  // Equal rows without a key add up if their origins differ. But a query that comes by another link of the same source
+  // may return the same rows, for other instances, so it counts as the same origin.
+  void merge_overlapping_origins(size_t table) {
+    const std::vector<size_t>& steps = steps_into_[table];
+    const auto shares_link = [&](int origin, int other) {
+      return std::ranges::any_of(steps, [&](size_t a) {
+        return plan_.suppliers[a].origin == origin && std::ranges::any_of(steps, [&](size_t b) {
+                 return plan_.suppliers[b].origin == other &&
+                        plan_.steps[a].link.parent == plan_.steps[b].link.parent &&
+                        names_of(plan_.steps[a].link.columns) == names_of(plan_.steps[b].link.columns);
+               });
+      });
+    };
+    for (const size_t step : steps) {
+      const int origin = plan_.suppliers[step].origin;
+      const auto overlapped = std::ranges::find_if(steps, [&](size_t other) {
+        return plan_.steps[step].selection && plan_.steps[other].selection &&
+               plan_.steps[other].source == plan_.steps[step].source &&
+               !shares_link(origin, plan_.suppliers[other].origin);
+      });
+      if (plan_.steps[step].link.population->query.empty() || overlapped == steps.end()) {
+        continue;
+      }
+      const int merged = plan_.suppliers[*overlapped].origin;
+      for (const size_t other : steps) {
+        plan_.suppliers[other].origin =
+            plan_.suppliers[other].origin == origin ? merged : plan_.suppliers[other].origin;
+      }
+    }
   }
 
   [[nodiscard]] bool is_revised(size_t table) const {

@@ -53,7 +53,8 @@ struct ReadPlan {
   bool revises = false;                           // any table is
   write::Tolerated tolerated;
   std::vector<FlightLeg> flight;
-  bool flight_is_whole = false;  // it seldom leaves anything to read, and is cheap to repeat
+  bool flight_is_whole = false;                 // it seldom leaves anything to read, and is cheap to repeat
+  mutable std::map<Oid, bool> has_other_units;  // by table, as far as it has been asked
 };
 
 // The model's kept plan, or a new one if a duty or a source's table has changed.

@@ -2,98 +2,59 @@
 #pragma once
 
 #include "sync/fetcher.hpp"
+#include "sync/pointers.hpp"
 
 namespace lu::sync {
 
-// In delete_candidates.cpp.
-
-struct DeleteCandidate {
-  uint32 entry = 0;
-  bool was_owned = false;      // by a stored instance, through links that it has been synced through
-  bool is_shared = false;      // a stored instance outside the call owns it
-  bool is_referenced = false;  // by a row that stays
-};
-
-// By table.
-using DeleteCandidates = std::vector<std::vector<DeleteCandidate>>;
-
-DeleteCandidates find_delete_candidates(write::LocalTarget& store);
-
-// Asks this unit, and every other unit that owns rows of the same tables.
-void find_owners(const unit::Model& model, write::LocalTarget& store, const rows::KeySet& call_ids,
-                 DeleteCandidates& candidates);
-
-enum class Users : bool { in_unit, anywhere };
-void find_references(write::LocalTarget& store, Users users, DeleteCandidates& candidates);
-
-// The candidates of a reference's parent table, by the columns that it points at.
-struct CandidatesByKey {
-  CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& parent, DeleteCandidates& all);
-
-  rows::KeySet keys;
-  std::vector<DeleteCandidate*> candidates;
-};
-
-// Follows the foreign keys of a candidate that stays after all, at a cost that does not grow with the number of
-// candidates.
-class CandidateLinks {
- public:
-  struct Found {
-    size_t table;
-    DeleteCandidate* candidate;
-  };
-
-  CandidateLinks(write::LocalTarget& store, DeleteCandidates& candidates) : store_(store), candidates_(candidates) {}
-
-  // Marks the candidates that the row will reference after the call, and adds those that were not marked yet to
-  // `found`.
-  void follow(Found staying, std::vector<Found>& found);
-
- private:
-  struct Parents {
-    CandidatesByKey by_key;
-    rows::KeyReader from_child;
-  };
-
-  write::LocalTarget& store_;
-  DeleteCandidates& candidates_;
-  pg::Memory memory_;
-  std::map<size_t, Parents> parents_;  // by reference
-};
-
 // In read_again.cpp.
+
+// Makes the row a referenced one, if a source still has it. False if no source can be asked.
+bool ask_by_key(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, size_t table, uint32 entry);
+
+enum class Presence : std::uint8_t { unknown, present, absent };
+
+// By candidate: whether a source has the local row, which for one without a key means an equal one. It stages nothing.
+std::vector<Presence> look_on_source(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, size_t table,
+                                     std::vector<Candidate>& candidates);
 
 // For the rows that have left the instance but that others need: those that the source still has become referenced
 // rows. Returns whether it asked for any.
-bool read_needed_rows_again(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
-                            DeleteCandidates& candidates);
-
-// Makes each row that blocks a unique value a referenced row, or evicts it, or throws its error.
-void clear_conflicts(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
-                     std::span<const write::Conflict> conflicts, bool adopt);
+bool read_needed_rows_again(const ReadPlan& plan, Claims& claims, Fetcher& fetcher, Candidates& candidates);
 
 // In safeguards.cpp.
 
-// For a first sync: refuses to delete a row that no stored instance owned.
-void refuse_foreign_deletes(const unit::Model& model, write::LocalTarget& store, const DeleteCandidates& candidates);
+// For a first sync: refuses to delete a row that may have been made here.
+void refuse_foreign_deletes(Claims& claims, Candidates& candidates);
 
-// Refuses to move a row away from a root row that no sync wrote and that the source has no equal of. Even
+// Refuses to move a row away from a root row that no sync or load wrote and that the source has no equal of. Even
 // `adopt` does not lift that for a generated one.
-void refuse_collisions(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher,
-                       const rows::KeySet& call_ids, const std::vector<write::Changes>& changes, bool adopt);
+void refuse_collisions(const ReadPlan& plan, Claims& claims, Fetcher& fetcher, const rows::KeySet& call_ids,
+                       const std::vector<write::Changes>& changes, bool adopt);
 
-// Whether a row that blocks a unique value looks like a stale copy, so that it may be changed and may be removed.
-struct Staleness {
-  bool may_change = false;
-  bool may_remove = false;
-};
-Staleness judge_conflict(const unit::Model& model, write::LocalTarget& store, size_t table, uint32 entry);
+// Refuses to update a root row that no sync or load wrote. `instances` is by id.
+void refuse_root_overwrites(Claims& claims, const rows::KeySet& call_ids, const std::vector<unit::Instance>& instances,
+                            const write::Changes& changes, bool adopt);
 
-// In keyless_turns.cpp.
+bool changes_column(TupleDesc layout, const Column& column, rows::Row old, const rows::MergedRow& merged);
+// Visits each update that gives a row another owner, with the owning link and the old row.
+void for_each_move(const unit::Model& model, write::LocalTarget& store, size_t table, const write::Changes& changes,
+                   const std::function<void(uint32 entry, size_t link, rows::Row old)>& visit);
+
+// In left_behind.cpp.
+
+// After the write: notes that a sync brought the rows which it has taken from stored instances without deleting them.
+void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& changes);
+// The same for these rows, whose owners have been found.
+void note_owned_rows(Claims& claims, Candidates& candidates);
+
+// In turns.cpp.
 
 // Waits for the transactions that may be inserting the same rows. Throws concurrent_change() if one has done so since
 // the attempt began.
-void take_turn_at_keyless_rows(const ReadPlan& plan, write::LocalTarget& store, const Fetcher& fetcher,
-                               const std::vector<write::Changes>& changes);
+void take_turn_at_keyless_rows(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store,
+                               const Fetcher& fetcher, const std::vector<write::Changes>& changes);
+
+// Keeps a deletion or a pruning from taking the unchanged rows that the call comes to need, which it cannot see yet.
+void hold_unchanged_rows(const unit::Model& model, write::LocalTarget& store, bool is_first_sync);
 
 }  // namespace lu::sync

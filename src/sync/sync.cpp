@@ -71,18 +71,25 @@ std::vector<write::Counts> sync_in_turn(unit::Model& model, const rows::KeySet& 
 
 std::vector<write::Counts> sync(unit::Model& model, const rows::KeySet& ids, const SyncOptions& options,
                                 const ChooseDuties& choose_duties) {
-  if (ids.empty()) {
+  if (ids.empty() && !options.prunes) {
     return nothing_done(model);
   }
   const pg::UnreadRows instance_rows;
   std::vector<write::Counts> results;
+  const auto work = [&] {
+    results = ids.empty() ? nothing_done(model) : sync_in_turn(model, ids, options, choose_duties);
+    for (size_t i = 0;
+         const write::Counts& pruned : options.prunes ? prune_lost_rows(model) : std::vector<write::Counts>{}) {
+      results[i++].deleted += pruned.deleted;
+    }
+  };
   unit::within_timeout(model.unit, [&] {
     if (!options.dry_run) {
-      results = sync_in_turn(model, ids, options, choose_duties);
+      work();
       return;
     }
     pg::subtransaction([&] {
-      results = sync_in_turn(model, ids, options, choose_duties);
+      work();
       return pg::Outcome::roll_back;
     });
   });

@@ -47,7 +47,8 @@ struct SyncOptions {
   OnMissing on_missing = OnMissing::error;
   bool adopt = false;
   bool dry_run = false;
-  bool only_stored = false;         // leaves out the instances that were deleted while the call waited for its turn
+  bool only_stored = false;  // leaves out the instances that were deleted while the call waited for its turn
+  bool prunes = false;       // then removes the rows that a sync brought, that the source has lost and nothing needs
   rows::KeySet* skipped = nullptr;  // if set, it gets the ids that OnMissing::skip left alone
   Trace* trace = nullptr;
 };
@@ -75,6 +76,13 @@ std::vector<write::Counts> sync(unit::Model& model, const rows::KeySet& ids, con
 
 // Removes stored instances and their owned rows, without reading a source.
 std::vector<write::Counts> delete_instances(unit::Model& model, const rows::KeySet& ids);
+
+// In prune.cpp.
+
+// Removes the rows that a sync brought and that nothing here needs, without reading a source.
+std::vector<write::Counts> prune(unit::Model& model, bool dry_run);
+// Only those of them that the source has lost.
+std::vector<write::Counts> prune_lost_rows(unit::Model& model);
 
 // In get.cpp.
 

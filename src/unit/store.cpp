@@ -1,8 +1,19 @@
 #include "unit/store.hpp"
 
 #include "unit/instances.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::unit {
+namespace {
+
+std::vector<Columns> first_keys(const Model& model) {
+  std::vector<Columns> keys;
+  std::ranges::transform(model.tables, std::back_inserter(keys),
+                         [](const TableDef& table) { return table.first_key(); });
+  return keys;
+}
+
+}  // namespace
 
 Store::Store(const Model& model, const std::vector<Columns>& keys, std::span<const rows::Supplier> suppliers)
     : LocalTarget(model.tables, model.references, model.skipped_columns,
@@ -11,9 +22,73 @@ Store::Store(const Model& model, const std::vector<Columns>& keys, std::span<con
   for (const Link& link : model.links) {
     tables[link.table].rows_may_be_shared |= !link.population->owned || model.owning_links[link.table].size() > 1;
   }
+  tables[model.root].reports_owned_inserts = true;
 }
 
-void Store::record_roots(const write::Changes& root_changes, rows::KeySet still_here) {
+Store::Store(const Model& model) : Store(model, first_keys(model), {}) {}
+
+void Store::record(const std::vector<write::Changes>& changes, const write::Written& written) {
+  std::vector<std::vector<const write::Inserted*>> inserted(size());
+  for (const write::Inserted& row : written.inserted) {
+    inserted[row.table].push_back(&row);
+  }
+  for (size_t table = 0; table < size(); ++table) {
+    write::TargetTable& target = tables[table];
+    std::vector<int64> fingerprints;
+    std::vector<rows::Place> removed;
+    std::vector<int64> replacements;  // for the first of those, which were updated by a delete and an insert
+    for (const write::Inserted* row : inserted[table]) {
+      const rows::Place old = target.staged[row->entry].place;
+      (old.exists() ? replacements : fingerprints).push_back(row->fingerprint);
+      if (old.exists()) {
+        removed.push_back(old);
+      }
+    }
+    for (size_t i = 0; const write::Provenance old : write::read_provenance(target.local, snapshot, removed)) {
+      if (const int64 fingerprint = replacements[i++]; old.is_synced && !old.is_loaded) {
+        fingerprints.push_back(fingerprint);
+      }
+    }
+    for (const uint32 entry : changes[table].deletes) {
+      removed.push_back(target.staged[entry].place);
+    }
+    write::forget_synced_rows(target.local, snapshot, removed);
+    write::note_synced_rows(target.table().oid, fingerprints);
+  }
+  record_roots(changes[model_.root]);
+}
+
+void Store::mark_equal_roots() {
+  rows::StagedTable& roots = tables[model_.root].staged;
+  std::vector<rows::Place> places;
+  for (uint32 entry = 0; entry < roots.size(); ++entry) {
+    if (!roots[entry].place.exists() || roots[entry].will_write || roots[entry].locally_owned) {
+      continue;
+    }
+    if (roots.has_version(entry, [](const rows::Supplier& by) { return by.fetches && by.mode == Mode::upsert; })) {
+      places.push_back(roots[entry].place);
+    }
+  }
+  if (places.empty()) {
+    return;
+  }
+  rows::KeySet ids(model_.id_columns());
+  rows::KeyReader id_of(model_.id_columns());
+  write::RowReader present = reader(model_.root);
+  for (const rows::Place place : places) {
+    ids.insert(id_of.read(present.read(place)));
+  }
+  rows::KeySet unknown(model_.id_columns());
+  for (uint32 id = 0; const Instance& instance : read_instances(model_, ids, snapshot)) {
+    if (const rows::Key key = ids[id++]; !instance.is_stored && !instance.root_was_written) {
+      unknown.insert(key);
+    }
+  }
+  mark_written_roots(model_, unknown, rows::KeySet(model_.id_columns()));
+}
+
+void Store::record_roots(const write::Changes& root_changes) {
+  rows::KeySet still_here(model_.id_columns());
   write::TargetTable& roots = tables[model_.root];
   rows::KeyReader id_of(model_.id_columns());
   rows::MergedRow merged(roots.staged.width());

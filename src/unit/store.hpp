@@ -11,10 +11,17 @@ class Store final : public write::LocalTarget {
   // It takes its snapshot now. `keys` is by table.
   Store(const Model& model, const std::vector<Columns>& keys, std::span<const rows::Supplier> suppliers);
 
-  // After write(). `still_here` are further root rows that a sync wrote and no stored instance owns.
-  void record_roots(const write::Changes& root_changes, rows::KeySet still_here);
+  // For a call that only deletes.
+  explicit Store(const Model& model);
+
+  // After write(): brings the provenance and the marks of root rows up to date.
+  void record(const std::vector<write::Changes>& changes, const write::Written& written);
+  // A referenced root row that equals the source's is as good as written, so a later sync may update it.
+  void mark_equal_roots();
 
  private:
+  void record_roots(const write::Changes& root_changes);
+
   const Model& model_;
 };
 

@@ -67,12 +67,14 @@ bool ChangeWriter::update(rows::Place place, rows::MergedRow& wanted, bool caref
   return true;
 }
 
-void ChangeWriter::insert(rows::Row row) {
+std::optional<rows::Row> ChangeWriter::insert(rows::Row row) {
   TupleTableSlot* const slot = writer_->slot_of(row);
   const uint16 leaf = writer_->route(slot);
-  if (const std::optional<rows::Row> written = writer_->insert(leaf, slot)) {
+  const std::optional<rows::Row> written = writer_->insert(leaf, slot);
+  if (written) {
     note(leaf, &*written, nullptr);
   }
+  return written;
 }
 
 std::optional<rows::Place> ChangeWriter::find_conflict(rows::Row row) {

@@ -35,7 +35,8 @@ class ChangeWriter {
   // Makes `wanted` the whole new row. Returns false, and writes nothing, if the row has to be deleted and inserted
   // again instead: it moves to another partition, or, if `careful`, one of its unique values changes.
   bool update(rows::Place place, rows::MergedRow& wanted, bool careful);
-  void insert(rows::Row row);
+  // Returns the row as it was written, unless a trigger skipped it.
+  std::optional<rows::Row> insert(rows::Row row);
   // The row that stands in the way of inserting this one, under a unique or exclusion constraint.
   std::optional<rows::Place> find_conflict(rows::Row row);
 

@@ -4,6 +4,7 @@
 #include "plan/load_plan.hpp"
 #include "write/local_keys.hpp"
 #include "write/local_objects.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::write {
 namespace {
@@ -97,6 +98,18 @@ Error violation_error(const LocalTarget& target, const Violation& violation) {
 }
 
 // All locks come before any write, and in one order, so that two calls wait for each other in one direction only.
+void lock_places(const LocalTable& table, std::vector<std::pair<rows::Place, LockTupleMode>> locks, Snapshot snapshot) {
+  if (locks.empty()) {
+    return;
+  }
+  std::ranges::sort(locks, {}, [](const auto& lock) { return lock.first.number(); });
+  RowReader reader(table, snapshot);
+  for (const auto& [place, mode] : locks) {
+    pg::check_for_interrupts();
+    reader.lock(place, mode);
+  }
+}
+
 void lock_rows(TargetTable& target, const Changes& changes, Snapshot snapshot) {
   std::vector<std::pair<rows::Place, LockTupleMode>> locks;
   locks.reserve(changes.updates.size() + changes.deletes.size());
@@ -106,15 +119,7 @@ void lock_rows(TargetTable& target, const Changes& changes, Snapshot snapshot) {
   for (const uint32 entry : changes.deletes) {
     locks.emplace_back(target.staged[entry].place, LockTupleExclusive);
   }
-  if (locks.empty()) {
-    return;
-  }
-  std::ranges::sort(locks, {}, [](const auto& lock) { return lock.first.number(); });
-  RowReader reader(target.local, snapshot);
-  for (const auto& [place, mode] : locks) {
-    pg::check_for_interrupts();
-    reader.lock(place, mode);
-  }
+  lock_places(target.local, std::move(locks), snapshot);
 }
 
 }  // namespace
@@ -179,8 +184,9 @@ class LocalTarget::TableChange {
     }
     transform::RowDefaults defaults(table_.table(), table_.local.relation(), target_.skipped_);
     replaced_.insert(replaced_.end(), entries.begin(), entries.end());
+    const Fingerprints fingerprints(table_.local);
     statement(CMD_INSERT, replaced_, [&](uint32 entry, rows::Place place) {
-      table_.staged.merge(entry, merged_, below_order_);
+      const bool is_owned = table_.staged.merge(entry, merged_, below_order_).owned;
       if (place.exists()) {
         writer_.merge_with_old(place, merged_);
       } else {
@@ -189,8 +195,9 @@ class LocalTarget::TableChange {
       }
       if (const auto other = target_.careful_ ? writer_.find_conflict(merged_.row()) : std::nullopt) {
         written_.conflicts.push_back(conflict_at(*other));
-      } else {
-        writer_.insert(merged_.row());
+      } else if (const std::optional<rows::Row> row = writer_.insert(merged_.row());
+                 row && (!is_owned || place.exists() || table_.reports_owned_inserts)) {
+        written_.inserted.push_back({number_, entry, fingerprints.of(*row)});
       }
     });
   }
@@ -277,6 +284,12 @@ void LocalTarget::tolerate(const Tolerated& constraints) {
   for (TargetTable& table : tables) {
     table.local.tolerate(constraints);
   }
+}
+
+void LocalTarget::lock(size_t table, std::span<const rows::Place> places, LockTupleMode mode) {
+  std::vector<std::pair<rows::Place, LockTupleMode>> locks;
+  std::ranges::transform(places, std::back_inserter(locks), [&](rows::Place place) { return std::pair(place, mode); });
+  lock_places(tables[table].local, std::move(locks), snapshot);
 }
 
 void LocalTarget::match_by_key() {

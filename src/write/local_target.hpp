@@ -25,6 +25,7 @@ struct TargetTable {
   transform::DrawnValues drawn;
   uint32 matched = 0;               // the entries before this one have been looked for by key
   bool rows_may_be_shared = false;  // between instances, so concurrent calls must insert them in one order
+  bool reports_owned_inserts = false;
 };
 
 // A local row that the call does not write, and that holds a unique value which one of its rows needs.
@@ -34,9 +35,16 @@ struct Conflict {
   Error error;  // to report if the row has to stay as it is
 };
 
+struct Inserted {
+  size_t table;
+  uint32 entry;
+  int64 fingerprint;  // of the row as it was written
+};
+
 struct Written {
   std::vector<Conflict> conflicts;  // if there are any, the write has been rolled back
   std::vector<Sequences> sequences;
+  std::vector<Inserted> inserted;  // the referenced rows, and the updates that were written as a delete and an insert
 };
 
 class LocalTarget : public Target {
@@ -67,6 +75,9 @@ class LocalTarget : public Target {
   // Lets `read` see the tables that it needs with the changes of the orders below one, unless there are conflicts, and
   // then takes the changes back.
   Written try_out(int64 below_order, const TableFilter& is_needed, const std::function<void()>& read);
+
+  // Throws concurrent_change() if one of the rows is not as the snapshot sees it.
+  void lock(size_t table, std::span<const rows::Place> places, LockTupleMode mode);
 
   TargetTable& operator[](size_t table) { return tables[table]; }
   [[nodiscard]] size_t size() const { return tables.size(); }

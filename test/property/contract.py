@@ -1,4 +1,7 @@
-"""What a sync and a deletion must leave behind, worked out over sets of rows. It shares no code with the extension."""
+"""What a sync, a deletion and a pruning must leave behind, worked out over sets of rows.
+
+It shares no code with the extension. Every local row has come through a sync.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -37,7 +40,7 @@ class ForeignKey:
 
 
 class Refusal(Exception):
-    """The call must fail with this SQLSTATE, and change nothing."""
+    """The call must fail with one of these SQLSTATEs, and change nothing."""
 
 
 @dataclass
@@ -59,9 +62,20 @@ class Contract:
         picked = {name: table.pick(row, columns) for name, row in rows.items() if name[0] == table.name}
         return {name: values for name, values in picked.items() if None not in values}
 
-    def children(self, of: Rows, among: Rows) -> set[Name]:
+    def firm_keys(self) -> list[ForeignKey]:
+        """Without those from the root that name only a reviewer, since another key of the table cascades."""
+        owned = {self.root.name}
+        for _ in self.tables:
+            owned |= {key.child.name for key in self.owning_keys() if key.parent.name in owned}
+        keys = [key for key in self.owning_keys() if key.parent.name in owned]
+        cascading = {key.child.name for key in keys if key.action == "CASCADE" and key.parent is not key.child}
+        return [
+            key for key in keys if key.action == "CASCADE" or key.parent is not self.root or key.child.name not in cascading
+        ]
+
+    def children(self, of: Rows, among: Rows, keys: list[ForeignKey]) -> set[Name]:
         found = set()
-        for key in self.owning_keys():
+        for key in keys:
             wanted = set(self.values(of, key.parent, key.parent_columns).values())
             found |= {name for name, values in self.values(among, key.child, key.columns).items() if values in wanted}
         return found
@@ -74,16 +88,26 @@ class Contract:
             found |= {name for name, values in candidates.items() if values in wanted}
         return found
 
-    def with_owned(self, rows: Rows, names: set[Name]) -> set[Name]:
-        more = self.children(only(rows, names), rows) - names
-        return self.with_owned(rows, names | more) if more else names
+    def with_owned(self, rows: Rows, names: set[Name], keys: list[ForeignKey] | None = None) -> set[Name]:
+        more = self.children(only(rows, names), rows, self.owning_keys() if keys is None else keys) - names
+        return self.with_owned(rows, names | more, keys) if more else names
 
     def with_referenced(self, rows: Rows, names: set[Name]) -> set[Name]:
         more = self.parents(only(rows, names), rows) - names
         return self.with_referenced(rows, names | more) if more else names
 
-    def owned_here(self, ids: Iterable[Value]) -> set[Name]:
-        return self.with_owned(self.local, self.roots(self.local, ids))
+    def owned_here(self, ids: Iterable[Value], keys: list[ForeignKey] | None = None) -> set[Name]:
+        return self.with_owned(self.local, self.roots(self.local, ids), keys)
+
+    def holders(self, rows: Rows, copied: set[Name]) -> set[Name]:
+        """The rows that are not copied, and that point at a value which a local row is losing."""
+        found = set()
+        for key in self.foreign_keys:
+            after = self.values(rows, key.parent, key.parent_columns)
+            before = self.values(self.local, key.parent, key.parent_columns)
+            lost = {value for name, value in before.items() if after.get(name) != value}
+            found |= {name for name, value in self.values(rows, key.child, key.columns).items() if value in lost}
+        return found - copied
 
     def has_orphans(self, rows: Rows) -> bool:
         return any(
@@ -100,40 +124,47 @@ class Contract:
             found |= {name for name, value in unique.items() if name not in copied and value in taken}
         return found
 
-    def sync(self, source: Rows, ids: set[Value], on_missing: str, adopt: bool) -> None:
-        found = {each for each in ids if self.roots(source, [each])}
-        if found != ids and on_missing == "error":
+    def sync(self, source: Rows, asked: set[Value], on_missing: str) -> None:
+        found = {each for each in asked if self.roots(source, [each])}
+        if found != asked and on_missing == "error":
             raise Refusal("P0002")
-        ids = found if on_missing == "skip" else ids
+        ids = found if on_missing == "skip" else asked
         owned = self.with_owned(source, self.roots(source, found))
         copied = self.with_referenced(source, owned)
         # Rows that hang here below a row which the instance brings are the instance's too.
-        mine = self.with_owned(self.local, self.roots(self.local, ids) | self.children(only(source, owned), self.local))
+        below = self.children(only(source, owned), self.local, self.owning_keys())
+        mine = self.with_owned(self.local, self.roots(self.local, ids) | below)
         shared = self.owned_here(self.stored - ids)
         # A row without a key cannot be updated, so it stays just if the source has its equal.
-        mine -= {name for name in shared & source.keys() if not self.tables[name[0]].key}
+        keyed = {name for name in source if self.tables[name[0]].key}
+        mine -= shared & (source.keys() - keyed)
+        reviewed = self.owned_here(self.stored - ids, self.firm_keys()) - self.owned_here(ids, self.firm_keys())
+        mine -= reviewed - source.keys()
+        lost = self.local.keys() - source.keys()
+        lost -= set() if on_missing == "delete" else self.roots(self.local, self.stored)
+        skipped = self.owned_here((asked - ids) & self.stored)
         evicted: set[Name] = set()
         while True:
             leaving = mine - copied
             result = only(self.local, self.local.keys() - leaving - evicted) | only(source, copied)
-            needed = leaving & (shared | self.parents(result, self.local)) & source.keys()
-            if not needed:
-                if not adopt and ids - self.stored and leaving - self.owned_here(self.stored):
-                    raise Refusal("55000")
-                blockers = self.blockers(result, copied)
-                if not blockers:
-                    break
-                needed = blockers & source.keys()
-                evicted |= blockers - needed
-                others = only(result, result.keys() - evicted - needed) | only(source, needed)
-                others |= only(source, self.with_referenced(source, needed))
-                if (blockers - needed) & (self.roots(self.local, self.stored) | self.parents(others, self.local)):
-                    raise Refusal("23505")
-            copied = self.with_referenced(source, copied | needed)
-        if self.has_orphans(result):
-            raise Refusal("23503")
+            holders, blockers = self.holders(result, copied), self.blockers(result, copied)
+            if needed := leaving & (shared | self.parents(result, self.local)) & keyed or holders & keyed:
+                copied = self.with_referenced(source, copied | needed)
+            elif gone := holders & lost - skipped:
+                evicted |= gone
+            elif blockers & (keyed | lost):
+                copied = self.with_referenced(source, copied | blockers & keyed)
+                evicted |= blockers & lost
+            else:
+                break
+        if blockers or self.has_orphans(result):
+            raise Refusal("23503", "23505")
         self.local = result
         self.stored = (self.stored - ids) | found
+
+    def prune(self, still_there: Iterable[Name] = ()) -> None:
+        needed = self.owned_here(self.stored) | self.local.keys() & still_there
+        self.local = only(self.local, self.with_referenced(self.local, needed))
 
     def delete(self, ids: set[Value]) -> None:
         leaving = self.owned_here(ids & self.stored) - self.owned_here(self.stored - ids)

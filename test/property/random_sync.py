@@ -167,20 +167,29 @@ class Trial:
             numbers += range(IDS, IDS + LARGE_BATCH)
         ids = [self.world.value(model.root, "id", number) for number in numbers]
         array, options = f"ARRAY[{', '.join(map(literal, ids))}]", f"on_missing => '{on_missing}', adopt => {adopt}"
-        before, kind, expected = model.local, random.choice(["sync"] * 7 + ["refresh", "delete"]), "00000"
+        before, kind = model.local, random.choice(["sync"] * 7 + ["refresh", "delete", "prune"])
+        source = self.world.named_rows()
+        expected: tuple[str, ...] = ("00000",)
         try:
             if kind == "delete":
                 call = f"lu.delete_instance('unit', {array})"
                 model.delete(set(ids))
+            elif kind == "prune":
+                call = "lu.prune('unit')"
+                model.prune()
+            elif kind == "sync":
+                call = f"lu.sync('unit', {array}, {options})"
+                model.sync(source, set(ids), on_missing)
             else:
-                call = f"lu.sync('unit', {array}, {options})" if kind == "sync" else f"lu.refresh('unit', {options})"
-                model.sync(self.world.named_rows(), set(ids if kind == "sync" else model.stored), on_missing, adopt)
+                call = f"lu.refresh('unit', {options})"
+                model.sync(source, model.stored, on_missing)
+                model.prune(source)
         except Refusal as refusal:
-            expected = str(refusal)
+            expected = refusal.args
         self.target.log.append(f"{TARGET}: SELECT * FROM {call};")
         state, output = self.target.attempt(f"SELECT target, inserted, updated, deleted FROM {call}")
-        if state != expected:
-            raise Failure(f"expected SQLSTATE {expected}, got {state}\n{output}")
+        if state not in expected:
+            raise Failure(f"expected SQLSTATE {' or '.join(expected)}, got {state}\n{output}")
         self.check_rows(before)
         if state == "00000":
             self.check_counts(before, output)

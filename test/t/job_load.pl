@@ -103,6 +103,18 @@ subtest 'a failure' => sub {
     is(tables($target), tables($source), 'with no mixture of snapshots');
 };
 
+subtest 'a finished table that has been written since' => sub {
+    for my $write ('INSERT INTO country VALUES (-1)', 'UPDATE country SET id = id WHERE id = 1') {
+        empty();
+        sql($target, 'ALTER TABLE city ADD CONSTRAINT never CHECK (v < 0)');
+        my $job = start('error');
+        is(outcome($target, $job), 'failed|7|5|1', 'has finished some tables');
+        sql($target, "ALTER TABLE city DROP CONSTRAINT never; $write");
+        like(refusal($target, "SELECT lu.retry_job($job)"),
+            qr/55000: job \d+ cannot go on without undoing changes to table public.country/, "keeps: $write");
+    }
+};
+
 subtest 'a restart' => sub {
     my ($job, $keeper) = start_held('error');
     $target->stop('immediate');

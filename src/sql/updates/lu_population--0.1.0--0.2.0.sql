@@ -19,6 +19,42 @@ EXECUTE FUNCTION lu.follow_renames();
 ALTER EVENT TRIGGER lu_follow_renames ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER lu_follow_renames IS 'keeps lu_population''s definitions in step with renames and inheritance';
 
+CREATE TABLE lu.provenance (
+    target   regclass NOT NULL,
+    kind     "char" NOT NULL,
+    highest  bigint NOT NULL,
+    lowest   bigint NOT NULL,
+    noted_at bigint NOT NULL,
+    ranges   bytea NOT NULL
+) USING heap;
+CREATE INDEX provenance_by_fingerprint ON lu.provenance (target, kind, highest, lowest);
+ALTER TABLE lu.provenance REPLICA IDENTITY FULL;
+COMMENT ON TABLE lu.provenance IS 'internal: which rows were copied here, which only the database''s owner may read';
+
+CREATE FUNCTION lu.follow_rewrites() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lu_follow_rewrites';
+COMMENT ON FUNCTION lu.follow_rewrites IS 'internal: keeps the provenance of a table that is rewritten';
+CREATE EVENT TRIGGER lu_follow_rewrites ON table_rewrite EXECUTE FUNCTION lu.follow_rewrites();
+ALTER EVENT TRIGGER lu_follow_rewrites ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER lu_follow_rewrites IS 'keeps what lu_population knows of the rows of a table that is rewritten';
+-- Default privileges must not apply.
+DO $$
+DECLARE
+    grantee oid;
+BEGIN
+    FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
+                   WHERE oid = 'lu.provenance'::regclass AND acl.grantee <> relowner LOOP
+        EXECUTE format('REVOKE ALL ON lu.provenance FROM %s', CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+    END LOOP;
+END
+$$;
+GRANT SELECT ON lu.provenance TO pg_database_owner;
+SELECT pg_extension_config_dump('lu.provenance', '');
+
+CREATE FUNCTION lu.prune(unit text, dry_run boolean DEFAULT false)
+RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_prune';
+COMMENT ON FUNCTION lu.prune IS 'remove the rows that a sync brought and that nothing needs any more';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.

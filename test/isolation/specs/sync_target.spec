@@ -47,6 +47,7 @@ step a_sync_1 { SELECT app.sync(1); }
 step a_sync_2 { SELECT app.sync(2); }
 step a_sync_1_2_3 { SELECT app.sync(1, 2, 3); }
 step a_delete_1 { SELECT sum(deleted) FROM lu.delete_instance('customer', 1); }
+step a_sync_product { SELECT sum(inserted) FROM lu.sync('product', 2); }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -55,6 +56,9 @@ step b_sync_1 { SELECT app.sync(1); }
 step b_sync_2 { SELECT app.sync(2); }
 step b_sync_3 { SELECT app.sync(3); }
 step b_sync_3_2_1 { SELECT app.sync(3, 2, 1); }
+step b_delete_3 { SELECT sum(deleted) FROM lu.delete_instance('customer', 3); }
+step b_prune { SELECT sum(deleted) FROM lu.prune('customer'); }
+step b_sync_product { SELECT sum(inserted) FROM lu.sync('product', 1); }
 step b_refresh { SELECT sum(fetched) FROM lu.refresh('customer'); }
 
 session c
@@ -101,6 +105,20 @@ step c_add_transfers {
         FROM unnest(ARRAY['payer', 'payee']) AS role;
     END $$;
 }
+step c_add_notes {
+    CREATE TABLE app.remark (name text, words text);
+    CREATE TABLE src.remark AS SELECT 'old' AS name, 'for both' AS words;
+}
+step c_link_notes {
+    DO $$ BEGIN PERFORM lu.add_population('customer', 'remark', 'app.remark', 'app.customer', ARRAY['name'], ARRAY['name']); END $$;
+}
+step c_read_notes { SELECT count(*) FROM app.remark; }
+step c_add_product_unit {
+    DO $$ BEGIN
+        PERFORM lu.create_unit('product', 'app.product', 'prod', source_schema => 'src', discover => false);
+        PERFORM lu.add_population('product', 'transfer', 'app.transfer', 'app.product', ARRAY['payer'], ARRAY['id']);
+    END $$;
+}
 step c_many_labels { INSERT INTO src.label SELECT 1, n FROM generate_series(1, 20000) AS n; }
 step c_own_transfers {
     TRUNCATE src.transfer;
@@ -128,6 +146,9 @@ permutation b_sync_1 c_change_source b_sync_1 a_begin a_sync_1 b_sync_2 a_commit
 permutation a_sync_1 c_add_keyless c_add_labels a_begin a_sync_1 b_sync_3 b_sync_2 a_commit c_read_keyless
 permutation c_add_keyless c_add_transfers a_begin a_sync_1 b_sync_3 a_commit c_read_keyless
 permutation c_add_keyless c_add_transfers a_begin a_sync_1 b_sync_3 a_rollback c_read_keyless
+# Or where it is reached by a value that is no key, or by two units.
+permutation c_add_notes c_link_notes a_begin a_sync_1 b_sync_3 a_commit c_read_notes
+permutation a_sync_1 c_add_keyless c_add_transfers c_add_product_unit a_begin a_sync_1 b_sync_product a_commit c_read_keyless
 # More such rows than there are locks, and many that no other instance could bring.
 permutation a_sync_1 c_add_keyless c_add_labels c_many_labels a_begin a_sync_1 b_sync_2 a_commit c_read_keyless
 permutation c_add_keyless c_add_transfers c_own_transfers a_begin a_sync_1 b_sync_3 a_commit c_read_keyless
@@ -164,3 +185,10 @@ permutation a_sync_1 c_partition c_add_visits c_change_source c_begin c_lock_cus
 
 # A refresh does not bring back an instance that is deleted while it waits.
 permutation a_sync_1 a_sync_2 a_begin a_delete_1 b_refresh a_commit c_read
+
+# A row that two instances own goes with the second of them, and stays for one whose first sync has found it here.
+permutation c_add_keyless c_add_transfers a_sync_1 b_sync_3 a_begin a_delete_1 b_delete_3 a_commit c_read_keyless
+permutation c_add_keyless c_add_transfers b_sync_3 a_begin a_sync_1 b_delete_3 a_commit c_read_keyless
+
+# So does a row that is about to be pruned.
+permutation c_add_keyless c_add_product_unit b_sync_3 b_delete_3 a_begin a_sync_product b_prune a_commit c_read

@@ -1,5 +1,9 @@
-// No unique index stops two calls from inserting the same row of a table that has no key, so they take turns.
+// Makes calls take turns where no write of theirs would: at a new row without a key, which no unique index keeps them
+// from inserting twice, and at a row that one needs but leaves unchanged.
 #include "sync/safeguards.hpp"
+
+#include "catalog/definitions.hpp"
+#include "unit/link_roles.hpp"
 
 namespace lu::sync {
 namespace {
@@ -7,30 +11,52 @@ namespace {
 // Classes of advisory locks that SQL cannot take.
 enum class LockClass : uint16 { table = 0x6C6B, row };
 
+// Whether the link brings each of its rows to one instance only. A table in a cycle has two ways in, so this ends.
+bool is_exclusive(const unit::Model& model, const unit::Link& link) {
+  if (!link.owns() || link.is_root() || link.parent_columns == model.id_columns()) {
+    return link.owns();
+  }
+  const std::vector<size_t>& above = model.owning_links[link.parent];
+  return unit::covers_key(model.tables[link.parent], link.parent_columns) &&
+         (link.parent == model.root || (above.size() == 1 && is_exclusive(model, model.links[above.front()])));
+}
+
+bool has_other_units(const ReadPlan& plan, Oid table) {
+  if (!plan.has_other_units.contains(table)) {
+    plan.has_other_units[table] = catalog::units_filling({&table, 1}).size() > 1;
+  }
+  return plan.has_other_units[table];
+}
+
 // A population that adds rows to the table.
 struct IncomingLink {
-  IncomingLink(const ReadPlan& plan, size_t step, const write::LocalTable& table)
+  IncomingLink(const unit::Model& model, const ReadPlan& plan, size_t step, const write::LocalTable& table)
       : supplier(plan.suppliers[step]),
+        shares(!is_exclusive(model, model.links[step]) || has_other_units(plan, table.table().oid)),
         key(plan.steps[step].link.columns),
         filter(table.layout(), *plan.steps[step].link.population) {}
 
-  // A row that an owned link has brought to this call has its parent here, so it takes another link to share it.
+  // A row that an exclusive link has brought to this call has its parent here, so it takes another link to share it.
   bool could_bring_to_others(const rows::StagedTable& staged, uint32 entry, rows::Row row) {
     const bool has_brought = staged.has_version(entry, [&](const rows::Supplier& by) { return &by == &supplier; });
-    return has_brought ? !supplier.owned : key.read(row) != nullptr && filter.passes(row);
+    return has_brought ? shares : key.read(row) != nullptr && filter.passes(row);
   }
 
   const rows::Supplier& supplier;
+  bool shares;
   rows::KeyReader key;
   transform::RowFilter filter;
 };
 
 // The hashes of the new rows that another call could insert too. It stops when there are too many to lock.
-std::set<uint32> shareable_rows(const ReadPlan& plan, std::span<const size_t> steps, write::TargetTable& target,
-                                const std::vector<uint32>& inserts) {
+std::set<uint32> shareable_rows(const unit::Model& model, const ReadPlan& plan, std::span<const size_t> steps,
+                                write::TargetTable& target, const std::vector<uint32>& inserts) {
   std::deque<IncomingLink> incoming;
   for (const size_t step : steps) {
-    incoming.emplace_back(plan, step, target.local);
+    incoming.emplace_back(model, plan, step, target.local);
+  }
+  if (incoming.size() == 1 && !incoming.front().shares) {
+    return {};
   }
   std::set<uint32> hashes;
   rows::MergedRow merged(target.staged.width());
@@ -84,11 +110,11 @@ void expect_no_newer_rows(const write::TargetTable& target, const Columns& colum
 
 }  // namespace
 
-void take_turn_at_keyless_rows(const ReadPlan& plan, write::LocalTarget& store, const Fetcher& fetcher,
-                               const std::vector<write::Changes>& changes) {
+void take_turn_at_keyless_rows(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store,
+                               const Fetcher& fetcher, const std::vector<write::Changes>& changes) {
   for (size_t table = 0; table < store.size(); ++table) {
     write::TargetTable& target = store[table];
-    if (!target.rows_may_be_shared || !target.staged.has_keyless_rows()) {
+    if (changes[table].inserts.empty() || !target.staged.has_keyless_rows()) {
       continue;
     }
     std::vector<size_t> steps;
@@ -97,7 +123,7 @@ void take_turn_at_keyless_rows(const ReadPlan& plan, write::LocalTarget& store, 
         steps.push_back(step);
       }
     }
-    const std::set<uint32> hashes = shareable_rows(plan, steps, target, changes[table].inserts);
+    const std::set<uint32> hashes = shareable_rows(model, plan, steps, target, changes[table].inserts);
     if (hashes.empty()) {
       continue;
     }
@@ -107,6 +133,28 @@ void take_turn_at_keyless_rows(const ReadPlan& plan, write::LocalTarget& store, 
         expect_no_newer_rows(target, plan.steps[step].link.columns, *keys, store.snapshot);
       }
     }
+  }
+}
+
+// The key checks lock the parents of the rows that are written.
+void hold_unchanged_rows(const unit::Model& model, write::LocalTarget& store, bool is_first_sync) {
+  std::vector<bool> lacks_key(store.size());
+  for (const unit::Link& link : model.links) {
+    lacks_key[link.table] = lacks_key[link.table] || (!link.owns() && !link.is_required);
+  }
+  for (size_t table = 0; table < store.size(); ++table) {
+    rows::StagedTable& staged = store[table].staged;
+    std::vector<rows::Place> places;
+    for (uint32 entry = 0; (is_first_sync || lacks_key[table]) && entry < staged.size(); ++entry) {
+      if (!staged[entry].place.exists() || staged[entry].will_write) {
+        continue;
+      }
+      if (const rows::Verdict verdict = staged.judge(entry);
+          verdict.supplied && (verdict.owned ? is_first_sync : lacks_key[table])) {
+        places.push_back(staged[entry].place);
+      }
+    }
+    store.lock(table, places, LockTupleKeyShare);
   }
 }
 

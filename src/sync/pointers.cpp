@@ -1,0 +1,204 @@
+#include "sync/pointers.hpp"
+
+#include "unit/link_roles.hpp"
+#include "write/local_keys.hpp"
+
+namespace lu::sync {
+namespace {
+
+// Whether a local row that holds the key will still hold it. If the call supplies the key, its final row decides.
+bool stays_as_it_is(write::TargetTable& target, const Columns& columns, rows::Place place, rows::Row row) {
+  const uint32 entry = target.staged.find_local(place, row);
+  if (entry == rows::absent) {
+    return true;
+  }
+  rows::MergedRow merged(target.staged.width());
+  const rows::Verdict verdict = target.staged.merge(entry, merged);
+  return !write::is_leaving(target.staged[entry], verdict) && !verdict.supplied &&
+         std::ranges::none_of(columns,
+                              [&](auto* column) { return std::ranges::count(merged.given, column->position) > 0; });
+}
+
+// One end of any unit's link, seen from the tables of `model`.
+write::KeyEnd end_of_link(const unit::Model& model, const TableDef& table, const Columns& columns) {
+  const size_t own = model.table_number(table.oid);
+  return {own == unit::none ? write::outside : own, columns, std::vector(table.leaves.size(), true), true};
+}
+
+}  // namespace
+
+bool Pointer::counts(rows::Row row) {
+  if (!filter) {
+    return true;
+  }
+  const pg::RunAs owner(unit->unit.owner, unit->unit.search_path);
+  return filter->passes(row);
+}
+
+CandidatesByKey::CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& target, Candidates& all)
+    : keys(target.columns) {
+  rows::KeyReader own(target.columns);
+  for_each_row(store, target.table, all[target.table], [&](Candidate& candidate, rows::Row row) {
+    const uint16 leaf = store[target.table].staged[candidate.entry].place.leaf;
+    if (const uint32 key = target.leaves[leaf] ? keys.insert(own.read(row)).first : rows::absent; key != rows::absent) {
+      candidates.resize(keys.size());
+      candidates[key].push_back(&candidate);
+    }
+  });
+}
+
+Pointers::Pointers(Claims& claims) : claims_(claims) {
+  for (const write::Reference& reference : claims.store.references.all) {
+    if (reference.parent.table != write::outside) {
+      all.push_back({Pointer::Kind::foreign_key, reference.child, reference.parent, &reference});
+    }
+  }
+  claims.for_each_unit([&](const unit::Model& unit) {
+    for (const unit::Link& link : unit.links) {
+      add_link(unit, link);
+    }
+  });
+}
+
+void Pointers::add_link(const unit::Model& unit, const unit::Link& link) {
+  const unit::Pointing pointing = unit::declared_pointing(unit, link);
+  const auto add = [&](Pointer::Kind kind, const unit::Link& way, bool is_filtered) {
+    Pointer pointer{kind,
+                    end_of_link(claims_.model, unit.tables[way.parent], way.parent_columns),
+                    end_of_link(claims_.model, unit.tables[way.table], way.columns),
+                    nullptr,
+                    &unit,
+                    link.population};
+    if (pointer.target.table == write::outside) {
+      return;
+    }
+    pointer.holder_table = pointer.holder.table == write::outside
+                               ? &outside_tables_.emplace_back(unit.tables[way.parent])
+                               : &claims_.store[pointer.holder.table].local;
+    if (is_filtered) {
+      pointer.filter.emplace(pointer.holder_table->layout(), *link.population);
+    }
+    all.push_back(std::move(pointer));
+  };
+  if (pointing == unit::Pointing::parent) {
+    add(Pointer::Kind::declared, link, false);
+  } else if (!link.owns() && !link.is_required && link.population->adds_rows()) {
+    add(Pointer::Kind::need, link, false);
+  }
+  if (pointing == unit::Pointing::table) {
+    add(Pointer::Kind::declared, link.reversed(), !link.population->filter.empty());
+  }
+}
+
+// A foreign key's newer holders are met by the key checks. Those of a link have to be seen here.
+void Pointers::find_holders(Pointer& pointer, const rows::KeySet& keys, const write::RowReader::Visitor& visit) {
+  write::LocalTarget& store = claims_.store;
+  const write::KeyEnd& holder = pointer.holder;
+  const auto offer = [&](rows::Place place, rows::Row row, uint32 key) {
+    if ((holder.table == write::outside ||
+         (holder.leaves[place.leaf] && stays_as_it_is(store[holder.table], holder.columns, place, row))) &&
+        pointer.counts(row)) {
+      visit(place, row, key);
+    }
+  };
+  if (pointer.reference == nullptr) {
+    write::RowReader(*pointer.holder_table, claims_.snapshot()).scan_some(holder.columns, keys, keys.numbers(), offer);
+  } else if (holder.table == write::outside) {
+    write::OpenEnd(store.definitions, *pointer.reference, false, RowShareLock)
+        .scan(keys, keys.numbers(), store.snapshot, offer);
+  } else {
+    store.reader(holder.table).scan_some(holder.columns, keys, keys.numbers(), offer);
+  }
+}
+
+void Pointers::find_references(Candidates& candidates, const Choice& is_chosen) {
+  write::LocalTarget& store = claims_.store;
+  for (Pointer& pointer : all) {
+    if (candidates[pointer.target.table].empty() || (is_chosen && !is_chosen(pointer))) {
+      continue;
+    }
+    const pg::ScratchMemory memory;
+    const CandidatesByKey targets(store, pointer.target, candidates);
+    std::vector<bool> used(targets.keys.size());
+    find_holders(pointer, targets.keys, [&](rows::Place, rows::Row, uint32 key) { used[key] = true; });
+    if (pointer.holder.table != write::outside) {
+      write::RowReader present = store.reader(pointer.holder.table);
+      rows::KeyReader to_target(pointer.holder.columns, pointer.target.columns);
+      write::for_each_final_row(store[pointer.holder.table].staged, present, [&](rows::Row row, const rows::Verdict&) {
+        if (const uint32 key = pointer.counts(row) ? targets.keys.find(to_target.read(row)) : rows::absent;
+            key != rows::absent) {
+          used[key] = true;
+        }
+      });
+    }
+    for (size_t key = 0; key < used.size(); ++key) {
+      for (Candidate* const candidate : targets.candidates[key]) {
+        candidate->is_referenced = candidate->is_referenced || used[key];
+      }
+    }
+  }
+}
+
+CandidateLinks::CandidateLinks(Claims& claims, Candidates& candidates, const Pointers::Choice& is_chosen)
+    : store_(claims.store), candidates_(candidates), ways_(candidates.size()) {
+  for (Pointer& pointer : claims.pointers().all) {
+    if (pointer.holder.table != write::outside && !candidates[pointer.target.table].empty() &&
+        (!is_chosen || is_chosen(pointer))) {
+      ways_[pointer.holder.table].push_back({&pointer});
+    }
+  }
+}
+
+void CandidateLinks::follow(FoundCandidate staying, std::vector<FoundCandidate>& found) {
+  pg::check_for_interrupts();
+  if (ways_[staying.table].empty()) {
+    return;
+  }
+  const pg::ScratchMemory memory;
+  write::TargetTable& holder = store_[staying.table];
+  const rows::Place place = holder.staged[staying.candidate->entry].place;
+  write::RowReader reader = store_.reader(staying.table);
+  rows::MergedRow merged(holder.staged.width());
+  const bool is_supplied = holder.staged.merge(staying.candidate->entry, merged).supplied;
+  std::vector<int> changed;
+  write::merge_with_present(holder.local.layout(), reader.read(place), merged, changed);
+  for (auto& [pointer, targets, from_holder] : ways_[staying.table]) {
+    // A supplied row may move to any partition.
+    if (!(is_supplied || pointer->holder.leaves[place.leaf]) || !pointer->counts(merged.row())) {
+      continue;
+    }
+    if (!targets) {
+      const pg::UseMemory use_for_targets(memory_);
+      targets.emplace(store_, pointer->target, candidates_);
+      from_holder.emplace(pointer->holder.columns, pointer->target.columns);
+    }
+    const uint32 key = targets->keys.find(from_holder->read(merged.row()));
+    for (Candidate* const target :
+         key == rows::absent ? std::vector<Candidate*>{} : std::exchange(targets->candidates[key], {})) {
+      if (!std::exchange(target->is_referenced, true)) {
+        found.push_back({pointer->target.table, target});
+      }
+    }
+  }
+}
+
+void CandidateLinks::keep(const std::function<bool(const Candidate&)>& is_needed) {
+  std::vector<FoundCandidate> needed;
+  for (size_t table = 0; table < candidates_.size(); ++table) {
+    for (Candidate& candidate : candidates_[table]) {
+      if (is_needed(candidate)) {
+        needed.push_back({table, &candidate});
+      }
+    }
+  }
+  while (!needed.empty()) {
+    const FoundCandidate next = needed.back();
+    needed.pop_back();
+    if (rows::Entry& entry = store_[next.table].staged[next.candidate->entry]; !entry.kept) {
+      entry.kept = true;
+      follow(next, needed);
+    }
+  }
+}
+
+}  // namespace lu::sync

@@ -1,0 +1,98 @@
+// Removes the rows that a sync brought and that nothing here needs any more.
+//
+// Every row with such a note is a candidate. It stays if a stored instance of any unit owns it, or if a row that stays
+// points at it. So rows that only point at each other go together. A refresh also leaves all that its source still has.
+#include "pg/progress.hpp"
+#include "sync/safeguards.hpp"
+#include "write/provenance.hpp"
+
+namespace lu::sync {
+namespace {
+
+class Pruning {
+ public:
+  // With a plan, only rows that its sources lack are removed.
+  Pruning(const unit::Model& model, const ReadPlan* plan)
+      : plan_(plan), store_(model), no_ids_(model.id_columns()), claims_(model, store_, no_ids_) {}
+
+  std::vector<write::Counts> run() {
+    pg::progress::begin(pg::progress::Phase::comparing);
+    for (write::TargetTable& target : store_.tables) {
+      write::scan_synced_rows(target.local, store_.snapshot, [&](rows::Place place, rows::Row row, uint32) {
+        target.staged[target.staged.add_local(place, row)].locally_owned = true;
+      });
+    }
+    keep_needed_rows();
+    if (plan_ != nullptr) {
+      keep_rows_on_source();
+    }
+    claims_.lock(find_leaving_rows(store_));
+    keep_needed_rows();
+    std::vector<write::Changes> changes = store_.diff();
+    if (!std::ranges::all_of(changes, &write::Changes::empty)) {
+      store_.record(changes, store_.write(changes));
+    }
+    return unit::summarize(claims_.model, changes);
+  }
+
+ private:
+  // A use for rows that the source has lost is no reason to keep them.
+  [[nodiscard]] Pointers::Choice protects() const {
+    return [this](const Pointer& pointer) { return plan_ == nullptr || pointer.kind != Pointer::Kind::need; };
+  }
+
+  // The roots of the stored instances are set aside first, which spares a search for their many children.
+  void keep_needed_rows() {
+    Candidates candidates = find_leaving_rows(store_);
+    claims_.find_owners(candidates);
+    keep_where(store_, candidates, &Candidate::is_shared);
+    claims_.find_provenance(candidates);
+    keep_where(store_, candidates, &Candidate::is_loaded);
+    if (!is_empty(candidates)) {
+      claims_.pointers().find_references(candidates, protects());
+      CandidateLinks(claims_, candidates, protects()).keep(&Candidate::is_referenced);
+    }
+  }
+
+  void keep_rows_on_source() {
+    Candidates candidates = find_leaving_rows(store_);
+    if (is_empty(candidates)) {
+      return;
+    }
+    Fetcher fetcher(
+        claims_.model, *plan_, store_, [] { return false; }, nullptr);
+    for (size_t table = 0; table < candidates.size(); ++table) {
+      for (size_t i = 0; const Presence presence : look_on_source(*plan_, store_, fetcher, table, candidates[table])) {
+        candidates[table][i++].is_referenced = presence != Presence::absent;
+      }
+    }
+    fetcher.finish();
+    CandidateLinks(claims_, candidates, protects()).keep(&Candidate::is_referenced);
+  }
+
+  const ReadPlan* plan_;
+  unit::Store store_;
+  rows::KeySet no_ids_;
+  Claims claims_;
+};
+
+}  // namespace
+
+std::vector<write::Counts> prune(unit::Model& model, bool dry_run) {
+  const pg::progress::Call progress(pg::progress::Command::remove, model.unit.instance_table, model.unit.name);
+  std::vector<write::Counts> results;
+  pg::subtransaction([&] {
+    unit::with_retries(model, [&] { results = Pruning(model, nullptr).run(); });
+    return dry_run ? pg::Outcome::roll_back : pg::Outcome::keep;
+  });
+  return results;
+}
+
+std::vector<write::Counts> prune_lost_rows(unit::Model& model) {
+  const pg::progress::Call progress(pg::progress::Command::sync, model.unit.instance_table, model.unit.name);
+  std::vector<write::Counts> results;
+  unit::with_retries(model, [&] { results = Pruning(model, plan_reads(model, full_duties(model)).get()).run(); });
+  return results;
+}
+
+}  // namespace lu::sync

@@ -1,0 +1,296 @@
+#include "write/provenance.hpp"
+
+#include "write/provenance_table.hpp"
+
+namespace lu::write {
+namespace {
+
+using Kind = ProvenanceTable::Kind;
+using Note = ProvenanceTable::Note;
+using rows::Place;
+using Range = std::pair<int64, int64>;
+
+constexpr size_t max_waiting_ranges = size_t{1} << 16U;
+constexpr size_t bytes_per_note = 1900;  // so that it is neither compressed nor stored out of line
+constexpr unsigned bits_per_digit = 7;
+constexpr uint64 more_digits = 1U << bits_per_digit;
+
+// Ranges are written as the distances between their bounds, in as few bytes as each takes.
+void append_distance(std::string& bytes, int64 from, int64 to) {
+  uint64 distance = static_cast<uint64>(to) - static_cast<uint64>(from);
+  for (; distance >= more_digits; distance >>= bits_per_digit) {
+    bytes += static_cast<char>(distance | more_digits);
+  }
+  bytes += static_cast<char>(distance);
+}
+
+int64 take_bound(std::string_view& bytes, int64 from) {
+  uint64 bound = from;
+  for (unsigned shift = 0; !bytes.empty() && shift < 64; shift += bits_per_digit) {
+    const uint64 digit = static_cast<unsigned char>(bytes.front());
+    bytes.remove_prefix(1);
+    bound += digit % more_digits << shift;
+    if (digit < more_digits) {
+      break;
+    }
+  }
+  return static_cast<int64>(bound);
+}
+
+// The transaction that inserted the row, if that is known. An update hides it.
+TransactionId inserter_of(const LocalTable& table, Place place) {
+  Relation leaf = table.leaves()[place.leaf].relation;
+  return pg::call([&]() noexcept {
+    HeapTupleData tuple{};
+    tuple.t_self = place.tid;
+    Buffer buffer = InvalidBuffer;
+    if (leaf->rd_tableam != GetHeapamTableAmRoutine() || !heap_fetch(leaf, SnapshotAny, &tuple, &buffer, false)) {
+      return InvalidTransactionId;
+    }
+    const bool is_update = (tuple.t_data->t_infomask & HEAP_UPDATED) != 0;
+    const TransactionId writer = HeapTupleHeaderGetRawXmin(tuple.t_data);
+    ReleaseBuffer(buffer);
+    return is_update ? InvalidTransactionId : writer;
+  });
+}
+
+struct Sought {
+  int64 fingerprint;
+  TransactionId inserter;
+  size_t number;
+};
+
+std::vector<Sought> sorted_fingerprints(const LocalTable& table, Snapshot snapshot, std::span<const Place> places) {
+  const Fingerprints fingerprints(table);
+  RowReader reader(table, snapshot);
+  std::vector<Sought> sought;
+  rows::RowMemory memory;
+  for (const Place place : places) {
+    memory.next_row();
+    sought.push_back({fingerprints.of(reader.read(place)), inserter_of(table, place), sought.size()});
+  }
+  std::ranges::stable_sort(sought, {}, &Sought::fingerprint);
+  return sought;
+}
+
+// Equal rows without a key have a note each, so `take` gets each note for one row only, unless it returns false.
+void match_synced(const ProvenanceTable& notes, Snapshot snapshot, std::span<const Sought> sought,
+                  const std::function<bool(const Sought&, const Note&)>& take) {
+  for (auto first = sought.begin(); first != sought.end();) {
+    const int64 fingerprint = first->fingerprint;
+    const auto end = std::ranges::upper_bound(sought, fingerprint, {}, &Sought::fingerprint);
+    std::vector<Sought> open(first, end);
+    const auto match = [&](const Note& note) {
+      const auto row = std::ranges::find_if(open, [&](const Sought& own) { return !note.time.precedes(own.inserter); });
+      if (row != open.end() && take(*row, note)) {
+        *row = open.back();
+        open.pop_back();
+      }
+      return !open.empty();
+    };
+    notes.scan(snapshot, match, fingerprint, fingerprint);
+    first = end;
+  }
+}
+
+void match_loaded(const ProvenanceTable& notes, Snapshot snapshot, std::span<const Sought> sought,
+                  std::vector<Provenance>& found) {
+  const auto match = [&](const Note& note) {
+    auto row = std::ranges::lower_bound(sought, note.lowest, {}, &Sought::fingerprint);
+    std::string_view bytes = note.ranges;
+    for (int64 last = note.lowest; !bytes.empty() && row != sought.end() && row->fingerprint <= note.highest;) {
+      const int64 first = take_bound(bytes, last);
+      last = take_bound(bytes, first);
+      row = std::ranges::lower_bound(row, sought.end(), first, {}, &Sought::fingerprint);
+      for (; row != sought.end() && row->fingerprint <= last; ++row) {
+        found[row->number].is_loaded = found[row->number].is_loaded || !note.time.precedes(row->inserter);
+      }
+    }
+    return true;
+  };
+  notes.scan(snapshot, match, sought.front().fingerprint, sought.back().fingerprint);
+}
+
+// Every write gives a row another transaction id, and freezing leaves the old one in place.
+int64 sum_of_writers(const LocalTable& table) {
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  uint64 sum = 0;
+  for (const LocalTable::Leaf& leaf : table.leaves()) {
+    pg::call([&]() noexcept {
+      TupleTableSlot* const slot = table_slot_create(leaf.relation, nullptr);
+      TableScanDesc scan = table_beginscan(leaf.relation, snapshot.get(), 0, nullptr);
+      while (TTS_IS_BUFFERTUPLE(slot) && table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+        CHECK_FOR_INTERRUPTS();
+        const HeapTupleData* const tuple = reinterpret_cast<HeapTupleTableSlot*>(slot)->tuple;
+        sum += hash_bytes_uint32_extended(HeapTupleHeaderGetRawXmin(tuple->t_data), 0);
+      }
+      table_endscan(scan);
+      ExecDropSingleTupleTableSlot(slot);
+    });
+  }
+  return static_cast<int64>(sum);
+}
+
+void renew_notes(Oid table, Kind kind) {
+  ProvenanceTable notes(table, kind);
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  MemoryContext lasting_memory = CurrentMemoryContext;
+  notes.scan(snapshot.get(), [&](const Note& note) {
+    const pg::UseMemory use(lasting_memory);
+    if (notes.remove(note.tid)) {
+      notes.insert(note.lowest, note.highest, note.ranges);
+    }
+    return true;
+  });
+}
+
+}  // namespace
+
+std::vector<Provenance> read_provenance(const LocalTable& table, Snapshot snapshot, std::span<const Place> places) {
+  std::vector<Provenance> found(places.size());
+  if (places.empty()) {
+    return found;
+  }
+  const std::vector<Sought> sought = sorted_fingerprints(table, snapshot, places);
+  if (const ProvenanceTable notes(table.table().oid, Kind::synced); !notes.is_empty(snapshot)) {
+    match_synced(notes, snapshot, sought,
+                 [&](const Sought& row, const Note&) { return found[row.number].is_synced = true; });
+  }
+  match_loaded(ProvenanceTable(table.table().oid, Kind::loaded), snapshot, sought, found);
+  return found;
+}
+
+void scan_synced_rows(const LocalTable& table, Snapshot snapshot, const RowReader::Visitor& visit) {
+  ProvenanceTable notes(table.table().oid, Kind::synced);
+  std::unordered_multimap<int64, std::pair<NoteTime, ItemPointerData>> unmatched;
+  std::vector<int64> noted;
+  notes.scan(snapshot, [&](const Note& note) {
+    unmatched.emplace(note.lowest, std::pair(note.time, note.tid));
+    noted.push_back(note.lowest);
+    return true;
+  });
+  if (noted.empty()) {
+    return;
+  }
+  const Fingerprints fingerprints(table);
+  const auto match = [&](Place place, rows::Row row, uint32 key) {
+    const int64 fingerprint = fingerprints.of(row);
+    for (auto note = unmatched.find(fingerprint); note != unmatched.end() && note->first == fingerprint; ++note) {
+      if (!note->second.first.precedes(inserter_of(table, place))) {
+        unmatched.erase(note);
+        visit(place, row, key);
+        return;
+      }
+    }
+  };
+  RowReader reader(table, snapshot);
+  if (const std::optional<rows::KeySet> keys = fingerprints.keys_of(noted)) {
+    reader.scan(fingerprints.key(), *keys, match);
+  } else {
+    reader.scan_all(match);
+  }
+  for (const auto& [fingerprint, note] : unmatched) {
+    pg::check_for_interrupts();
+    notes.remove(note.second);
+  }
+}
+
+void note_synced_rows(Oid table, std::span<const int64> fingerprints) {
+  if (fingerprints.empty()) {
+    return;
+  }
+  ProvenanceTable notes(table, Kind::synced);
+  for (const int64 fingerprint : fingerprints) {
+    pg::check_for_interrupts();
+    notes.insert(fingerprint, fingerprint);
+  }
+}
+
+void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const Place> places) {
+  if (places.empty()) {
+    return;
+  }
+  if (ProvenanceTable notes(table.table().oid, Kind::synced); !notes.is_empty(snapshot)) {
+    match_synced(notes, snapshot, sorted_fingerprints(table, snapshot, places),
+                 [&](const Sought&, const Note& note) { return notes.remove(note.tid); });
+  }
+}
+
+void LoadedKeys::add(rows::Row row) {
+  if (!fingerprints_.has_key(row)) {
+    return;
+  }
+  const int64 fingerprint = fingerprints_.of(row);
+  if (!ranges_.empty() && fingerprint != INT64_MIN && ranges_.back().second == fingerprint - 1) {
+    ranges_.back().second = fingerprint;
+    return;
+  }
+  if (ranges_.size() == max_waiting_ranges) {
+    flush();
+  }
+  ranges_.emplace_back(fingerprint, fingerprint);
+}
+
+void LoadedKeys::finish(bool were_written_late) {
+  if (were_written_late && has_flushed_) {
+    renew_notes(table_, Kind::loaded);
+  }
+  flush();
+}
+
+void LoadedKeys::flush() {
+  has_flushed_ = true;
+  std::ranges::sort(ranges_, {}, &Range::first);
+  ProvenanceTable notes(table_, Kind::loaded);
+  for (auto range = ranges_.begin(); range != ranges_.end();) {
+    const int64 lowest = range->first;
+    int64 last = lowest;
+    std::string bytes;
+    while (range != ranges_.end() && bytes.size() < bytes_per_note) {
+      auto [first, end] = *range++;
+      for (; range != ranges_.end() && (range->first <= end || range->first - 1 == end); ++range) {
+        end = std::max(end, range->second);
+      }
+      append_distance(bytes, last, first);
+      append_distance(bytes, first, end);
+      last = end;
+    }
+    notes.insert(lowest, last, bytes);
+  }
+  ranges_.clear();
+}
+
+void forget_provenance(Oid table, Forget what) {
+  ProvenanceTable(table, Kind::loaded).clear();
+  if (what == Forget::all) {
+    ProvenanceTable(table, Kind::contents).clear();
+    ProvenanceTable(table, Kind::synced).clear();
+  }
+}
+
+void follow_rewrite(Oid table) {
+  const Oid root = pg::call([&]() noexcept {
+    const List* const ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+    return ancestors == NIL ? table : llast_oid(ancestors);
+  });
+  renew_notes(root, Kind::synced);
+  renew_notes(root, Kind::loaded);
+}
+
+void note_contents(const LocalTable& table) {
+  ProvenanceTable notes(table.table().oid, Kind::contents);
+  notes.clear();
+  const int64 sum = sum_of_writers(table);
+  notes.insert(sum, sum);
+}
+
+bool has_other_contents(const LocalTable& table) {
+  bool differs = false;
+  ProvenanceTable(table.table().oid, Kind::contents).scan(pg::HeldSnapshot::latest().get(), [&](const Note& note) {
+    differs = note.lowest != sum_of_writers(table);
+    return false;
+  });
+  return differs;
+}
+
+}  // namespace lu::write

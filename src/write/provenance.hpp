@@ -1,0 +1,87 @@
+// The record of which local rows a sync or a load brought. Any other row may have been made here.
+//
+// It names a row by a fingerprint of its key, so it outlasts updates, renames, a dump and the unit. A row that was
+// inserted after its record was written is another row, whatever its key. Wherever the record cannot tell, it says that
+// nobody brought the row, which keeps the row.
+//
+// The rows that a stored instance owns need no record while it does, so a sync notes only the others, and its roots.
+#pragma once
+
+#include "write/row_reader.hpp"
+
+namespace lu::write {
+
+// In fingerprint.cpp.
+
+// An integer key is its own fingerprint. Other keys are hashed, and so are all values of a row that has no key.
+class Fingerprints {
+ public:
+  explicit Fingerprints(const LocalTable& table);
+
+  [[nodiscard]] int64 of(rows::Row row) const;
+  [[nodiscard]] bool has_key(rows::Row row) const;
+  // How many leading columns hold the key.
+  [[nodiscard]] int key_width() const;
+  // The keys with these fingerprints, if every row's can be told from its fingerprint.
+  [[nodiscard]] std::optional<rows::KeySet> keys_of(std::span<const int64> fingerprints) const;
+  [[nodiscard]] const Columns& key() const { return key_; }
+
+ private:
+  [[nodiscard]] uint64 hash(const Columns& columns, rows::Row row) const;
+
+  TupleDesc layout_;
+  Columns key_;
+  Columns values_;
+  bool is_integer_;
+  uint64 offset_ = 0;  // differs for each column, so that a new primary key does not inherit the old one's record
+};
+
+// In provenance.cpp.
+
+struct Provenance {
+  bool is_synced = false;
+  bool is_loaded = false;
+};
+
+// By place.
+std::vector<Provenance> read_provenance(const LocalTable& table, Snapshot snapshot,
+                                        std::span<const rows::Place> places);
+
+// Visits the rows that a sync is noted to have brought, and drops the notes whose rows have gone.
+void scan_synced_rows(const LocalTable& table, Snapshot snapshot, const RowReader::Visitor& visit);
+
+// Call it after the rows have been written.
+void note_synced_rows(Oid table, std::span<const int64> fingerprints);
+// `snapshot` still sees the rows.
+void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const rows::Place> places);
+
+// Notes the keys that a load gives a table, as ranges, in bounded memory.
+class LoadedKeys {
+ public:
+  explicit LoadedKeys(const LocalTable& table) : table_(table.table().oid), fingerprints_(table) {}
+
+  [[nodiscard]] int key_width() const { return fingerprints_.key_width(); }
+  void add(rows::Row row);
+  // Call it once the rows are written. `were_written_late` says that a later subtransaction has done that.
+  void finish(bool were_written_late);
+
+ private:
+  void flush();
+
+  Oid table_;
+  Fingerprints fingerprints_;
+  std::vector<std::pair<int64, int64>> ranges_;
+  bool has_flushed_ = false;
+};
+
+enum class Forget : bool { loads, all };
+void forget_provenance(Oid table, Forget what);
+
+// Says that this transaction inserts the rows of a table, or of one of its partitions, anew.
+void follow_rewrite(Oid table);
+
+// Whether any row has been written or deleted since note_contents(). Each reads the whole table.
+void note_contents(const LocalTable& table);
+bool has_other_contents(const LocalTable& table);
+
+}  // namespace lu::write
