@@ -335,7 +335,8 @@ std::vector<Counts> LocalTarget::finish() {
 Written LocalTarget::write(std::vector<Changes>& changes) {
   const auto may_be_stale = [&](std::string_view state) {
     return tolerated != nullptr && tolerated->is_one_sided() &&
-           (state == sqlstate::foreign_key_violation || state == "23514" || state == "23502");
+           (state == sqlstate::foreign_key_violation || state == sqlstate::check_violation ||
+            state == sqlstate::not_null_violation);
   };
   try {
     return apply(changes, rows::StagedTable::every_order, nullptr);
