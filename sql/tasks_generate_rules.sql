@@ -106,6 +106,13 @@ SELECT count(*) FROM cycles.remark AS reply JOIN cycles.remark ON remark.id = re
 SELECT count(*) FROM lu.instances, lu.delete_instance(unit, id) WHERE unit = 'cycles' AND target = 'cycles.root'::regclass AND deleted = 1;
 SELECT (SELECT count(*) FROM cycles.root), (SELECT count(*) FROM cycles.transfer);
 
+SELECT empty_after('numbers', $$
+    CREATE TABLE root (id int PRIMARY KEY);
+    CREATE TABLE friends (a int REFERENCES root, b int REFERENCES root, PRIMARY KEY (a, b), CHECK (a < b)) $$, '{"friends": 3}');
+SELECT empty_after('uuids', $$
+    CREATE TABLE root (id uuid PRIMARY KEY);
+    CREATE TABLE friends (a uuid REFERENCES root, b uuid REFERENCES root, PRIMARY KEY (a, b), CHECK (a > b)) $$, '{"friends": 3}');
+
 -- Types, and what names say
 SELECT empty_after('kinds', $$
     CREATE TYPE stage AS ENUM ('archived', 'live');

@@ -30,7 +30,7 @@ struct Draft {
 };
 
 // Changes a draft, and can take the changes back. It keeps the row's datums, which live in the current memory context,
-// equal to its texts. Every value but a parent's key passes through the column's mask here.
+// equal to its texts. Every value passes through its column's mask here.
 class Trial : NonCopyable {
  public:
   Trial(TableRecipe& table, Draft& draft);

@@ -135,9 +135,27 @@ Text next_key(ColumnRecipe& own, int64 key) {
   return fits ? Text(std::to_string(key)) : std::nullopt;
 }
 
+// Keys that count down are low anyway.
+Text ranked_key(ColumnRecipe& own, plan::Random& random, Standing row) {
+  const bool is_high = std::exchange(row.rank, Rank::any) == Rank::high;
+  if (own.last_key && is_high) {
+    return cat(own.key_ceiling + static_cast<int64>(random.below(-own.key_ceiling / 2 + 1)));
+  }
+  Text text = make_up(own, random, row);
+  if (text && own.column->base_type == UUIDOID) {
+    text->replace(0, 8, 8, is_high ? 'f' : '0');
+  } else if (text && text->starts_with("gen-")) {
+    text->replace(4, 3, 3, is_high ? 'z' : '0');
+  }
+  return text;
+}
+
 }  // namespace
 
 Text make_up(ColumnRecipe& own, plan::Random& random, Standing row) {
+  if (row.rank != Rank::any && own.is_unique && own.is_pointed_at) {
+    return ranked_key(own, random, row);
+  }
   if (own.last_key) {
     return next_key(own, *own.last_key - 1);
   }

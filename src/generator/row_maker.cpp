@@ -11,6 +11,7 @@ constexpr int tries_for_a_needed_row = 4;
 constexpr size_t max_depth = 100;
 constexpr size_t max_rows_per_entity = 1'000'000;
 constexpr int64 days_before_a_child = 30;
+constexpr std::array ranks{Rank::any, Rank::high, Rank::low};
 
 bool is_read_by_a_check(const Trial& trial, const Dependency& dependency) {
   return std::ranges::any_of(dependency.columns, [&](int position) {
@@ -202,12 +203,12 @@ bool RowMaker::link_parent(Trial& trial, Dependency& dependency, Need need) {
          (is_optional && trial.unlink(dependency)) || (!wants_new && add_parent(trial, dependency, need));
 }
 
-bool RowMaker::add_parent(Trial& trial, Dependency& dependency, Need need) {
+bool RowMaker::add_parent(Trial& trial, Dependency& dependency, Need need, Rank rank) {
   const Draft* parent = nullptr;
   if (dependency.parent != unit::none && under_way_.size() < max_depth) {
     Wish wish{dependency.parent,
               {},
-              {std::max<int64>(trial.draft.standing.day - days_before_a_child, 0), 0},
+              {std::max<int64>(trial.draft.standing.day - days_before_a_child, 0), 0, rank},
               std::max(need, Need::wanted)};
     for (size_t i = 0; i < dependency.columns.size(); ++i) {
       if (const Text& text = trial.draft.texts[dependency.columns[i]];
@@ -261,14 +262,15 @@ void RowMaker::give_owner(Wish& wish, const Draft& child) {
 
 // Where no parent that exists will do, a new one may.
 bool RowMaker::settle(Trial& trial, Rule* filter, Need need) {
-  std::set<Dependency*> tried;
+  std::multiset<Dependency*> tried;
   while (const Rule* const broken = Search(trial, parents_, taken_, dice_, filter, need != Need::optional).run()) {
     Dependency* const dependency = parent_to_add(trial, *broken, need, tried);
     if (dependency == nullptr) {
       return fail(trial, *broken);
     }
+    const Rank rank = ranks.at(tried.count(dependency));
     tried.insert(dependency);
-    if (const size_t mark = trial.mark(); !add_parent(trial, *dependency, need)) {
+    if (const size_t mark = trial.mark(); !add_parent(trial, *dependency, need, rank)) {
       trial.take_back(mark);
     }
   }
@@ -278,11 +280,12 @@ bool RowMaker::settle(Trial& trial, Rule* filter, Need need) {
 
 // A referenced row changes the entity least, and a guest most.
 Dependency* RowMaker::parent_to_add(const Trial& trial, const Rule& broken, Need need,
-                                    const std::set<Dependency*>& tried) {
+                                    const std::multiset<Dependency*>& tried) {
+  const size_t max_new = need == Need::optional ? 1 : ranks.size();
   const bool is_clash = broken.kind == Rule::Kind::key || broken.kind == Rule::Kind::stored;
-  const auto cost = [&](const Dependency& dependency) {
-    return std::tuple(trial.table.is_a_mark(dependency.columns), parents_.is_owned(dependency.parent),
-                      dependency.parent == model_.root);
+  const auto cost = [&](Dependency& dependency) {
+    return std::tuple(tried.count(&dependency), trial.table.is_a_mark(dependency.columns),
+                      parents_.is_owned(dependency.parent), dependency.parent == model_.root);
   };
   Dependency* best = nullptr;
   for (Dependency& dependency : trial.table.dependencies) {
@@ -291,7 +294,7 @@ Dependency* RowMaker::parent_to_add(const Trial& trial, const Rule& broken, Need
     });
     const bool is_worth_it =
         !parents_.is_owned(dependency.parent) || need >= (is_clash ? Need::required : Need::wanted);
-    if (is_read && is_worth_it && dependency.parent != unit::none && !tried.contains(&dependency) &&
+    if (is_read && is_worth_it && dependency.parent != unit::none && tried.count(&dependency) < max_new &&
         !trial.draft.has_open(dependency.columns) && std::ranges::count(under_way_, dependency.parent) == 0 &&
         (!is_clash || trial.draft.key_at(dependency.columns)) && (best == nullptr || cost(dependency) < cost(*best))) {
       best = &dependency;

@@ -49,10 +49,10 @@ class RowMaker {
   bool link_parents(Trial& trial, Need need);
   [[nodiscard]] bool has_to_wait(const Trial& trial, const Dependency& dependency) const;
   bool link_parent(Trial& trial, Dependency& dependency, Need need);
-  bool add_parent(Trial& trial, Dependency& dependency, Need need);
+  bool add_parent(Trial& trial, Dependency& dependency, Need need, Rank rank = Rank::any);
   void give_owner(Wish& wish, const Draft& child);
   bool settle(Trial& trial, Rule* filter, Need need);
-  Dependency* parent_to_add(const Trial& trial, const Rule& broken, Need need, const std::set<Dependency*>& tried);
+  Dependency* parent_to_add(const Trial& trial, const Rule& broken, Need need, const std::multiset<Dependency*>& tried);
   bool fail(const Trial& trial, const Rule& broken);
 
   const unit::Model& model_;

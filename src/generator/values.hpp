@@ -13,10 +13,14 @@ struct Dice {
   plan::Random unique;
 };
 
+// Where a new parent's key lies among the others, for a check such as `a_id < b_id`.
+enum class Rank : std::uint8_t { any, high, low };
+
 // Where a row stands among the others.
 struct Standing {
   int64 day = 0;      // of its creation, counted from the start of 2020
   int64 sibling = 0;  // among the rows of its parent
+  Rank rank = Rank::any;
 };
 
 // In made_up_values.cpp.

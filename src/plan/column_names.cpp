@@ -40,8 +40,11 @@ Meaning meaning_of(std::string_view name) {
   };
   const std::string words = words_in(name);
   for (const auto& [meaning, beginnings] : stems) {
-    if (std::ranges::any_of(beginnings, [&](auto stem) { return words.find(cat(' ', stem)) != std::string::npos; })) {
-      return meaning;
+    for (size_t space = 0; space + 1 < words.size(); space = words.find(' ', space + 1)) {
+      const std::string_view rest = std::string_view(words).substr(space + 1);
+      if (std::ranges::any_of(beginnings, [&](std::string_view stem) { return rest.starts_with(stem); })) {
+        return meaning;
+      }
     }
   }
   return Meaning::none;
