@@ -36,7 +36,7 @@ void StoredRows::find(std::span<Lookup> lookups, const RowVisitor& visit) {
       visit(lookup.link, key, place, row);
     }
   };
-  lookup.done = write::RowReader(table(link.table), snapshot_)
+  lookup.done = write::RowReader(table(link.table), snapshot_, memos_)
                     .scan(link.columns, lookup.keys, visit_row, lookup.from, store_ == nullptr ? UINT32_MAX : few_keys);
   turn_ = lookup.link + static_cast<size_t>(lookup.done == lookup.to);
 }

@@ -6,11 +6,16 @@
 
 namespace lu::unit {
 
-class StoredRows final : public RowFinder {
+class StoredRows final : public RowFinder, NonCopyable {
  public:
-  // It opens the tables as they are needed.
-  StoredRows(const Model& model, std::span<const Link> links, Snapshot snapshot)
-      : model_(model), links_(links), snapshot_(snapshot), tables_(model.tables.size()), filters_(links.size()) {}
+  // It opens the tables as they are needed. `memos` are for several walks with one snapshot.
+  StoredRows(const Model& model, std::span<const Link> links, Snapshot snapshot, write::ScanMemos* memos = nullptr)
+      : model_(model),
+        links_(links),
+        snapshot_(snapshot),
+        memos_(memos == nullptr ? &own_memos_ : memos),
+        tables_(model.tables.size()),
+        filters_(links.size()) {}
   // For a walk beside other work: where an index makes that no slower, a round takes only a few keys.
   StoredRows(const Model& model, write::LocalTarget& store) : StoredRows(model, model.links, store.snapshot) {
     store_ = &store;
@@ -24,6 +29,8 @@ class StoredRows final : public RowFinder {
   const Model& model_;
   std::span<const Link> links_;
   Snapshot snapshot_;
+  write::ScanMemos own_memos_;
+  write::ScanMemos* memos_;
   write::LocalTarget* store_ = nullptr;
   MemoryContext memory_ = CurrentMemoryContext;
   std::vector<std::unique_ptr<write::LocalTable>> tables_;

@@ -20,6 +20,7 @@ struct RowReader::Search {
   uint32 to;
   const Visitor& visit;
   Visitor visit_if_wanted;
+  uint64 rows_read_in_vain = 0;
 };
 
 namespace {
@@ -63,8 +64,8 @@ Error concurrent_change(const TableDef& table) {
       .with_retry(Retry::concurrent_change);
 }
 
-RowReader::RowReader(const LocalTable& table, Snapshot snapshot)
-    : table_(table), snapshot_(snapshot), slots_(table.leaves().size()) {}
+RowReader::RowReader(const LocalTable& table, Snapshot snapshot, ScanMemos* memos)
+    : table_(table), snapshot_(snapshot), memos_(memos), slots_(table.leaves().size()) {}
 
 RowReader::~RowReader() {
   pg::release([&]() noexcept {
@@ -200,16 +201,56 @@ uint32 RowReader::scan(const Columns& columns, const KeySet& keys, const Visitor
     const uint32 number = keys.find(key_reader.read(row));
     if (number >= search.from && number < search.to) {
       visit(place, row, number);
+    } else {
+      ++search.rows_read_in_vain;
     }
   };
   for (size_t leaf = 0; leaf < paths.size(); ++leaf) {
-    if (paths[leaf].index == nullptr) {
-      scan_heap(leaf, search.visit_if_wanted);
-    } else {
-      scan_index(leaf, paths[leaf], search);
-    }
+    scan_leaf(leaf, paths[leaf], search);
   }
   return search.to;
+}
+
+void RowReader::scan_leaf(uint16 leaf, const Path& path, Search& search) {
+  Relation relation = table_.leaves()[leaf].relation;
+  ScanMemo* const memo =
+      memos_ == nullptr || path.parts.size() == search.columns.size() ? nullptr : &memos_->of(relation, search.columns);
+  if (memo != nullptr) {
+    memos_->build_if_due(*memo, relation, [&](const ScanMemos::Add& add) {
+      rows::KeyReader key_reader(search.columns);
+      scan_heap(leaf, [&](Place place, Row row, uint32 /*key*/) {
+        if (const Key key = key_reader.read(row)) {
+          add(ScanMemo::hash_of(search.keys.types(), key), place);
+        }
+      });
+    });
+    if (memo->is_built()) {
+      return recall(leaf, *memo, search);
+    }
+  }
+  search.rows_read_in_vain = 0;
+  path.index == nullptr ? scan_heap(leaf, search.visit_if_wanted) : scan_index(leaf, path, search);
+  if (memo != nullptr) {
+    ++memo->searches;
+    memo->rows_read_in_vain += search.rows_read_in_vain;
+  }
+}
+
+void RowReader::recall(uint16 leaf, const ScanMemo& memo, const Search& search) {
+  rows::KeyReader key_reader(search.columns);
+  const Visitor recheck = [&](Place place, Row row, uint32 key) {
+    if (search.keys.find(key_reader.read(row)) == key) {
+      search.visit(place, row, key);
+    }
+  };
+  for (uint32 number = search.from; number < search.to; ++number) {
+    pg::check_for_interrupts();
+    for (const auto& [hash, place] : memo.rows_with(ScanMemo::hash_of(search.keys.types(), search.keys[number]))) {
+      if (try_read(Place::of(place))) {
+        offer(leaf, recheck, number);
+      }
+    }
+  }
 }
 
 void RowReader::scan_some(const Columns& columns, const KeySet& keys, std::span<const uint32> numbers,

@@ -3,6 +3,7 @@
 
 #include "write/diff.hpp"
 #include "write/local_table.hpp"
+#include "write/scan_memos.hpp"
 
 namespace lu::write {
 
@@ -17,7 +18,8 @@ class RowReader final : public PresentRows, NonCopyable {
   // What a visitor allocates in the current memory context is freed after each row.
   using Visitor = std::function<void(rows::Place place, rows::Row row, uint32 key)>;
 
-  RowReader(const LocalTable& table, Snapshot snapshot);
+  // `memos` belong to the snapshot.
+  RowReader(const LocalTable& table, Snapshot snapshot, ScanMemos* memos = nullptr);
   ~RowReader() override;
 
   std::optional<rows::Row> try_read(rows::Place place);
@@ -53,12 +55,15 @@ class RowReader final : public PresentRows, NonCopyable {
   rows::Row row_in_slot(uint16 leaf);
   Path choose_path(uint16 leaf, const Columns& columns, const rows::KeySet& keys, uint32 count) const;
   void offer(uint16 leaf, const Visitor& visit, uint32 key);
+  void scan_leaf(uint16 leaf, const Path& path, Search& search);
+  void recall(uint16 leaf, const ScanMemo& memo, const Search& search);
   void scan_heap(uint16 leaf, const Visitor& visit);
   void scan_index(uint16 leaf, const Path& path, Search& search);
   void probe(uint16 leaf, const Path& path, const rows::KeySet& keys, uint32 from, uint32 to, const Visitor& visit);
 
   const LocalTable& table_;
   Snapshot snapshot_;
+  ScanMemos* memos_;
   pg::Memory memory_;
   pg::Memory row_memory_;
   std::vector<TupleTableSlot*> slots_;  // by leaf
