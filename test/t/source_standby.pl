@@ -33,18 +33,40 @@ for my $parallel (1, 3) {
     is(worker_count($target), $parallel == 1 ? 0 : 3, 'by the workers that the setting gives');
 
     change_and_replay();
-    my $before = stored_state($target);
     my $keeper = close_gates($standby, $INVOICE_GATE);
     $session->start($SYNC);
     await_waiting($standby, 1);
     $primary->safe_psql('postgres', 'BEGIN; LOCK invoice; COMMIT; SELECT pg_switch_wal()');
-    like($session->finish, qr/40001: .*conflict with recovery/, 'a replay conflict keeps its SQLSTATE');
-    ok(await_quiet($standby, $target), 'nothing is left running');
-    is(stored_state($target), $before, 'the target is unchanged');
+    $primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
     $keeper->quit;
-    is($session->error($SYNC), '', 'the next sync works');
+    is($session->finish, '', 'a sync starts again after a replay conflict');
+    is(contents($target), contents($primary), 'and is exact');
+    ok(await_quiet($standby, $target), 'nothing is left running');
+    $session->quit;
+}
+
+# The load waits here between two tables, while the standby ends its session there.
+$target->safe_psql('postgres', q{
+    CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM public.pass(9); RETURN NEW; END'} . join '', map {
+    "; CREATE TRIGGER stop BEFORE INSERT ON $_ FOR EACH ROW EXECUTE FUNCTION stop(); ALTER TABLE $_ ENABLE ALWAYS TRIGGER stop"
+} qw(customer invoice));
+for my $workers (0, 2) {
+    change_and_replay();
+    my $keeper = close_gates($target, 9);
+    my $session = LuSession->new($target);
+    $session->start("SELECT count(*) FROM lu.load('replica', schema => 'public', when_not_empty => 'replace', workers => $workers)");
+    await_waiting($target, 1);
+    $primary->safe_psql('postgres', 'BEGIN; LOCK invoice; COMMIT; SELECT pg_switch_wal()');
+    $primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
+    $keeper->quit;
+    is($session->finish, '', "a load with $workers workers starts again too");
     is(contents($target), contents($primary), 'and is exact');
     $session->quit;
 }
+
+# A standby refuses to run SERIALIZABLE.
+$primary->safe_psql('postgres', 'ALTER DATABASE postgres SET default_transaction_isolation = serializable');
+change_and_replay();
+is(LuSession->new($target)->error("$SYNC; SET TimeZone = 'Asia/Tokyo'; $SYNC"), '', 'its default isolation does not count');
 
 done_testing();
