@@ -23,27 +23,27 @@ ALTER TABLE customer ALTER id TYPE bigint;
 SELECT changes($$ lu.refresh('customer') $$);
 TABLE drift;
 
--- A column that one side drops or renames is no longer supplied.
+-- A column that the source drops or renames stops the sync, until this side follows.
 CALL test.on_source('ALTER TABLE orders DROP total; ALTER TABLE orders RENAME extra TO spare');
-SELECT changes($$ lu.sync('customer', 1) $$);
+SELECT state($$ lu.sync('customer', 1) $$);
 SELECT * FROM orders WHERE id = 10;
 ALTER TABLE orders DROP total, DROP extra;
 SELECT changes($$ lu.sync('customer', 1) $$);
 CALL test.on_source('ALTER TABLE orders DROP spare');
 
--- That is an error if rows are linked by it, or a new row cannot do without it.
+-- So does one that rows are linked by. One that is renamed only here is an error if a new row cannot do without it.
 CALL test.on_source('ALTER TABLE orders RENAME customer_id TO buyer');
-SELECT refusal($$ lu.sync('customer', 1) $$);
+SELECT state($$ lu.sync('customer', 1) $$);
 ALTER TABLE orders RENAME customer_id TO buyer;
 SELECT changes($$ lu.sync('customer', 1) $$);
 CALL test.on_both('ALTER TABLE orders RENAME buyer TO payer');
 SELECT changes($$ lu.sync('customer', 1) $$);
-CALL test.on_source('ALTER TABLE orders RENAME id TO number');
-SELECT refusal($$ lu.sync('customer', 1) $$);
-CALL test.on_source('ALTER TABLE orders RENAME number TO id; ALTER TABLE line RENAME n TO number');
+BEGIN; ALTER TABLE orders RENAME id TO number; SELECT refusal($$ lu.sync('customer', 1) $$); ROLLBACK;
+BEGIN;
+ALTER TABLE line RENAME n TO number;
 SELECT changes($$ lu.sync('customer', 1) $$);
 SELECT refusal($$ lu.sync('customer', 3) $$);
-CALL test.on_source('ALTER TABLE line RENAME number TO n');
+ROLLBACK;
 BEGIN; ALTER TABLE customer RENAME id TO number; SELECT refusal($$ lu.sync('customer', 1) $$); ROLLBACK;
 
 -- A table is renamed, moved, replaced or dropped.

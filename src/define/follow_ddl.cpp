@@ -5,6 +5,7 @@
 // or the DDL fails, since a mask that had lost its column would let raw values in.
 #include "define/define.hpp"
 
+#include "catalog/copied_columns.hpp"
 #include "catalog/tables.hpp"
 #include "pg/best_effort.hpp"
 #include "unit/instances.hpp"
@@ -125,7 +126,13 @@ void follow_drops() {
   if (altered.empty()) {
     return;
   }
-  try_without_waiting("the units", [&] { for_each_unit(catalog::units_using_tables(tables), drop_what_has_gone); });
+  try_without_waiting("the units", [&] {
+    for_each_unit(catalog::units_using_tables(tables), drop_what_has_gone);
+    catalog::forget_copied_tables(tables);
+    for (const auto& [table, column] : columns) {
+      catalog::rename_copied_column({&table, 1}, column, "");
+    }
+  });
   std::set<Oid> with_skips;
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
     with_skips.insert(skipped.table);
@@ -159,7 +166,10 @@ void follow_column_rename(const std::string& old_name, const std::string& new_na
     std::ranges::copy(pg::oids_in(pg::call(find_all_inheritors, row[0].oid(), NoLock, nullptr)),
                       std::back_inserter(rename.tables));
   }
-  try_without_waiting("the units", [&] { rename_in_units(catalog::units_using_tables(rename.tables), rename); });
+  try_without_waiting("the units", [&] {
+    rename_in_units(catalog::units_using_tables(rename.tables), rename);
+    catalog::rename_copied_column(rename.tables, old_name, new_name);
+  });
   for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
     if (skipped.column == old_name && !skipped.is_inherited) {
       catalog::delete_skipped_column(skipped.table, std::exchange(skipped.column, new_name));

@@ -7,6 +7,7 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "unit/model.hpp"
+#include "write/virtual_columns.hpp"
 
 namespace lu::define {
 namespace {
@@ -105,6 +106,8 @@ plan::Link resolve_link(const Unit& unit, const Population& population, const Li
         .with_hint(cat("Give 1 to ", INDEX_MAX_KEYS, " columns, and one parent column for each."));
   }
   check_types(link, target, parent, subject);
+  write::refuse_virtual_link(target, target.find_all(link.columns), subject);
+  write::refuse_virtual_link(parent, parent.find_all(link.parent_columns), subject);
   if (const std::optional<SkippedColumn> skipped = find_skipped_column(link)) {
     throw Error(sqlstate::invalid_definition,
                 cat(subject, " cannot be linked by skipped column ", in_quotes(skipped->column), " of ",

@@ -177,6 +177,14 @@ void PostgresSource::explain(const Error& error, const Selection& selection, con
   try {
     std::ignore = ask(access, probes);
   } catch (Error& found) {
+    if (found.sqlstate != error.sqlstate) {
+      return;
+    }
+    if (std::ranges::any_of(selection.map->items, [&](const transform::ColumnMap::Item& item) {
+          return item.mask != nullptr && found.context.ends_with(item.context);
+        })) {
+      throw transform::without_values(found);
+    }
     found.hint = "Correct the value on the source, or leave the column out with lu.skip_column.";
     throw;
   }

@@ -63,6 +63,17 @@ CREATE TABLE lu.discovered_link (
 );
 COMMENT ON TABLE lu.discovered_link IS 'internal: the links that discovery has made, and will not make again';
 
+CREATE TABLE lu.copied_columns (
+    unit           text COLLATE "C" NOT NULL REFERENCES lu.unit_definition ON DELETE CASCADE,
+    target         regclass NOT NULL,
+    origin         text NOT NULL,
+    columns        text[] NOT NULL,
+    source_columns text[] NOT NULL
+);
+CREATE INDEX ON lu.copied_columns (unit);
+ALTER TABLE lu.copied_columns REPLICA IDENTITY FULL;
+COMMENT ON TABLE lu.copied_columns IS 'internal: the columns that each unit has copied, so that it notices drift';
+
 CREATE TABLE lu.skipped_column_definition (
     target      regclass,
     column_name text COLLATE "C",

@@ -274,7 +274,14 @@ Synced attempt_sync(const unit::Model& model, const ReadPlan& plan, const rows::
   if (options.trace != nullptr) {
     options.trace->start_attempt(model.read_plan, plan.steps.size());
   }
-  return Attempt(model, plan, ids, instances, options).run();
+  try {
+    Synced synced = Attempt(model, plan, ids, instances, options).run();
+    plan.drift.record(model.unit.name);
+    return synced;
+  } catch (const Error& error) {
+    explain_source_error(plan, error);
+    throw;
+  }
 }
 
 }  // namespace lu::sync

@@ -1,5 +1,7 @@
 #include "sync/read_plan.hpp"
 
+#include "write/virtual_columns.hpp"
+
 namespace lu::sync {
 namespace {
 
@@ -128,6 +130,10 @@ class Planner {
     step.link = link;
     rows::Supplier& supplier = plan_.suppliers.emplace_back();
     supplier.label = unit::population_label(model_.unit, population);
+    write::refuse_virtual_link(model_.tables[link.table], link.columns, supplier.label);
+    if (link.parent != unit::none) {
+      write::refuse_virtual_link(model_.tables[link.parent], link.parent_columns, supplier.label);
+    }
     supplier.mode = population.mode;
     supplier.owned = population.owned;
     supplier.fetches = plan_.duties[number] == unit::Duty::runs;
@@ -141,6 +147,7 @@ class Planner {
     source::Selection selection = select(link, plan_.source_tables[number], supplier);
     supplier.positions = selection.map->positions;
     if (supplier.fetches) {
+      plan_.drift.expect(selection);
       step.source = add_access(link, selection);
       step.selection = std::move(selection);
     }
@@ -150,6 +157,7 @@ class Planner {
                            rows::Supplier& supplier) {
     const Population& population = *link.population;
     const TableDef& table = model_.tables[link.table];
+    plan_.drift.check(model_, link, *from);
     unit::check_shape(model_.unit, population, table, *from);
     check_comparison(link, table, supplier.label);
     plan_.tolerated.add(table, *from);
@@ -419,6 +427,15 @@ std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector
     model.read_plan = plan;
   }
   return model.read_plan;
+}
+
+void explain_source_error(const ReadPlan& plan, const Error& error) {
+  for (size_t number = 0; number < plan.duties.size(); ++number) {
+    if (const Step& step = plan.steps[number]; step.selection && error.context.ends_with(step.selection->context)) {
+      const ReadPlan::Source& source = plan.sources[step.source];
+      unit::find_source(source.name)->explain(error, *step.selection, source.access);
+    }
+  }
 }
 
 std::vector<unit::Duty> full_duties(const unit::Model& model) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rows/staged_table.hpp"
+#include "sync/drift.hpp"
 #include "unit/model.hpp"
 #include "write/tolerated.hpp"
 
@@ -55,10 +56,14 @@ struct ReadPlan {
   std::vector<FlightLeg> flight;
   bool flight_is_whole = false;                 // it seldom leaves anything to read, and is cheap to repeat
   mutable std::map<Oid, bool> has_other_units;  // by table, as far as it has been asked
+  mutable DriftGuard drift;
 };
 
 // The model's kept plan, or a new one if a duty or a source's table has changed.
 std::shared_ptr<const ReadPlan> plan_reads(unit::Model& model, const std::vector<unit::Duty>& duties);
+
+// May throw a better error for one that a source has raised.
+void explain_source_error(const ReadPlan& plan, const Error& error);
 
 // Every enabled population runs.
 std::vector<unit::Duty> full_duties(const unit::Model& model);

@@ -1,6 +1,7 @@
 #include "unit/document.hpp"
 
 #include "unit/stored_rows.hpp"
+#include "write/virtual_columns.hpp"
 
 namespace lu::unit {
 namespace {
@@ -86,6 +87,7 @@ class Document {
     std::vector<size_t> children;
     JsonRows owned;
     std::optional<JsonRows> referenced;
+    std::optional<write::VirtualColumns> virtual_columns;
     std::unordered_set<uint64> places;
     std::vector<Found> rows;
     std::vector<uint32> keyed;  // numbers in `rows`
@@ -95,7 +97,7 @@ class Document {
   RowVisitor visitor() {
     return [this](size_t link, uint32 key, rows::Place place, rows::Row row) {
       if (tables_[model_.links[link].table].places.insert(place.number()).second) {
-        add_row(model_.links[link], row, parents_[link][key]);
+        add_row(model_.links[link], place, row, parents_[link][key]);
       }
     };
   }
@@ -107,14 +109,16 @@ class Document {
     }
   }
 
-  void add_row(const Link& link, rows::Row row, uint32 parent) {
+  void add_row(const Link& link, rows::Place place, rows::Row row, uint32 parent) {
     const pg::UseMemory use(memory_);
     Table& table = tables_[link.table];
     const bool owned = link.population->owned;
     JsonRows& converter = owned              ? table.owned
                           : table.referenced ? *table.referenced
                                              : table.referenced.emplace(table.definition, Names{});
-    table.rows.push_back({converter.convert(row), owned ? link.parent : none, parent});
+    write::VirtualColumns& computed =
+        table.virtual_columns ? *table.virtual_columns : table.virtual_columns.emplace(finder_.table(link.table));
+    table.rows.push_back({converter.convert(computed.complete(place, row)), owned ? link.parent : none, parent});
     if (table.keys.insert(table.key_reader.read(row)).second) {
       table.keyed.push_back(table.rows.size() - 1);
     } else {

@@ -24,7 +24,7 @@ for my $parallel (1, 3) {
     $after->('ALTER TABLE invoice ALTER id TYPE bigint', 'a column with another type');
     $after->('ALTER TABLE invoice ALTER id TYPE int', 'and with its old type again');
     $source->safe_psql('postgres', 'ALTER TABLE note RENAME body TO hidden');
-    is($session->error($SYNC), '', 'a column that has gone');
+    like($session->error($SYNC), qr/55000.*body/s, 'a column that has gone is an error');
     $after->('ALTER TABLE note RENAME hidden TO body', 'a column that has appeared');
 
     $source->safe_psql('postgres', 'ALTER TABLE note RENAME TO hidden');
@@ -49,6 +49,42 @@ for my $parallel (1, 3) {
     is($session->finish, '', "a truncate and reload during a sync, at $parallel");
     is(contents($target), contents($source), 'deletes nothing');
     $_->quit for $session, $loader;
+}
+
+# No lock keeps these changes out. A load that waits between two tables gets both from after the change.
+my $books = q{
+    CREATE TABLE book (id int PRIMARY KEY, total int); INSERT INTO book VALUES (1, 1);
+    CREATE TABLE entry (book_id int, amount int) %s; CREATE TABLE first %s; INSERT INTO first VALUES (1, 1)};
+my $partitioned = sprintf $books, 'PARTITION BY LIST (amount)', 'PARTITION OF entry FOR VALUES IN (1)';
+my $inherited = sprintf $books, '', '() INHERITS (entry)';
+$target->safe_psql('postgres', q{
+    CREATE SCHEMA books; SET search_path = books;
+    CREATE TABLE book (id int PRIMARY KEY, total int); CREATE TABLE entry (book_id int REFERENCES book, amount int);
+    CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM public.pass(9); RETURN NEW; END'} . join '', map {
+    "; CREATE TRIGGER stop BEFORE INSERT ON $_ FOR EACH ROW EXECUTE FUNCTION stop(); ALTER TABLE $_ ENABLE ALWAYS TRIGGER stop"
+} qw(book entry));
+for (
+    [ 'an attached partition', $partitioned, 'ALTER TABLE entry ATTACH PARTITION late FOR VALUES IN (2); UPDATE book SET total = 3' ],
+    [ 'a new inheritance child', $inherited, 'ALTER TABLE late INHERIT entry; UPDATE book SET total = 3' ],
+    [ 'a swap of schemas', $inherited, "ALTER SCHEMA books RENAME TO old; CREATE SCHEMA books; $inherited; "
+          . 'UPDATE book SET total = 3; UPDATE entry SET amount = 3' ],
+    [ 'a partition that is attached behind a view',
+      "$partitioned; ALTER TABLE entry RENAME TO hidden; CREATE VIEW entry AS TABLE hidden",
+      'ALTER TABLE hidden ATTACH PARTITION late FOR VALUES IN (2); UPDATE book SET total = 3' ])
+{
+    my ($name, $before, $change) = @$_;
+    $source->safe_psql('postgres', qq{
+        DROP SCHEMA IF EXISTS books, old CASCADE; CREATE SCHEMA books; SET search_path = books; $before;
+        CREATE TABLE late AS SELECT 1 AS book_id, 2 AS amount});
+    my $keeper = close_gates($target, 9);
+    my $session = LuSession->new($target);
+    $session->start(q{SELECT count(*) FROM lu.load('prod', schema => 'books', when_not_empty => 'replace')});
+    await_waiting($target, 1);
+    $source->safe_psql('postgres', "SET search_path = books; BEGIN; $change; COMMIT");
+    $keeper->quit;
+    is($session->finish, '', "a load during $name");
+    is($session->value('SELECT total, (SELECT sum(amount) FROM books.entry) FROM books.book'), '3|3', 'is not torn');
+    $session->quit;
 }
 
 done_testing();

@@ -55,6 +55,33 @@ RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint,
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_prune';
 COMMENT ON FUNCTION lu.prune IS 'remove the rows that a sync brought and that nothing needs any more';
 
+CREATE TABLE lu.copied_columns (
+    unit           text COLLATE "C" NOT NULL REFERENCES lu.unit_definition ON DELETE CASCADE,
+    target         regclass NOT NULL,
+    origin         text NOT NULL,
+    columns        text[] NOT NULL,
+    source_columns text[] NOT NULL
+);
+CREATE INDEX ON lu.copied_columns (unit);
+ALTER TABLE lu.copied_columns REPLICA IDENTITY FULL;
+COMMENT ON TABLE lu.copied_columns IS 'internal: the columns that each unit has copied, so that it notices drift';
+-- Default privileges must not apply, and the foreign key only cascades, since a restore fills the tables in any order.
+DO $$
+DECLARE
+    grantee oid;
+BEGIN
+    FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
+                   WHERE oid = 'lu.copied_columns'::regclass AND acl.grantee <> relowner LOOP
+        EXECUTE format('REVOKE ALL ON lu.copied_columns FROM %s',
+                       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+    END LOOP;
+    EXECUTE format('ALTER TABLE lu.copied_columns DISABLE TRIGGER %I', tgname) FROM pg_trigger
+    WHERE tgrelid = 'lu.copied_columns'::regclass AND tgfoid = '"RI_FKey_check_ins"'::regproc;
+END
+$$;
+GRANT SELECT ON lu.copied_columns TO PUBLIC;
+SELECT pg_extension_config_dump('lu.copied_columns', '');
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
