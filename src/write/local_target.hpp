@@ -81,7 +81,7 @@ class LocalTarget : public Target {
 
   TargetTable& operator[](size_t table) { return tables[table]; }
   [[nodiscard]] size_t size() const { return tables.size(); }
-  [[nodiscard]] RowReader reader(size_t table) const { return {tables[table].local, snapshot}; }
+  [[nodiscard]] RowReader reader(size_t table) const { return {tables[table].local, snapshot, &memos_}; }
 
  private:
   class TableChange;
@@ -91,6 +91,7 @@ class LocalTarget : public Target {
   Written apply_once(std::vector<Changes>& changes, int64 below_order, bool is_trial);
 
   pg::HeldSnapshot held_snapshot_ = pg::HeldSnapshot::of_statement();
+  mutable ScanMemos memos_;  // for that snapshot
   rows::RowStore store_;
   std::span<const SkippedColumn> skipped_;
   Triggers triggers_;
