@@ -70,7 +70,9 @@ class Contract:
         keys = [key for key in self.owning_keys() if key.parent.name in owned]
         cascading = {key.child.name for key in keys if key.action == "CASCADE" and key.parent is not key.child}
         return [
-            key for key in keys if key.action == "CASCADE" or key.parent is not self.root or key.child.name not in cascading
+            key
+            for key in keys
+            if key.action == "CASCADE" or key.parent is not self.root or key.child.name not in cascading
         ]
 
     def children(self, of: Rows, among: Rows, keys: list[ForeignKey]) -> set[Name]:

@@ -1,0 +1,265 @@
+#!/usr/bin/env python3
+"""Runs one random history through a sync, a load, a job and an environment, and requires the same rows from each.
+
+    test/cluster.sh run test/property/random_paths.py [FIRST_SEED [COUNT]]
+
+The load must equal the source but for its masks. The others must hold the part of it that the stored instances need,
+which is worked out here from the server's own joins. It replaces the databases lu_paths_* on the throwaway server in
+PGHOST. A failure prints its seed and the statements that led to it.
+"""
+
+import json
+import sys
+from collections import Counter
+from random import Random
+
+from session import Failure, Session, literal, new_database
+from wild_schema import RAW, Schema, Table
+
+STEPS_PER_SEED = 5
+Rows = Counter[tuple[str, str]]  # a table's name, and a row as JSON
+
+
+class Databases:
+    def __init__(self, log: list[str]) -> None:
+        self.source, self.environment = (new_database(f"lu_paths_{name}", log, "citext") for name in ("source", "qa"))
+        self.sync, self.job, self.load = self.targets = [
+            new_database(f"lu_paths_{name}", log, "citext", "postgres_fdw", "lu_population")
+            for name in ("sync", "job", "load")
+        ]
+        self.all = [self.source, self.environment, *self.targets]
+        collation = "CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = off)"
+        self.has_icu = {each.attempt(collation)[0] for each in self.all} == {"00000"}
+        for target in self.targets:
+            target.add_server("source", self.source)
+            target.run("INSERT INTO lu.masking_key (key) VALUES ('shared')")
+        self.sync.add_server("qa", self.environment)
+        self.source.run(
+            "SET session_replication_role = replica",
+            """CREATE PROCEDURE try_each(statements text[]) LANGUAGE plpgsql AS $$
+            DECLARE statement text;
+            BEGIN
+                FOREACH statement IN ARRAY statements LOOP
+                    BEGIN EXECUTE statement; EXCEPTION WHEN unique_violation THEN END;
+                END LOOP;
+            END $$""",
+        )
+
+
+class Contents:
+    """A database's rows, and which of them its links join."""
+
+    def __init__(self, schema: Schema, session: Session) -> None:
+        self.schema = schema
+        id_of_root = "t.id::text" if len(schema.root.key) == 1 else "ROW(t.id, t.part)::text"
+        rows = [
+            f"SELECT '{table.name}' AS name, concat(tableoid, ctid) AS place, to_jsonb(t)::text AS row, "
+            f"{id_of_root if table is schema.root else 'NULL'} AS id FROM {schema.only(table)} t"
+            for table in schema.tables
+        ]
+        edges = [
+            f"SELECT {schema.is_owning(link)} AS owns, concat(c.tableoid, c.ctid) AS child, "
+            f"concat(p.tableoid, p.ctid) AS parent "
+            f"FROM {schema.only(link.child)} c JOIN app.{link.parent.name} p ON {link.condition()}"
+            for link in schema.links
+        ]
+        found = session.select(" UNION ALL ".join(rows))
+        self.rows = {row["place"]: (row["name"], row["row"]) for row in found}
+        self.roots = {row["id"]: row["place"] for row in found if row["id"]}
+        self.edges = session.select(" UNION ALL ".join(edges)) if edges else []
+
+    def everything(self) -> Rows:
+        return Counter(self.rows.values())
+
+    def owned_places(self, ids: list[str]) -> set[str]:
+        places = {self.roots[each] for each in ids if each in self.roots}
+        while more := {edge["child"] for edge in self.edges if edge["owns"] and edge["parent"] in places} - places:
+            places |= more
+        return places
+
+    def owned_by(self, ids: list[str]) -> Rows:
+        return Counter(self.rows[place] for place in self.owned_places(ids))
+
+    def needed_by(self, ids: list[str]) -> Rows:
+        places = self.owned_places(ids)
+        while more := {edge["parent"] for edge in self.edges if edge["child"] in places} - places:
+            places |= more
+        return Counter(self.rows[place] for place in places)
+
+
+def require_same(path: str, found: Rows, wanted: Rows) -> None:
+    if found != wanted:
+        raise Failure(f"{path} lacks {list((wanted - found).elements())}\nand has {list((found - wanted).elements())}")
+
+
+def array(ids: list[str]) -> str:
+    return f"ARRAY[{', '.join(map(literal, ids))}]::text[]"
+
+
+class History:
+    """The steps of one seed."""
+
+    def __init__(self, seed: int, databases: Databases) -> None:
+        self.random, self.db = Random(seed), databases
+        self.schema = schema = Schema(self.random, databases.has_icu)
+        self.masked: set[str] = set()
+        self.stored: list[str] = []
+        for session in databases.all:
+            if session in databases.targets:
+                session.run("SELECT lu.drop_job(job) FROM lu.jobs", "SELECT lu.drop_unit(unit) FROM lu.units")
+            session.run_together(schema.create(session is databases.source, session is databases.environment))
+        databases.source.run_together(schema.change_rows(18 * len(schema.tables), ["insert"]))
+        for session in databases.sync, databases.job:
+            self.define_unit(session)
+        databases.sync.run("SELECT lu.add_environment('unit', 'qa', server => 'qa')")
+
+    def define_unit(self, session: Session) -> None:
+        session.run("SELECT lu.create_unit('unit', 'app.t0', source => 'source')")
+        for number, link in enumerate(link for link in self.schema.links if link.declared):
+            ours, theirs = array(link.columns), array(link.parent_columns)
+            session.run(
+                f"SELECT lu.add_population('unit', 'down{number}', 'app.{link.child.name}', parent => 'app.t0', "
+                f"columns => {ours}, parent_columns => {theirs})",
+                f"SELECT lu.add_population('unit', 'up{number}', 'app.t0', parent => 'app.{link.child.name}', "
+                f"columns => {theirs}, parent_columns => {ours}, owned => false)",
+                "SELECT lu.discover('unit')",
+            )
+
+    def step(self) -> str:
+        random, db = self.random, self.db
+        if random.random() < 0.25:
+            statement = self.schema.change_columns()
+            for session in db.all:
+                session.run(statement)
+        for table in self.schema.tables:
+            if "secret" in table.columns and not table.inherits and random.random() < 0.3:
+                self.add_mask(table)
+        kinds = ["insert", "insert", "update", "update", "update", "delete"]
+        db.source.run_together(self.schema.change_rows(random.choice([0, 2, 6, 15]), kinds))
+        source = Contents(self.schema, db.source)
+        loaded = self.load(source)
+
+        leaving = [each for each in self.stored if random.random() < 0.2]
+        kept = [each for each in self.stored if each not in leaving]
+        arriving = random.sample(sorted(source.roots), min(len(source.roots), random.choice([1, 1, 2, 4])))
+        self.sync(leaving, arriving)
+        self.run_batch(leaving, kept + arriving)
+        before, self.stored = self.stored, self.stored_ids(db.sync)
+        if self.stored_ids(db.job) != self.stored or not set(arriving) <= set(self.stored):
+            raise Failure(f"the syncs stored {self.stored}, and the jobs {self.stored_ids(db.job)}")
+        for path, session in ("the sync", db.sync), ("the job", db.job):
+            store = self.require_entities(path, session, loaded)
+            require_same(f"{path}, after pruning,", store.everything(), store.needed_by(self.stored))
+        return self.deliver(loaded, [each for each in before if each not in self.stored])
+
+    def require_entities(self, path: str, session: Session, loaded: Contents) -> Contents:
+        """A referenced row that the source has deleted stays while an orphan points at it, so there may be more."""
+        there, wanted = Contents(self.schema, session), loaded.needed_by(self.stored)
+        require_same(path, there.everything() & wanted, wanted)
+        require_same(f"{path}, of the owned rows,", there.owned_by(self.stored), loaded.owned_by(self.stored))
+        return there
+
+    def add_mask(self, table: Table) -> None:
+        if table.name not in self.masked:
+            self.masked |= {each.name for each in self.schema.tables if table in (each, each.inherits)}
+            method = self.random.choice(["name", "email", "text", "null"])
+            for target in self.db.targets:
+                target.run(f"SELECT lu.mask_column('app.{table.name}', 'secret', '{method}')")
+
+    def without_masked(self, rows: Rows) -> Rows:
+        result: Rows = Counter()
+        for name, row in rows.elements():
+            values = json.loads(row, parse_float=str)
+            if name in self.masked:
+                values["secret"] = values["g"] = None
+            result[name, json.dumps(values, sort_keys=True)] += 1
+        return result
+
+    def load(self, source: Contents) -> Contents:
+        session, random = self.db.load, self.random
+        for mode in ["replace"] + ["merge"] * (random.random() < 0.3):
+            arguments = f"'source', schema => 'app', when_not_empty => '{mode}'"
+            if random.random() < 0.15:
+                self.run_job(session, f"lu.start_load({arguments}, workers => 0)")
+            else:
+                session.run(f"SELECT lu.load({arguments}, workers => {random.choice([0, 0, 2])})")
+        loaded = Contents(self.schema, session)
+        require_same("the load", self.without_masked(loaded.everything()), self.without_masked(source.everything()))
+        if raw := [row for name, row in loaded.everything() if name in self.masked and RAW in row]:
+            raise Failure(f"the load wrote raw values: {raw}")
+        return loaded
+
+    def sync(self, leaving: list[str], arriving: list[str]) -> None:
+        self.db.sync.run(
+            f"SET lu.max_parallel_sync_same_order = {self.random.choice([1, 1, 4])}",
+            f"SELECT lu.delete_instance('unit', {array(leaving)})",
+            "SELECT lu.refresh('unit', on_missing => 'delete')",
+            f"SELECT lu.sync('unit', {array(arriving)})",
+            "SELECT lu.prune('unit')",
+        )
+
+    def run_batch(self, leaving: list[str], ids: list[str]) -> None:
+        self.db.job.run(f"SELECT lu.delete_instance('unit', {array(leaving)})")
+        self.run_job(self.db.job, f"lu.start_batch('unit', {array(ids)}, on_missing => 'delete', workers => 1)")
+        self.db.job.run("SELECT lu.prune('unit')")
+
+    @staticmethod
+    def run_job(session: Session, start: str) -> None:
+        session.run(f"SELECT {start}")
+        (job,) = session.select("SELECT * FROM lu.wait_for_job((SELECT max(job) FROM lu.jobs))")
+        if job["state"] != "done":
+            items = session.select(f"SELECT * FROM lu.job_items WHERE job = {job['job']} AND state = 'failed'")
+            raise Failure(f"{job}\n{items}")
+
+    def stored_ids(self, session: Session) -> list[str]:
+        """As the source spells them today, since a key may have several spellings."""
+        root = self.schema.root
+        ids = array([row["id"] for row in session.select("SELECT id FROM lu.instances")])
+        if len(root.key) == 1:
+            query = f"SELECT t.id::text AS id FROM app.t0 t JOIN unnest({ids}) i ON t.id = i::{root.columns['id'].type}"
+        else:
+            query = (
+                f"SELECT ROW(t.id, t.part)::text AS id FROM app.t0 t JOIN unnest({ids}) i "
+                "ON (t.id, t.part) = ((i::app.id).id, (i::app.id).part)"
+            )
+        return sorted(row["id"] for row in self.db.source.select(query))
+
+    def deliver(self, loaded: Contents, gone: list[str]) -> str:
+        """Entities that reference each other can keep each other from changing. An empty environment takes all."""
+        outcome = "replaced"
+        if self.replace_entities(gone) and self.replace_entities(gone):
+            outcome = "rejected, then loaded anew"
+            self.db.environment.run(f"TRUNCATE {', '.join(f'app.{table.name}' for table in self.schema.tables)}")
+            if rejections := self.replace_entities(gone):
+                raise Failure(f"an empty environment rejected {rejections}")
+        self.require_entities("the environment", self.db.environment, loaded)
+        return outcome
+
+    def replace_entities(self, gone: list[str]) -> list[str]:
+        """Returns the reasons of the rejections."""
+        reasons = []
+        for arguments in f"'delete', {array(gone)}, 'qa'", f"'load', {array(self.stored)}, 'qa', 'never'":
+            task = f"SELECT reason FROM lu.run_task('unit', {arguments}) WHERE status <> 'done'"
+            self.db.sync.log.append(f"{self.db.sync.database}: {task};")
+            reasons += [row["reason"] for row in self.db.sync.select(task)]
+        return reasons
+
+
+def main(first_seed: int = 0, count: int = 12) -> None:
+    log: list[str] = []
+    databases = Databases(log)
+    outcomes: Counter[str] = Counter()
+    for seed in range(first_seed, first_seed + count):
+        log.clear()
+        try:
+            history = History(seed, databases)
+            outcomes.update(history.step() for _ in range(STEPS_PER_SEED))
+        except Failure as failure:
+            sys.exit("\n".join([*log, f"seed {seed}: {failure}"]))
+    print("steps by what the environment did:", dict(outcomes))
+    if outcomes["replaced"] * 2 < outcomes.total():
+        sys.exit("the environment rejects most steps")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:3]))
