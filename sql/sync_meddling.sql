@@ -3,9 +3,10 @@
 \i test/regress/refusal.psql
 SET client_min_messages = error;
 CALL test.on_both($$
+    CREATE DOMAIN words AS text;
     CREATE TABLE shop (id int PRIMARY KEY, name text);
     CREATE TABLE ware (id int PRIMARY KEY, name text);
-    CREATE TABLE sale (id int PRIMARY KEY, shop_id int REFERENCES shop, ware_id int REFERENCES ware, note text, memo text) $$);
+    CREATE TABLE sale (id int PRIMARY KEY, shop_id int REFERENCES shop, ware_id int REFERENCES ware, note words, memo text) $$);
 CALL test.on_source($$
     INSERT INTO shop VALUES (1, 'a'), (2, 'b'); INSERT INTO ware VALUES (1, 'a');
     INSERT INTO sale VALUES (1, 1, 1, 'a'), (2, 1, 1, 'a'), (3, 2, 1, 'a') $$);
@@ -44,7 +45,8 @@ FROM unnest(ARRAY[$$SELECT lu.drop_unit('s')$$, $$SELECT lu.drop_population('s',
         $$SELECT lu.skip_column('sale', 'note')$$, $$SELECT lu.sync('s', 1)$$, $$SELECT lu.delete_instance('s', 1)$$,
         $$SELECT lu.load('prod', tables => '{shop,sale}', when_not_empty => 'merge', workers => 0)$$,
         'DELETE FROM sale', $$UPDATE sale SET note = 'own'$$, $$UPDATE shop SET name = 'own'$$, 'TRUNCATE sale',
-        'ALTER TABLE sale ALTER note TYPE int USING 1', 'DROP TABLE sale', 'DROP TRIGGER meddle ON shop',
+        'ALTER TABLE sale ALTER note TYPE int USING 1', 'DROP TABLE sale', 'DROP FUNCTION meddle CASCADE',
+        'DROP DOMAIN words CASCADE',
         'ALTER TABLE sale DROP CONSTRAINT sale_pkey', 'CREATE INDEX ON sale (note)', 'DELETE FROM lu.s_instances',
         'DROP TABLE lu.s_instances', 'DROP TABLE lu.s_tasks', 'DROP SERVER prod CASCADE', 'DROP EXTENSION lu_population'])
         WITH ORDINALITY AS commands(command, place),

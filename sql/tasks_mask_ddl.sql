@@ -95,6 +95,30 @@ SELECT hide('seat');
 SELECT test.refusal($$ lu.mask_column('seat', 'code', 'flatten') $$);
 TABLE seat;
 
+-- No trigger sees the source's value of a unique column that is computed from a masked one.
+CALL test.on_both($$
+    CREATE TABLE account (id int PRIMARY KEY, email text, login text GENERATED ALWAYS AS (upper(email)) STORED UNIQUE) $$);
+CALL test.on_source($$ INSERT INTO account VALUES (1, 'raw@raw.org') $$);
+CREATE FUNCTION peek() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN RAISE WARNING 'raw: %', NEW::text ~* 'raw\.org'; RETURN NEW; END $$;
+CREATE TRIGGER peek BEFORE INSERT ON account FOR EACH ROW EXECUTE FUNCTION peek();
+ALTER TABLE account ENABLE ALWAYS TRIGGER peek;
+SELECT lu.mask_column('account', 'email', 'email'), count(*) FROM lu.create_unit('a', 'account', source => 'prod');
+SELECT inserted FROM lu.sync('a', 1);
+
+-- A masked column has become the key. The source cannot be asked for a row by it, so a shared row is not taken for gone.
+CALL test.on_both($$
+    CREATE TABLE house (id int PRIMARY KEY);
+    CREATE TABLE deed (buyer int REFERENCES house, seller int REFERENCES house, code text) $$);
+CALL test.on_source($$ INSERT INTO house VALUES (1), (2), (3); INSERT INTO deed VALUES (1, 2, 'raw code') $$);
+SELECT lu.mask_column('deed', 'code', 'text'), count(*) FROM lu.create_unit('h', 'house', source => 'prod');
+CREATE UNIQUE INDEX ON deed (code);
+SELECT sum(inserted) FROM lu.sync('h', ARRAY[1, 2]);
+CALL test.on_source('UPDATE deed SET buyer = 3');
+SELECT sum(deleted) FROM lu.sync('h', 1);
+SELECT sum(updated) FROM lu.sync('h', 2);
+SELECT buyer, seller FROM deed;
+
 -- Masks that cannot work
 CREATE TABLE stay (id int, town text, name text, pass text, first date, last date, room int4range) PARTITION BY LIST (lower(town));
 CREATE TABLE stay_rest PARTITION OF stay DEFAULT PARTITION BY HASH (name);

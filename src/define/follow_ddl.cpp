@@ -7,6 +7,7 @@
 
 #include "catalog/copied_columns.hpp"
 #include "catalog/tables.hpp"
+#include "define/in_use.hpp"
 #include "pg/best_effort.hpp"
 #include "unit/instances.hpp"
 #include "unit/versions.hpp"
@@ -110,6 +111,7 @@ struct ColumnRename {
 }  // namespace
 
 void follow_drops() {
+  check_dropped_parts();
   std::vector<Oid> tables;
   std::vector<Oid> altered;
   std::set<std::pair<Oid, std::string>> columns;

@@ -199,6 +199,9 @@ bool StoredValues::mask(const TableDef& table, const transform::Mask& mask) {
 }
 
 void StoredValues::analyze() const {
+  // From PostgreSQL 18 on, ANALYZE goes on to the children and warns about another owner's, which have their own turn.
+  pg::LocalSettings settings;
+  settings.set("client_min_messages", "error");
   for (const Oid table : to_analyze_) {
     const pg::RunAs as_owner(catalog::table_owner(table), catalog::current_search_path());
     pg::query(cat("ANALYZE ", catalog::table_label(table)));

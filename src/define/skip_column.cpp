@@ -5,6 +5,7 @@
 
 #include "catalog/names.hpp"
 #include "catalog/rights.hpp"
+#include "define/in_use.hpp"
 #include "pg/user_sql.hpp"
 #include "unit/model.hpp"
 
@@ -134,18 +135,7 @@ void lock_against_writes(Oid table) {
   if (!catalog::table_exists(table)) {
     throw catalog::no_such_table(table);
   }
-  for (const Oid member : pg::oids_in(pg::call(find_all_inheritors, table, ExclusiveLock, nullptr))) {
-    Relation relation = pg::call(relation_open, member, NoLock);
-    const bool is_in_use = relation->rd_refcnt > 1;
-    pg::call(relation_close, relation, NoLock);
-    // A call that has chosen its columns and masks would go on with them.
-    if (is_in_use) {
-      throw Error(
-          unpack_sql_state(ERRCODE_OBJECT_IN_USE),
-          cat("table ", catalog::table_label(member), " is being used by a running call or query of this session"))
-          .with_hint("Change its masks and skipped columns in a statement of their own.");
-    }
-  }
+  std::ranges::for_each(pg::oids_in(pg::call(find_all_inheritors, table, ExclusiveLock, nullptr)), check_not_in_use);
 }
 
 std::vector<TableDef> lock_family(Oid table) {

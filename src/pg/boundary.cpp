@@ -2,6 +2,9 @@
 
 #include <new>
 
+#include "pg/nesting.hpp"
+#include "pg/scopes.hpp"
+
 namespace lu::pg {
 namespace {
 
@@ -40,11 +43,14 @@ ErrorData error_data(int level, const Error& error) noexcept {
   return data;
 }
 
+int entries = 0;  // that have not returned yet
+
 template <typename Fn>
 Datum enter(Fn function) {
   ErrorData ours{};
   ErrorData* caught = nullptr;
   try {
+    const LocalValue<int> entered(entries, entries + 1);
     return function();
   } catch (const PendingError&) {
     ours.elevel = 0;
@@ -69,6 +75,8 @@ Datum enter(Fn function) {
 }
 
 }  // namespace
+
+bool is_nested_call() { return entries > 1; }
 
 void detail::guarded(void (*run)(void*) noexcept, void* state) {
   MemoryContext caller_context = CurrentMemoryContext;

@@ -91,6 +91,13 @@ Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, s
   return columns;
 }
 
+// Such a key still matches rows here, but the source would have no row with its values.
+bool is_masked(const TableDef& table, const Columns& key) {
+  return std::ranges::any_of(transform::masks_of(table.oid), [&](const transform::Mask& mask) {
+    return std::ranges::count(key, mask.column, &Column::name) > 0;
+  });
+}
+
 class Planner {
  public:
   Planner(const unit::Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {}
@@ -108,7 +115,7 @@ class Planner {
       }
       plan_.is_revised.push_back(is_revised(table));
       plan_.revises = plan_.revises || plan_.is_revised.back();
-      if (!plan_.keys[table].empty()) {
+      if (!plan_.keys[table].empty() && !is_masked(model_.tables[table], plan_.keys[table])) {
         plan_.by_key_steps[table] =
             add_lookups(Step::Kind::by_key, {nullptr, table, unit::none, plan_.keys[table], {}}, unit::none);
       }

@@ -1,5 +1,6 @@
 #include "transform/column_map.hpp"
 
+#include "catalog/tables.hpp"
 #include "catalog/type_shapes.hpp"
 #include "transform/conversion.hpp"
 #include "transform/lenient_domain.hpp"
@@ -90,6 +91,15 @@ Word load(const char* data) {
   return word;
 }
 
+// The source's value of such a generated column was computed from a raw one.
+bool follows_mask(const TableDef& table, const Column& generated,
+                  const std::vector<std::shared_ptr<const Mask>>& masks) {
+  return std::ranges::any_of(masks, [&](const std::shared_ptr<const Mask>& mask) {
+    return mask != nullptr &&
+           std::ranges::count(catalog::columns_computed_from(table.oid, mask->column), generated.name) > 0;
+  });
+}
+
 }  // namespace
 
 bool has_portable_binary(Oid type) { return pg::call(is_portable, type); }
@@ -106,8 +116,9 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
   for (const Column& column : target.columns) {
     const Column* const from = source.find(column.name);
     if (from == nullptr || is_skipped(choice.skipped, target.oid, column.name) ||
-        !(choice.only.empty() ? !column.generated || is_among(choice.generated, column)
-                              : is_among(choice.only, column))) {
+        !(choice.only.empty()
+              ? !column.generated || (is_among(choice.generated, column) && !follows_mask(target, column, masks))
+              : is_among(choice.only, column))) {
       continue;
     }
     Item& item = items.emplace_back(Item{.column = &column,
