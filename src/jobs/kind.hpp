@@ -23,6 +23,9 @@ class Kind {
   // Runs in the first worker whenever the job starts or goes on, before any chunk. That worker is the last to leave.
   virtual std::string lead() { return {}; }
 
+  // Runs in the first worker when no chunk is left, and again if the job is retried.
+  virtual void conclude() {}
+
   // May refuse to let a stopped job go on. It runs in the session that asks.
   virtual void check_may_go_on() const {}
 };

@@ -52,7 +52,7 @@ class JobWorker {
   void run() {
     join();
     if (const std::optional<FailedAttempt> failure = prepare()) {
-      stop(failure->reaction == Reaction::pause ? JobState::paused : JobState::failed, &failure->error);
+      stop_after(*failure);
     }
     if (assignment_.leads) {
       Lock(LockKind::ready, job_.id, MyProcPid).take();
@@ -221,10 +221,21 @@ class JobWorker {
 
   void finish() {
     if (assignment_.leads) {
+      const std::optional<FailedAttempt> failure = attempt(1, false, [&] {
+        kind_->conclude();
+        hold_run();
+      });
+      if (failure) {
+        stop_after(*failure);
+      }
       bool has_failed = false;
       in_transaction([&] { has_failed = has_undone_items(job_); });
       stop(has_failed ? JobState::failed : JobState::done, nullptr);
     }
+  }
+
+  [[noreturn]] void stop_after(const FailedAttempt& failure) {
+    stop(failure.reaction == Reaction::pause ? JobState::paused : JobState::failed, &failure.error);
   }
 
   [[noreturn]] void stop(JobState state, const Error* reason) {

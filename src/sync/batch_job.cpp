@@ -49,6 +49,15 @@ class Batch final : public jobs::Kind {
     return failures;
   }
 
+  // A batch of the stored instances is a refresh.
+  void conclude() override {
+    if (only_stored_) {
+      const std::shared_ptr<unit::Model> model = unit::open_model(unit_, RowExclusiveLock);
+      const pg::RunAs as_owner(model->unit.owner, model->unit.search_path);
+      prune_lost_rows(*model);
+    }
+  }
+
  private:
   std::string unit_;
   std::string id_query_;

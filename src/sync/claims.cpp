@@ -130,37 +130,50 @@ void Claims::lock(const Candidates& candidates) {
   latest_.reset(new pg::HeldSnapshot(pg::HeldSnapshot::latest()));  // NOLINT(modernize-make-unique): it cannot move
 }
 
-void Claims::for_each_unit(const std::function<void(const unit::Model&)>& visit) {
-  if (!other_units_) {
-    std::vector<Oid> tables;
-    std::ranges::transform(model.tables, std::back_inserter(tables), &TableDef::oid);
-    other_units_.emplace();
-    for (const std::string& name : catalog::units_filling(tables)) {
-      if (name != model.unit.name) {
-        other_units_->push_back(unit::consult_model(name));
-      }
+void Claims::consult_other_units(const Candidates& candidates) {
+  is_consulted_.resize(store.size());
+  std::vector<Oid> tables;
+  for (size_t table = 0; table < candidates.size(); ++table) {
+    if (!candidates[table].empty() && !is_consulted_[table]) {
+      is_consulted_[table] = true;
+      tables.push_back(model.tables[table].oid);
     }
   }
-  visit(model);
-  for (const std::shared_ptr<unit::Model>& other : *other_units_) {
-    const pg::RunAs owner(other->unit.owner, other->unit.search_path);  // its filters are its owner's code
+  for (const std::string& name : tables.empty() ? Names{} : catalog::units_filling(tables)) {
+    if (name == model.unit.name ||
+        std::ranges::any_of(other_units_, [&](const auto& known) { return known->unit.name == name; })) {
+      continue;
+    }
+    std::shared_ptr<unit::Model> other = unit::consult_model(name);
+    const pg::RunAs owner(other->unit.owner, other->unit.search_path);
     if (std::ranges::all_of(other->tables, [](const TableDef& table) { return write::Rights(table).may_read(); })) {
-      visit(*other);
+      other_units_.push_back(std::move(other));
     }
   }
 }
 
 Pointers& Claims::pointers() {
+  const pg::UseMemory use(memory_);
   if (pointers_ == nullptr) {
-    const pg::UseMemory use(memory_);
     pointers_ = std::make_unique<Pointers>(*this);
+  }
+  while (units_in_pointers_ < other_units_.size()) {
+    const unit::Model& other = *other_units_[units_in_pointers_++];
+    const pg::RunAs owner(other.unit.owner, other.unit.search_path);
+    pointers_->add_links_of(other);
   }
   return *pointers_;
 }
 
 void Claims::find_owners(Candidates& candidates) {
-  if (!is_empty(candidates)) {
-    for_each_unit([&](const unit::Model& unit) { ask_unit(unit, candidates); });
+  if (is_empty(candidates)) {
+    return;
+  }
+  ask_unit(model, candidates);
+  consult_other_units(candidates);
+  for (const std::shared_ptr<unit::Model>& other : other_units_) {
+    const pg::RunAs owner(other->unit.owner, other->unit.search_path);  // its filters are its owner's code
+    ask_unit(*other, candidates);
   }
 }
 

@@ -61,6 +61,8 @@ class Claims : NonCopyable {
 
   // The call's other ids then count as other instances.
   void skip_all_but(const rows::KeySet& ids) { acting_ids_ = &ids; }
+  // Its answers are then incomplete, but no other unit is opened.
+  void leave_out_other_units() { is_consulted_.assign(store.size(), true); }
   // Waits for the calls that have come to need one of the rows, and from then on sees what they have committed.
   void lock(const Candidates& candidates);
 
@@ -71,8 +73,7 @@ class Claims : NonCopyable {
   // By id: the local root row with its owners and provenance. One that is not here has no entry.
   std::vector<Candidate> find_roots(const rows::KeySet& ids);
 
-  // This unit first, and then each other one that fills one of its tables, acting as its owner.
-  void for_each_unit(const std::function<void(const unit::Model&)>& visit);
+  // Those of this unit, and of the others that fill a table whose rows find_owners() has been asked about.
   Pointers& pointers();
   [[nodiscard]] Snapshot snapshot() const { return latest_ == nullptr ? store.snapshot : latest_->get(); }
 
@@ -82,13 +83,16 @@ class Claims : NonCopyable {
  private:
   class Climb;
 
+  void consult_other_units(const Candidates& candidates);
   void ask_unit(const unit::Model& unit, Candidates& candidates);
 
   const rows::KeySet& call_ids_;
   const rows::KeySet* acting_ids_;
   MemoryContext memory_ = CurrentMemoryContext;
   std::unique_ptr<pg::HeldSnapshot> latest_;
-  std::optional<std::vector<std::shared_ptr<unit::Model>>> other_units_;
+  std::vector<bool> is_consulted_;  // by table
+  std::vector<std::shared_ptr<unit::Model>> other_units_;
+  size_t units_in_pointers_ = 0;
   std::unique_ptr<Pointers> pointers_;
 };
 

@@ -53,11 +53,13 @@ Pointers::Pointers(Claims& claims) : claims_(claims) {
       all.push_back({Pointer::Kind::foreign_key, reference.child, reference.parent, &reference});
     }
   }
-  claims.for_each_unit([&](const unit::Model& unit) {
-    for (const unit::Link& link : unit.links) {
-      add_link(unit, link);
-    }
-  });
+  add_links_of(claims.model);
+}
+
+void Pointers::add_links_of(const unit::Model& unit) {
+  for (const unit::Link& link : unit.links) {
+    add_link(unit, link);
+  }
 }
 
 void Pointers::add_link(const unit::Model& unit, const unit::Link& link) {

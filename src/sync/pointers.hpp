@@ -40,6 +40,8 @@ class Pointers : NonCopyable {
 
   explicit Pointers(Claims& claims);
 
+  void add_links_of(const unit::Model& unit);
+
   // Marks the candidates that a row will point at after the call.
   void find_references(Candidates& candidates, const Choice& is_chosen = nullptr);
   // Visits the local rows that hold one of the keys, and that the call neither supplies nor removes.

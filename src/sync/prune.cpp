@@ -22,12 +22,17 @@ class Pruning {
         target.staged[target.staged.add_local(place, row)].locally_owned = true;
       });
     }
-    keep_needed_rows();
+    // Usually the unit itself needs them all, and then no other has to be opened.
+    Claims own_claims(claims_.model, store_, no_ids_);
+    own_claims.leave_out_other_units();
+    keep_needed_rows(own_claims);
+    keep_loaded_rows();
+    keep_needed_rows(claims_);
     if (plan_ != nullptr) {
       keep_rows_on_source();
     }
     claims_.lock(find_leaving_rows(store_));
-    keep_needed_rows();
+    keep_needed_rows(claims_);
     std::vector<write::Changes> changes = store_.diff();
     if (!std::ranges::all_of(changes, &write::Changes::empty)) {
       store_.record(changes, store_.write(changes));
@@ -42,16 +47,20 @@ class Pruning {
   }
 
   // The roots of the stored instances are set aside first, which spares a search for their many children.
-  void keep_needed_rows() {
+  void keep_needed_rows(Claims& claims) {
     Candidates candidates = find_leaving_rows(store_);
-    claims_.find_owners(candidates);
+    claims.find_owners(candidates);
     keep_where(store_, candidates, &Candidate::is_shared);
+    if (!is_empty(candidates)) {
+      claims.pointers().find_references(candidates, protects());
+      CandidateLinks(claims, candidates, protects()).keep(&Candidate::is_referenced);
+    }
+  }
+
+  void keep_loaded_rows() {
+    Candidates candidates = find_leaving_rows(store_);
     claims_.find_provenance(candidates);
     keep_where(store_, candidates, &Candidate::is_loaded);
-    if (!is_empty(candidates)) {
-      claims_.pointers().find_references(candidates, protects());
-      CandidateLinks(claims_, candidates, protects()).keep(&Candidate::is_referenced);
-    }
   }
 
   void keep_rows_on_source() {

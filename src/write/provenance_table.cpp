@@ -9,6 +9,18 @@ uint64 next_transaction_id() {
   return pg::call([]() noexcept { return U64FromFullTransactionId(ReadNextFullTransactionId()); });
 }
 
+// It is read and written by position.
+bool is_intact(Relation table, Oid index) noexcept {
+  constexpr std::array<Oid, note_width> types{REGCLASSOID, CHAROID, INT8OID, INT8OID, INT8OID, BYTEAOID};
+  TupleDesc layout = RelationGetDescr(table);
+  bool matches = table->rd_tableam == GetHeapamTableAmRoutine() && layout->natts == note_width &&
+                 list_member_oid(RelationGetIndexList(table), index);
+  for (int column = 0; matches && column < note_width; ++column) {
+    matches = TupleDescAttr(layout, column)->atttypid == types[column] && TupleDescAttr(layout, column)->attnotnull;
+  }
+  return matches;
+}
+
 }  // namespace
 
 // A note that is itself newer than the time which it holds has been restored from a dump, as its rows have.
@@ -26,10 +38,13 @@ bool NoteTime::precedes(TransactionId row_writer) const {
 
 ProvenanceTable::ProvenanceTable(Oid target, Kind kind) : target_(target), kind_(kind) {
   pg::call([&]() noexcept {
-    const Oid schema = get_namespace_oid("lu", false);
+    const Oid schema = get_namespace_oid("lu", true);
     const Oid table = get_relname_relid("provenance", schema);
     index_ = get_relname_relid("provenance_by_fingerprint", schema);
     table_ = table == InvalidOid ? nullptr : table_open(table, RowExclusiveLock);
+    if (table_ != nullptr && !is_intact(table_, index_)) {
+      table_close(std::exchange(table_, nullptr), NoLock);
+    }
   });
 }
 
@@ -64,7 +79,7 @@ void ProvenanceTable::scan(Snapshot snapshot, const std::function<bool(const Not
     restrict_to(note_highest, is_point ? BTEqualStrategyNumber : BTGreaterEqualStrategyNumber,
                 is_point ? F_INT8EQ : F_INT8GE, Int64GetDatum(lowest));
     restrict_to(note_lowest, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(highest));
-    return systable_beginscan(table_, index_, index_ != InvalidOid, snapshot, keys.size(), keys.data());
+    return systable_beginscan(table_, index_, true, snapshot, keys.size(), keys.data());
   });
   std::array<Datum, note_width> values{};
   std::array<bool, note_width> nulls{};

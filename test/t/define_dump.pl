@@ -12,7 +12,7 @@ my $tables = q{
     CREATE TABLE orders (id int PRIMARY KEY, customer_id int REFERENCES customer);
     CREATE TABLE visit (customer_id int REFERENCES customer);
     CREATE TABLE audit (customer_id int REFERENCES customer);};
-$source->safe_psql('postgres', $tables);
+$source->safe_psql('postgres', "$tables INSERT INTO customer VALUES (1)");
 $target->safe_psql('postgres', qq{
     CREATE ROLE app;
     CREATE ROLE runner;
@@ -25,6 +25,10 @@ $target->safe_psql('postgres', qq{
     SELECT lu.create_unit('u', 'customer', 'prod', exclude => '{audit}');
     SELECT lu.drop_population('u', 'visit'), lu.grant_unit('u', 'runner'), lu.skip_column('customer', 'email', 'id');
     SELECT lu.alter_population('u', 'orders', filter => 'id > 0', max_age => '1 hour');
+    SELECT lu.create_unit('gone', 'customer', 'prod');
+    SELECT lu.sync('gone', 1);
+    SELECT lu.drop_unit('gone');
+    INSERT INTO customer VALUES (2);
     INSERT INTO lu.u_instances VALUES (42, true, now(), 1)});
 
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
@@ -40,6 +44,8 @@ for my $view (qw(units populations skipped_columns instances)) {
 }
 is($target->safe_psql('restored', q{SELECT string_agg(population, ' ') FROM lu.discover('u')}),
     'customer orders', 'discovery still knows what was dropped and excluded');
+is($target->safe_psql('restored', q{DO $$ BEGIN PERFORM lu.prune('u'); END $$; SELECT id FROM customer}),
+    2, 'a row that a sync brought is still told from one that was made here');
 is($target->safe_psql('restored', q{DROP EXTENSION lu_population; SELECT to_regclass('lu.u_instances') IS NULL}),
     't', 'the restored instance table goes with the extension');
 

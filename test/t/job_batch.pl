@@ -49,6 +49,17 @@ subtest 'items' => sub {
     is(sql($target, "SELECT state, sqlstate FROM lu.wait_for_job($job)"), 'failed|22012', 'a failing query says why');
 };
 
+subtest 'a batch of the stored instances' => sub {
+    sql($_, 'CREATE TABLE town (id int PRIMARY KEY); CREATE TABLE inn (id int PRIMARY KEY, town_id int REFERENCES town)')
+      for $source, $target;
+    sql($source, 'INSERT INTO town VALUES (1), (2); INSERT INTO inn VALUES (1, 1)');
+    sql($target, q{SELECT lu.create_unit('inn', 'inn', 'prod'); SELECT lu.sync('inn', 1)});
+    sql($source, 'UPDATE inn SET town_id = 2; DELETE FROM town WHERE id = 1');
+    is(outcome($target, sql($target, q{SELECT lu.start_batch('inn')})), 'done|1|1|0', 'is done');
+    is(sql($target, 'TABLE town'), 2, 'and has removed the referenced row that the source deleted');
+    sql($target, q{SELECT lu.drop_unit('inn')});
+};
+
 subtest 'bad calls' => sub {
     my $before = sql($target, 'SELECT count(*) FROM lu.jobs');
     like(refusal($target, "SELECT lu.$_->[0]"), $_->[1], $_->[0]) for (
