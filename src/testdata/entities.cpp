@@ -6,6 +6,7 @@
 
 #include "unit/row_graph.hpp"
 #include "unit/stored_rows.hpp"
+#include "write/virtual_columns.hpp"
 
 namespace lu::testdata {
 namespace {
@@ -36,10 +37,12 @@ bool leads_on(const unit::Model& model, const unit::Link& via, const unit::Link&
 struct TableCopier {
   TableCopier(const write::LocalTable& from, Snapshot snapshot, const TableDef& to)
       : reader(from, snapshot),
+        virtual_columns(from),
         map(transform::Input::stored, from.table(), to, {.only = to.all_columns()}),
         mapper(map) {}
 
   write::RowReader reader;
+  write::VirtualColumns virtual_columns;
   transform::ColumnMap map;
   transform::RowMapper mapper;
 };
@@ -74,7 +77,9 @@ Names copy_stored_entities(const unit::Model& model, std::span<const std::string
       for (const uint32 number : is_owned ? owned : referenced) {
         const unit::RowGraph::Node& node = graph.nodes[number];
         TableCopier& copier = copiers[node.table];
-        target.add(node.table, copier.mapper.map(copier.reader.read(node.place)), {entity, is_owned});
+        target.add(node.table,
+                   copier.mapper.map(copier.virtual_columns.complete(node.place, copier.reader.read(node.place))),
+                   {entity, is_owned});
         row_memory.next_row();
       }
     }

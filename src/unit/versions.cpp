@@ -1,7 +1,9 @@
 #include "unit/versions.hpp"
 
 #include "catalog/rights.hpp"
+#include "catalog/type_shapes.hpp"
 #include "pg/best_effort.hpp"
+#include "transform/conversion.hpp"
 
 namespace lu::unit {
 namespace {
@@ -96,19 +98,23 @@ class VersionTarget final : public write::Target {
   std::map<std::pair<size_t, bool>, Cells> pieces_;  // of that entity
 };
 
-TableDef table_with(const Names& columns) {
+// The cells were written under types that may have changed since, so only the order of a composite's fields is assumed.
+TableDef table_with(const Names& columns, const TableDef& stored) {
   TableDef table;
   for (const std::string& name : columns) {
     table.columns.push_back({.name = name, .position = table.width++, .base_type = TEXTOID});
+    if (const Column* const column = stored.find(name)) {
+      table.columns.back().shape = transform::spelled(catalog::shape_of(*column));
+    }
   }
   return table;
 }
 
 // The way to the target for pieces that have the same columns.
 struct PieceReader {
-  PieceReader(const Names& columns, const TableDef& to)
+  PieceReader(const Names& columns, const TableDef& stored, const TableDef& to)
       : width(columns.size()),
-        map(transform::Input::text, table_with(columns), to, {.only = to.all_columns()}),
+        map(transform::Input::text, table_with(columns, stored), to, {.only = to.all_columns()}),
         mapper(map) {}
 
   void copy(const Cells& cells, size_t table, write::Scope scope, write::Target& target) {
@@ -226,8 +232,9 @@ void Version::copy_entities(const Model& model, std::span<const std::string> ids
   for (const pg::Row& piece : pieces) {
     if (const size_t table = model.table_number(piece[1].oid()); table != none) {
       const Names columns = piece[3].texts();
-      readable.emplace_back(&piece, table,
-                            &readers.try_emplace({table, columns}, columns, target.table(table)).first->second);
+      readable.emplace_back(
+          &piece, table,
+          &readers.try_emplace({table, columns}, columns, model.tables[table], target.table(table)).first->second);
     }
   }
   for (const auto& [shape, reader] : readers) {
