@@ -19,10 +19,12 @@ SELECT changes($$ lu.sync('product', 3) $$), changes($$ lu.prune('customer') $$)
 DROP TABLE wish;
 SELECT lu.drop_unit('product');
 
--- The record outlasts an edit and a rewrite. A row that was made again here is another row.
+-- The record outlasts an edit, a rewrite and a mask. A row that was made again here is another row.
 BEGIN; UPDATE product SET sku = 'edited' WHERE id = 3; SELECT changes($$ lu.prune('customer') $$); ROLLBACK;
 ALTER TABLE product ADD weight float DEFAULT random();
+SELECT lu.mask_column('customer', 'name', 'null');
 SELECT changes($$ lu.prune('customer', true) $$);
+SELECT lu.unmask_column('customer', 'name');
 ALTER TABLE product DROP weight;
 BEGIN;
 DELETE FROM product WHERE id = 3;

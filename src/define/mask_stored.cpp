@@ -8,6 +8,7 @@
 #include "transform/row_expression.hpp"
 #include "unit/versions.hpp"
 #include "write/change_writer.hpp"
+#include "write/provenance.hpp"
 
 namespace lu::define {
 namespace {
@@ -68,6 +69,7 @@ bool mask_stored_rows(const write::LocalTable& table, const Column& column, Auth
       masked.set(column.position, masker(&transform::Masker::apply, NullableDatum{row.values[column.position], false}));
       writer.insert(masked.row());
     });
+    write::follow_rewrite(table.table().oid);
   }
   write::fire_after_triggers();
   return has_rows;
