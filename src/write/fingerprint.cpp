@@ -8,14 +8,13 @@ Fingerprints::Fingerprints(const LocalTable& table)
     : layout_(table.layout()),
       key_(table.table().keys.empty() ? Columns{} : table.table().find_all(table.table().keys.front())),
       is_integer_(key_.size() == 1 && rows::is_integer(key_.front()->base_type)) {
-  const std::vector<Column>& columns = table.table().columns;
-  for (const Column& column : columns) {
+  for (const Column& column : table.table().columns) {
     if (!column.generated) {
       values_.push_back(&column);
     }
   }
   constexpr uint64 far_apart = 0x9E3779B97F4A7C15;
-  offset_ = is_integer_ ? static_cast<uint64>(key_.front() - columns.data()) * far_apart : 0;
+  offset_ = is_integer_ ? static_cast<uint64>(key_.front()->position) * far_apart : 0;
 }
 
 bool Fingerprints::has_key(rows::Row row) const {
