@@ -81,6 +81,7 @@ SELECT count(*) FROM lu.create_unit('alarm', 'alarm', source => 'prod');
 SELECT state($$ lu.sync('shift', 3) $$), state($$ lu.sync('alarm', 1) $$);
 
 -- A source_filter has the caller's text search configuration and time zone abbreviations.
+SET TimeZone = 'UTC';
 CALL test.on_both('CREATE TABLE memo (id int PRIMARY KEY, body text, at timestamptz)');
 CALL test.on_source($$ INSERT INTO memo VALUES (1, 'running', '2024-02-01 12:00+00') $$);
 SELECT count(*) FROM lu.create_unit('memo', 'memo', source => 'prod');
