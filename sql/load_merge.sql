@@ -45,4 +45,45 @@ CALL test.on_source($$ UPDATE page SET title = 'first' WHERE id = 6001 $$);
 SELECT rows FROM lu.load('prod', tables => 'page', when_not_empty => 'merge');
 SELECT * FROM test.differences('TABLE page');
 
+
+-- Where only partitions have keys, each matches by its own. A partition without one is a multiset.
+CALL test.on_source($$
+    CREATE TABLE fee AS SELECT * FROM (VALUES (1, 1.0, 'same'), (1, 2.00, 'new'), (1, 3, 'added'), (2, 1, 'new'), (3, 1, 'same'),
+                                              (3, 1, 'same')) AS fee(year, id, note) $$);
+CREATE TABLE fee (year int, id numeric, note text) PARTITION BY LIST (year);
+CREATE TABLE fee_1 PARTITION OF fee (PRIMARY KEY (id)) FOR VALUES IN (1);
+CREATE TABLE fee_2 (note text, id numeric UNIQUE, year int);
+ALTER TABLE fee ATTACH PARTITION fee_2 FOR VALUES IN (2);
+CREATE TABLE fee_3 PARTITION OF fee FOR VALUES IN (3);
+INSERT INTO fee VALUES (1, 1.0, 'same'), (1, 2, 'old'), (2, 1, 'old'), (2, 9, 'local'), (3, 1, 'same');
+SELECT rows FROM lu.load('prod', tables => 'fee', when_not_empty => 'merge');
+SELECT * FROM test.differences('TABLE fee');
+
+-- A NULL that is not distinct is a key like any other, and must not be repeated either.
+CALL test.on_source($$ CREATE TABLE rate AS SELECT * FROM (VALUES ('a', NULL, 2), ('a', 1, 2)) AS rate(name, zone, cents) $$);
+CREATE TABLE rate (name text, zone int, cents int, UNIQUE NULLS NOT DISTINCT (name, zone));
+INSERT INTO rate VALUES ('a', NULL, 1), ('a', 1, 1);
+SELECT rows FROM lu.load('prod', tables => 'rate', when_not_empty => 'merge');
+SELECT * FROM test.differences('TABLE rate');
+CALL test.on_source($$ INSERT INTO rate VALUES ('a', NULL, 3) $$);
+SELECT rows FROM lu.load('prod', tables => 'rate', when_not_empty => 'merge');
+
+-- Rows without a key are not doubled after a mask has been replaced or removed, and then count by all their values again.
+CALL test.on_both('CREATE TABLE visit (page text, guest text)');
+CALL test.on_source($$ INSERT INTO visit VALUES ('home', 'Ada'), ('home', 'Ada'), ('home', 'Bob'), ('shop', NULL) $$);
+CREATE VIEW test.merged AS SELECT rows FROM lu.load('prod', tables => 'visit', when_not_empty => 'merge');
+SELECT lu.mask_column('visit', 'guest', 'text');
+TABLE test.merged;
+INSERT INTO visit VALUES ('local', 'Cy');
+SELECT lu.mask_column('visit', 'guest', 'name');
+TABLE test.merged;
+SELECT count(*) FROM visit;
+SELECT lu.unmask_column('visit', 'guest');
+ALTER TABLE visit RENAME guest TO visitor;
+CALL test.on_source('ALTER TABLE visit RENAME guest TO visitor');
+TABLE test.merged;
+SELECT * FROM test.differences($$ SELECT * FROM visit WHERE page <> 'local' $$);
+CALL test.on_source($$ UPDATE visit SET visitor = 'Dee' WHERE visitor = 'Bob' $$);
+TABLE test.merged;
+SELECT * FROM test.differences($$ SELECT * FROM visit WHERE page <> 'local' $$);
 \i test/regress/teardown.psql

@@ -9,6 +9,7 @@
 #include "catalog/tables.hpp"
 #include "define/in_use.hpp"
 #include "pg/best_effort.hpp"
+#include "transform/changed_masks.hpp"
 #include "unit/instances.hpp"
 #include "unit/versions.hpp"
 #include "write/provenance.hpp"
@@ -149,8 +150,10 @@ void follow_drops() {
   // A dropped column's values must leave the versions: no mask could reach them there any more.
   for (const auto& [table, column] : columns) {
     unit::rename_in_versions(table, column, "");
+    transform::rename_changed_mask(table, column, "");
   }
   unit::drop_from_versions(tables);
+  transform::forget_changed_masks(tables);
   for (const Oid table : tables) {
     write::forget_provenance(table, write::Forget::all);
   }
@@ -186,6 +189,7 @@ void follow_column_rename(const std::string& old_name, const std::string& new_na
       }
     }
     unit::rename_in_versions(table, old_name, new_name);
+    transform::rename_changed_mask(table, old_name, new_name);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "catalog/rights.hpp"
 #include "catalog/tables.hpp"
 #include "pg/best_effort.hpp"
+#include "transform/changed_masks.hpp"
 #include "unit/masked_links.hpp"
 
 namespace lu::define {
@@ -120,6 +121,9 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
     Mask mask = parse_method(member, *member.find(name), method, value);
     if (std::ranges::count(transform::masks_of(member.oid), mask) == 0) {
       changes.emplace_back(&member, std::move(mask));
+      if (has_mask_on(transform::masks_of(member.oid), name)) {
+        transform::note_changed_mask(member.oid, name);
+      }
     }
   }
   StoredValues stored(catalog::table_owner(table));
@@ -142,6 +146,7 @@ void unmask_column(Oid table, std::string_view column) {
   });
   for (const TableDef& member : family) {
     transform::delete_mask(member.oid, name);
+    transform::note_changed_mask(member.oid, name);
     revise_units(member);
   }
   if (has_mask_on(transform::masks_of(table), name)) {

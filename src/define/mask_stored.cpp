@@ -1,4 +1,5 @@
-// Takes a column's raw values out of the stored rows, the versions and the statistics.
+// Takes a column's raw values out of the stored rows, the versions and the statistics, with the large objects that
+// they name.
 //
 // Every row stays, and nothing of it changes but that column and those that are computed from it.
 #include "define/masking.hpp"
@@ -8,6 +9,7 @@
 #include "transform/row_expression.hpp"
 #include "unit/versions.hpp"
 #include "write/change_writer.hpp"
+#include "write/local_objects.hpp"
 #include "write/provenance.hpp"
 
 namespace lu::define {
@@ -177,8 +179,15 @@ bool StoredValues::mask(const TableDef& table, const transform::Mask& mask) {
   write::Tolerated not_valid;
   not_valid.add(table, table);
   local.tolerate(not_valid);
+  const bool names_objects = rows::may_name_objects(column.base_type);
+  std::vector<Oid> objects;
+  write::add_stored_oids(table, names_objects ? Columns{&column} : Columns{}, objects);
   const bool has_rows = mask_stored_rows(local, column, masker);
   mask_versions(local, column.name, masker);
+  if (names_objects) {
+    write::remove_unnamed_copies(std::move(objects));
+    unit::drop_unnamed_objects_from_versions(table.oid);
+  }
 
   // ANALYZE of a partitioned table covers all its partitions, which is too much for one more of them.
   std::vector<Oid> samplers = catalog::ancestors_by_inheritance(table.oid);

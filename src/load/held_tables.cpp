@@ -1,18 +1,12 @@
 #include "load/held_tables.hpp"
 
 #include "catalog/tables.hpp"
-#include "load/phases.hpp"
 
 namespace lu::load {
 namespace {
 
 auto shape_of(const TableDef& table) {
   return std::tie(table.label, table.columns, table.keys, table.foreign_keys, table.leaves, table.has_deferrable_index);
-}
-
-bool has_new_triggers(const TableDef& table, const TablePlan& table_plan) {
-  const CmdType on_old_rows = table_plan.method == Method::merge ? CMD_UPDATE : CMD_INSERT;
-  return table_plan.copies() && !table_plan.fires_triggers && fired_triggers(table, {CMD_INSERT, on_old_rows}).of_users;
 }
 
 }  // namespace
@@ -57,7 +51,7 @@ void HeldTables::check_all() const {
 
 void HeldTables::check(size_t table, const TableDef& now) const {
   const TableDef& planned = plan_.tables[table];
-  if (shape_of(planned) != shape_of(now) || has_new_triggers(now, plan_.table_plans[table])) {
+  if (shape_of(planned) != shape_of(now)) {
     throw Error(sqlstate::wrong_state, cat("table ", planned.label, " was altered while it was loaded"))
         .with_hint("Check what the triggers, defaults and constraints of the loaded tables do.");
   }

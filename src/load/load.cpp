@@ -10,6 +10,7 @@
 #include "load/phases.hpp"
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
+#include "transform/changed_masks.hpp"
 
 namespace lu::load {
 namespace {
@@ -33,6 +34,18 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
                        target == nullptr ? std::chrono::microseconds() : target->elapsed(table)});
   }
   return reports;
+}
+
+// Only rows without a key are matched by their values.
+void settle_changed_masks(const Plan& plan) {
+  std::vector<Oid> tables;
+  for (size_t table = 0; table < plan.tables.size(); ++table) {
+    const TablePlan& table_plan = plan.table_plans[table];
+    if (!plan.tables[table].has_primary_key && (table_plan.has_only_new_rows() || table_plan.method == Method::merge)) {
+      tables.push_back(plan.tables[table].oid);
+    }
+  }
+  transform::forget_changed_masks(tables);
 }
 
 // Last, because no rollback takes it back. The source's are read after its rows, so they are past every one of those.
@@ -94,6 +107,7 @@ std::vector<TableReport> load(const Request& request) {
     if (plan.request.when_not_empty == WhenNotEmpty::replace) {
       make_instances_due(plan.request.tables);
     }
+    settle_changed_masks(plan);
     advance_sequences(plan, target);
     pg::call([]() noexcept { CommandCounterIncrement(); });
     return report(plan, rows, &target);

@@ -20,6 +20,7 @@ struct Request {
   std::vector<Oid> tables;  // in OID order, which is the order of all locks
   std::vector<Oid> excluded;
   bool is_whole_schema = false;  // the user has excluded nothing
+  bool is_chunk = false;         // of a job, which has copied the large objects that no row names
   std::optional<std::string> source_schema;
   WhenNotEmpty when_not_empty = WhenNotEmpty::error;
   int workers = 0;

@@ -94,22 +94,20 @@ class TableLoad final : public jobs::Kind {
     std::erase_if(tables, [](const std::string& table) { return catalog::find_table(table) == InvalidOid; });
     tables.insert(tables.end(), finished.begin(), finished.end());
     held_.reset();
-    Request whole = request_for(tables, WhenNotEmpty::append);
-    whole.is_whole_schema = spec_.arguments.flag("whole_schema");
-    std::string snapshot = hold_snapshot(whole);
+    std::string snapshot = hold_snapshot(request_for(tables, WhenNotEmpty::append));
     refuse_undoing_writes(finished, ShareRowExclusiveLock);
     if (!finished.empty() || tables.empty() || copies_all_objects_) {
       const bool keeps_rows = finished.empty() || when_not_empty_ == WhenNotEmpty::merge;
-      Request request = request_for(finished, keeps_rows ? when_not_empty_ : WhenNotEmpty::replace);
-      request.is_whole_schema = copies_all_objects_;
-      copy(std::move(request), snapshot);
+      copy(request_for(finished, keeps_rows ? when_not_empty_ : WhenNotEmpty::replace), snapshot);
     }
     return snapshot;
   }
 
   // A table that was to be skipped is no item, so one that has rows now has been given them since the start.
   std::vector<jobs::Failure> run(const Names& items, const std::string& snapshot) override {
-    copy(request_for(items, when_not_empty_ == WhenNotEmpty::skip ? WhenNotEmpty::error : when_not_empty_), snapshot);
+    Request request = request_for(items, when_not_empty_ == WhenNotEmpty::skip ? WhenNotEmpty::error : when_not_empty_);
+    request.is_chunk = true;
+    copy(std::move(request), snapshot);
     return {};
   }
 
@@ -198,6 +196,7 @@ class TableLoad final : public jobs::Kind {
     if (!stored.text("source_schema").empty()) {
       request.source_schema = stored.text("source_schema");
     }
+    request.is_whole_schema = stored.flag("whole_schema");
     request.when_not_empty = when_not_empty;
     request.workers = static_cast<int>(stored.number("workers", 1, 0, max_workers));
     request.slices = static_cast<int>(stored.number("slices", 1, 1, max_slices));

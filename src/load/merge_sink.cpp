@@ -3,6 +3,7 @@
 // Memory stays bounded however large the table is, apart from one bit for each local row that has been matched.
 #include "load/leaf_keys.hpp"
 #include "load/load_target.hpp"
+#include "transform/changed_masks.hpp"
 #include "write/local_target.hpp"
 
 namespace lu::load {
@@ -20,16 +21,34 @@ class PlaceSet {
  public:
   // False if it was there already.
   bool insert(Place place) {
-    constexpr unsigned rows_per_word = 64;
-    const BlockNumber block = ItemPointerGetBlockNumber(&place.tid);
-    const OffsetNumber row = ItemPointerGetOffsetNumber(&place.tid);
-    ItemPointerSet(&place.tid, block - block % blocks_per_page, row - row % rows_per_word);
-    uint64& word = pages_[place.number()].at(block % blocks_per_page);
-    const uint64 bit = uint64{1} << row % rows_per_word;
-    return (std::exchange(word, word | bit) & bit) == 0;
+    const Bit bit(place);
+    uint64& word = pages_[bit.page].at(bit.word);
+    return (std::exchange(word, word | bit.mask) & bit.mask) == 0;
+  }
+
+  [[nodiscard]] bool contains(Place place) const {
+    const Bit bit(place);
+    const auto page = pages_.find(bit.page);
+    return page != pages_.end() && (page->second.at(bit.word) & bit.mask) != 0;
   }
 
  private:
+  struct Bit {
+    explicit Bit(Place place) {
+      constexpr unsigned rows_per_word = 64;
+      const BlockNumber block = ItemPointerGetBlockNumber(&place.tid);
+      const OffsetNumber row = ItemPointerGetOffsetNumber(&place.tid);
+      ItemPointerSet(&place.tid, block - block % blocks_per_page, row - row % rows_per_word);
+      page = place.number();
+      word = block % blocks_per_page;
+      mask = uint64{1} << row % rows_per_word;
+    }
+
+    uint64 page;
+    size_t word;
+    uint64 mask;
+  };
+
   static constexpr size_t blocks_per_page = 128;
 
   std::unordered_map<uint64, std::array<uint64, blocks_per_page>> pages_;  // by the number of their first place
@@ -169,21 +188,43 @@ class MergeSink : public Sink {
     by_leaf_key_->for_each_wanted(compare, std::bind_front(&MergeSink::repeated_key, this));
   }
 
-  // As a multiset: a row is inserted as many times as the source has it more often.
+  void add_unmatched_keyless_rows(write::ValueMatcher& matcher) {
+    write::RowReader(table_.local, table_.snapshot.get()).scan_all([&](Place place, Row row, uint32) {
+      if (!has_key(row) && !(by_leaf_key_ && by_leaf_key_->has_key(place.leaf, row)) && !matched_.contains(place)) {
+        matcher.add_present(row, static_cast<int64>(place.number()));
+      }
+    });
+  }
+
+  // As a multiset: a row is inserted as many times as the source has it more often. A row that differs only where a
+  // mask has changed is the same row, and is updated.
   void compare_keyless_rows() {
     if (keyless_.empty()) {
       return;
     }
-    write::RowReader(table_.local, table_.snapshot.get()).scan_all([&](Place place, Row row, uint32) {
-      if (!has_key(row) && !(by_leaf_key_ && by_leaf_key_->has_key(place.leaf, row))) {
-        keyless_.add_present(row, 0);
+    const TableDef& table = table_.local.table();
+    std::vector<int> steady = supplier_.positions;
+    for (const std::string& name : transform::changed_masks_of(table.oid)) {
+      if (const Column* const column = table.find(name)) {
+        std::erase(steady, column->position);
       }
-    });
+    }
+    const bool has_changed_masks = steady != supplier_.positions;
+    write::ValueMatcher remasked(layout_, steady);
+    add_unmatched_keyless_rows(keyless_);
     keyless_.for_each_wanted([&](Row row, int64, std::optional<int64> present) {
       if (!present) {
-        inserts_.add(row);
+        has_changed_masks ? remasked.add_wanted(row, 0) : inserts_.add(row);
+      } else if (has_changed_masks) {
+        matched_.insert(Place::of(*present));
       }
     });
+    if (!remasked.empty()) {
+      add_unmatched_keyless_rows(remasked);
+      remasked.for_each_wanted([&](Row row, int64, std::optional<int64> present) {
+        present ? updates_.add(*present, row) : inserts_.add(row);
+      });
+    }
   }
 
   // Nearly every merge meets no unique value in its way. A careful one deletes the rows whose unique values change, and

@@ -1,7 +1,6 @@
 #include "load/objects.hpp"
 
 #include "write/local_objects.hpp"
-#include "write/row_reader.hpp"
 
 namespace lu::load {
 namespace {
@@ -10,31 +9,22 @@ constexpr int wanted_objects_kilobytes = 4096;
 
 }  // namespace
 
-LoadObjects::LoadObjects(const Plan& plan) : plan_(plan), columns_(plan.tables.size()) {
+LoadObjects::LoadObjects(const Plan& plan)
+    : plan_(plan), lists_objects_(plan.copies_all_objects && !plan.request.is_chunk), columns_(plan.tables.size()) {
   for (size_t table = 0; table < columns_.size(); ++table) {
     const TablePlan& table_plan = plan.table_plans[table];
     if (table_plan.copies()) {
       columns_[table] = pool::copied_object_columns(plan.source->can, *table_plan.selection.map);
     }
     if (table_plan.replaces_rows || table_plan.method == Method::merge) {
-      note_old_rows(plan.tables[table]);
+      write::add_stored_oids(plan.tables[table], rows::object_columns(plan.tables[table]), named_before_);
     }
   }
-  if (plan.copies_all_objects && plan.request.when_not_empty == WhenNotEmpty::replace) {
+  if (lists_objects_ && plan.request.when_not_empty == WhenNotEmpty::replace) {
     std::ranges::copy(write::copies_from(plan.source->server.name), std::back_inserter(named_before_));
   }
-  if (plan.copies_all_objects || !std::ranges::all_of(columns_, &Columns::empty)) {
+  if (lists_objects_ || !std::ranges::all_of(columns_, &Columns::empty)) {
     wanted_.emplace(rows::layout_of({}, 0), wanted_objects_kilobytes);
-  }
-}
-
-void LoadObjects::note_old_rows(const TableDef& table) {
-  const Columns columns = rows::object_columns(table);
-  if (!columns.empty()) {
-    const write::LocalTable local(table);
-    write::RowReader(local, pg::HeldSnapshot::latest().get()).scan_all([&](rows::Place, rows::Row row, uint32) {
-      rows::for_each_oid(row, columns, [&](Oid oid) { named_before_.push_back(oid); });
-    });
   }
 }
 
@@ -48,12 +38,22 @@ void LoadObjects::note(size_t table, rows::Row row) {
   rows::for_each_oid(row, columns_[table], [&](Oid oid) { want(oid, plan_.tables[table].oid); });
 }
 
+// Where all objects are wanted, only those go that the source has lost too.
+void LoadObjects::remove_old_copies(rows::ObjectSource& source) {
+  std::vector<Oid> unwanted;
+  rows::for_each_batch(named_before_, [&](std::span<const Oid> batch) {
+    const rows::LargeObjects wanted = plan_.copies_all_objects ? source.describe(batch, {}) : rows::LargeObjects{};
+    std::ranges::copy_if(batch, std::back_inserter(unwanted), [&](Oid oid) { return !wanted.contains(oid); });
+  });
+  write::remove_unnamed_copies(std::move(unwanted));
+}
+
 void LoadObjects::copy(pool::SourceObjects source) {
-  write::remove_unnamed_copies(std::move(named_before_));
+  remove_old_copies(source);
   if (!wanted_) {
     return;
   }
-  if (plan_.copies_all_objects) {
+  if (lists_objects_) {
     unreadable = source.list([&](Oid oid) { want(oid, InvalidOid); });
   }
   write::NamedObjects batch;

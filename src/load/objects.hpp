@@ -23,10 +23,11 @@ class LoadObjects {
   int64 unreadable = 0;  // of the source's objects, and left behind
 
  private:
-  void note_old_rows(const TableDef& table);
+  void remove_old_copies(rows::ObjectSource& source);
   void want(Oid object, Oid table);
 
   const Plan& plan_;
+  bool lists_objects_;
   std::vector<Columns> columns_;       // by table
   std::optional<rows::Spool> wanted_;  // in the order of the objects, each first with the tables that name it
   std::vector<Oid> named_before_;

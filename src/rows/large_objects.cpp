@@ -21,11 +21,6 @@ std::vector<pg::Value> fields_of(Oid type, Datum composite) {
   return fields;
 }
 
-Error unreadable_object(Oid oid) {
-  return Error(sqlstate::insufficient_privilege, cat("permission denied for large object ", oid, ", which a row names"))
-      .with_hint("Grant SELECT on it to the role that reads it, or leave the column out with lu.skip_column.");
-}
-
 Error clashing_object(const LargeObject& present) {
   return Error(sqlstate::unique_violation, cat("another large object has OID ", present.oid, " already"))
       .with_detail(present.is_readable ? "It differs from the source's, and was not copied from that source."
@@ -183,11 +178,20 @@ LargeObjects parse_objects(const std::vector<Names>& answer) {
   return objects;
 }
 
+void for_each_batch(std::span<const Oid> oids, const std::function<void(std::span<const Oid>)>& visit) {
+  for (size_t start = 0; start < oids.size(); start += objects_per_batch) {
+    visit(oids.subspan(start, std::min(objects_per_batch, oids.size() - start)));
+  }
+}
+
+Error unreadable_object(Oid oid) {
+  return Error(sqlstate::insufficient_privilege, cat("permission denied for large object ", oid, ", which a row names"))
+      .with_hint("Grant SELECT on it to the role that reads it, or leave the column out with lu.skip_column.");
+}
+
 void copy_objects(ObjectSource& source, ObjectTarget& target, std::span<const Oid> oids) {
   Assert(std::ranges::is_sorted(oids));
-  for (size_t start = 0; start < oids.size(); start += objects_per_batch) {
-    copy_batch(source, target, oids.subspan(start, std::min(objects_per_batch, oids.size() - start)));
-  }
+  for_each_batch(oids, [&](std::span<const Oid> batch) { copy_batch(source, target, batch); });
 }
 
 std::vector<Oid> EntityObjects::all() const {

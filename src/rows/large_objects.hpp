@@ -68,6 +68,9 @@ class ObjectTarget {
   virtual void remove(Oid oid) = 0;
 };
 
+void for_each_batch(std::span<const Oid> oids, const std::function<void(std::span<const Oid>)>& visit);
+Error unreadable_object(Oid oid);
+
 // Makes the target's objects with these OIDs equal to the source's. `oids` is sorted, and has none twice.
 void copy_objects(ObjectSource& source, ObjectTarget& target, std::span<const Oid> oids);
 

@@ -17,3 +17,10 @@ CREATE FUNCTION lu.load_plan(
 RETURNS TABLE (wave integer, target regclass, estimated_rows bigint, slices integer, method text)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_load_plan';
 COMMENT ON FUNCTION lu.load_plan IS 'show what lu.load would do, without copying';
+
+CREATE TABLE lu.changed_mask (
+    target      regclass,
+    column_name text COLLATE "C",
+    PRIMARY KEY (target, column_name)
+);
+COMMENT ON TABLE lu.changed_mask IS 'internal: the masks that were replaced or removed since their table was loaded';

@@ -19,7 +19,8 @@ BEGIN
     -- A database's owner must be able to read all that a dump holds.
     FOREACH relation IN ARRAY '{lu.unit_definition, lu.population_definition, lu.discovered_link,
                                 lu.skipped_column_definition, lu.job_id, lu.job_definition, lu.environment_definition,
-                                lu.task_tables, lu.masked_column_definition, lu.copied_columns}'::regclass[] LOOP
+                                lu.task_tables, lu.masked_column_definition, lu.copied_columns,
+                                lu.changed_mask}'::regclass[] LOOP
         EXECUTE format('GRANT SELECT ON %s TO PUBLIC', relation);
         PERFORM pg_extension_config_dump(relation, '');
     END LOOP;

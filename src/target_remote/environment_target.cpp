@@ -93,6 +93,7 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
   }
   key_actions_.append_to(commands);
   database_.lifted.surround(commands);
+  copy_objects_there(database_.session, objects_);
   database_.session.commit(commands);
   record_rows();
   for (size_t need = 0; need < database_.needs.size(); ++need) {

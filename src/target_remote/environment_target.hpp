@@ -7,6 +7,7 @@
 
 #include "target_remote/key_actions.hpp"
 #include "target_remote/leftovers.hpp"
+#include "target_remote/remote_objects.hpp"
 #include "target_remote/write_statement.hpp"
 #include "unit/row_graph.hpp"
 #include "write/key_checks.hpp"
@@ -48,6 +49,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   [[nodiscard]] const TableDef& table(size_t table) const override { return database_.tables[table]; }
   void expect_only(size_t table, const Names& columns) override;
   void add(size_t table, const rows::MappedRow& row, write::Scope scope) override;
+  void add_objects(const rows::EntityObjects& objects) override { objects_ = objects; }
   // Several entities whose rows are too many for one statement are an error of class 54.
   std::vector<write::Counts> finish() override;
 
@@ -140,6 +142,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   std::vector<Database::Sequence> sequences_;
   std::vector<Rows> rows_;  // by entity
   std::vector<write::Changes> changes_;
+  rows::EntityObjects objects_;
   std::optional<Holders> reserved_rows_;
   std::optional<DeliveredRows::Records> secondary_records_;  // of the tables that a secondary link leads to
   std::set<TableEntry> spared_;                              // a secondary link leads to them, but they are another's

@@ -20,6 +20,23 @@ Results round_trip(source_pg::Connection& connection) {
 
 }  // namespace
 
+// The lease would commit. It closes a connection that still awaits an answer instead.
+Session::~Session() {
+  if (has_written_ && lease_ && (*lease_)->pipeline().is_sound()) {
+    (*lease_)->pipeline().suspend("ROLLBACK");
+  }
+}
+
+void Session::write(const std::vector<Command>& commands) {
+  has_written_ = true;
+  send(commands, false);
+}
+
+void Session::commit(const std::vector<Command>& commands) {
+  send(commands, true);
+  has_written_ = false;
+}
+
 // Every round trip leaves a transaction open, empty or failed, since the lease ends with a COMMIT.
 source_pg::Connection& Session::begin() {
   if (lease_ && (*lease_)->pipeline().is_sound()) {

@@ -1,7 +1,7 @@
 // Transactions on another PostgreSQL database that is written, with one round trip for each list of commands.
 //
-// Nothing there changes except through commit(), which sends the writes and the COMMIT together. So a transaction that
-// is given up has only held locks.
+// Nothing there changes except through commit(), which sends the last writes and the COMMIT together. A transaction
+// that is given up leaves nothing.
 #pragma once
 
 #include "source_pg/connection.hpp"
@@ -50,6 +50,7 @@ class Session {
   };
 
   explicit Session(source::Server server) : server_(std::move(server)) {}
+  ~Session();
 
   // Runs a read-only transaction on the catalogs, with the commands that `queue` adds, and returns their results.
   Results read(const std::function<void(source_pg::Connection&)>& queue);
@@ -60,7 +61,9 @@ class Session {
   void begin_writing(Start start) { start_ = std::move(start); }
   // After an error, the transaction is of no further use.
   Results run(const std::vector<Command>& commands) { return send(commands, false); }
-  void commit(const std::vector<Command>& commands) { send(commands, true); }
+  // For writes that are too large to wait for commit().
+  void write(const std::vector<Command>& commands);
+  void commit(const std::vector<Command>& commands);
 
  private:
   source_pg::Connection& begin();
@@ -68,6 +71,7 @@ class Session {
 
   source::Server server_;
   std::optional<source_pg::Lease> lease_;
+  bool has_written_ = false;    // since the last commit
   std::optional<Start> start_;  // until it has been sent
 };
 

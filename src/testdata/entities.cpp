@@ -6,6 +6,7 @@
 
 #include "unit/row_graph.hpp"
 #include "unit/stored_rows.hpp"
+#include "write/local_objects.hpp"
 #include "write/virtual_columns.hpp"
 
 namespace lu::testdata {
@@ -39,12 +40,22 @@ struct TableCopier {
       : reader(from, snapshot),
         virtual_columns(from),
         map(transform::Input::stored, from.table(), to, {.only = to.all_columns()}),
-        mapper(map) {}
+        mapper(map),
+        object_columns(rows::object_columns(from.table())) {}
+
+  void copy(rows::Place place, size_t table, write::Scope scope, write::Target& target, rows::EntityObjects& objects) {
+    const rows::Row row = virtual_columns.complete(place, reader.read(place));
+    if (!object_columns.empty()) {
+      rows::for_each_oid(row, object_columns, [&](Oid oid) { objects.named[scope.entity].insert(oid); });
+    }
+    target.add(table, mapper.map(row), scope);
+  }
 
   write::RowReader reader;
   write::VirtualColumns virtual_columns;
   transform::ColumnMap map;
   transform::RowMapper mapper;
+  Columns object_columns;
 };
 
 }  // namespace
@@ -64,6 +75,7 @@ Names copy_stored_entities(const unit::Model& model, std::span<const std::string
   graph.finish();
 
   Names missing;
+  rows::EntityObjects objects;
   rows::RowMemory row_memory;
   for (uint32 entity = 0; entity < ids.size(); ++entity) {
     const std::vector<uint32> owned = graph.owned_by(entity);
@@ -76,13 +88,14 @@ Names copy_stored_entities(const unit::Model& model, std::span<const std::string
     for (const bool is_owned : {true, false}) {
       for (const uint32 number : is_owned ? owned : referenced) {
         const unit::RowGraph::Node& node = graph.nodes[number];
-        TableCopier& copier = copiers[node.table];
-        target.add(node.table,
-                   copier.mapper.map(copier.virtual_columns.complete(node.place, copier.reader.read(node.place))),
-                   {entity, is_owned});
+        copiers[node.table].copy(node.place, node.table, {entity, is_owned}, target, objects);
         row_memory.next_row();
       }
     }
+  }
+  if (!objects.named.empty()) {
+    objects.source = write::stored_objects(snapshot.get());
+    target.add_objects(objects);
   }
   return missing;
 }

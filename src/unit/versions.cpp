@@ -4,6 +4,7 @@
 #include "catalog/type_shapes.hpp"
 #include "pg/best_effort.hpp"
 #include "transform/conversion.hpp"
+#include "unit/version_objects.hpp"
 
 namespace lu::unit {
 namespace {
@@ -23,14 +24,6 @@ Value cells_value(const Cells& cells) {
   int lower_bound = 1;
   return {TEXTARRAYOID, PointerGetDatum(pg::call(construct_md_array, datums.data(), nulls.get(), 1, &length,
                                                  &lower_bound, Oid{TEXTOID}, -1, false, TYPALIGN_INT))};
-}
-
-Cells cells_in(const Value& array) {
-  Cells cells;
-  for (const Value& element : array.elements()) {
-    cells.push_back(element.is_null() ? std::nullopt : std::optional(element.text()));
-  }
-  return cells;
 }
 
 // One stored row of a version holds a piece: the owned, or the referenced, rows of one table of one entity.
@@ -69,6 +62,11 @@ class VersionTarget final : public write::Target {
                           ? std::nullopt
                           : Cells::value_type(pg::call(OutputFunctionCall, output, row.values[column.position])));
     }
+  }
+
+  void add_objects(const rows::EntityObjects& objects) override {
+    store_pieces();
+    store_version_objects(tables_, name_, ids_, objects);
   }
 
   std::vector<write::Counts> finish() override {
@@ -171,6 +169,14 @@ void change_pieces(Oid table, const std::string& column, const PieceChange& chan
 
 }  // namespace
 
+Cells cells_in(const Value& array) {
+  Cells cells;
+  for (const Value& element : array.elements()) {
+    cells.push_back(element.is_null() ? std::nullopt : std::optional(element.text()));
+  }
+  return cells;
+}
+
 Version Version::to_write(const TaskTables& tables, std::string_view name) {
   tables.query(cat("DELETE FROM ", tables.versions, " WHERE NOT ", is_kept));
   return {tables, checked_new_name(name, "version")};
@@ -190,8 +196,9 @@ Version Version::find(const TaskTables& tables, const Unit& unit, std::string_vi
 }
 
 Names Version::ids() const {
-  return first_texts(tables_.query(cat("SELECT DISTINCT id FROM ", tables_.versions, " WHERE version = $1 ORDER BY 1"),
-                                   {Value::of(name_)}));
+  return first_texts(tables_.query(
+      cat("SELECT DISTINCT id FROM ", tables_.versions, " WHERE version = $1 AND ", holds_rows, " ORDER BY 1"),
+      {Value::of(name_)}));
 }
 
 void Version::check_may_change(Oid role) const {
@@ -240,11 +247,22 @@ void Version::copy_entities(const Model& model, std::span<const std::string> ids
   for (const auto& [shape, reader] : readers) {
     target.expect_only(shape.first, shape.second);
   }
+  std::vector<Columns> object_columns;
+  std::ranges::transform(model.tables, std::back_inserter(object_columns), rows::object_columns);
+  rows::EntityObjects objects;
   rows::RowMemory piece_memory;
   for (const auto& [piece, table, reader] : readable) {
-    reader->copy(cells_in(piece->at(4)), table, {static_cast<uint32>(piece->at(0).integer()), piece->at(2).boolean()},
-                 target);
+    const Cells cells = cells_in(piece->at(4));
+    const auto entity = static_cast<uint32>(piece->at(0).integer());
+    reader->copy(cells, table, {entity, piece->at(2).boolean()}, target);
+    if (!object_columns[table].empty()) {
+      add_named_objects(object_columns[table], piece->at(3).texts(), cells, objects.named[entity]);
+    }
     piece_memory.next_row();
+  }
+  if (!objects.all().empty()) {
+    objects.source = version_objects(tables_, name_, ids);
+    target.add_objects(objects);
   }
 }
 
@@ -254,7 +272,7 @@ std::vector<pg::Row> list_versions(const TaskTables& tables) {
              (array_agg(created_by::regrole ORDER BY created_at))[1], min(created_at::timestamptz),
              max(expires_at::timestamptz)
       FROM )",
-                          tables.versions, " WHERE ", is_kept, " GROUP BY version"));
+                          tables.versions, " WHERE ", is_kept, " AND ", holds_rows, " GROUP BY version"));
 }
 
 void drop_from_versions(const std::vector<Oid>& tables) {
@@ -279,6 +297,12 @@ void rename_in_versions(Oid table, const std::string& old_name, const std::strin
       std::erase(columns, "");
     }
   });
+}
+
+void drop_unnamed_objects_from_versions(Oid table) {
+  for (const TaskTables& tables : task_tables_with_versions_of({table})) {
+    change_versions(tables, catalog::may_write(tables.owner, table), [&] { drop_unnamed_version_objects(tables); });
+  }
 }
 
 void rewrite_in_versions(Oid table, const std::string& column, const RowRewriter& rewrite) {

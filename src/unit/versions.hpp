@@ -12,6 +12,8 @@ namespace lu::unit {
 
 using Cells = std::vector<std::optional<std::string>>;
 
+Cells cells_in(const pg::Value& array);
+
 class Version {
  public:
   // One that may not exist yet. Expired versions are removed now, so that their names are free.
@@ -46,6 +48,8 @@ std::vector<pg::Row> list_versions(const TaskTables& tables);
 // These change the versions of every unit. An empty `new_name` removes the column.
 void drop_from_versions(const std::vector<Oid>& tables);
 void rename_in_versions(Oid table, const std::string& old_name, const std::string& new_name);
+// The large objects that no row names any more, after rows of this table have been rewritten.
+void drop_unnamed_objects_from_versions(Oid table);
 // Calls `rewrite` for each row that has the column, with the names of its cells.
 using RowRewriter = std::function<void(const Names&, std::span<Cells::value_type>)>;
 void rewrite_in_versions(Oid table, const std::string& column, const RowRewriter& rewrite);

@@ -167,14 +167,13 @@ class StoredObjects final : public rows::ObjectSource, NonCopyable {
 std::vector<Oid> own_copies_among(std::span<const Oid> oids) {
   std::vector<Oid> copies;
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
-  for (size_t start = 0; start < oids.size(); start += rows::objects_per_batch) {
-    const std::span<const Oid> batch = oids.subspan(start, std::min(rows::objects_per_batch, oids.size() - start));
+  rows::for_each_batch(oids, [&](std::span<const Oid> batch) {
     for (const auto& [oid, object] : describe_here(batch, {}, snapshot.get())) {
       if (object.is_owned && object.comment.starts_with(mark_start())) {
         copies.push_back(oid);
       }
     }
-  }
+  });
   return copies;
 }
 
@@ -230,6 +229,15 @@ void copy_objects_here(rows::ObjectSource& source, const std::string& server, co
   std::ranges::transform(named, std::back_inserter(oids), [](const auto& object) { return object.first; });
   LocalObjects target(server, named, since);
   rows::copy_objects(source, target, oids);
+}
+
+void add_stored_oids(const TableDef& table, const Columns& columns, std::vector<Oid>& oids) {
+  if (!columns.empty()) {
+    const LocalTable local(table);
+    RowReader(local, pg::HeldSnapshot::latest().get()).scan_all([&](rows::Place, rows::Row row, uint32) {
+      rows::for_each_oid(row, columns, [&](Oid oid) { oids.push_back(oid); });
+    });
+  }
 }
 
 void remove_unnamed_copies(std::vector<Oid> oids) {

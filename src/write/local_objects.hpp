@@ -20,6 +20,9 @@ using NamedObjects = std::map<Oid, Oid>;
 void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named,
                        Snapshot since);
 
+// Adds the OIDs that the table's rows have in these columns, which are among its object_columns().
+void add_stored_oids(const TableDef& table, const Columns& columns, std::vector<Oid>& oids);
+
 // Removes those of the objects that are copies, and that no column of any table names any more.
 void remove_unnamed_copies(std::vector<Oid> oids);
 

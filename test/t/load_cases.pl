@@ -8,7 +8,7 @@ use LuTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my %refusals = (orphan_not_valid => qr/23503.*coupon_fk/s, rls_source => qr/42501.*row-level security.*app\.orders/s);
+my %refusals = (rls_source => qr/42501.*row-level security.*app\.orders/s);
 
 my ($source, $target) = start_pair();
 add_server($target, 'restricted', $source);

@@ -36,19 +36,30 @@ COMMENT ON FUNCTION lu.follow_rewrites IS 'internal: keeps the provenance of a t
 CREATE EVENT TRIGGER lu_follow_rewrites ON table_rewrite EXECUTE FUNCTION lu.follow_rewrites();
 ALTER EVENT TRIGGER lu_follow_rewrites ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER lu_follow_rewrites IS 'keeps what lu_population knows of the rows of a table that is rewritten';
+
+CREATE TABLE lu.changed_mask (
+    target      regclass,
+    column_name text COLLATE "C",
+    PRIMARY KEY (target, column_name)
+);
+COMMENT ON TABLE lu.changed_mask IS 'internal: the masks that were replaced or removed since their table was loaded';
+
 -- Default privileges must not apply.
 DO $$
 DECLARE
+    relation regclass;
     grantee oid;
 BEGIN
-    FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
-                   WHERE oid = 'lu.provenance'::regclass AND acl.grantee <> relowner LOOP
-        EXECUTE format('REVOKE ALL ON lu.provenance FROM %s', CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+    FOR relation, grantee IN SELECT DISTINCT oid, acl.grantee FROM pg_class, aclexplode(relacl) AS acl
+                             WHERE oid IN ('lu.provenance'::regclass, 'lu.changed_mask'::regclass) AND acl.grantee <> relowner LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s', relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
     END LOOP;
 END
 $$;
 GRANT SELECT ON lu.provenance TO pg_database_owner;
 SELECT pg_extension_config_dump('lu.provenance', '');
+GRANT SELECT ON lu.changed_mask TO PUBLIC;
+SELECT pg_extension_config_dump('lu.changed_mask', '');
 
 CREATE FUNCTION lu.prune(unit text, dry_run boolean DEFAULT false)
 RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
