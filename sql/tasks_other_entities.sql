@@ -40,9 +40,10 @@ TABLE qa;
 SELECT task('load', '{1,2}');
 CALL test.on_qa($$
     UPDATE page SET words = 'x'; DELETE FROM page WHERE id = 201; INSERT INTO page VALUES (202, 20, 'y');
-    INSERT INTO book VALUES (21, 2, 1) $$);
+    INSERT INTO book VALUES (21, 2, 1); UPDATE writer SET desk = 22 WHERE id = 2 $$);
 SELECT task('load', '{1}');
 TABLE qa;
+SELECT test.qa_rows('SELECT desk FROM writer WHERE id = 2');
 SELECT task('delete', '{1}');
 SELECT task('load', '{1,2}');
 TABLE qa;

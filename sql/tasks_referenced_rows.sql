@@ -76,12 +76,40 @@ SELECT task('load', '{4}');
 CALL test.on_source($$
     UPDATE item SET code = 'gone' WHERE id = 3; INSERT INTO item VALUES (4, 'nib', 40, NULL);
     UPDATE sale SET item_id = 4 WHERE id = 40; DELETE FROM item WHERE id = 3 $$);
-UPDATE item SET code = 'gone' WHERE id = 3;
+DELETE FROM sale WHERE id = 40;
+DELETE FROM item WHERE id = 3;
 CALL test.on_qa('INSERT INTO sale VALUES (11, 1, 3)');
 SELECT task('load', '{4}');
 CALL test.on_qa('DELETE FROM sale WHERE id = 11');
 SELECT task('load', '{4}');
 TABLE qa;
+
+-- One that the source has renamed gives up its code, though only another entity needs it.
+CALL test.on_source($$
+    UPDATE item SET code = 'old pen' WHERE id = 1; INSERT INTO item VALUES (5, 'pen', 50, NULL);
+    INSERT INTO sale VALUES (41, 4, 5) $$);
+SELECT task('load', '{4}');
+TABLE qa;
+CALL test.on_source('DELETE FROM sale WHERE id = 41');
+SELECT task('load', '{4}');
+TABLE qa;
+
+-- A skipped column makes no row a foreign one, but a task's row gets the store's value of it.
+CALL test.on_qa($$ INSERT INTO item VALUES (2, 'ink', 77, NULL) $$);
+SELECT FROM lu.skip_column('item', 'price');
+UPDATE item SET price = 0;
+SELECT task('load', '{2}');
+TABLE qa;
+SELECT FROM lu.unskip_column('item', 'price');
+SELECT task('delete', '{2}');
+
+-- A role that may only read a table cannot bring its rows up to date.
+CREATE ROLE regress_reader;
+CALL test.on_qa('GRANT ALL ON client, sale TO regress_reader; GRANT SELECT ON item, maker, label TO regress_reader');
+ALTER SERVER qa OPTIONS (ADD options '-c role=regress_reader');
+SELECT task(action, '{1}') FROM unnest('{load,delete}'::text[]) AS action;
+TABLE qa;
+ALTER SERVER qa OPTIONS (DROP options);
 
 -- Units share their records. Another unit's entity is updated, but not while another role holds it, and never removed.
 CREATE ROLE regress_holder;
@@ -105,4 +133,4 @@ SELECT DISTINCT target::text FROM lu.c_deliveries ORDER BY 1;
 SELECT lu.drop_environment('c', 'qa');
 SELECT count(*) FROM lu.c_deliveries;
 \i test/regress/teardown.psql
-DROP ROLE regress_holder;
+DROP ROLE regress_holder, regress_reader;

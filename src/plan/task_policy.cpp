@@ -46,8 +46,8 @@ void check_task(const TaskShape& task) {
                  "Action 'extract' makes a version, and 'load' loads one.");
   refuse_task_if(task.policy == SyncPolicy::if_stale && !is_extract && (!is_load || task.version), task,
                  "reads no source here, so sync_policy 'if_stale' does not apply", "Leave out sync_policy.");
-  refuse_task_if(task.adopt && (task.action == Action::generate || task.action == Action::reserve), task, "has nothing to adopt",
-                 "adopt belongs to actions 'extract', 'load' and 'delete'.");
+  refuse_task_if(task.adopt && (task.action == Action::generate || task.action == Action::reserve), task,
+                 "has nothing to adopt", "adopt belongs to actions 'extract', 'load' and 'delete'.");
   refuse_task_if(task.expiry && !is_reserve && !(is_extract && task.version), task, "has nothing that expires",
                  "expires_in belongs to action 'reserve', and to 'extract' with a version.");
   refuse_task_if(task.note && !is_reserve, task, "takes no note", "A note belongs to action 'reserve'.");

@@ -32,17 +32,6 @@ std::vector<bool> removable_tables(const Database& database, DeliveredRows& deli
   return removable;
 }
 
-// A link for each need, at the same position. One that starts outside the unit leads nowhere.
-std::vector<unit::Link> links_of_needs(const Database& database) {
-  std::vector<unit::Link> links;
-  for (const Need& need : database.needs) {
-    const auto& [key, child, parent] = need.reference;
-    links.push_back({nullptr, parent.table, child.table,
-                     database.tables[parent.table].find_all(names_of(parent.columns)), child.columns});
-  }
-  return links;
-}
-
 // One removal. Every row that the walk has found goes, until there is a reason to keep it.
 class Sweep {
  public:
@@ -51,7 +40,7 @@ class Sweep {
         delivered_(delivered),
         is_removable_(removable_tables(database, delivered)),
         tables_(database.tables.begin(), database.tables.end()),
-        links_(links_of_needs(database)),
+        links_(links_of(database.needs, database.tables)),
         finder_(database, tables_, links_, false),
         graph_(links_, finder_, [this](size_t, size_t next) { return is_removable_[links_[next].table]; }) {}
 
@@ -183,10 +172,9 @@ class Sweep {
       const rows::Place place = graph_.nodes[node].place;
       places.add(cat(database_.tables[reference.child.table].leaves[place.leaf], tid_text(place)));
     }
-    command.sql =
-        cat("SELECT k.number - 1 FROM ", match.rows, " WHERE EXISTS (SELECT FROM ", end_sql(reference.key, true),
-            " t WHERE ", match.condition, " AND pg_catalog.concat(t.tableoid, t.ctid) <> ALL (",
-            command.parameter(places.finish(), "text[]"), "))");
+    command.sql = cat("SELECT k.number - 1 FROM ", match.rows, " WHERE EXISTS (SELECT FROM ",
+                      end_sql(reference.key, true), " t WHERE ", match.condition,
+                      " AND pg_catalog.concat(t.tableoid, t.ctid) NOT IN (SELECT ", command.unnest(places), "))");
     return command;
   }
 

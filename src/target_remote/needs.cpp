@@ -77,4 +77,14 @@ std::vector<Need> needs_of(const unit::Model& model, std::span<const TableDef> t
   return needs;
 }
 
+std::vector<unit::Link> links_of(std::span<const Need> needs, std::span<const TableDef> tables) {
+  std::vector<unit::Link> links;
+  for (const Need& need : needs) {
+    const auto& [key, child, parent] = need.reference;
+    links.push_back(
+        {nullptr, parent.table, child.table, tables[parent.table].find_all(names_of(parent.columns)), child.columns});
+  }
+  return links;
+}
+
 }  // namespace lu::target_remote

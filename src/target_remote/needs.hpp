@@ -20,4 +20,7 @@ struct Need {
 std::vector<Need> needs_of(const unit::Model& model, std::span<const TableDef> tables,
                            const write::References& references);
 
+// A link for each need, at the same position. One that starts outside the unit leads nowhere.
+std::vector<unit::Link> links_of(std::span<const Need> needs, std::span<const TableDef> tables);
+
 }  // namespace lu::target_remote

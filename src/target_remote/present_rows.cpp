@@ -26,7 +26,8 @@ struct Route {
         add(table, staged[table].key_columns());
       }
       for (const Names& key : care == Care::none ? std::vector<Names>{} : database.described[table].keys) {
-        if (key != names_of(staged[table].key_columns()) && database.has_columns(table, key)) {
+        if (key != names_of(staged[table].key_columns()) && database.has_columns(table, key) &&
+            database.model.owning_links[table].empty()) {
           unique.push_back(add(table, database.tables[table].find_all(key)));
         }
       }

@@ -10,6 +10,12 @@ void EnvironmentTarget::record_rows() {
   std::vector<DeliveredRows::Note> notes;
   std::vector<RowName> deleted;
   std::set<TableEntry> noted;
+  // A row that a load finds as it should be has a note already. That it names the owner matters only for a root
+  // row, and for one that a secondary link may lead to.
+  const auto was_noted = [&](size_t entity, size_t table, uint32 entry) {
+    return !entities_[entity].takes_over() && !staged_[table][entry].will_write && table != model_.root &&
+           !database_.secondary_tables.contains(table);
+  };
   rows::RowMemory memory;
   for (size_t entity = 0; entity < entities_.size(); ++entity) {
     for (const auto& [table, entry, is_owned, is_secondary] : rows_[entity].wanted) {
@@ -17,9 +23,12 @@ void EnvironmentTarget::record_rows() {
       const bool is_firm = is_owned && !is_secondary;
       const bool is_kept = is_owned || taken_over_.contains({table, entry});
       const bool is_new = staged_[table][entry].will_write && !staged_[table][entry].place.exists();
-      if (is_firm && database_.is_recorded[table]) {
+      if (!database_.is_recorded[table] || (is_firm && was_noted(entity, table, entry))) {
+        continue;
+      }
+      if (is_firm) {
         notes.push_back({name_of(table, entry), Role::owned, entities_[entity].id});
-      } else if ((is_kept || is_new) && database_.is_recorded[table] && noted.emplace(table, entry).second) {
+      } else if ((is_kept || is_new) && noted.emplace(table, entry).second) {
         notes.push_back({name_of(table, entry), is_kept ? Role::kept : Role::referenced, {}});
       }
     }

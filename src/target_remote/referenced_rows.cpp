@@ -8,15 +8,24 @@
 namespace lu::target_remote {
 namespace {
 
-// The store's value of a skipped column is not the source's, so it says nothing about which row this is.
-std::vector<bool> compared_positions(const Database& database, size_t table) {
+// By position. The store's value of a skipped column is not the source's, so it says nothing about which row this is.
+std::vector<bool> compared_positions(const Database& database, size_t table, bool with_skipped) {
   std::vector<bool> compared(database.tables[table].width);
   for (const Column& column : database.tables[table].columns) {
-    compared[column.position] =
-        !column.type_sql.empty() &&
-        !transform::is_skipped(database.model.skipped_columns, database.model.tables[table].oid, column.name);
+    compared[column.position] = !column.type_sql.empty() &&
+                                (with_skipped || !transform::is_skipped(database.model.skipped_columns,
+                                                                        database.model.tables[table].oid, column.name));
   }
   return compared;
+}
+
+bool has_any(const std::vector<bool>& compared, std::span<const int> positions) {
+  return std::ranges::any_of(positions, [&](int position) { return compared[position]; });
+}
+
+std::string foreign_row_reason(const rows::StagedTable& staged, uint32 entry) {
+  return cat("it references row ", rows::describe_key(staged.key_columns(), staged.keys()[entry]), " of table ",
+             staged.table().label, ", which differs in the environment, where no task put it");
 }
 
 }  // namespace
@@ -63,14 +72,13 @@ std::set<EnvironmentTarget::TableEntry> EnvironmentTarget::find_differing_rows()
   std::set<TableEntry> differing;
   rows::RowMemory memory;
   for (size_t table = 0; table < staged_.size(); ++table) {
-    const std::vector<bool> compared = compared_positions(database_, table);
+    const std::vector<bool> compared = compared_positions(database_, table, true);
     for (uint32 number = 0; number < staged_[table].size(); ++number) {
       rows::Entry& entry = staged_[table][number];
       if (is_only_referenced[table][number] && entry.place.exists() && !entry.locally_owned) {
         memory.next_row();
         entry.locally_owned = true;
-        entry.locally_owned =
-            std::ranges::any_of(changed_positions(table, number), [&](int position) { return compared[position]; });
+        entry.locally_owned = has_any(compared, changed_positions(table, number));
         if (entry.locally_owned) {
           differing.emplace(table, number);
         }
@@ -81,88 +89,43 @@ std::set<EnvironmentTarget::TableEntry> EnvironmentTarget::find_differing_rows()
 }
 
 void EnvironmentTarget::settle_referenced_rows() {
-  std::set<TableEntry> in_question = find_differing_rows();
-  const std::set<TableEntry> differing = in_question;
+  const std::set<TableEntry> differing = find_differing_rows();
+  std::set<TableEntry> unrecorded = differing;
   std::vector<std::set<TableEntry>> adoptable(entities_.size());
   for (size_t entity = 0; entity < entities_.size(); ++entity) {
     if (entities_[entity].takes_over() && !rows_[entity].wanted.empty()) {
       adoptable[entity] = referenced_there(entity);
-      in_question.insert(adoptable[entity].begin(), adoptable[entity].end());
+      unrecorded.insert(adoptable[entity].begin(), adoptable[entity].end());
     }
   }
   std::vector<RowName> names;
-  std::ranges::transform(in_question, std::back_inserter(names),
+  std::ranges::transform(unrecorded, std::back_inserter(names),
                          [&](TableEntry row) { return name_of(row.first, row.second); });
   const DeliveredRows::Records records = destination_.delivered.find(names);
-  for (size_t entity = 0; entity < entities_.size(); ++entity) {
+  std::erase_if(unrecorded, [&](TableEntry row) { return records.contains(name_of(row.first, row.second)); });
+  for (size_t entity = 0; !unrecorded.empty() && entity < entities_.size(); ++entity) {
     for (const WantedRow& row : rows_[entity].wanted) {
       const TableEntry own{row.table, row.entry};
-      if (row.is_owned || !in_question.contains(own) || records.contains(name_of(row.table, row.entry))) {
+      if (row.is_owned || !unrecorded.contains(own)) {
         continue;
       }
       if (adoptable[entity].contains(own) && (entities_[entity].adopts || !differing.contains(own))) {
         taken_over_.insert(own);
-      } else if (differing.contains(own)) {
-        const rows::StagedTable& staged = staged_[row.table];
-        reject(entity,
-               cat("it references row ", rows::describe_key(staged.key_columns(), staged.keys()[row.entry]),
-                   " of table ", staged.table().label, ", which differs in the environment, where no task put it"));
+      } else if (differing.contains(own) &&
+                 has_any(compared_positions(database_, row.table, false), changed_positions(row.table, row.entry))) {
+        reject(entity, foreign_row_reason(staged_[row.table], row.entry));
       }
     }
   }
   for (const auto& [table, number] : rejections.empty() ? differing : std::set<TableEntry>{}) {
     const auto record = records.find(name_of(table, number));
     rows::Entry& entry = staged_[table][number];
-    if ((record != records.end() && record->second.is_reserved) ||
+    if ((record == records.end() ? !taken_over_.contains({table, number}) : record->second.is_reserved) ||
         (!model_.owning_links[table].empty() && reserved_rows().contains({table, entry.place.number()}))) {
       entry.locally_owned = false;
       entry.first_version = rows::absent;
     } else {
       unlocked_.push_back({table, entry.place});
-    }
-  }
-}
-
-// Finds the present rows that no entity wants, and that have the same values in the columns as a row that is to be
-// written. Such a row holds its unique value, or else is the earlier form of a referenced row without a key. It goes if
-// it came as a referenced row, and the key checks then find out whether anything still needs it.
-void EnvironmentTarget::displace_stale_rows(size_t table, const Columns& columns, bool is_unique) {
-  rows::StagedTable& staged = staged_[table];
-  rows::KeyReader reader(columns);
-  rows::KeySet values(columns);
-  std::vector<std::vector<uint32>> stale;  // by value
-  std::vector<RowName> names;
-  for (uint32 entry = 0; entry < staged.size(); ++entry) {
-    pg::check_for_interrupts();
-    if (staged[entry].place.exists() && !staged[entry].locally_owned && !staged.judge(entry).supplied) {
-      if (const rows::Key key = reader.read(present_[table].read(staged[entry].place)); key != nullptr) {
-        const uint32 value = values.insert(key).first;
-        stale.resize(values.size());
-        stale[value].push_back(entry);
-        names.push_back(name_of(table, entry));
-      }
-    }
-  }
-  const DeliveredRows::Records records = destination_.delivered.find(names);
-  rows::MergedRow merged(staged.width());
-  for (size_t entity = 0; !stale.empty() && entity < entities_.size(); ++entity) {
-    for (const WantedRow& row : rows_[entity].wanted) {
-      if (row.table != table || !(is_unique || (!row.is_owned && !staged[row.entry].place.exists()))) {
-        continue;
-      }
-      const uint32 value = values.find(reader.read(written_row(table, row.entry, merged)));
-      for (const uint32 entry : value == rows::absent ? std::vector<uint32>{} : stale[value]) {
-        const auto record = records.find(name_of(table, entry));
-        if (record != records.end() && record->second.is_removable) {
-          staged[entry].evicted = true;
-          rows_[entity].displaced.push_back({table, staged[entry].place});
-          unlocked_.push_back({table, staged[entry].place});
-        } else if (!is_unique) {
-          reject(entity, cat("the rows of table ", staged.table().label, " that it references by ",
-                             rows::describe_key(columns, values[value]),
-                             " differ in the environment, where no task put them as such"));
-        }
-      }
     }
   }
 }

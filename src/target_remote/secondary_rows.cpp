@@ -8,11 +8,14 @@
 namespace lu::target_remote {
 namespace {
 
-// Finds a walk's rows among the wanted ones. A place stands for an entry.
+using TableEntry = std::pair<size_t, uint32>;
+
+// Finds a walk's rows among the wanted ones, and by an owning link only among the owned ones. A place stands for an
+// entry.
 class WantedRows final : public unit::RowFinder {
  public:
-  WantedRows(std::deque<rows::StagedTable>& staged, std::span<const unit::Link> links)
-      : staged_(staged), links_(links) {}
+  WantedRows(std::deque<rows::StagedTable>& staged, std::deque<RemoteTable>& present, std::span<const unit::Link> links)
+      : staged_(staged), present_(present), links_(links) {}
 
   static uint32 entry_of(rows::Place place) { return static_cast<uint32>(place.number() >> offset_bits); }
 
@@ -32,6 +35,24 @@ class WantedRows final : public unit::RowFinder {
     }
   }
 
+  // The rows that the links lead to from these, at any depth, passing only through those `among`.
+  std::set<TableEntry> reached_from(std::vector<TableEntry> open, const std::set<TableEntry>& among) {
+    std::set<TableEntry> reached;
+    while (!open.empty()) {
+      pg::check_for_interrupts();
+      const TableEntry from = open.back();
+      open.pop_back();
+      for (size_t link = 0; link < links_.size(); ++link) {
+        for (const uint32 entry : entries_at(link, from)) {
+          if (const TableEntry to{links_[link].table, entry}; among.contains(to) && reached.insert(to).second) {
+            open.push_back(to);
+          }
+        }
+      }
+    }
+    return reached;
+  }
+
  private:
   static constexpr unsigned offset_bits = 16;
 
@@ -39,6 +60,14 @@ class WantedRows final : public unit::RowFinder {
     rows::KeySet keys;
     std::vector<std::vector<uint32>> entries;  // by key
   };
+
+  // A referenced row that is there already gives no values of its own.
+  rows::Row row_of(TableEntry row, rows::MergedRow& merged) {
+    const auto [table, entry] = row;
+    staged_[table].merge(entry, merged);
+    const rows::Place place = staged_[table][entry].place;
+    return merged.given.empty() && place.exists() ? present_[table].read(place) : merged.row();
+  }
 
   const Index& index_of(size_t link) {
     if (const auto found = indexes_.find(link); found != indexes_.end()) {
@@ -50,8 +79,10 @@ class WantedRows final : public unit::RowFinder {
     rows::MergedRow row(staged.width());
     for (uint32 entry = 0; entry < staged.size(); ++entry) {
       pg::check_for_interrupts();
+      const rows::Verdict verdict = staged.judge(entry);
+      const bool counts = links_[link].owns() ? verdict.owned : verdict.supplied;
       const uint32 key =
-          staged.merge(entry, row).owned ? index.keys.insert(reader.read(row.row())).first : rows::absent;
+          counts ? index.keys.insert(reader.read(row_of({links_[link].table, entry}, row))).first : rows::absent;
       if (key != rows::absent) {
         index.entries.resize(index.keys.size());
         index.entries[key].push_back(entry);
@@ -60,7 +91,19 @@ class WantedRows final : public unit::RowFinder {
     return index;
   }
 
+  std::span<const uint32> entries_at(size_t link, TableEntry from) {
+    if (links_[link].parent != from.first) {
+      return {};
+    }
+    const Index& index = index_of(link);
+    rows::MergedRow row(staged_[from.first].width());
+    rows::KeyReader reader(links_[link].parent_columns, links_[link].columns);
+    const uint32 key = index.keys.find(reader.read(row_of(from, row)));
+    return key == rows::absent ? std::span<const uint32>() : index.entries[key];
+  }
+
   std::deque<rows::StagedTable>& staged_;
+  std::deque<RemoteTable>& present_;
   std::span<const unit::Link> links_;
   std::map<size_t, Index> indexes_;  // by link
 };
@@ -104,6 +147,27 @@ Ownership walk_ownership(const Database& database, unit::RowGraph& graph, std::s
   graph.spread(entity, more, true, more);
   result.owned.insert(result.owned.end(), more.begin(), more.end());
   return result;
+}
+
+// Takes rows out of an entity's wanted ones, together with the referenced rows that only they need.
+template <typename WantedRow>
+void drop_rows(std::vector<WantedRow>& wanted, std::set<TableEntry>& dropped, WantedRows& needed) {
+  std::set<TableEntry> referenced;
+  std::vector<TableEntry> staying;
+  for (const WantedRow& row : wanted) {
+    if (!row.is_owned) {
+      referenced.emplace(row.table, row.entry);
+    } else if (!dropped.contains({row.table, row.entry})) {
+      staying.emplace_back(row.table, row.entry);
+    }
+  }
+  const std::set<TableEntry> still_needed = needed.reached_from(std::move(staying), referenced);
+  for (const TableEntry& row : needed.reached_from({dropped.begin(), dropped.end()}, referenced)) {
+    if (!still_needed.contains(row)) {
+      dropped.insert(row);
+    }
+  }
+  std::erase_if(wanted, [&](const WantedRow& row) { return dropped.contains({row.table, row.entry}); });
 }
 
 // Whether the row names an owner through a link that is not secondary.
@@ -155,13 +219,17 @@ std::vector<uint32> EnvironmentTarget::owned_nodes(unit::RowGraph& graph, std::s
 // A wanted row whose key an unrelated row has there stays wanted, and so rejects the entity.
 void EnvironmentTarget::leave_others_rows() {
   const std::vector<unit::Link> links = database_.owning_links();
-  WantedRows finder(staged_, links);
+  WantedRows finder(staged_, present_, links);
   unit::RowGraph graph(links, finder, [](size_t, size_t) { return true; });
   graph.start(unit::id_set(model_, ids_of(entities_)));
   graph.finish();
   const auto entry_of = [](const unit::RowGraph::Node& node) {
     return TableEntry{node.table, WantedRows::entry_of(node.place)};
   };
+  std::vector<Need> needs;
+  std::ranges::remove_copy_if(database_.needs, std::back_inserter(needs), &Need::is_ownership);
+  const std::vector<unit::Link> need_links = links_of(needs, database_.tables);
+  WantedRows needed(staged_, present_, need_links);
   std::set<TableEntry> unwanted;
   for (uint32 entity = 0; entity < entities_.size(); ++entity) {
     const Ownership ownership = walk_ownership(database_, graph, links, entity, [&](const unit::RowGraph::Node& node) {
@@ -175,17 +243,18 @@ void EnvironmentTarget::leave_others_rows() {
         positions.try_emplace(entry_of(graph.nodes[node]), positions.size());
       }
     }
-    std::vector<WantedRow> wanted;
-    for (WantedRow row : rows_[entity].wanted) {
+    std::set<TableEntry> dropped;
+    for (WantedRow& row : rows_[entity].wanted) {
       const auto position = row.is_owned ? positions.find({row.table, row.entry}) : positions.end();
       row.is_secondary = position != positions.end() && position->second >= ownership.firm;
       if (row.is_secondary && position->second >= ownership.owned.size()) {
-        unwanted.insert(position->first);
-      } else {
-        wanted.push_back(row);
+        dropped.insert(position->first);
       }
     }
-    rows_[entity].wanted = std::move(wanted);
+    if (!dropped.empty()) {
+      drop_rows(rows_[entity].wanted, dropped, needed);
+      unwanted.merge(dropped);
+    }
   }
   for (const Rows& rows : rows_) {
     std::ranges::for_each(rows.wanted, [&](const WantedRow& row) { unwanted.erase({row.table, row.entry}); });

@@ -85,6 +85,17 @@ $tester->quit;
 is($ann->finish, '', 'a delete waits for a transaction that references its rows');
 is($source->safe_psql('qa', 'SELECT count(*) FROM hidden JOIN orders ON id = order_id'), 2, 'and then leaves them');
 
+$source->safe_psql('qa', 'GRANT INSERT, UPDATE, DELETE ON product TO loader; DROP TABLE hidden');
+task(q{'load', 9, 'qa'});
+$tester = $source->background_psql('qa');
+$tester->query_safe('BEGIN; INSERT INTO orders VALUES (1000, NULL, 2)');
+is(task(q{'delete', 9, 'qa'}), '9|done|f||fired', 'a delete does not wait for a referenced row that is coming into use');
+$tester->query_safe('ROLLBACK');
+$tester->quit;
+is($source->safe_psql('qa', 'SELECT count(*) FROM product'), 2, 'and leaves it');
+task(qq{'$_', 9, 'qa'}) for qw(load delete);
+is($source->safe_psql('qa', 'SELECT id FROM product'), 1, 'until the next entity that needed it goes');
+
 $ann->value(q{BEGIN; SELECT lu.run_task('c', 'reserve', ARRAY[4, 5], 'qa')});
 $bob->start(q{SELECT lu.run_task('c', 'reserve', ARRAY[6, 5], 'qa')});
 await_lock($store);
