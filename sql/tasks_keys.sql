@@ -73,6 +73,20 @@ TABLE qa;
 CALL test.on_source('UPDATE seat SET turn = DEFAULT WHERE id = 1');
 SELECT task('load', '{1}');
 
+-- Periods change places under an exclusion constraint.
+CALL test.on_all($$
+    CREATE TABLE pitch (id int PRIMARY KEY, is_open bool);
+    CREATE TABLE slot (id int PRIMARY KEY, pitch_id int REFERENCES pitch, starts int NOT NULL, ends int NOT NULL,
+                       CHECK (starts < ends), EXCLUDE USING gist (int4range(starts, ends) WITH &&)) $$);
+CALL test.on_source('INSERT INTO pitch VALUES (1); INSERT INTO slot VALUES (1, 1, 1, 5), (2, 1, 5, 9)');
+CALL test.on_qa($$
+    ALTER TABLE pitch ADD UNIQUE (is_open) DEFERRABLE; CREATE TABLE ball (slot_id int REFERENCES slot ON DELETE CASCADE);
+    INSERT INTO pitch VALUES (1); INSERT INTO slot VALUES (2, 1, 1, 5), (1, 1, 5, 9); INSERT INTO ball VALUES (1), (2) $$);
+SELECT count(*) FROM lu.create_unit('pitch', 'pitch', source => 'prod');
+SELECT lu.add_environment('pitch', 'qa', 'qa');
+SELECT status, triggers, reason FROM lu.run_task('pitch', 'load', 1, 'qa', adopt => true);
+SELECT test.qa_rows('SELECT id, starts, ends FROM slot JOIN ball ON id = slot_id ORDER BY id');
+
 -- Keys compare with their own operator, and ids of a version as their column does.
 CALL test.on_all($$
     CREATE SCHEMA extra; CREATE EXTENSION citext SCHEMA extra;

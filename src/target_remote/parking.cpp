@@ -16,12 +16,16 @@ bool is_ordered(Oid type) {
          type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID;
 }
 
+// What follows an integer that is added to a value of an ordered type.
+std::string_view unit_sql(Oid type) {
+  return type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID ? " * interval '1 second'" : "";
+}
+
 // Two values that no row is likely to have or to get. `part` numbers the column's variables.
 std::array<std::string, 2> stand_ins(const Column& column, size_t part) {
   const Oid type = column.base_type;
   if (is_ordered(type)) {
-    const bool is_time = type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID;
-    const std::string_view step = is_time ? "parked * interval '1 second'" : "parked";
+    const std::string step = cat("parked", unit_sql(type));
     return {cat("highest_", part, " + ", step), cat("lowest_", part, " - ", step)};
   }
   if (type == BOOLOID) {
@@ -57,7 +61,8 @@ class ParkingBlock {
       }
     }
     const std::array<std::string, 2> others = stand_ins(column, part);
-    stand_ins_.push_back(assignment(column.not_null ? others[0] : "NULL"));
+    const std::string joint = is_ordered(column.base_type) ? above_all(column.base_type, part) : others[0];
+    stand_ins_.push_back(assignment(column.not_null ? joint : "NULL"));
     const std::string exit = cat("EXIT column_", part);
     by_column_ += cat("<<column_", part, ">> BEGIN\n", offer(assignment(others[0]), exit),
                       offer(assignment(others[1]), exit), "END;\n");
@@ -66,15 +71,25 @@ class ParkingBlock {
   // A row gets stand-ins for all columns at once, which a CHECK on several may need, or else for each that takes one.
   [[nodiscard]] std::string text(size_t rows) const {
     constexpr std::string_view next_row = "is_free[n.number] := true; CONTINUE";
-    return cat("#variable_conflict use_variable\nDECLARE n record; parked integer := 0;\n",
-               "is_free boolean[] := pg_catalog.array_fill(false, ARRAY[", rows, "]);\n", variables_,
-               "BEGIN FOR pass IN 1..2 LOOP FOR n IN SELECT * FROM ROWS FROM (", join(arrays_), ") WITH ORDINALITY r(",
-               join(aliases_), ", number) ORDER BY r.number * (3 - 2 * pass) LOOP\nCONTINUE WHEN is_free[n.number];\n",
-               offer(join(new_values_), next_row), "CONTINUE WHEN pass = 1; parked := parked + 1;\n",
-               offer(join(stand_ins_), next_row), by_column_, "END LOOP; END LOOP; END");
+    return cat(
+        "#variable_conflict use_variable\nDECLARE n record; parked integer := 0; width integer := ", arrays_.size(),
+        ";\n", "is_free boolean[] := pg_catalog.array_fill(false, ARRAY[", rows, "]);\n", variables_, "BEGIN ", start_,
+        "FOR pass IN 1..2 LOOP FOR n IN SELECT * FROM ROWS FROM (", join(arrays_), ") WITH ORDINALITY r(",
+        join(aliases_), ", number) ORDER BY r.number * (3 - 2 * pass) LOOP\nCONTINUE WHEN is_free[n.number];\n",
+        offer(join(new_values_), next_row), "CONTINUE WHEN pass = 1; parked := parked + 1;\n",
+        offer(join(stand_ins_), next_row), by_column_, "END LOOP; END LOOP; END");
   }
 
  private:
+  // Columns of one type rise together, each a little above the one before, as the bounds of a period must.
+  std::string above_all(Oid type, size_t part) {
+    const size_t first = first_of_type_.try_emplace(type, part).first->second;
+    if (first != part) {
+      start_ += cat("highest_", first, " := greatest(highest_", first, ", highest_", part, ");\n");
+    }
+    return cat("highest_", first, " + (parked * width + ", part - first, ")", unit_sql(type));
+  }
+
   // Returns the current row's value.
   std::string add_values(const Column& column, ArrayText& texts) {
     const size_t part = arrays_.size();
@@ -92,6 +107,8 @@ class ParkingBlock {
 
   std::string relation_;
   std::string variables_;
+  std::string start_;
+  std::map<Oid, size_t> first_of_type_;
   Names arrays_;
   Names aliases_;
   Names conditions_;
