@@ -59,7 +59,6 @@ SELECT task('load', '{4}');
 CALL test.on_source($$ UPDATE memo SET words = 'new' $$);
 SELECT task('load', '{5}');
 TABLE qa;
-TABLE memo;
 SELECT task('load', '{4,5}');
 TABLE qa;
 

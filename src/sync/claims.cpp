@@ -263,7 +263,9 @@ void Claims::find_other_entities(Candidates& candidates, bool adopts) {
     return root.is_generated || !(root.is_copy() || store[model.root].staged.judge(root.entry).fetched);
   };
   const std::vector<bool> ours = firmly(is_acting);
-  const auto is_reviewed = [&](const Climb::Start& start) { return !ours[start.node]; };
+  // A first sync has no root row here yet. A row that it has in common with another entity is not merely reviewed.
+  const std::vector<bool> reached = owners.owned_by(is_acting);
+  const auto is_reviewed = [&](const Climb::Start& start) { return reached[start.node] && !ours[start.node]; };
   climb.mark(&Candidate::has_local_owner, firmly_by_others(is_made_here),
              [&](const Climb::Start& start) { return !adopts || is_reviewed(start); });
   climb.mark(&Candidate::is_anothers, firmly_by_others(&Candidate::is_stored_root), is_reviewed);
