@@ -13,7 +13,7 @@ struct CopiedColumn {
   std::string column;
   std::string source_column;  // the same name, until the column is renamed here
 
-  auto operator<=>(const CopiedColumn&) const = default;
+  auto operator<=>(const CopiedColumn&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>
 };
 
 struct CopiedColumns {

@@ -12,7 +12,7 @@
 namespace lu::target_remote {
 
 struct RowName {
-  auto operator<=>(const RowName&) const = default;
+  auto operator<=>(const RowName&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>
 
   Oid table;  // of the store
   int64 hash;

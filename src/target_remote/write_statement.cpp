@@ -14,7 +14,7 @@ struct Batch {
   Columns given;
   bool is_found_by_key;
 
-  auto operator<=>(const Batch&) const = default;
+  auto operator<=>(const Batch&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>
 };
 
 // The rows `n` of a batch.

@@ -143,13 +143,17 @@ class Task {
   }
 
   void check_against(const unit::Version& version) {
-    const Names listed = version.ids();
+    Names wanted;
+    for (const std::string& id : open_ids()) {
+      wanted.push_back(version_ids_.at(id));
+    }
+    const Names listed = version.ids_among(wanted);
     const std::set<std::string> ids(listed.begin(), listed.end());
     const std::string name = cat("version ", in_quotes(version.name()));
     for (Result* result : open_results()) {
       if (action_ == Action::load && !ids.contains(version_ids_.at(result->id))) {
         result->reason = cat("it is not in ", name);
-      } else if (action_ == Action::extract && ids.contains(result->id)) {
+      } else if (action_ == Action::extract && ids.contains(version_ids_.at(result->id))) {
         result->reason = cat("it is in ", name, " already, and a version does not change");
       }
     }

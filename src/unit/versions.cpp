@@ -178,7 +178,16 @@ Cells cells_in(const Value& array) {
 }
 
 Version Version::to_write(const TaskTables& tables, std::string_view name) {
-  tables.query(cat("DELETE FROM ", tables.versions, " WHERE NOT ", is_kept));
+  // All pieces of a version expire together, so one step through the index for each version finds those that have.
+  const std::string piece = cat("SELECT version, expires_at FROM ", tables.versions);
+  const Names expired = first_texts(tables.query(
+      cat("WITH RECURSIVE one AS ((", piece, " ORDER BY version LIMIT 1) UNION ALL SELECT later.* FROM one, LATERAL (",
+          piece, " WHERE version > one.version ORDER BY version LIMIT 1) later) SELECT version FROM one WHERE NOT ",
+          is_kept)));
+  if (!expired.empty()) {
+    tables.query(cat("DELETE FROM ", tables.versions, " WHERE version = ANY ($1) AND NOT ", is_kept),
+                 {Value::of(expired)});
+  }
   return {tables, checked_new_name(name, "version")};
 }
 
@@ -199,6 +208,12 @@ Names Version::ids() const {
   return first_texts(tables_.query(
       cat("SELECT DISTINCT id FROM ", tables_.versions, " WHERE version = $1 AND ", holds_rows, " ORDER BY 1"),
       {Value::of(name_)}));
+}
+
+Names Version::ids_among(const Names& wanted) const {
+  return first_texts(tables_.query(cat("SELECT wanted FROM unnest($2) wanted, LATERAL (SELECT FROM ", tables_.versions,
+                                       " WHERE version = $1 AND id = wanted LIMIT 1) piece"),
+                                   {Value::of(name_), Value::of(wanted)}));
 }
 
 void Version::check_may_change(Oid role) const {

@@ -23,6 +23,7 @@ class Version {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Names ids() const;
+  [[nodiscard]] Names ids_among(const Names& wanted) const;
   // Refuses a role that neither made it nor owns the unit.
   void check_may_change(Oid role) const;
 

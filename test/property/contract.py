@@ -143,7 +143,8 @@ class Contract:
         reviewed = self.owned_here(self.stored - ids, self.firm_keys()) - self.owned_here(ids, self.firm_keys())
         mine -= reviewed - source.keys()
         lost = self.local.keys() - source.keys()
-        lost -= set() if on_missing == "delete" else self.roots(self.local, self.stored)
+        if on_missing != "delete":
+            lost -= self.roots(self.local, self.stored)
         skipped = self.owned_here((asked - ids) & self.stored)
         evicted: set[Name] = set()
         while True:
