@@ -1,10 +1,12 @@
 #include "catalog/copied_columns.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/extension_schema.hpp"
 
 namespace lu::catalog {
 
 CopiedColumns read_copied_columns(const std::string& unit) {
+  check_schema();
   const pg::ScratchMemory memory;
   const AsExtensionOwner as_owner;
   CopiedColumns copied;
@@ -38,6 +40,9 @@ void add_copied_columns(const std::string& unit, std::span<const CopiedColumn> c
 }
 
 void rename_copied_column(std::span<const Oid> tables, const std::string& old_name, const std::string& new_name) {
+  if (!has_current_schema()) {
+    return;
+  }
   const AsExtensionOwner as_owner;
   pg::query(R"(
       UPDATE lu.copied_columns SET columns = array_replace(columns, $2, $3)
@@ -46,6 +51,9 @@ void rename_copied_column(std::span<const Oid> tables, const std::string& old_na
 }
 
 void forget_copied_tables(std::span<const Oid> tables) {
+  if (!has_current_schema()) {
+    return;
+  }
   const AsExtensionOwner as_owner;
   pg::query("DELETE FROM lu.copied_columns WHERE target = ANY ($1)", {pg::Value::of(tables)});
 }

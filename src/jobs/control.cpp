@@ -1,5 +1,6 @@
 #include "jobs/control.hpp"
 
+#include "catalog/extension_schema.hpp"
 #include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
@@ -56,7 +57,7 @@ JobState checked_state_after(const Job& job, JobState state, JobCommand command)
 }  // namespace
 
 int64 start(const JobSpec& spec, const std::function<void(ItemList&)>& list) {
-  check_schema();
+  catalog::check_schema();
   start_supervisor();
   const Job job = create_job(spec);
   if (list) {

@@ -1,6 +1,7 @@
 #include "jobs/job.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/extension_schema.hpp"
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/kind.hpp"
@@ -17,14 +18,10 @@ std::map<std::string_view, KindMaker>& kinds() {
   return makers;
 }
 
-Oid table_in_our_schema(const std::string& name) {
-  return pg::call([&]() noexcept { return get_relname_relid(name.c_str(), get_namespace_oid("lu", false)); });
-}
-
 // InvalidOid for one that has been dropped.
 std::array<Oid, 2> tables_of(const Job& job) {
   pg::call([]() noexcept { AcceptInvalidationMessages(); });
-  return {table_in_our_schema(job.name()), table_in_our_schema(job.name() + "_items")};
+  return {catalog::table_in_our_schema(job.name()), catalog::table_in_our_schema(job.name() + "_items")};
 }
 
 Names starter_settings() {
@@ -98,18 +95,6 @@ std::vector<pg::Row> query_extension(const std::string& sql, const pg::Row& para
   return pg::query(sql, parameters, snapshot);
 }
 
-bool has_current_schema() {
-  return pg::call(get_extension_oid, "lu_population", true) != InvalidOid &&
-         pg::call(get_attnum, table_in_our_schema("job_definition"), "tables") != InvalidAttrNumber;
-}
-
-void check_schema() {
-  if (!has_current_schema()) {
-    throw Error(sqlstate::wrong_state, "the library of lu_population is newer than the extension in this database")
-        .with_hint("Run ALTER EXTENSION lu_population UPDATE.");
-  }
-}
-
 // Nobody waits here: of two sessions that start a role's first job at once, each makes tables. Later jobs go into the
 // older pair, and the other pair is dropped with its job.
 Job place_job(int64 id, Oid owner) {
@@ -172,7 +157,7 @@ void tie_to_extension(const Job& job) {
 }
 
 std::optional<Job> find_job(int64 id) {
-  check_schema();
+  catalog::check_schema();
   const std::vector<pg::Row> rows = query_extension("SELECT tables FROM lu.job_definition WHERE id = $1",
                                                     {Value::of(id)}, pg::HeldSnapshot::latest().get());
   Job job{.id = id, .tables = rows.empty() ? 0 : rows.front().front().integer()};

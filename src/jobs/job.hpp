@@ -63,10 +63,6 @@ void update_job(const Job& job, std::string_view assignments, pg::Row parameters
 std::vector<pg::Row> query_extension(const std::string& sql, const pg::Row& parameters = {},
                                      SnapshotData* snapshot = nullptr);
 
-// False without the extension, and between the installation of this library and ALTER EXTENSION UPDATE.
-bool has_current_schema();
-void check_schema();
-
 // Chooses tables of `owner` for a job, or makes them. They stay at least until this transaction ends.
 Job place_job(int64 id, Oid owner);
 // For the current role, with no items yet.

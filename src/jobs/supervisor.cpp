@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 
+#include "catalog/extension_schema.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
@@ -60,7 +61,7 @@ void terminate(const WorkerGroup& group) noexcept {
 void terminate_all(int /*code*/, Datum /*argument*/) { std::ranges::for_each(groups(), terminate); }
 
 // Without the extension, a table of that name could be anybody's.
-std::vector<Run> wanted_runs() { return has_current_schema() ? all_runs() : std::vector<Run>{}; }
+std::vector<Run> wanted_runs() { return catalog::has_current_schema() ? all_runs() : std::vector<Run>{}; }
 
 void match_groups(const std::vector<Run>& runs) {
   const auto is_same = [](const Run& a, const Run& b) { return a.job == b.job && a.number == b.number; };

@@ -1,6 +1,7 @@
 #include "unit/task_tables.hpp"
 
 #include "catalog/definitions.hpp"
+#include "catalog/extension_schema.hpp"
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 
@@ -32,9 +33,11 @@ constexpr const char* delivery_columns = R"(
 
 std::vector<TaskTables> read_task_tables(std::string_view condition, const pg::Row& parameters) {
   const catalog::AsExtensionOwner as_owner;
+  const char* const deliveries = catalog::has_current_schema() ? "deliveries" : "NULL";
   std::vector<TaskTables> states;
   for (const pg::Row& row : pg::query(cat(R"(
-           SELECT placements, versions, history, relowner, unit, (SELECT oid FROM pg_class WHERE oid = deliveries)
+           SELECT placements, versions, history, relowner, unit, (SELECT oid FROM pg_class WHERE oid = )",
+                                          deliveries, R"()
            FROM lu.task_tables t JOIN pg_class ON oid = versions WHERE )",
                                           condition, " ORDER BY unit"),
                                       parameters, pg::HeldSnapshot::latest().get())) {
@@ -98,6 +101,7 @@ TaskTables make_task_tables(const std::string& unit) {
   if (std::optional<TaskTables> state = find_task_tables(unit); state && !state->deliveries.empty()) {
     return std::move(*state);
   }
+  catalog::check_schema();
   catalog::lock_definition(unit);
   const std::optional<TaskTables> state = find_task_tables(unit);
   const Unit definition = catalog::read_unit(unit);

@@ -158,7 +158,10 @@ $target->safe_psql('template1', 'CREATE DATABASE altered TEMPLATE postgres');
 
 subtest 'an update' => sub {
     like(messages($_), qr/55000.*ALTER EXTENSION lu_population UPDATE/s, "is asked for by: $_")
-      for 'TABLE lu.jobs', q{SELECT lu.start_batch('customer', 1)};
+      for 'TABLE lu.jobs', q{SELECT lu.start_batch('customer', 1)}, q{SELECT lu.sync('customer', 1)},
+      q{SELECT lu.run_task('customer', 'extract', 1)};
+    is(messages('CREATE TABLE passing (a int, b int); ALTER TABLE passing RENAME a TO c; ALTER TABLE passing DROP b; DROP TABLE passing'),
+        '', 'is not needed by DDL');
     is(messages('ALTER EXTENSION lu_population UPDATE'), '', 'runs without a message');
     use_everything($before);
 };
