@@ -129,25 +129,27 @@ class TableLoad final : public jobs::Kind {
     }
   }
 
-  [[nodiscard]] bool replaces_finished_tables() const {
-    return when_not_empty_ != WhenNotEmpty::merge && when_not_empty_ != WhenNotEmpty::append;
-  }
+  [[nodiscard]] bool reloads_finished_tables() const { return when_not_empty_ != WhenNotEmpty::append; }
 
   void refuse_undoing_writes(const Names& finished, LOCKMODE lock) const {
-    for (const std::string& name : replaces_finished_tables() ? finished : Names{}) {
+    const bool merges = when_not_empty_ == WhenNotEmpty::merge;
+    for (const std::string& name : reloads_finished_tables() ? finished : Names{}) {
       const Oid table = catalog::find_table(name);
       if (table == InvalidOid) {
         continue;
       }
       pg::call(find_all_inheritors, table, lock, nullptr);
       pg::call(LockRelationOid, table, lock);
-      if (write::has_other_contents(write::LocalTable(catalog::read_table(table)))) {
+      if (write::has_other_contents(write::LocalTable(catalog::read_table(table)),
+                                    merges ? write::NewRows::ignore : write::NewRows::count)) {
         throw Error(sqlstate::wrong_state,
                     cat("job ", job_.id, " cannot go on without undoing changes to table ", name))
             .with_detail(
                 "It would load its finished tables again from a new snapshot, and this one has been written since.")
             .with_hint(
-                "Start a new load with when_not_empty => 'skip' to keep the changes, or 'replace' to lose them.");
+                merges
+                    ? "Merge only the unfinished tables to keep the changes, or all its tables to lose them."
+                    : "Start a new load with when_not_empty => 'skip' to keep the changes, or 'replace' to lose them.");
       }
     }
   }
@@ -182,7 +184,7 @@ class TableLoad final : public jobs::Kind {
       throw Error(sqlstate::connection_failure, cat("lost the load's snapshot on server ", in_quotes(spec_.subject)))
           .with_hint("lu.resume_job takes a new one.");
     }
-    for (const Oid table : replaces_finished_tables() ? request.tables : std::vector<Oid>{}) {
+    for (const Oid table : reloads_finished_tables() ? request.tables : std::vector<Oid>{}) {
       write::note_contents(write::LocalTable(catalog::read_table(table)));
     }
   }

@@ -112,7 +112,7 @@ void match_loaded(const ProvenanceTable& notes, Snapshot snapshot, std::span<con
 }
 
 // Every write gives a row another transaction id, and freezing leaves the old one in place.
-int64 sum_of_writers(const LocalTable& table) {
+int64 sum_of_writers(const LocalTable& table, const NoteTime* until = nullptr) {
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   uint64 sum = 0;
   for (const LocalTable::Leaf& leaf : table.leaves()) {
@@ -122,7 +122,8 @@ int64 sum_of_writers(const LocalTable& table) {
       while (TTS_IS_BUFFERTUPLE(slot) && table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
         CHECK_FOR_INTERRUPTS();
         const HeapTupleData* const tuple = reinterpret_cast<HeapTupleTableSlot*>(slot)->tuple;
-        sum += hash_bytes_uint32_extended(HeapTupleHeaderGetRawXmin(tuple->t_data), 0);
+        const TransactionId writer = HeapTupleHeaderGetRawXmin(tuple->t_data);
+        sum += until != nullptr && until->precedes(writer) ? 0 : hash_bytes_uint32_extended(writer, 0);
       }
       table_endscan(scan);
       ExecDropSingleTupleTableSlot(slot);
@@ -284,10 +285,11 @@ void note_contents(const LocalTable& table) {
   notes.insert(sum, sum);
 }
 
-bool has_other_contents(const LocalTable& table) {
+// An update or a delete takes a row out of the sum even if the newer rows are left out.
+bool has_other_contents(const LocalTable& table, NewRows new_rows) {
   bool differs = false;
   ProvenanceTable(table.table().oid, Kind::contents).scan(pg::HeldSnapshot::latest().get(), [&](const Note& note) {
-    differs = note.lowest != sum_of_writers(table);
+    differs = note.lowest != sum_of_writers(table, new_rows == NewRows::ignore ? &note.time : nullptr);
     return false;
   });
   return differs;

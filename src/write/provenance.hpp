@@ -81,7 +81,8 @@ void forget_provenance(Oid table, Forget what);
 void follow_rewrite(Oid table);
 
 // Whether any row has been written or deleted since note_contents(). Each reads the whole table.
+enum class NewRows : bool { ignore, count };
 void note_contents(const LocalTable& table);
-bool has_other_contents(const LocalTable& table);
+bool has_other_contents(const LocalTable& table, NewRows new_rows);
 
 }  // namespace lu::write

@@ -167,9 +167,14 @@ subtest 'a merge that has failed' => sub {
         qr/LOG:  lu_population job $job stopped in state 'failed'\n.*DETAIL:  public\.city: .*"never"/, 'says why in the log');
     sql($target, 'ALTER TABLE city DROP CONSTRAINT never');
     change();
+    for my $write ('UPDATE country SET v = -1 WHERE id = 1', 'DELETE FROM alone WHERE id = 1') {
+        like(refusal($target, "BEGIN; $write; SELECT lu.retry_job($job); ROLLBACK"),
+            qr/55000: job \d+ cannot go on without undoing changes/, "keeps: $write");
+    }
+    sql($target, 'INSERT INTO country VALUES (-2)');
     sql($target, "SELECT lu.retry_job($job)");
     is(outcome($target, $job), 'done|7|7|0', 'is retried');
-    is(sql($target, 'DELETE FROM country WHERE id = -1 RETURNING id'), -1, 'keeps the local row');
+    is(sql($target, 'DELETE FROM country WHERE id < 0 RETURNING true'), "t\nt", 'keeps the local rows');
     is(tables($target), tables($source), 'and has every table from the new snapshot');
 };
 
