@@ -32,6 +32,15 @@ INSERT INTO product VALUES (3, 'cheese'), (900, 'made here');
 SELECT changes($$ lu.prune('customer') $$);
 ROLLBACK;
 
+-- That holds for a root row that came as a referenced one, too.
+BEGIN;
+UPDATE customer SET referrer = NULL;
+DELETE FROM customer WHERE id = 42;
+INSERT INTO customer VALUES (42, 'my login');
+SELECT refusal($$ lu.sync('customer', 42) $$);
+SELECT changes($$ lu.sync('customer', 42, adopt => true) $$);
+ROLLBACK;
+
 -- A refresh removes what the source has lost, also when no instance is left.
 SELECT changes($$ lu.delete_instance('customer', ARRAY[1, 2]) $$);
 CALL test.on_source('DELETE FROM line WHERE product_id = 3; DELETE FROM product WHERE id = 3');

@@ -219,6 +219,7 @@ void Claims::find_provenance(Candidates& candidates) {
     for (size_t i = 0; i < found.size(); ++i) {
       candidates[table][i].is_synced = found[i].is_synced;
       candidates[table][i].is_loaded = found[i].is_loaded;
+      candidates[table][i].is_remade = found[i].is_remade;
     }
   }
 }

@@ -8,7 +8,7 @@ namespace lu::sync {
 
 struct Candidate {
   // By a sync. The rows of a stored instance count, since its next sync deletes those that were not.
-  [[nodiscard]] bool was_brought() const { return was_owned || is_marked_root || is_synced; }
+  [[nodiscard]] bool was_brought() const { return was_owned || (is_marked_root && !is_remade) || is_synced; }
   [[nodiscard]] bool is_copy() const { return was_brought() || is_loaded; }
 
   uint32 entry = 0;
@@ -23,6 +23,7 @@ struct Candidate {
   // From find_provenance().
   bool is_synced = false;
   bool is_loaded = false;
+  bool is_remade = false;
   // From find_other_entities().
   bool has_local_owner = false;  // it belongs to an entity that was made here
   bool is_anothers = false;      // it belongs to a stored instance, and the call's only review it

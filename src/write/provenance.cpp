@@ -75,14 +75,17 @@ std::vector<Sought> sorted_fingerprints(const LocalTable& table, Snapshot snapsh
 
 // Equal rows without a key have a note each, so `take` gets each note for one row only, unless it returns false.
 void match_synced(const ProvenanceTable& notes, Snapshot snapshot, std::span<const Sought> sought,
-                  const std::function<bool(const Sought&, const Note&)>& take) {
+                  const std::function<bool(const Sought&, const Note&)>& take,
+                  const std::function<void(const Sought&)>& visit_remade = nullptr) {
   for (auto first = sought.begin(); first != sought.end();) {
     const int64 fingerprint = first->fingerprint;
     const auto end = std::ranges::upper_bound(sought, fingerprint, {}, &Sought::fingerprint);
     std::vector<Sought> open(first, end);
     const auto match = [&](const Note& note) {
       const auto row = std::ranges::find_if(open, [&](const Sought& own) { return !note.time.precedes(own.inserter); });
-      if (row != open.end() && take(*row, note)) {
+      if (row == open.end() && visit_remade) {
+        visit_remade(open.front());
+      } else if (row != open.end() && take(*row, note)) {
         *row = open.back();
         open.pop_back();
       }
@@ -154,8 +157,9 @@ std::vector<Provenance> read_provenance(const LocalTable& table, Snapshot snapsh
   }
   const std::vector<Sought> sought = sorted_fingerprints(table, snapshot, places);
   if (const ProvenanceTable notes(table.table().oid, Kind::synced); !notes.is_empty(snapshot)) {
-    match_synced(notes, snapshot, sought,
-                 [&](const Sought& row, const Note&) { return found[row.number].is_synced = true; });
+    match_synced(
+        notes, snapshot, sought, [&](const Sought& row, const Note&) { return found[row.number].is_synced = true; },
+        [&](const Sought& row) { found[row.number].is_remade = true; });
   }
   match_loaded(ProvenanceTable(table.table().oid, Kind::loaded), snapshot, sought, found);
   return found;

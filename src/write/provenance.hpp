@@ -41,6 +41,7 @@ class Fingerprints {
 struct Provenance {
   bool is_synced = false;
   bool is_loaded = false;
+  bool is_remade = false;  // a sync brought an earlier row with its key
 };
 
 // By place.
