@@ -58,7 +58,11 @@ void LoadObjects::copy(pool::SourceObjects source) {
   }
   write::NamedObjects batch;
   const auto copy_batch = [&] {
-    write::copy_objects_here(source, plan_.source->server.name, std::exchange(batch, {}), nullptr);
+    write::copy_objects_here(source, plan_.source->server.name, batch, nullptr);
+    if (plan_.copies_all_objects && !lists_objects_) {  // the job's first commit has brought them
+      write::hand_over_copies(plan_.source->server.name, batch);
+    }
+    batch.clear();
   };
   wanted_->for_each([&](int64 order, rows::Row, int64 table) {
     const auto oid = static_cast<Oid>(order / 2);

@@ -231,6 +231,30 @@ void copy_objects_here(rows::ObjectSource& source, const std::string& server, co
   rows::copy_objects(source, target, oids);
 }
 
+void hand_over_copies(const std::string& server, const NamedObjects& named) {
+  const pg::ScratchMemory memory;
+  std::vector<Oid> oids;
+  std::vector<Oid> tables;
+  for (const auto& [oid, table] : named) {
+    oids.push_back(oid);
+    tables.push_back(table);
+  }
+  const std::string may_become = PG_VERSION_NUM >= 160000 ? "SET" : "MEMBER";
+  for (const pg::Row& row : query_catalogs(R"(
+           SELECT m.oid, format('ALTER LARGE OBJECT %s OWNER TO %s', m.oid, relowner::regrole)
+           FROM unnest($1, $2) named(object, holder) JOIN pg_class c ON c.oid = holder
+                JOIN pg_largeobject_metadata m ON m.oid = object
+           WHERE lomowner = $3 AND relowner <> $3 AND obj_description(m.oid, 'pg_largeobject') = $4
+             AND pg_has_role(relowner, 'USAGE') AND pg_has_role(relowner, $5))",
+                                           {Value::of(oids), Value::of(tables), Value::of(GetUserId()),
+                                            Value::of(mark_start() + server), Value::of(may_become)},
+                                           pg::HeldSnapshot::latest().get())) {
+    pg::query(row[1].text());
+    // Ours covers it, as in unlink_object().
+    pg::call(UnlockDatabaseObject, Oid{LargeObjectRelationId}, row[0].oid(), uint16{0}, LOCKMODE{AccessExclusiveLock});
+  }
+}
+
 void add_stored_oids(const TableDef& table, const Columns& columns, std::vector<Oid>& oids) {
   if (!columns.empty()) {
     const LocalTable local(table);

@@ -20,6 +20,9 @@ using NamedObjects = std::map<Oid, Oid>;
 void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named,
                        Snapshot since);
 
+// For copies that this role made before it knew their tables: gives them to the tables' owners, where it may.
+void hand_over_copies(const std::string& server, const NamedObjects& named);
+
 // Adds the OIDs that the table's rows have in these columns, which are among its object_columns().
 void add_stored_oids(const TableDef& table, const Columns& columns, std::vector<Oid>& oids);
 
