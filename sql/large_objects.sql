@@ -84,5 +84,23 @@ SELECT rows FROM lu.load('prod', tables => 'folder', when_not_empty => 'replace'
 CALL test.on_source($$ GRANT SELECT ON LARGE OBJECT 4000000004 TO regress_reader $$);
 SELECT rows FROM lu.load('prod', schema => 'public', when_not_empty => 'replace');
 SELECT oid, lomowner::regrole FROM pg_largeobject_metadata;
+
+-- So it does in a job, which brings the objects before the rows. A later one leaves it with that owner.
+SELECT count(lo_unlink(oid)) FROM pg_largeobject_metadata;
+SELECT lu.start_load('prod', schema => 'public', when_not_empty => 'replace') AS job \gset
+SELECT state FROM lu.wait_for_job(:job);
+SELECT oid, lomowner::regrole FROM pg_largeobject_metadata;
+CALL test.on_source($$ SELECT lo_put(4000000004, 0, 'OBJECT') $$);
+SELECT lu.start_load('prod', schema => 'public', when_not_empty => 'replace') AS job \gset
+SELECT state FROM lu.wait_for_job(:job);
+SELECT oid, lomowner::regrole, encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata;
+
+-- The comment alone does not get the source's contents into an object whose owner may not read the table.
+ALTER LARGE OBJECT 4000000004 OWNER TO regress_reader;
+CALL test.on_source($$ SELECT lo_put(4000000004, 0, 'secret') $$);
+SELECT rows FROM lu.load('prod', tables => 'folder', when_not_empty => 'merge');
+GRANT SELECT ON folder TO regress_reader;
+SELECT rows FROM lu.load('prod', tables => 'folder', when_not_empty => 'merge');
+SELECT oid, lomowner::regrole, encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata;
 \i test/regress/teardown.psql
 DROP ROLE regress_reader, regress_keeper;

@@ -56,9 +56,11 @@ void LoadObjects::copy(pool::SourceObjects source) {
   if (lists_objects_) {
     unreadable = source.list([&](Oid oid) { want(oid, InvalidOid); });
   }
+  std::vector<Oid> tables = plan_.request.tables;
+  tables.insert(tables.end(), plan_.request.excluded.begin(), plan_.request.excluded.end());  // a job's others
   write::NamedObjects batch;
   const auto copy_batch = [&] {
-    write::copy_objects_here(source, plan_.source->server.name, batch, nullptr);
+    write::copy_objects_here(source, plan_.source->server.name, batch, nullptr, tables);
     if (plan_.copies_all_objects && !lists_objects_) {  // the job's first commit has brought them
       write::hand_over_copies(plan_.source->server.name, batch);
     }

@@ -55,8 +55,8 @@ void unlink_object(Oid oid) {
 
 class LocalObjects final : public rows::ObjectTarget {
  public:
-  LocalObjects(const std::string& server, const NamedObjects& named, Snapshot since)
-      : mark_(mark_start() + server), named_(named), since_(since) {}
+  LocalObjects(const std::string& server, const NamedObjects& named, Snapshot since, std::span<const Oid> tables)
+      : server_(server), mark_(mark_start() + server), named_(named), since_(since), tables_(tables) {}
 
   LargeObjects find(std::span<const Oid> oids) override {
     return describe_here(oids, oids, pg::HeldSnapshot::latest().get());
@@ -91,6 +91,7 @@ class LocalObjects final : public rows::ObjectTarget {
 
   // The object keeps its owner and its grants.
   void clear(Oid oid) override {
+    refuse_strange_owner(oid);
     pg::call([&]() noexcept {
       const Datum file = DirectFunctionCall2(be_lo_open, ObjectIdGetDatum(oid), Int32GetDatum(open_to_write));
       DirectFunctionCall2(be_lo_truncate64, file, Int64GetDatum(0));
@@ -117,6 +118,25 @@ class LocalObjects final : public rows::ObjectTarget {
   void remove(Oid oid) override { unlink_object(oid); }
 
  private:
+  // Any role can make an object and give it the mark, and could then read what is written to it.
+  void refuse_strange_owner(Oid oid) const {
+    const pg::ScratchMemory memory;
+    const std::vector<pg::Row> strangers =
+        query_catalogs(R"(
+        SELECT lomowner::regrole::text FROM pg_largeobject_metadata m
+        WHERE m.oid = $1 AND NOT pg_has_role(lomowner, current_user, 'USAGE')
+          AND NOT has_server_privilege(lomowner, $2, 'USAGE') AND has_table_privilege(lomowner, $3, 'SELECT') IS NOT TRUE
+          AND NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = ANY ($4) AND pg_has_role(lomowner, relowner, 'USAGE')))",
+                       {Value::of(oid), Value::of(server_), Value::of(named_.at(oid)), Value::of(tables_)},
+                       pg::HeldSnapshot::latest().get());
+    if (!strangers.empty()) {
+      throw Error(sqlstate::unique_violation, cat("another large object has OID ", oid, " already"))
+          .with_detail(cat("It is marked as a copy, but its owner ", strangers.front()[0].text(),
+                           " is not known to have a right to the source's contents."))
+          .with_hint("Give it to the owner of the table that names it, or remove it with lo_unlink.");
+    }
+  }
+
   static std::set<std::string> marks_of(std::span<const Oid> oids, Snapshot snapshot) {
     std::set<std::string> places;
     for (const pg::Row& row : query_catalogs(
@@ -127,9 +147,11 @@ class LocalObjects final : public rows::ObjectTarget {
     return places;
   }
 
+  std::string server_;
   std::string mark_;
   const NamedObjects& named_;
   Snapshot since_;
+  std::span<const Oid> tables_;
 };
 
 class StoredObjects final : public rows::ObjectSource, NonCopyable {
@@ -219,15 +241,15 @@ void find_named(const TableDef& table, std::span<const Oid> oids, const rows::Oi
 
 }  // namespace
 
-void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named,
-                       Snapshot since) {
+void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named, Snapshot since,
+                       std::span<const Oid> tables) {
   if (named.empty()) {
     return;
   }
   lock_objects(since == nullptr ? ExclusiveLock : AccessShareLock);
   std::vector<Oid> oids;
   std::ranges::transform(named, std::back_inserter(oids), [](const auto& object) { return object.first; });
-  LocalObjects target(server, named, since);
+  LocalObjects target(server, named, since, tables);
   rows::copy_objects(source, target, oids);
 }
 

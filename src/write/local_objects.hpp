@@ -17,8 +17,9 @@ using NamedObjects = std::map<Oid, Oid>;
 
 // `since` was taken before the source's snapshot. An object that another transaction has written since then may be
 // newer than the source's, and is a concurrent change. Without it, the call waits for its turn before it looks.
-void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named,
-                       Snapshot since);
+// The owners of `tables` may have copies that no table is known to name.
+void copy_objects_here(rows::ObjectSource& source, const std::string& server, const NamedObjects& named, Snapshot since,
+                       std::span<const Oid> tables = {});
 
 // For copies that this role made before it knew their tables: gives them to the tables' owners, where it may.
 void hand_over_copies(const std::string& server, const NamedObjects& named);
