@@ -24,4 +24,21 @@ CALL test.on_source($$ DELETE FROM post WHERE id::int > 300 $$);
 SELECT * FROM with_few_scans($$ sum(deleted) FROM lu.sync('thread', 1) $$);
 SELECT * FROM with_few_scans($$ sum(deleted) FROM lu.delete_instance('thread', 2) $$);
 SELECT * FROM test.differences('SELECT * FROM post WHERE id::int % 2 = 1');
+
+-- Nor does a task read it once for each batch of entities.
+CALL test.on_both($$
+    CREATE TABLE voter (id int PRIMARY KEY);
+    CREATE TABLE vote (id int PRIMARY KEY, voter_id int REFERENCES voter) $$);
+CALL test.on_source($$
+    INSERT INTO voter SELECT generate_series(1, 3000);
+    INSERT INTO vote SELECT id, id FROM voter $$);
+SELECT count(*) FROM lu.create_unit('voter', 'voter', source => 'prod');
+SELECT sum(inserted) FROM lu.sync('voter', ARRAY(SELECT generate_series(1, 3000)));
+ANALYZE vote;
+BEGIN;
+SELECT pg_stat_get_xact_numscans('vote'::regclass) AS scans \gset
+SELECT count(*) FROM lu.run_task('voter', 'extract', ARRAY(TABLE voter), sync_policy => 'never', version => 'v1');
+SELECT pg_stat_get_xact_numscans('vote'::regclass) - :scans < 10 AS few;
+SELECT count(*) FROM lu.voter_versions WHERE target = 'vote'::regclass AND cells = ARRAY[id, id];
+COMMIT;
 \i test/regress/teardown.psql

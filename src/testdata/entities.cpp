@@ -60,11 +60,12 @@ struct TableCopier {
 
 }  // namespace
 
-Names copy_stored_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target) {
+Names copy_stored_entities(const unit::Model& model, StoreView& view, std::span<const std::string> ids,
+                           write::Target& target) {
   const pg::ScratchMemory memory;
-  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  const pg::HeldSnapshot& snapshot = view.snapshot;
   const std::vector<unit::Link> links = entity_links(model);
-  unit::StoredRows store(model, links, snapshot.get());
+  unit::StoredRows store(model, links, snapshot.get(), &view.memos);
   std::deque<TableCopier> copiers;
   for (size_t table = 0; table < model.tables.size(); ++table) {
     write::Rights(model.tables[table]).require_read();

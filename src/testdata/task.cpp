@@ -163,9 +163,10 @@ class Task {
     std::vector<Oid> tables;
     std::ranges::transform(model_.tables, std::back_inserter(tables), &TableDef::oid);
     unit::note_versioned_tables(model_.unit.name, tables);
+    StoreView store;
     for_each_batch([&](std::span<const std::string> ids) {
       const std::unique_ptr<write::Target> target = version.target(model_, ids, request_.caller);
-      for (const std::string& id : copy_stored_entities(model_, ids, *target)) {
+      for (const std::string& id : copy_stored_entities(model_, store, ids, *target)) {
         result_of(id).reason = no_root_row;
       }
       target->finish();
@@ -176,26 +177,27 @@ class Task {
   }
 
   // To delete an entity is to replace it by no rows.
-  Names supply(std::span<const std::string> ids, write::Target& target) {
+  Names supply(StoreView* store, std::span<const std::string> ids, write::Target& target) {
     if (version_) {
       Names in_version;
       std::ranges::transform(ids, std::back_inserter(in_version),
                              [&](const std::string& id) { return version_ids_.at(id); });
       version_->copy_entities(model_, in_version, target);
     }
-    return action_ == Action::load && !version_ ? copy_stored_entities(model_, ids, target) : Names{};
+    return action_ == Action::load && !version_ ? copy_stored_entities(model_, *store, ids, target) : Names{};
   }
 
   void deliver(Delivery& delivery, const Placements& placements) {
     const target_remote::Database& database = delivery.database;
     delivery.reserved = placements.held_ids(request_.caller);
+    StoreView store;
     for_each_batch([&](std::span<const std::string> ids) {
       std::vector<target_remote::Entity> entities;
       for (const std::string& id : ids) {
         entities.push_back(
             {id, placed_.at(id).loaded_into == database.identity, request_.shape.adopt, generated_.contains(id)});
       }
-      delivery.replace(std::move(entities), std::bind_front(&Task::supply, this));
+      delivery.replace(std::move(entities), std::bind_front(&Task::supply, this, &store));
     });
     for (const auto& [id, reason] : delivery.rejections) {
       result_of(id).reason = reason;

@@ -6,6 +6,7 @@
 #include "testdata/placements.hpp"
 #include "unit/instances.hpp"
 #include "unit/versions.hpp"
+#include "write/scan_memos.hpp"
 
 namespace lu::testdata {
 
@@ -76,8 +77,15 @@ Names ids_on_source(unit::Model& model, const Names& ids);
 // Tasks work on this many at a time, which bounds their memory.
 inline constexpr size_t entities_per_batch = 200;
 
+// The store at one moment. A task's batches share it, or each would scan the tables whose links have no index.
+struct StoreView {
+  pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  write::ScanMemos memos;
+};
+
 // Adds the rows of each entity in turn, numbered as in `ids`. Returns the ids of those that have no root row.
-Names copy_stored_entities(const unit::Model& model, std::span<const std::string> ids, write::Target& target);
+Names copy_stored_entities(const unit::Model& model, StoreView& view, std::span<const std::string> ids,
+                           write::Target& target);
 
 // In repopulate.cpp.
 
