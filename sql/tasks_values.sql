@@ -30,4 +30,24 @@ SELECT * FROM test.qa_rows('TABLE plot');
 -- No link can have a virtual column.
 SELECT state($$ lu.add_population('plot', 'tariff', 'tariff', 'plot', '{area}', '{area}', owned => false) $$)
        = CASE :'kind' WHEN 'VIRTUAL' THEN '0A000' ELSE 'NOT REFUSED' END;
+
+-- A task knows the rows that an earlier one put there, however its session writes their keys.
+CALL test.on_all($$
+    CREATE TABLE rate (since timestamptz PRIMARY KEY, percent int);
+    CREATE TABLE seal (code bytea PRIMARY KEY, uses int);
+    CREATE TABLE deed (id int PRIMARY KEY, since timestamptz REFERENCES rate, code bytea REFERENCES seal)$$);
+CALL test.on_source($$
+    INSERT INTO rate VALUES ('2024-01-01 00:00+00', 1);
+    INSERT INTO seal VALUES ('wax', 1);
+    INSERT INTO deed VALUES (1, '2024-01-01 00:00+00', 'wax')$$);
+SELECT count(*) FROM lu.create_unit('deed', 'deed', source => 'prod');
+SELECT lu.add_environment('deed', 'qa', 'qa');
+SELECT status, reason FROM lu.run_task('deed', 'load', 1, 'qa');
+CALL test.on_source('UPDATE rate SET percent = 2; UPDATE seal SET uses = 2');
+SET timezone = 'Asia/Tokyo';
+SET bytea_output = escape;
+SELECT status, reason FROM lu.run_task('deed', 'load', 1, 'qa');
+SELECT * FROM test.qa_rows('SELECT percent, uses FROM rate, seal');
+SELECT status, reason FROM lu.run_task('deed', 'delete', 1, 'qa');
+SELECT * FROM test.qa_rows('SELECT (SELECT count(*) FROM rate), (SELECT count(*) FROM seal)');
 \i test/regress/teardown.psql

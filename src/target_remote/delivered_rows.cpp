@@ -13,11 +13,21 @@ std::string notes_sql(const unit::TaskTables& tables, std::string_view locking =
              " WHERE (key_hash, target::oid, loaded_into) = (n.key_hash, n.target, $1) OFFSET 0", locking, ") d");
 }
 
+// The same in every session, since later tasks have to find the row by it.
+std::string lasting_text(Oid type, Datum value) {
+  std::optional<pg::LocalSettings> settings;
+  if (type == BYTEAOID || type == BYTEAARRAYOID) {
+    settings.emplace().set("bytea_output", "hex");
+  }
+  const pg::PortableValues portable;
+  const pg::LocalValue<pg_tz*> zone(session_timezone, pg::call(pg_tzset, "GMT"));
+  return Value(type, value).text();
+}
+
 class RowHasher {
  public:
   void add(const Column& column, Datum value) {
-    const pg::PortableValues portable;
-    text_ += rows::is_integer(column.type) ? cat(DatumGetInt64(value)) : Value(column.type, value).text();
+    text_ += rows::is_integer(column.type) ? cat(DatumGetInt64(value)) : lasting_text(column.type, value);
     text_ += '\0';
   }
   void add_null() { text_.append("\1\0", 2); }
