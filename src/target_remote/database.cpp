@@ -2,6 +2,7 @@
 
 #include "catalog/names.hpp"
 #include "catalog/recast.hpp"
+#include "catalog/type_shapes.hpp"
 #include "target_remote/statements.hpp"
 #include "unit/link_roles.hpp"
 
@@ -182,6 +183,29 @@ Database::Database(const unit::Model& unit_model, std::string environment, sourc
   resolve_references(text_at(results.at(0), 0, 2) == "t");
   classify_links();
   parse_sequences(results.at(2));
+  compare_money_notation();
+}
+
+// Money travels as text, and "$1.50" is 150 where a point stands between thousands.
+void Database::compare_money_notation() {
+  const auto is_money = [](const TypeShape& part) { return part.type == MONEYOID; };
+  for (const TableDef& table : tables) {
+    Columns& columns = misread_money.emplace_back(table.all_columns());
+    std::erase_if(columns, [&](const Column* column) {
+      return column->type_sql.empty() || !catalog::has_part(catalog::shape_of(*column), is_money);
+    });
+  }
+  if (std::ranges::all_of(misread_money, [](const Columns& columns) { return columns.empty(); })) {
+    return;
+  }
+  const Results results = session.read([](source_pg::Connection& connection) {
+    connection.query("SELECT 1234::money::text, current_setting('lc_monetary')", {}, true,
+                     {.kind = source_pg::Expect::Kind::result});
+  });
+  monetary_locale = text_at(results.front(), 0, 1);
+  if (text_at(results.front(), 0, 0) == pg::Value::parse(MONEYOID, "1234").text()) {
+    misread_money.assign(tables.size(), {});
+  }
 }
 
 // Suppressing triggers also suppresses the checks of deferrable constraints, and those of foreign keys.

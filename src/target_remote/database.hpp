@@ -25,7 +25,8 @@ struct Database : NonCopyable {
   // Which tasks may write to the database while a transaction does.
   enum class Company : std::uint8_t { other_tasks, alone };
 
-  // In one round trip. Refuses a database that `check_identity` refuses, is read-only, or lacks a table.
+  // In one round trip, or two if it holds money. Refuses a database that `check_identity` refuses, is read-only, or
+  // lacks a table.
   Database(const unit::Model& unit_model, std::string environment, source::Server server,
            const std::function<void(const std::string&)>& check_identity);
 
@@ -68,10 +69,14 @@ struct Database : NonCopyable {
   std::set<size_t> secondary_tables;      // that such a link leads to
   std::vector<bool> is_recorded;          // by table: DeliveredRows has its rows
   std::vector<Sequence> sequences;
+  // By table: the columns that hold money, if the environment writes that differently, and so could misread ours.
+  std::vector<Columns> misread_money;
+  std::string monetary_locale;  // the environment's, if there are any
 
  private:
   void resolve_references(bool may_suppress_triggers);
   void classify_links();
+  void compare_money_notation();
   void parse_sequences(const source_pg::Result& answer);
 };
 

@@ -10,6 +10,15 @@ size_t bytes_of(const Command& command) {
                          [](size_t bytes, const std::string& parameter) { return bytes + parameter.size(); });
 }
 
+std::string misread_money_reason(const Database& database, rows::StagedTable& staged, uint32 entry,
+                                 const Column& column) {
+  const std::string row =
+      staged[entry].has_key ? cat("row ", rows::describe_key(staged.key_columns(), staged.keys()[entry])) : "a row";
+  return cat("column ", in_quotes(column.name), " of table ", staged.table().label, " holds money in ", row,
+             ", which the environment could misread: its lc_monetary, ", in_quotes(database.monetary_locale),
+             ", has another notation than this session's");
+}
+
 }  // namespace
 
 Names ids_of(std::span<const Entity> entities) {
@@ -54,8 +63,13 @@ void EnvironmentTarget::expect_only(size_t table, const Names& columns) {
 }
 
 void EnvironmentTarget::add(size_t table, const rows::MappedRow& row, write::Scope scope) {
-  rows_[scope.entity].wanted.push_back(
-      {table, staged_[table].add_wanted(row, scope.entity, scope.is_owned), scope.is_owned});
+  const uint32 entry = staged_[table].add_wanted(row, scope.entity, scope.is_owned);
+  rows_[scope.entity].wanted.push_back({table, entry, scope.is_owned});
+  for (const Column* column : database_.misread_money[table]) {
+    if (std::ranges::count(row.given, column->position) > 0 && !row.nulls[column->position]) {
+      reject(scope.entity, misread_money_reason(database_, staged_[table], entry, *column));
+    }
+  }
   for (Database::Sequence& sequence : sequences_) {
     if (sequence.table == table && !entities_[scope.entity].is_generated) {
       sequence.feed.note(row);
