@@ -214,7 +214,7 @@ class Proposer {
     }
   }
 
-  void add_strings(std::string current) {
+  void add_strings(const std::string& current) {
     add_samples(own_.is_unique ? 10 : 6);
     add(with_case(current, pg_ascii_tolower));
     add(with_case(current, pg_ascii_toupper));
