@@ -11,7 +11,7 @@ source "$(dirname "$0")/cluster.sh"
 BUILD=(g++ make)
 TEST=("${BUILD[@]}" cmake libgtest-dev libgmock-dev libipc-run-perl python3)
 # What some tests would be skipped without, beside the extensions below.
-EVERY_TEST=("${TEST[@]}" graphviz mariadb-server pgbouncer)
+EVERY_TEST=("${TEST[@]}" graphviz locales mariadb-server pgbouncer)
 BUILD_POSTGRESQL=(bison bzip2 flex libicu-dev libssl-dev libxml2-dev pkg-config zlib1g-dev)
 LINT=("${BUILD[@]}" clang-format clang-tidy git libgtest-dev libgmock-dev mypy shellcheck)
 NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/lu_population.conf
