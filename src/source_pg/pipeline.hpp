@@ -97,6 +97,7 @@ class Pipeline : NonCopyable {
 
   // Whether nothing has failed and every answer has been read.
   [[nodiscard]] bool is_sound() const { return !failed_ && expected_.empty(); }
+  [[nodiscard]] bool has_unsent() const { return has_unsent_; }
 
   // Sends a last command, if any, whose answer is left for the next user. False if that did not work.
   bool suspend(const char* sql) noexcept;

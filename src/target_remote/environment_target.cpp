@@ -108,8 +108,8 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
   key_actions_.append_to(commands);
   database_.lifted.surround(commands);
   copy_objects_there(database_.session, objects_);
-  database_.session.commit(commands);
-  record_rows();
+  // If the commit fails, the record goes with the caller's subtransaction.
+  database_.session.commit(commands, [&] { record_rows(); });
   for (size_t need = 0; need < database_.needs.size(); ++need) {
     note_leftovers(need);
   }

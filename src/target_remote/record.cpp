@@ -1,4 +1,4 @@
-// Keeps what later tasks must know of a write that has committed: which rows are the tasks', and which may be needless.
+// Keeps what later tasks must know of a write: which rows are the tasks', and which may be needless.
 #include "target_remote/environment_target.hpp"
 #include "unit/instances.hpp"
 

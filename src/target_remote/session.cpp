@@ -7,14 +7,34 @@ namespace {
 
 using source_pg::Expect;
 
+// Work that starts before all has been sent would only delay the server.
+class BusyWaiter final : public source::Waiter {
+ public:
+  BusyWaiter(const source_pg::Pipeline& pipeline, std::function<void()> work)
+      : pipeline_(pipeline), work_(std::move(work)) {}
+
+  bool use_idle_time() override {
+    if (!work_ || pipeline_.has_unsent()) {
+      return false;
+    }
+    std::exchange(work_, nullptr)();
+    return true;
+  }
+
+ private:
+  const source_pg::Pipeline& pipeline_;
+  std::function<void()> work_;
+};
+
 // Sends what has been queued, and waits for all of its results.
-Results round_trip(source_pg::Connection& connection) {
+Results round_trip(source_pg::Connection& connection, const std::function<void()>& meanwhile = {}) {
   connection.pipeline().send();
-  source::Waiter waiter;
+  BusyWaiter waiter(connection.pipeline(), meanwhile);
   Results results;
   while (source_pg::Result result = connection.pipeline().next(waiter)) {
     results.push_back(std::move(result));
   }
+  waiter.use_idle_time();  // if the answer came before there was any
   return results;
 }
 
@@ -32,8 +52,8 @@ void Session::write(const std::vector<Command>& commands) {
   send(commands, false);
 }
 
-void Session::commit(const std::vector<Command>& commands) {
-  send(commands, true);
+void Session::commit(const std::vector<Command>& commands, const std::function<void()>& meanwhile) {
+  send(commands, true, meanwhile);
   has_written_ = false;
 }
 
@@ -69,7 +89,7 @@ std::string Session::identity() {
   return std::string(text_at(results.front(), 0, 0));
 }
 
-Results Session::send(const std::vector<Command>& commands, bool commits) {
+Results Session::send(const std::vector<Command>& commands, bool commits, const std::function<void()>& meanwhile) {
   constexpr Expect outcome{.kind = Expect::Kind::outcome};
   std::optional<Start> start = std::exchange(start_, std::nullopt);
   Assert(!(start && commits));  // the identity is checked before anything is written
@@ -88,7 +108,7 @@ Results Session::send(const std::vector<Command>& commands, bool commits) {
   if (commits) {
     connection.pipeline().run("COMMIT AND CHAIN", {}, outcome);
   }
-  Results results = round_trip(connection);
+  Results results = round_trip(connection, meanwhile);
   const auto has_failed = [](const source_pg::Result& result) {
     return PQresultStatus(result.get()) == PGRES_FATAL_ERROR;
   };

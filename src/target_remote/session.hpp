@@ -63,11 +63,12 @@ class Session {
   Results run(const std::vector<Command>& commands) { return send(commands, false); }
   // For writes that are too large to wait for commit().
   void write(const std::vector<Command>& commands);
-  void commit(const std::vector<Command>& commands);
+  // `meanwhile` runs once while the server works, so it must not use this session, and the commit may yet fail.
+  void commit(const std::vector<Command>& commands, const std::function<void()>& meanwhile = {});
 
  private:
   source_pg::Connection& begin();
-  Results send(const std::vector<Command>& commands, bool commits);
+  Results send(const std::vector<Command>& commands, bool commits, const std::function<void()>& meanwhile = {});
 
   source::Server server_;
   std::optional<source_pg::Lease> lease_;
