@@ -62,6 +62,14 @@ TABLE qa;
 SELECT task('load', '{4,5}');
 TABLE qa;
 
+-- A reviewer brings a book whose author was loaded only before the environment was emptied, and keeps it current.
+SELECT task('load', '{1,2}');
+CALL test.on_qa('TRUNCATE writer, book, page, quote, memo');
+SELECT task('load', '{1}');
+CALL test.on_source($$ UPDATE page SET words = 'late' WHERE id = 200 $$);
+SELECT task('load', '{1}');
+TABLE qa;
+
 -- A task passes adopt on to its sync.
 CALL test.on_source('INSERT INTO writer VALUES (6, NULL)');
 INSERT INTO writer VALUES (6, 66);

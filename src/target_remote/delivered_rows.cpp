@@ -139,6 +139,12 @@ void DeliveredRows::note(std::span<const Note> notes) const {
       values);
 }
 
+void DeliveredRows::disown(const Names& entities) const {
+  own_.query(cat("UPDATE ", own_.deliveries, " SET role = 'kept', entity = NULL",
+                 " WHERE environment = $1 AND entity IN (SELECT unnest($2))"),
+             {Value::of(environment_), Value::of(entities)});
+}
+
 // A note that is locked is being deleted by another task.
 void DeliveredRows::forget(std::span<const RowName> rows) {
   for (size_t i = 0; !rows.empty() && i < sharing_units().size(); ++i) {

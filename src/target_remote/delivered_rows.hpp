@@ -36,10 +36,6 @@ class DeliveredRows {
   };
   // What all notes on a row add up to.
   struct Record {
-    [[nodiscard]] bool has_other_owner(const std::string& id) const {
-      return is_of_other_unit || owners.size() > owners.count(id);
-    }
-
     bool is_removable = true;
     bool is_reserved = false;  // its entity is, by another role than the caller
     bool is_of_other_unit = false;
@@ -53,6 +49,8 @@ class DeliveredRows {
   Records find(std::span<const RowName> rows);
   void note(std::span<const Note> notes) const;
   void forget(std::span<const RowName> rows);
+  // The rows that these entities still have notes on are a task's from now on, but no entity's. It reads all notes.
+  void disown(const Names& entities) const;
   // Those of the units, this one included, that have an environment in the same database.
   const std::vector<unit::TaskTables>& sharing_units();
 

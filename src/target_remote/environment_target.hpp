@@ -94,6 +94,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
 
   // In secondary_rows.cpp.
   std::vector<uint32> owned_nodes(unit::RowGraph& graph, std::span<const unit::Link> links, uint32 entity);
+  bool is_gone_with_its_owner(size_t table, uint32 entry);
   bool is_anothers(size_t entity, size_t table, uint32 entry);
   void leave_others_rows();
 

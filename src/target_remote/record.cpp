@@ -26,6 +26,9 @@ void EnvironmentTarget::record_rows() {
       if (!database_.is_recorded[table] || (is_firm && was_noted(entity, table, entry))) {
         continue;
       }
+      if (is_new && database_.secondary_tables.contains(table)) {
+        deleted.push_back(name_of(table, entry));  // an earlier row of this name may have had another owner
+      }
       if (is_firm) {
         notes.push_back({name_of(table, entry), Role::owned, entities_[entity].id});
       } else if ((is_kept || is_new) && noted.emplace(table, entry).second) {

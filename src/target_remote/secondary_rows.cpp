@@ -181,6 +181,24 @@ bool has_firm_owner(const Database& database, size_t table, rows::Row row) {
 
 }  // namespace
 
+// The record outlives an environment that has been emptied by other means than a task.
+bool EnvironmentTarget::is_gone_with_its_owner(size_t table, uint32 entry) {
+  if (staged_[table][entry].place.exists()) {
+    return false;
+  }
+  rows::MergedRow row(staged_[table].width());
+  staged_[table].merge(entry, row);
+  return std::ranges::any_of(model_.owning_links[table], [&](size_t number) {
+    if (model_.links[number].is_root() || database_.is_secondary(model_.links[number])) {
+      return false;
+    }
+    const unit::Link link = database_.link_there(model_.links[number]);
+    rows::KeyReader reader(link.columns, link.parent_columns);
+    const uint32 owner = entry_named({link.parent, link.parent_columns, {}}, reader.read(row.row()));
+    return owner != rows::absent && !staged_[link.parent][owner].place.exists();
+  });
+}
+
 // For a row, present or wanted, that only a secondary link leads to.
 bool EnvironmentTarget::is_anothers(size_t entity, size_t table, uint32 entry) {
   if (!secondary_records_) {
@@ -193,7 +211,12 @@ bool EnvironmentTarget::is_anothers(size_t entity, size_t table, uint32 entry) {
     secondary_records_ = destination_.delivered.find(names);
   }
   if (const auto record = secondary_records_->find(name_of(table, entry)); record != secondary_records_->end()) {
-    return record->second.has_other_owner(entities_[entity].id);
+    // An owner in this batch says by its own links what becomes of the row, and may no longer have it.
+    const auto is_elsewhere = [&](const std::string& id) {
+      return std::ranges::count(entities_, id, &Entity::id) == 0;
+    };
+    return (record->second.is_of_other_unit || std::ranges::any_of(record->second.owners, is_elsewhere)) &&
+           !is_gone_with_its_owner(table, entry);
   }
   const rows::Place place = staged_[table][entry].place;
   return place.exists() && has_firm_owner(database_, table, present_[table].read(place)) &&

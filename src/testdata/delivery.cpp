@@ -98,6 +98,13 @@ void Delivery::replace(std::vector<target_remote::Entity> entities, const Supply
   }
 }
 
+// Only a secondary link asks whose a row is that its owner's links no longer lead to.
+void Delivery::forget_entities(const Names& ids) const {
+  if (!ids.empty() && !database.secondary_tables.empty()) {
+    delivered_.disown(ids);
+  }
+}
+
 Names Delivery::remove_leftovers(const target_remote::Leftovers::ReleaseRoots& release_roots) {
   Names roots;
   try {

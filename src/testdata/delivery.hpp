@@ -21,6 +21,8 @@ class Delivery {
   // Removes the referenced rows that the replaced ones were the last to need, and returns the ids of the root rows
   // among them. The entities are done by then, so what the environment refuses is only a notice.
   Names remove_leftovers(const target_remote::Leftovers::ReleaseRoots& release_roots);
+  // For entities that have been deleted.
+  void forget_entities(const Names& ids) const;
 
   target_remote::Database database;
   Names reserved;                                 // ids of the entities that other roles hold

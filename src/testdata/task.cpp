@@ -207,6 +207,7 @@ class Task {
     }
     if (action_ == Action::remove) {
       placements.mark_deleted(open_ids());
+      delivery.forget_entities(open_ids());
     } else {
       Names loaded = open_ids();
       loaded.insert(loaded.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
