@@ -140,7 +140,12 @@ class Contract:
         # A row without a key cannot be updated, so it stays just if the source has its equal.
         keyed = {name for name in source if self.tables[name[0]].key}
         mine -= shared & (source.keys() - keyed)
-        reviewed = self.owned_here(self.stored - ids, self.firm_keys()) - self.owned_here(ids, self.firm_keys())
+        firm = self.firm_keys()
+        firmly_below = self.children(
+            only(source, self.with_owned(source, self.roots(source, found), firm)), self.local, firm
+        )
+        firmly_mine = self.with_owned(self.local, self.roots(self.local, ids) | firmly_below, firm)
+        reviewed = self.owned_here(self.stored - ids, firm) - firmly_mine
         mine -= reviewed - source.keys()
         lost = self.local.keys() - source.keys()
         if on_missing != "delete":

@@ -252,7 +252,7 @@ class Schema:
         some_row = f"SELECT tableoid, ctid FROM {self.only(table)} t ORDER BY md5(t::text || {random.random()}) LIMIT 1"
         if kind == "delete":
             return f"DELETE FROM app.{table.name} WHERE (tableoid, ctid) = ({some_row})"
-        settings = ", ".join(f"{name} = {values[name]}" for name in random.sample(list(values), 2))
+        settings = ", ".join(f"{name} = {values[name]}" for name in random.sample(list(values), min(len(values), 2)))
         return f"UPDATE app.{table.name} SET {settings} WHERE (tableoid, ctid) = ({some_row})"
 
     def change_columns(self) -> str:

@@ -39,7 +39,7 @@ subtest 'a LATIN1 target' => sub {
         my $start = "SET client_encoding = UTF8; SET lu.max_parallel_sync_same_order = $parallel; BEGIN";
         is($target->safe_psql('latin', "$start; $sync; $sync; $bytes"), "3 0 0\n0 0 0\n$exact", "is exact at $parallel");
         my (undef, undef, $error) = $target->psql('latin', "$start; SELECT lu.sync('city', 'Oslo')");
-        like($error, qr/has no equivalent in encoding "LATIN1".*population "street"/s, 'and refuses what it cannot hold');
+        like($error, qr/has no equivalent in encoding "LATIN1".*column "name" of table public.street/s, 'and refuses what it cannot hold');
     }
 };
 
