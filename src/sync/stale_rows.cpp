@@ -86,14 +86,14 @@ void StaleRows::clear_conflicts(std::span<const write::Conflict> conflicts) {
       const Error& error = causes.at({table, row.entry})->error;
       const bool is_supplied = store_[table].staged.judge(row.entry).supplied;
       if (row.is_generated || (!is_supplied && presence[table][i] != Presence::absent)) {
-        throw error;
+        throw Error(error);
       }
       if (!options_.adopt && (is_supplied ? table == claims_.model.root && !row.is_copy() : !row.was_brought())) {
         throw Error(error).with_hint(cat("No sync wrote the second. Change or delete it, or let adopt => true ",
                                          is_supplied ? "update it from the source." : "remove it."));
       }
       if (!is_supplied && !may_remove(row)) {
-        throw error;
+        throw Error(error);
       }
       store_[table].staged[row.entry].evicted = !is_supplied;
       (is_supplied ? updated : evicted)[table].push_back({row.entry});
