@@ -48,7 +48,8 @@ void EnvironmentTarget::record_rows() {
 
 // A row that this write has deleted, or has been given, is no leftover.
 void EnvironmentTarget::note_leftovers(size_t need) {
-  const auto& [key, child, parent] = database_.needs[need].reference;
+  const write::KeyEnd& child = database_.needs[need].reference.child;
+  const write::KeyEnd& parent = database_.needs[need].reference.parent;
   if (child.table == write::outside || database_.needs[need].is_ownership) {
     return;
   }
