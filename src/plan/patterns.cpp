@@ -153,8 +153,8 @@ class RegexSampler {
       } else if (skip("\\")) {
         listed += members_of_escape(take());
       } else {
-        const char from = take();
-        const char to = !rest_.starts_with("-]") && skip("-") ? take() : from;
+        const auto from = static_cast<unsigned char>(take());
+        const auto to = !rest_.starts_with("-]") && skip("-") ? static_cast<unsigned char>(take()) : from;
         for (int member = from; member <= to; ++member) {
           listed += static_cast<char>(member);
         }
