@@ -18,7 +18,7 @@ struct Selection {
   }
   // These take a column of the target.
   [[nodiscard]] const Column& source_column(const Column* column) const {
-    return column->is_recast && !column->type_sql.empty() ? *column : *from->find(column->name);
+    return column->is_recast && !column->type_sql.empty() ? *column : *from->find_all({column->name}).front();
   }
   [[nodiscard]] std::string column_sql(const Column* column) const;
   [[nodiscard]] bool is_indexed() const;
