@@ -15,7 +15,7 @@ LEVELS=(
   'unit pool jobs source_pg source_fdw'
   'target_remote'
   'define sync load generator'
-  'testdata inspect'
+  'testdata inspect clone'
   'api'
 )
 declare -A level_of

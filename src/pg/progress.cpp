@@ -85,18 +85,21 @@ void print_line(Clock::time_point now) {
 }  // namespace
 
 std::string_view name_of(Command command) {
-  static constexpr std::array names = {"sync", "delete", "load", "job"};
+  static constexpr std::array names = {"sync", "delete", "load", "job", "clone"};
   return names.at(static_cast<size_t>(command));
 }
 
 std::string_view name_of(Phase phase) {
-  static constexpr std::array names = {"preparing", "fetching", "comparing",     "writing",
-                                       "copying",   "indexing", "checking keys", "running"};
+  static constexpr std::array names = {"preparing",     "fetching", "comparing", "writing",  "copying",   "indexing",
+                                       "checking keys", "running",  "dumping",   "creating", "finishing", "refreshing"};
   return names.at(static_cast<size_t>(phase));
 }
 
 Call::Call(Command command, Oid subject, const std::string& title) : outer_(current) {
   clear_on_exit();
+  if (command == Command::load && outer_.title != nullptr && outer_.report.command == Command::clone) {
+    command = Command::clone;  // its load is some of its phases
+  }
   const Clock::time_point now = Clock::now();
   current = {{.command = command, .subject = subject}, &title, wants_lines(), now, after_interval(now)};
   publish();

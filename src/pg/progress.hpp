@@ -5,15 +5,28 @@
 
 namespace lu::pg::progress {
 
-enum class Command : std::uint8_t { sync, remove, load, job };
-enum class Phase : std::uint8_t { preparing, fetching, comparing, writing, copying, indexing, checking_keys, running };
+enum class Command : std::uint8_t { sync, remove, load, job, clone };
+enum class Phase : std::uint8_t {
+  preparing,
+  fetching,
+  comparing,
+  writing,
+  copying,
+  indexing,
+  checking_keys,
+  running,
+  dumping,
+  creating,
+  finishing,
+  refreshing
+};
 
 std::string_view name_of(Command command);
 std::string_view name_of(Phase phase);
 
 struct Report {
   Command command = Command::sync;
-  Oid subject = InvalidOid;  // a unit's instance table, or a load's server
+  Oid subject = InvalidOid;  // a unit's instance table, or the server of a load or a clone
   Phase phase = Phase::preparing;
   Oid table = InvalidOid;
   int64 done = 0;

@@ -27,6 +27,8 @@ void define() {
       {{"psql", in_psql, false}, {"on", always, false}, {"off", never, false}, {nullptr, 0, false}}};
   call(DefineCustomEnumVariable, "lu.show_progress", "Which clients get a progress line from a long call.", nullptr,
        &show_progress, show_progress, progress_choices.data(), PGC_USERSET, 0, nullptr, nullptr, nullptr);
+  call(DefineCustomStringVariable, "lu.pg_dump", "The pg_dump that a clone runs, instead of the one beside the server.",
+       nullptr, &pg_dump, "", PGC_SUSET, 0, nullptr, nullptr, nullptr);
   call(MarkGUCPrefixReserved, "lu");
 }
 
