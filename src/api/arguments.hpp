@@ -87,9 +87,34 @@ class OpenUnit {
 // One id or an array of them, of any type that converts to the id's. A repeated id counts once.
 rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model);
 
+// In load_arguments.cpp.
+
+// Where a function has the arguments that choose whole tables. It lacks those that are negative.
+struct SelectionArguments {
+  int schema = -1;
+  int tables = -1;
+  int exclude = -1;
+  int source_schema = -1;
+  int schemas = -1;
+  int filters = -1;
+  int snapshot = -1;
+};
+
+// What it means to give none of schema, schemas and tables.
+enum class Unselected : bool { is_error, is_every_table };
+
+void read_selection(FunctionCallInfo fcinfo, const SelectionArguments& at, Unselected unselected,
+                    load::Request& request);
+// Empty if it is not given.
+std::string snapshot_argument(FunctionCallInfo fcinfo, int number);
+// workers, slices, min_slice_rows, chunk_rows and exact_counts, which follow one another.
+void read_tuning(FunctionCallInfo fcinfo, int workers, load::Request& request);
+
 // In load.cpp.
 
-// The arguments of lu.load, with which the functions about a load begin.
-load::Request load_arguments(FunctionCallInfo fcinfo);
+// The functions about a load have the arguments of lu.load, with their own ones between exact_counts and schemas.
+inline constexpr int first_own_load_argument = 11;
+load::Request load_arguments(FunctionCallInfo fcinfo, int own_arguments);
+Datum return_load_result(FunctionCallInfo fcinfo, const std::vector<load::TableReport>& tables);
 
 }  // namespace lu::api

@@ -27,8 +27,8 @@ SQL_FUNCTION(diagram) {
 }
 
 SQL_FUNCTION(load_diagram) {
-  auto* const render = renderer_argument(fcinfo, PG_NARGS() - 1);
-  return Value::of(render(inspect::load_diagram(load_arguments(fcinfo)))).datum();
+  auto* const render = renderer_argument(fcinfo, first_own_load_argument);
+  return Value::of(render(inspect::load_diagram(load_arguments(fcinfo, 1)))).datum();
 }
 
 SQL_FUNCTION(why) {

@@ -6,6 +6,7 @@
 
 #include "load/held_tables.hpp"
 #include "load/objects.hpp"
+#include "load/parts.hpp"
 #include "pg/progress.hpp"
 #include "pool/readers.hpp"
 
@@ -38,7 +39,7 @@ class Filler : private pool::Receiver {
         held_(held),
         objects_(objects),
         readers_(plan.request.workers),
-        source_(readers_.add_source(plan.source, plan.access, plan.request.snapshot)),
+        source_(readers_.add_source(plan.source, plan.access, plan.request.held_snapshot)),
         copies_(plan.tables.size()) {}
 
   // The keys are checked at the end, so only a table whose own code may look at others has to wait for its parents.
@@ -68,6 +69,7 @@ class Filler : private pool::Receiver {
   struct TableCopy {
     std::optional<pg::Memory> memory;
     std::optional<transform::RowMapper> mapper;
+    std::optional<PartSieve> sieve;
     TupleDesc layout = nullptr;
     size_t open_slices = 0;
   };
@@ -110,7 +112,7 @@ class Filler : private pool::Receiver {
       const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, table_plan);
       const pool::Bulk bulk{.chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
                             .read_ahead_bytes = read_ahead_bytes,
-                            .form = objects_.watches(table)
+                            .form = objects_.watches(table) || table_plan.needs_sieve
                                         ? transform::TupleForm{}
                                         : transform::tuple_form(*table_plan.selection.map, plan_.workers_see_types)};
       for (const std::string& condition : table_plan.slices) {
@@ -133,6 +135,9 @@ class Filler : private pool::Receiver {
       const pg::UseMemory use(state.memory.emplace(memory_));
       state.mapper.emplace(*plan_.table_plans[table].selection.map);
       state.layout = rows::layout_of(target_.table(table).columns, target_.table(table).width);
+      if (plan_.table_plans[table].needs_sieve) {
+        state.sieve.emplace(plan_.tables[table], plan_.request.parts.at(plan_.tables[table].oid));
+      }
       target_.begin_table(table);
     }
     return state;
@@ -153,6 +158,10 @@ class Filler : private pool::Receiver {
     add(read, [&](size_t table, TableCopy& state) {
       const rows::MappedRow row = state.mapper->map(fields);
       const pg::ErrorContext context(plan_.table_plans[table].selection.context);
+      if (state.sieve && !state.sieve->keeps(row)) {
+        --rows_[table];
+        return;
+      }
       if (objects_.watches(table)) {
         objects_.note(table, row);
       }
@@ -175,6 +184,7 @@ class Filler : private pool::Receiver {
       const pg::ErrorContext context(plan_.table_plans[table].selection.context);
       target_.end_table(table);
       state.mapper.reset();
+      state.sieve.reset();
       state.memory.reset();
     }
   }

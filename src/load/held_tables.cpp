@@ -1,6 +1,6 @@
 #include "load/held_tables.hpp"
 
-#include "catalog/tables.hpp"
+#include "load/parts.hpp"
 
 namespace lu::load {
 namespace {
@@ -36,14 +36,14 @@ HeldTables::~HeldTables() {
 void HeldTables::check_before_filling(size_t table) {
   if (may_have_changed_) {
     const pg::ScratchMemory memory;
-    check(table, catalog::read_table(plan_.tables[table].oid));
+    check(table, read_chosen_table(plan_.request, plan_.tables[table].oid));
   }
   may_have_changed_ = may_have_changed_ || plan_.table_plans[table].waits_for_parents;
 }
 
 void HeldTables::check_all() const {
   if (may_have_changed_) {
-    for (size_t table = 0; const TableDef& now : catalog::read_tables(plan_.request.tables)) {
+    for (size_t table = 0; const TableDef& now : read_chosen_tables(plan_.request)) {
       check(table++, now);
     }
   }

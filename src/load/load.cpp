@@ -15,7 +15,13 @@
 namespace lu::load {
 namespace {
 
-std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows, const LoadTarget* target) {
+Oid reported_table(const Request& request, Oid table) {
+  const auto part = request.parts.find(table);
+  return part != request.parts.end() && part->second.named.size() == 1 ? part->second.named.front() : table;
+}
+
+std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows, const LoadTarget* target,
+                                const std::vector<write::Counts>& counts = {}) {
   if (!plan.remarks.empty()) {
     pg::report(NOTICE,
                Error(sqlstate::success, cat("the load leaves out part of server ", in_quotes(plan.source->server.name)))
@@ -29,9 +35,14 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
   std::vector<TableReport> reports;
   for (const size_t table : order) {
     const TablePlan& table_plan = plan.table_plans[table];
-    reports.push_back({plan.tables[table].oid, table_plan.wave, table_plan.method,
+    reports.push_back({reported_table(plan.request, plan.tables[table].oid), table_plan.wave, table_plan.method,
                        static_cast<int>(table_plan.slices.size()), table_plan.estimated_rows, rows[table],
                        target == nullptr ? std::chrono::microseconds() : target->elapsed(table)});
+    if (!counts.empty()) {
+      reports.back().inserted = counts[table].inserted;
+      reports.back().updated = counts[table].updated;
+      reports.back().deleted = counts[table].deleted;
+    }
   }
   return reports;
 }
@@ -41,7 +52,9 @@ void settle_changed_masks(const Plan& plan) {
   std::vector<Oid> tables;
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     const TablePlan& table_plan = plan.table_plans[table];
-    if (!plan.tables[table].has_primary_key && (table_plan.has_only_new_rows() || table_plan.method == Method::merge)) {
+    const bool is_renewed =
+        table_plan.has_only_new_rows() ? !table_plan.is_part : table_plan.merges() && table_plan.takes_all_rows();
+    if (!plan.tables[table].has_primary_key && is_renewed) {
       tables.push_back(plan.tables[table].oid);
     }
   }
@@ -61,7 +74,7 @@ std::vector<TableReport> with_plan(const Request& request,
     pg::with_retries({Retry::stale_source}, [&](Retry) {
       const pg::ScratchMemory memory(CurTransactionContext);
       Plan plan(request);
-      if (!request.tables.empty() || request.schema != InvalidOid) {
+      if (!request.tables.empty() || !request.schemas.empty() || request.wants_all_objects) {
         reports = attempt(plan);
       }
       return pg::Outcome::keep;
@@ -100,7 +113,7 @@ std::vector<TableReport> load(const Request& request) {
     LoadObjects objects(plan);
     LoadTarget target(plan);
     const std::vector<int64> rows = fill(plan, target, held, objects);
-    target.finish();
+    const std::vector<write::Counts> counts = target.finish();
     if (objects.unreadable > 0) {
       plan.remarks.push_back(cat("The source's role may not read ", objects.unreadable, " of its large objects."));
     }
@@ -110,7 +123,7 @@ std::vector<TableReport> load(const Request& request) {
     settle_changed_masks(plan);
     advance_sequences(plan, target);
     pg::call([]() noexcept { CommandCounterIncrement(); });
-    return report(plan, rows, &target);
+    return report(plan, rows, &target, counts);
   });
 }
 

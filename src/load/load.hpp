@@ -1,6 +1,7 @@
 // A load: what it is asked to do, its plan, and the ways to run it.
 #pragma once
 
+#include "catalog/table_pattern.hpp"
 #include "jobs/kind.hpp"
 #include "plan/load_plan.hpp"
 #include "source/source.hpp"
@@ -12,15 +13,33 @@ inline constexpr int64 max_workers = 256;
 inline constexpr int64 max_slices = 1024;
 inline constexpr int64 max_chunk_rows = 100'000;
 
-enum class WhenNotEmpty : std::uint8_t { error, replace, append, merge, skip };
+enum class WhenNotEmpty : std::uint8_t { error, replace, append, merge, skip, mirror };
+
+inline const std::vector<std::string_view> when_not_empty_names{"error", "replace", "append",
+                                                                "merge", "skip",    "mirror"};
+
+// Some partitions of a table, at any depth: those that are named, or else all, less the excluded. Both are in OID
+// order.
+struct Part {
+  std::vector<Oid> named = {};
+  std::vector<Oid> excluded = {};
+};
 
 struct Request {
   std::string source;
-  Oid schema = InvalidOid;  // if a whole one was asked for
-  std::vector<Oid> tables;  // in OID order, which is the order of all locks
+  std::vector<Oid> schemas;  // that were asked for as a whole
+  std::vector<Oid> tables;   // in OID order, which is the order of all locks; none is a partition
   std::vector<Oid> excluded;
-  bool is_whole_schema = false;  // the user has excluded nothing
-  bool is_chunk = false;         // of a job, which has copied the large objects that no row names
+  std::map<Oid, Part> parts;  // by table, where only some partitions are wanted
+  std::map<Oid, std::string>
+      filters;  // checked conditions, by the table, ancestor or partition that they were given for
+  // Partitions and children on the source, by schema and name, whose rows must not be read through their parents.
+  std::set<std::pair<std::string, std::string>> absent;
+  bool takes_all_schemas = false;
+  bool wants_all_objects = false;  // large ones, as with a whole schema
+  bool only_compares = false;      // nothing is written, so no right to write is needed
+  bool is_whole_schema = false;    // the user has excluded and filtered nothing
+  bool is_chunk = false;           // of a job, which has copied the large objects that no row names
   std::optional<std::string> source_schema;
   WhenNotEmpty when_not_empty = WhenNotEmpty::error;
   int workers = 0;
@@ -28,7 +47,10 @@ struct Request {
   int64 min_slice_rows = 1;
   int64 chunk_rows = 1;
   bool exact_counts = false;
-  std::string snapshot;  // of another transaction on the source, to read instead of a new one
+  // These name a snapshot on the source, to read instead of a new one.
+  std::string snapshot;  // any that was exported; the load proves that no table was rewritten since
+  std::string
+      held_snapshot;  // of a transaction that locked the tables before it, so the load must not queue for a lock
 };
 
 enum class Method : std::uint8_t {
@@ -37,9 +59,10 @@ enum class Method : std::uint8_t {
   merge,
   skip,
   error,  // it has rows, and the request does not say what to do with them
+  mirror,
 };
 
-inline constexpr std::array method_names = {"bulk", "insert", "merge", "skip", "error"};
+inline constexpr std::array method_names = {"bulk", "insert", "merge", "skip", "error", "mirror"};
 
 struct LeafKey {
   std::vector<Column> columns;  // as the leaf's index compares them, at their positions in the whole table
@@ -56,6 +79,10 @@ struct TablePlan {
   int wave = 1;
 
   source::Selection selection;
+  std::string
+      filter;  // the user's conditions on its rows, which the selection has too; they may name it and have subqueries
+  bool is_part = false;      // its TableDef has only the chosen partitions as leaves
+  bool needs_sieve = false;  // the selection also gives rows of other partitions, which a PartSieve has to take out
 
   Columns key;                     // for a merge, if the source supplies one
   std::vector<LeafKey> leaf_keys;  // by leaf, instead of `key`, where they match more rows
@@ -66,6 +93,8 @@ struct TablePlan {
   // Of the columns that are written from the source's.
   [[nodiscard]] const std::vector<int>& positions() const { return selection.map->positions; }
   [[nodiscard]] bool copies() const { return method != Method::skip && method != Method::error; }
+  [[nodiscard]] bool merges() const { return method == Method::merge || method == Method::mirror; }
+  [[nodiscard]] bool takes_all_rows() const { return filter.empty() && !is_part; }
   [[nodiscard]] bool has_only_new_rows() const { return copies() && (!had_rows || replaces_rows); }
 };
 
@@ -86,7 +115,7 @@ struct Plan : NonCopyable {
   std::vector<plan::LoadGroup> groups;
   write::References references;
   std::vector<SkippedColumn> skipped_columns;
-  std::string source_schema;  // as the source spells it
+  std::string source_schema;  // the request's, as the source spells it
   std::vector<FollowedSequence> sequences;
   std::vector<size_t> logged_truncates;  // the tables that logical decoding sees as truncated
   bool copies_all_objects = false;       // large ones
@@ -97,13 +126,16 @@ struct Plan : NonCopyable {
 // In load.cpp.
 
 struct TableReport {
-  Oid table = InvalidOid;
+  Oid table = InvalidOid;  // or its partition, if only one was named
   int wave = 0;
   Method method = Method::skip;
   int slices = 0;
   std::optional<int64> estimated_rows;
   int64 rows = 0;
   std::chrono::microseconds elapsed{};
+  int64 inserted = 0;
+  int64 updated = 0;
+  int64 deleted = 0;
 };
 
 // Both report by wave, and then by name.
@@ -112,10 +144,24 @@ std::vector<TableReport> load(const Request& request);
 
 // In choose.cpp.
 
-Oid find_schema(std::string_view given);
+// What a user has asked for. Any of the tables may be a partition.
+struct Choice {
+  std::vector<Oid> schemas;
+  bool takes_all_schemas = false;  // `schemas` is all_schemas()
+  std::vector<Oid> tables;         // if there are no schemas
+  std::vector<Oid> excluded;
+  std::vector<catalog::TablePattern> excluded_patterns;
+  std::vector<std::pair<Oid, std::string>> filters;  // as they were typed
+};
 
-// Sets the request's tables: those of its schema or else `named`, with their inheritance children, less the excluded.
-void choose_tables(Request& request, std::vector<Oid> named);
+Oid find_schema(std::string_view given);
+// But for the system's and ours.
+std::vector<Oid> all_schemas();
+
+// Sets the request's schemas, tables, parts and filters. Inheritance children come and go with their parents.
+void choose_tables(Request& request, const Choice& choice);
+// Schemas without any table or sequence are a mistake.
+void refuse_empty_schemas(const Request& request);
 
 // What a local schema holds besides the tables that a load can fill.
 struct SchemaRest {
@@ -124,10 +170,15 @@ struct SchemaRest {
   Names extension_tables;  // to which users may add rows
 };
 
-SchemaRest rest_of_schema(Oid schema);
+SchemaRest rest_of_schemas(const std::vector<Oid>& schemas);
 
 // The schema in which the source is expected to have this table.
 std::string source_schema_of(const Request& request, Oid relation, const std::string& source_schema);
+
+// In filters.cpp.
+
+// Checks the user's SQL.
+void add_filter(Request& request, Oid table, std::string_view sql);
 
 // In load_job.cpp.
 

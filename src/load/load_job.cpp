@@ -7,6 +7,8 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/control.hpp"
+#include "load/job_request.hpp"
+#include "load/parts.hpp"
 #include "load/phases.hpp"
 #include "write/provenance.hpp"
 
@@ -15,21 +17,13 @@ namespace {
 
 using pg::Value;
 
-const std::vector<std::string_view> when_not_empty_names{"error", "replace", "append", "merge", "skip"};
-
-Names labels_of(const std::vector<Oid>& tables) {
-  Names labels;
-  std::ranges::transform(tables, std::back_inserter(labels), catalog::table_label);
-  return labels;
-}
-
 // Tables that commit together.
 struct Commit {
   std::vector<Oid> tables;
   std::vector<size_t> parents;  // the earlier commits that it has to wait for
 };
 
-// A table that is replaced needs its children in the same commit, as if they were its parents. A pooler can give no
+// A table that loses rows needs its children in the same commit, as if they were its parents. A pooler can give no
 // second connection the same snapshot, so behind one every table needs every other.
 std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
   const auto is_copied = [&](size_t table) { return table != write::outside && plan.table_plans[table].copies(); };
@@ -37,7 +31,7 @@ std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
   for (const write::Reference& key : plan.references.all) {
     if (is_copied(key.child.table) && is_copied(key.parent.table)) {
       needed[key.child.table].push_back(key.parent.table);
-      if (plan.request.when_not_empty == WhenNotEmpty::replace) {
+      if (plan.request.when_not_empty == WhenNotEmpty::replace || plan.request.when_not_empty == WhenNotEmpty::mirror) {
         needed[key.parent.table].push_back(key.child.table);
       }
     }
@@ -97,7 +91,8 @@ class TableLoad final : public jobs::Kind {
     std::string snapshot = hold_snapshot(request_for(tables, WhenNotEmpty::append));
     refuse_undoing_writes(finished, ShareRowExclusiveLock);
     if (!finished.empty() || tables.empty() || copies_all_objects_) {
-      const bool keeps_rows = finished.empty() || when_not_empty_ == WhenNotEmpty::merge;
+      const bool keeps_rows =
+          finished.empty() || when_not_empty_ == WhenNotEmpty::merge || when_not_empty_ == WhenNotEmpty::mirror;
       copy(request_for(finished, keeps_rows ? when_not_empty_ : WhenNotEmpty::replace), snapshot);
     }
     return snapshot;
@@ -138,17 +133,20 @@ class TableLoad final : public jobs::Kind {
       if (table == InvalidOid) {
         continue;
       }
+      Request request;
+      request.parts = stored_parts(spec_.arguments, {table});
       pg::call(find_all_inheritors, table, lock, nullptr);
       pg::call(LockRelationOid, table, lock);
-      if (write::has_other_contents(write::LocalTable(catalog::read_table(table)),
+      if (write::has_other_contents(write::LocalTable(read_chosen_table(request, table)),
                                     merges ? write::NewRows::ignore : write::NewRows::count)) {
         throw Error(sqlstate::wrong_state,
                     cat("job ", job_.id, " cannot go on without undoing changes to table ", name))
             .with_detail(
                 "It would load its finished tables again from a new snapshot, and this one has been written since.")
             .with_hint(
-                merges
-                    ? "Merge only the unfinished tables to keep the changes, or all its tables to lose them."
+                merges || when_not_empty_ == WhenNotEmpty::mirror
+                    ? cat(merges ? "Merge" : "Mirror",
+                          " only the unfinished tables to keep the changes, or all its tables to lose them.")
                     : "Start a new load with when_not_empty => 'skip' to keep the changes, or 'replace' to lose them.");
       }
     }
@@ -173,7 +171,10 @@ class TableLoad final : public jobs::Kind {
   }
 
   void copy(Request request, const std::string& snapshot) const {
-    request.snapshot = snapshot;
+    request.held_snapshot = snapshot;
+    if (!snapshot.empty()) {
+      request.snapshot.clear();  // the first worker has imported the user's, whose transaction may have ended by now
+    }
     try {
       load(request);
     } catch (const Error& error) {
@@ -185,40 +186,13 @@ class TableLoad final : public jobs::Kind {
           .with_hint("lu.resume_job takes a new one.");
     }
     for (const Oid table : reloads_finished_tables() ? request.tables : std::vector<Oid>{}) {
-      write::note_contents(write::LocalTable(catalog::read_table(table)));
+      write::note_contents(write::LocalTable(read_chosen_table(request, table)));
     }
   }
 
-  // The job's other tables count as excluded, so that a child of one of these is not read through its parent.
   [[nodiscard]] Request request_for(const Names& tables, WhenNotEmpty when_not_empty) const {
-    Request request;
-    request.source = spec_.subject;
-    const jobs::Arguments& stored = spec_.arguments;
-    request.schema = stored.text("schema").empty() ? InvalidOid : find_schema(stored.text("schema"));
-    if (!stored.text("source_schema").empty()) {
-      request.source_schema = stored.text("source_schema");
-    }
-    request.is_whole_schema = stored.flag("whole_schema");
+    Request request = stored_request(spec_, tables);
     request.when_not_empty = when_not_empty;
-    request.workers = static_cast<int>(stored.number("workers", 1, 0, max_workers));
-    request.slices = static_cast<int>(stored.number("slices", 1, 1, max_slices));
-    request.min_slice_rows = stored.number("min_slice_rows", 100'000, 1, INT64_MAX);
-    request.chunk_rows = stored.number("chunk_rows", 10'000, 1, max_chunk_rows);
-    request.exact_counts = stored.flag("exact_counts");
-    std::set<Oid> chosen;
-    for (const std::string& name : tables) {
-      if (*chosen.insert(catalog::find_table(name)).first == InvalidOid) {
-        throw Error(sqlstate::undefined_table, cat("table ", name, " does not exist"))
-            .with_hint("It has been dropped or renamed since the job started.");
-      }
-    }
-    request.tables.assign(chosen.begin(), chosen.end());
-    for (const std::string& name : stored.get("known_tables", TEXTARRAYOID).texts()) {
-      if (const Oid table = catalog::find_table(name); table != InvalidOid && !chosen.contains(table)) {
-        request.excluded.push_back(table);
-      }
-    }
-    std::ranges::sort(request.excluded);
     return request;
   }
 
@@ -229,23 +203,6 @@ class TableLoad final : public jobs::Kind {
   bool copies_all_objects_ = false;
   std::unique_ptr<source::Snapshot> held_;  // in the first worker
 };
-
-jobs::Arguments load_arguments(const Request& request, bool is_whole_schema) {
-  std::vector<Oid> known_tables = request.tables;
-  known_tables.insert(known_tables.end(), request.excluded.begin(), request.excluded.end());
-  jobs::Arguments arguments;
-  arguments.set("schema", Value::of(request.schema == InvalidOid ? "" : pg::call(get_namespace_name, request.schema)));
-  arguments.set("source_schema", Value::of(request.source_schema.value_or("")));
-  arguments.set("when_not_empty", Value::of(when_not_empty_names.at(static_cast<size_t>(request.when_not_empty))));
-  arguments.set("workers", Value::of(request.workers));
-  arguments.set("slices", Value::of(request.slices));
-  arguments.set("min_slice_rows", Value::of(request.min_slice_rows));
-  arguments.set("chunk_rows", Value::of(request.chunk_rows));
-  arguments.set("exact_counts", Value::of(request.exact_counts));
-  arguments.set("whole_schema", Value::of(is_whole_schema));
-  arguments.set("known_tables", Value::of(labels_of(known_tables)));
-  return arguments;
-}
 
 }  // namespace
 
@@ -259,7 +216,7 @@ int64 start_load(const Request& request, int writers) {
   });
   const jobs::JobSpec spec{.kind = std::string(load_kind),
                            .subject = request.source,
-                           .arguments = load_arguments(request, is_whole_schema),
+                           .arguments = job_arguments(request, is_whole_schema),
                            .workers = static_cast<int>(std::clamp<int64>(std::ssize(commits), 1, writers))};
   return start(spec, [&](jobs::ItemList& items) {
     for (const Commit& commit : commits) {

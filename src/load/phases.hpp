@@ -51,11 +51,16 @@ void refuse_filled_tables(const Plan& plan);
 // Completes a plan whose methods are chosen, in a fixed number of round trips. Refuses what the source cannot supply.
 void plan_reads(Plan& plan);
 
+// In filters.cpp.
+
+// Once the table has its selection.
+void restrict_rows(Plan& plan, TablePlan& table_plan);
+
 // In rest.cpp.
 
 // Plans the sequences and the large objects, and remarks on what else the load leaves behind. Returns the tables of the
-// source's schema, if a whole one is loaded.
-Names plan_rest(Plan& plan);
+// source that have no namesake here, in the schemas that are loaded as a whole.
+std::vector<source::SchemaContents::Name> plan_rest(Plan& plan);
 void add_remark(Plan& plan, std::string_view start, const Names& names);
 
 // In sequences.cpp.

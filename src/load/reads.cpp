@@ -6,11 +6,12 @@
 
 #include "catalog/tables.hpp"
 #include "load/leaf_keys.hpp"
+#include "transform/masks.hpp"
 
 namespace lu::load {
 namespace {
 
-using Name = std::pair<std::string, std::string>;
+using Name = source::SchemaContents::Name;
 
 constexpr const char* no_search_path = "pg_catalog, pg_temp";
 
@@ -54,10 +55,23 @@ struct TableRead {
   std::vector<Relative> members = {};  // the source's relations whose rows go to the table
 };
 
+// The source's partitions that are named like the chosen ones, if it has them all.
+std::vector<Relative> members_to_estimate(const TableRead& read) {
+  if (!read.plan.is_part || read.plan.needs_sieve) {
+    return read.members;
+  }
+  std::set<std::string> names;
+  std::ranges::transform(read.table.leaves, std::inserter(names, names.end()), catalog::relation_name);
+  std::vector<Relative> namesakes;
+  std::ranges::copy_if(read.members, std::back_inserter(namesakes),
+                       [&](const Relative& member) { return member.has_storage() && names.contains(member.name); });
+  return namesakes.size() == read.table.leaves.size() ? namesakes : read.members;
+}
+
 void estimate(const TableRead& read) {
   const double guess = guessed_rows_per_block(read.table);
   int64 rows = 0;
-  for (const Relative& member : read.members) {
+  for (const Relative& member : members_to_estimate(read)) {
     rows +=
         plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks}, guess);
     read.plan.estimated_bytes += member.blocks * BLCKSZ;
@@ -97,7 +111,7 @@ class ReadPlanner {
     }
     count_and_try();
     slice();
-    const Names source_tables = plan_rest(plan_);
+    const std::vector<Name> source_tables = plan_rest(plan_);
     const Names other_remarks = std::exchange(plan_.remarks, {});
     add_remark(plan_, "These source tables have no local table: ", unmatched_tables(source_tables));
     add_remark(plan_, "These source columns have no local column: ", unmatched_columns_);
@@ -112,7 +126,6 @@ class ReadPlanner {
   // Takes the spelling under which the source has the first table.
   void find_source_schema() {
     if (!request_.source_schema) {
-      plan_.source_schema = request_.schema == InvalidOid ? "" : pg::call(get_namespace_name, request_.schema);
       return;
     }
     const Names spellings = lu::spellings(*request_.source_schema);
@@ -140,7 +153,7 @@ class ReadPlanner {
 
   void select_columns(const TableRead& read, const std::shared_ptr<const TableDef>& from) {
     const TableDef& table = read.table;
-    if (read.plan.method == Method::merge) {
+    if (read.plan.merges()) {
       const auto is_supplied = [&](const std::string& name) {
         return from->find(name) != nullptr && !transform::is_skipped(plan_.skipped_columns, table.oid, name);
       };
@@ -157,6 +170,7 @@ class ReadPlanner {
     check_columns(table, *from);
     check_column_rights(table, read.plan);
     read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
+    restrict_rows(plan_, read.plan);
     add_access(plan_.access, read.plan.selection);
   }
 
@@ -194,6 +208,10 @@ class ReadPlanner {
     }
   }
 
+  [[nodiscard]] bool is_absent(const Relative& member) const {
+    return request_.absent.contains({member.schema, member.name});
+  }
+
   void find_members(TableRead& read) {
     source::Selection& selection = read.plan.selection;
     const TableDef& top = *selection.from;
@@ -201,7 +219,7 @@ class ReadPlanner {
     lineage.counterparts[top.oid] = {{top.schema, top.name}, selection.reads_children()};
     for (const Relative& member : top.family) {
       add_to_lineage(lineage, member, read);
-      if (!member.is_partition && !lineage.counterparts.contains(member.oid)) {
+      if (!member.is_partition && !lineage.counterparts.contains(member.oid) && !is_absent(member)) {
         source_only_children_.emplace(member.schema, member.name);
       }
     }
@@ -209,7 +227,7 @@ class ReadPlanner {
       add_to_lineage(lineage, ancestor, read);
     }
     for (const Relative& member : top.family) {
-      if (lineage.read_through(member.oid) == top.oid) {
+      if (lineage.read_through(member.oid) == top.oid && !is_absent(member)) {
         read.members.push_back(member);
         read_names_.emplace(member.schema, member.name);
       } else if (selection.reads_children()) {
@@ -218,7 +236,8 @@ class ReadPlanner {
     }
   }
 
-  // Also finds a source table that the role may not read. Locking proves that for the others.
+  // Also finds a wrong filter or snapshot, and a source table that the role may not read. Locking proves that for the
+  // others.
   void count_and_try() {
     std::vector<source::Statement> statements;
     const size_t counted = request_.exact_counts ? reads_.size() : 0;
@@ -226,9 +245,13 @@ class ReadPlanner {
       statements.push_back(select_summary(reads_[i].plan.selection, {"pg_catalog.count(*)"}));
     }
     for (const TableRead& read : reads_) {
-      if (const TableDef& from = *read.plan.selection.from; from.oid != InvalidOid && !from.is_lockable()) {
+      const TableDef& from = *read.plan.selection.from;
+      if ((from.oid != InvalidOid && !from.is_lockable()) || !read.plan.filter.empty()) {
         statements.push_back(select_where(read.plan.selection, "false"));
       }
+    }
+    if (statements.empty() && !request_.snapshot.empty()) {
+      statements.push_back(source::question("SELECT ''::pg_catalog.text", 1, ""));
     }
     const auto answers = plan_.source->ask(plan_.access, statements);
     for (size_t i = 0; i < counted; ++i) {
@@ -253,13 +276,9 @@ class ReadPlanner {
     }
   }
 
-  [[nodiscard]] Names unmatched_tables(const Names& source_tables) const {
+  [[nodiscard]] Names unmatched_tables(const std::vector<Name>& source_tables) const {
     std::set<Name> source_only = source_only_children_;
-    for (const std::string& name : source_tables) {
-      if (pg::call(get_relname_relid, name.c_str(), request_.schema) == InvalidOid) {
-        source_only.emplace(plan_.source_schema, name);
-      }
-    }
+    source_only.insert(source_tables.begin(), source_tables.end());
     Names unmatched;
     for (const auto& [schema, name] : source_only) {
       if (!read_names_.contains({schema, name})) {
@@ -283,7 +302,21 @@ class ReadPlanner {
 
 void plan_reads(Plan& plan) {
   plan.access.lifts_timeouts = true;
-  ReadPlanner(plan).run();
+  plan.access.snapshot = plan.request.snapshot;
+  if (!plan.access.snapshot.empty() && !plan.source->can.has_snapshots) {
+    throw Error(sqlstate::not_supported, cat("server ", in_quotes(plan.source->server.name), " has no snapshots"))
+        .with_hint("Leave snapshot out.");
+  }
+  try {
+    ReadPlanner(plan).run();
+  } catch (const Error& error) {
+    // A filter that fails while rows are counted may quote a value.
+    if (!plan.request.filters.empty() && transform::may_quote_value(error.sqlstate) && transform::any_mask_exists() &&
+        error.context.find("loading table") != std::string::npos) {
+      throw transform::without_values(error);
+    }
+    throw;
+  }
 }
 
 }  // namespace lu::load

@@ -3,6 +3,7 @@
 // Whatever a dump would have brought, and the load does not, goes into Plan::remarks.
 #include "load/phases.hpp"
 
+#include "catalog/tables.hpp"
 #include "transform/masks.hpp"
 
 namespace lu::load {
@@ -12,13 +13,33 @@ std::string label_on_source(const std::string& schema, const std::string& name) 
   return pg::call(quote_qualified_identifier, schema.c_str(), name.c_str());
 }
 
+bool has_local_namesake(const Request& request, const source::SchemaContents::Name& name) {
+  if (!request.source_schema && !name.first.empty()) {
+    return catalog::table_exists(name.first, name.second);
+  }
+  return std::ranges::any_of(request.schemas, [&](Oid schema) {
+    return pg::call(get_relname_relid, name.second.c_str(), schema) != InvalidOid;
+  });
+}
+
+source::Schemas schemas_on_source(const Plan& plan) {
+  const Request& request = plan.request;
+  source::Schemas schemas{{}, request.source_schema.has_value(), request.takes_all_schemas && !request.source_schema};
+  for (const Oid schema : request.schemas) {
+    if (const char* const name = pg::call(get_namespace_name, schema)) {
+      schemas.names.push_back(request.source_schema ? plan.source_schema : name);
+    }
+  }
+  return schemas;
+}
+
 void pair_sequences(Plan& plan, const std::map<Oid, source::SequenceName>& wanted,
                     const source::SchemaContents& contents) {
   std::set<std::string> denied;
   std::set<std::string> unmatched;
-  for (const std::string& name : contents.sequences) {
-    if (pg::call(get_relname_relid, name.c_str(), plan.request.schema) == InvalidOid) {
-      unmatched.insert(label_on_source(plan.source_schema, name));
+  for (const source::SchemaContents::Name& name : contents.sequences) {
+    if (!has_local_namesake(plan.request, name)) {
+      unmatched.insert(label_on_source(name.first, name.second));
     }
   }
   auto local = wanted.begin();
@@ -40,8 +61,8 @@ void pair_sequences(Plan& plan, const std::map<Oid, source::SequenceName>& wante
 
 // Objects belong to no schema, so one may hold what any table of the database is meant to be without.
 bool leaves_anything_out(const Plan& plan) {
-  return !plan.request.is_whole_schema || std::ranges::count(plan.table_plans, Method::skip, &TablePlan::method) > 0 ||
-         transform::any_mask_exists() ||
+  return !(plan.request.is_whole_schema || plan.request.wants_all_objects) ||
+         std::ranges::count(plan.table_plans, Method::skip, &TablePlan::method) > 0 || transform::any_mask_exists() ||
          !pg::query("SELECT FROM lu.skipped_column_definition LIMIT 1", {}, pg::HeldSnapshot::latest().get()).empty();
 }
 
@@ -53,29 +74,30 @@ void add_remark(Plan& plan, std::string_view start, const Names& names) {
   }
 }
 
-Names plan_rest(Plan& plan) {
+std::vector<source::SchemaContents::Name> plan_rest(Plan& plan) {
   const Request& request = plan.request;
-  const bool has_schema = request.schema != InvalidOid;
-  const SchemaRest rest = has_schema ? rest_of_schema(request.schema) : SchemaRest{};
+  const bool has_schema = !request.schemas.empty();
+  const SchemaRest rest = has_schema ? rest_of_schemas(request.schemas) : SchemaRest{};
   const std::map<Oid, source::SequenceName> sequences = sequences_of(plan, rest.sequences);
-  if (!has_schema && (sequences.empty() || !plan.source->can.has_schemas)) {
+  const bool wants_objects = has_schema || request.wants_all_objects;
+  if (!wants_objects && (sequences.empty() || !plan.source->can.has_schemas)) {
     return {};
   }
   std::vector<source::SequenceName> names;
   std::ranges::transform(sequences, std::back_inserter(names), [](const auto& sequence) { return sequence.second; });
-  source::SchemaContents contents =
-      plan.source->list_schema(has_schema ? plan.source_schema : "", request.source_schema.has_value(), names);
+  source::SchemaContents contents = plan.source->list_schemas(schemas_on_source(plan), names);
   pair_sequences(plan, sequences, contents);
   add_remark(plan, "These materialized views are not refreshed: ", rest.materialized_views);
   add_remark(plan,
              "These tables belong to an extension, and get no rows that users have added: ", rest.extension_tables);
-  if (has_schema && contents.has_large_objects) {
+  if (wants_objects && contents.has_large_objects) {
     plan.copies_all_objects = !leaves_anything_out(plan);
     if (!plan.copies_all_objects) {
       plan.remarks.emplace_back(
           "Large objects that no copied column names stay behind, since a table or a column is masked or left out.");
     }
   }
+  std::erase_if(contents.tables, [&](const auto& name) { return has_local_namesake(request, name); });
   return std::move(contents.tables);
 }
 

@@ -69,7 +69,7 @@ std::map<Oid, source::SequenceName> sequences_of(const Plan& plan, const std::ve
   std::map<Oid, source::SequenceName> sequences;
   for (const Oid sequence : of_schema) {
     if (owning_column(sequence).objectId == InvalidOid) {
-      sequences[sequence] = name_on_source(sequence, plan.source_schema);
+      sequences[sequence] = name_on_source(sequence, source_schema_of(plan.request, sequence, plan.source_schema));
     }
   }
   for (size_t table = 0; table < plan.tables.size(); ++table) {

@@ -42,11 +42,13 @@ Publishing publishing_of(const TableDef& table) {
   return publishing;
 }
 
-// By table. Of a partitioned table, only some partitions may be published.
+// By table. Of a partitioned table, only some partitions may be published. The TRUNCATE of a partition does not
+// reach the subscribers of its root.
 std::vector<bool> truncatable_tables(const Plan& plan, const std::vector<Publishing>& publishing) {
   std::vector<bool> can_truncate(plan.tables.size());
   for (size_t table = 0; table < can_truncate.size(); ++table) {
-    can_truncate[table] = plan.table_plans[table].method == Method::bulk && !publishing[table].needs_deletes;
+    can_truncate[table] = plan.table_plans[table].method == Method::bulk && !publishing[table].needs_deletes &&
+                          !plan.request.parts.contains(plan.tables[table].oid);
   }
   const auto follows = [&](size_t child, size_t parent) {
     const std::set<Oid>& needed = publishing[parent].truncating;

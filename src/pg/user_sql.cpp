@@ -113,7 +113,86 @@ Node* assign_to(ParseState* state, Node* expression, Oid type, int32 typmod) {
   return coerced;
 }
 
+struct NodeSearch {
+  NodeTag tag;
+  List* found = NIL;
+};
+
+bool collect_nodes(Node* node, void* search) {
+  if (node == nullptr) {
+    return false;
+  }
+  if (NodeSearch& own = *static_cast<NodeSearch*>(search); nodeTag(node) == own.tag) {
+    own.found = lappend(own.found, node);
+  }
+  return compat::walk_raw_tree(node, collect_nodes, search);
+}
+
+template <typename Type>
+std::vector<const Type*> nodes_in(const RawStmt& statement, NodeTag tag) {
+  NodeSearch search{tag};
+  call([&]() noexcept { collect_nodes(statement.stmt, &search); });
+  std::vector<const Type*> nodes(list_length(search.found));
+  for (int i = 0; const Type*& node : nodes) {
+    node = static_cast<const Type*>(list_nth(search.found, i++));
+  }
+  return nodes;
+}
+
+std::string_view name_at(const List* names, int position) {
+  const auto* const name = static_cast<const Node*>(list_nth(names, position));
+  return IsA(name, String) ? reinterpret_cast<const String*>(name)->sval : "";
+}
+
+bool is_call_of_now(const FuncCall& function) {
+  const int parts = list_length(function.funcname);
+  const std::string_view name = name_at(function.funcname, parts - 1);
+  return function.args == NIL && (parts == 1 || name_at(function.funcname, parts - 2) == "pg_catalog") &&
+         (name == "now" || name == "transaction_timestamp" || name == "statement_timestamp");
+}
+
 }  // namespace
+
+std::string with_fixed_now(const std::string& expression) {
+  std::string text = cat(select_prefix, expression);
+  const RawStmt& statement = *parse_one(text);
+  std::map<size_t, std::pair<size_t, std::string_view>, std::greater<>> clocks;  // by start: its end and its type
+  for (const FuncCall* function : nodes_in<FuncCall>(statement, T_FuncCall)) {
+    if (is_call_of_now(*function)) {
+      clocks[function->location] = {text.find(')', function->location) + 1, "timestamptz"};
+    }
+  }
+  for (const SQLValueFunction* word : nodes_in<SQLValueFunction>(statement, T_SQLValueFunction)) {
+    const auto add = [&](std::string_view keyword, std::string_view type) {
+      clocks[word->location] = {word->location + keyword.size(), type};
+    };
+    if (word->op == SVFOP_CURRENT_TIMESTAMP) {
+      add("current_timestamp", "timestamptz");
+    } else if (word->op == SVFOP_LOCALTIMESTAMP) {
+      add("localtimestamp", "timestamp");
+    } else if (word->op == SVFOP_CURRENT_DATE) {
+      add("current_date", "date");
+    }
+  }
+  const std::string now = call(timestamptz_to_str, GetCurrentTransactionStartTimestamp());
+  for (const auto& [start, clock] : clocks) {
+    text.replace(start, clock.first - start,
+                 cat(" CAST('", now, "'::pg_catalog.timestamptz AS pg_catalog.", clock.second, ")"));
+  }
+  // A comment within a call could have misled us.
+  return clocks.empty() ? expression : checked_expression(text.substr(select_prefix.size()), "a condition");
+}
+
+std::vector<std::string> columns_qualified_by(const std::string& expression, const std::string& table) {
+  std::set<std::string> columns;
+  for (const ColumnRef* column : nodes_in<ColumnRef>(*parse_one(cat(select_prefix, expression)), T_ColumnRef)) {
+    if (list_length(column->fields) == 2 && name_at(column->fields, 0) == table &&
+        !name_at(column->fields, 1).empty()) {
+      columns.emplace(name_at(column->fields, 1));
+    }
+  }
+  return {columns.begin(), columns.end()};
+}
 
 std::string checked_expression(std::string_view sql, std::string_view what) {
   const std::string line(what);

@@ -13,6 +13,14 @@ namespace lu::pg {
 std::string checked_expression(std::string_view sql, std::string_view what);
 std::string checked_select(std::string_view sql, std::string_view what);
 
+// These take a checked expression.
+
+// Puts the time of this transaction in place of now(), CURRENT_TIMESTAMP and their kin, so that the expression means
+// the same in any transaction of any server.
+std::string with_fixed_now(const std::string& expression);
+// The columns that it names as `table.column`.
+std::vector<std::string> columns_qualified_by(const std::string& expression, const std::string& table);
+
 // The line break ends a trailing comment.
 inline std::string parenthesized(const std::string& sql) { return "(" + sql + "\n)"; }
 

@@ -38,14 +38,14 @@ struct Assignment {
 void visit_members(Assignment& assignment, auto& visit) {
   auto& [name, oid, role, driver, options, password_required] = assignment.server;
   auto& [locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents, composites, search_path,
-         qualifies_names, allow_row_security, lifts_timeouts] = assignment.access;
+         qualifies_names, allow_row_security, lifts_timeouts, snapshot] = assignment.access;
   auto& [chunk_rows, read_ahead_bytes, form] = assignment.bulk;
   auto& [sql, parameters, result_types, context, reusable, is_bulk, is_last, is_timed, result_typmods, table,
          reads_children] = assignment.statement;
   visit(assignment.source_number, assignment.shared, assignment.settings);
   visit(name, oid, role, driver, options, password_required);
   visit(locked_tables, reads_unlocked_tables, absent_columns, inheritance_parents, composites);
-  visit(search_path, qualifies_names, allow_row_security, lifts_timeouts);
+  visit(search_path, qualifies_names, allow_row_security, lifts_timeouts, snapshot);
   visit(sql, parameters, result_types, context, reusable, is_bulk, is_last, is_timed);
   visit(result_typmods, table, reads_children);
   visit(chunk_rows, read_ahead_bytes, form.label, form.width, form.columns, form.key);

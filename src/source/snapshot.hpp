@@ -37,6 +37,7 @@ struct Access {
   bool qualifies_names = false;            // without a search path, only pg_catalog is searched
   bool allow_row_security = false;
   bool lifts_timeouts = false;  // those of the source's role and database, as pg_dump does
+  std::string snapshot;         // to read instead of a new one; whoever exported it need not have locked the tables
 };
 
 // Whoever waits for a source. A plain Waiter has nothing else to do.

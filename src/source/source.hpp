@@ -28,6 +28,7 @@ struct Abilities {
   bool has_schemas = false;        // its tables are named with their schemas
   bool may_block = false;          // a cancel has to wait for its library, unless a worker does the reading
   bool has_large_objects = false;  // an `oid` value may name one, which PostgreSQL's SQL reads
+  bool hashes_rows = false;        // runs the SQL of source/row_hash
 };
 
 // A table, or else a query that pg::checked_select has accepted.
@@ -67,9 +68,18 @@ struct FoundSequence {
   bool is_readable = false;
 };
 
+// Where a load expects the source to have its tables.
+struct Schemas {
+  Names names;
+  bool are_named = false;  // the user gave them as the source's, and otherwise they are a guess
+  bool are_all = false;    // the user wants every schema of the source, but for its system's and ours
+};
+
 struct SchemaContents {
-  Names tables;                      // without partitions
-  Names sequences;                   // that belong to no table or extension
+  using Name = std::pair<std::string, std::string>;  // the schema is empty if the source has none
+
+  std::vector<Name> tables;          // without partitions
+  std::vector<Name> sequences;       // that belong to no table or extension
   std::vector<FoundSequence> found;  // for each that was looked for, if the source has sequences
   bool has_large_objects = false;    // anywhere in the database
 };
@@ -106,9 +116,9 @@ class Source {
     return {tables.size(), Names{"true"}};
   }
 
-  // `is_named` says that the user gave the schema, which is otherwise a guess. The same round trip looks for sequences.
-  [[nodiscard]] virtual SchemaContents list_schema(const std::string& schema, bool is_named,
-                                                   std::span<const SequenceName> sequences) const = 0;
+  // The same round trip looks for sequences.
+  [[nodiscard]] virtual SchemaContents list_schemas(const Schemas& schemas,
+                                                    std::span<const SequenceName> sequences) const = 0;
   // Takes their qualified names, as SQL.
   [[nodiscard]] virtual std::vector<SequenceState> read_sequences(const Names& /*sequences*/) const { return {}; }
   [[nodiscard]] virtual Error missing_tables(const Names& labels) const = 0;
@@ -125,15 +135,20 @@ class Source {
   const Abilities can;
 };
 
+class Address;
+
 struct Driver {
   // Whether the server is of its kind. If so, it checks the user mapping and adds the options.
   bool (*claims)(Server& server);
   std::shared_ptr<const Source> (*make)(const Server& server);
   void (*forget_tables)() = nullptr;
+  // Reads a connection string for lu.add_source. Null if the string is for another kind of source.
+  std::unique_ptr<Address> (*parse_address)(const std::string& text) = nullptr;
 };
 
 // Drivers are asked in the order in which they were added.
 void add_driver(Driver driver);
+const std::vector<Driver>& all_drivers();
 
 // Looks a server up for the current role, and checks USAGE and the user mapping.
 std::shared_ptr<const Source> find_source(std::string_view name);

@@ -132,16 +132,17 @@ std::vector<Statement> WrapperSource::select_by_keys(const Selection& selection,
   return statements;
 }
 
-source::SchemaContents WrapperSource::list_schema(const std::string& schema, bool is_named,
-                                                  std::span<const source::SequenceName> /*sequences*/) const {
+source::SchemaContents WrapperSource::list_schemas(const source::Schemas& schemas,
+                                                   std::span<const source::SequenceName> /*sequences*/) const {
   pg::LocalSettings settings;
   settings.set("search_path", "pg_catalog, pg_temp");
   source::SchemaContents contents;
-  for (const pg::Row& row : pg::query(R"(
+  for (const pg::Row& row :
+       pg::query(R"(
            SELECT DISTINCT c.relname FROM pg_foreign_table f JOIN pg_class c ON c.oid = f.ftrelid
-           JOIN pg_namespace n ON n.oid = c.relnamespace WHERE f.ftserver = $1 AND (n.nspname = $2 OR NOT $3))",
-                                      {pg::Value::of(server.oid), pg::Value::of(schema), pg::Value::of(is_named)})) {
-    contents.tables.push_back(row[0].text());
+           JOIN pg_namespace n ON n.oid = c.relnamespace WHERE f.ftserver = $1 AND (n.nspname = ANY ($2) OR NOT $3))",
+                 {pg::Value::of(server.oid), pg::Value::of(schemas.names), pg::Value::of(schemas.are_named)})) {
+    contents.tables.emplace_back("", row[0].text());
   }
   return contents;
 }

@@ -28,8 +28,8 @@ class WrapperSource final : public source::Source {
   [[nodiscard]] std::unique_ptr<source::Snapshot> open(const Access& access, const std::string& shared) const override;
   [[nodiscard]] std::vector<Statement> select_by_keys(const Selection& selection, const rows::KeySet& keys,
                                                       std::span<const uint32> numbers) const override;
-  [[nodiscard]] source::SchemaContents list_schema(const std::string& schema, bool is_named,
-                                                   std::span<const source::SequenceName> sequences) const override;
+  [[nodiscard]] source::SchemaContents list_schemas(const source::Schemas& schemas,
+                                                    std::span<const source::SequenceName> sequences) const override;
   [[nodiscard]] Error missing_tables(const Names& labels) const override;
 };
 

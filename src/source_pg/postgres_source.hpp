@@ -31,8 +31,8 @@ class PostgresSource final : public source::Source {
                                const Selection& child) const override;
   [[nodiscard]] std::vector<Statement> select_chained(std::span<const source::Leg> legs) const override;
   [[nodiscard]] std::vector<Names> slice(std::span<const source::Slicing> tables, const Access& access) const override;
-  [[nodiscard]] source::SchemaContents list_schema(const std::string& schema, bool is_named,
-                                                   std::span<const source::SequenceName> sequences) const override;
+  [[nodiscard]] source::SchemaContents list_schemas(const source::Schemas& schemas,
+                                                    std::span<const source::SequenceName> sequences) const override;
   [[nodiscard]] std::vector<source::SequenceState> read_sequences(const Names& sequences) const override;
   [[nodiscard]] Error missing_tables(const Names& labels) const override;
   void explain(const Error& error, const Selection& selection, const Access& access) const override;

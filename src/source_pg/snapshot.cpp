@@ -2,6 +2,7 @@
 //
 // The tables are locked before the snapshot is taken. A snapshot older than a TRUNCATE sees an empty table, and a sync
 // would delete everything. Where LOCK cannot be used, a last statement looks for a rewrite instead.
+// So it does in a snapshot that the user has exported, which is older than our locks.
 // No lock keeps a partition from being attached or a schema from being renamed, so those are looked for as well.
 #include "source_pg/connection.hpp"
 
@@ -16,6 +17,8 @@ using Kind = Expect::Kind;
 
 // For tables that an importing transaction cannot lock with NOWAIT.
 constexpr int importer_lock_timeout_ms = 20;
+
+constexpr std::string_view adoption_context = "importing the snapshot";
 
 // The search path is the source's or the user's, so even operators are qualified.
 const std::string added_column_sql = R"(
@@ -125,7 +128,11 @@ class PostgresSnapshot final : public source::Snapshot {
   }
 
  private:
+  [[nodiscard]] bool adopts() const { return !imports_ && !access_.snapshot.empty(); }
   void copy(const Statement& statement, source::RowSink& sink);
+  void queue_rewrite_checks();
+  void expect_no_rewrite(source::Waiter& waiter);
+  void expect_adoption(source::Waiter& waiter);
   void queue_start();
   void queue_last_checks(bool reads_children);
   void expect_last_checks(bool reads_children, source::Waiter& waiter);
@@ -160,6 +167,10 @@ void PostgresSnapshot::queue_start() {
   }
   if (imports_) {
     pipeline_.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(snapshot_)).c_str(), {}, {.kind = Kind::result});
+  } else if (adopts()) {
+    pipeline_.run(cat("SET TRANSACTION SNAPSHOT ", sql_literal(access_.snapshot)).c_str(), {},
+                  {.kind = Kind::result, .context = adoption_context});
+    queue_rewrite_checks();
   }
   if (access_.search_path) {
     connection_->prepare_for_user_sql(*access_.search_path);
@@ -181,6 +192,9 @@ void PostgresSnapshot::send(source::Waiter& waiter) {
   }
   if (imports_) {
     pipeline_.next(waiter);
+  } else if (adopts()) {
+    expect_adoption(waiter);
+    expect_no_rewrite(waiter);
   }
   if (!imports_ && !access_.absent_columns.empty()) {
     expect_no_row(waiter, "column", "added");
@@ -194,10 +208,35 @@ void PostgresSnapshot::send(source::Waiter& waiter) {
   started_ = true;
 }
 
+// The source's versions give different codes for a snapshot that is not there.
+void PostgresSnapshot::expect_adoption(source::Waiter& waiter) {
+  try {
+    pipeline_.next(waiter);
+  } catch (const Error& error) {
+    if (error.is_unreachable || error.retry != Retry::no || !error.context.ends_with(adoption_context)) {
+      throw;
+    }
+    throw Error(sqlstate::invalid_parameter, cat("cannot read snapshot ", in_quotes(access_.snapshot), " of server ",
+                                                 in_quotes(connection_->server().name)))
+        .with_detail(cat("The source says: ", error.message, "."))
+        .with_hint("Call pg_export_snapshot() in the source's database, and keep that transaction open.");
+  }
+}
+
+void PostgresSnapshot::queue_rewrite_checks() {
+  connection_->query(rewritten_table_sql, {}, true, {.kind = Kind::result});
+  connection_->query(moved_table_sql(PQserverVersion(pipeline_.get())), {}, true, {.kind = Kind::result});
+}
+
+void PostgresSnapshot::expect_no_rewrite(source::Waiter& waiter) {
+  expect_no_row(waiter, "source table",
+                access_.snapshot.empty() ? "truncated or rewritten" : "created, truncated or rewritten");
+  expect_no_row(waiter, "source table", "renamed or given other partitions");
+}
+
 void PostgresSnapshot::queue_last_checks(bool reads_children) {
   if (access_.reads_unlocked_tables) {
-    connection_->query(rewritten_table_sql, {}, true, {.kind = Kind::result});
-    connection_->query(moved_table_sql(PQserverVersion(pipeline_.get())), {}, true, {.kind = Kind::result});
+    queue_rewrite_checks();
   } else if (reads_children) {
     connection_->query(new_child_sql, Names{array_literal(access_.locked_tables)}, true, {.kind = Kind::result});
   }
@@ -205,8 +244,7 @@ void PostgresSnapshot::queue_last_checks(bool reads_children) {
 
 void PostgresSnapshot::expect_last_checks(bool reads_children, source::Waiter& waiter) {
   if (access_.reads_unlocked_tables) {
-    expect_no_row(waiter, "source table", "truncated or rewritten");
-    expect_no_row(waiter, "source table", "renamed or given other partitions");
+    expect_no_rewrite(waiter);
   } else if (reads_children) {
     expect_no_row(waiter, "source table", "attached");
   }
@@ -216,10 +254,16 @@ void PostgresSnapshot::expect_last_checks(bool reads_children, source::Waiter& w
 // A check returns the name of what has changed.
 void PostgresSnapshot::expect_no_row(source::Waiter& waiter, std::string_view kind, std::string_view change) {
   const Result result = pipeline_.next(waiter);
-  if (PQntuples(result.get()) > 0) {
-    const std::string message = cat(kind, " ", text_at(result, 0, 0), " was ", change, " while it was read");
-    pipeline_.fail_as_stale(source::changed_meanwhile(sqlstate::serialization_failure, message), {});
+  if (PQntuples(result.get()) == 0) {
+    return;
   }
+  const std::string message = cat(kind, " ", text_at(result, 0, 0), " was ", change);
+  if (!access_.snapshot.empty()) {  // another try would read the same snapshot
+    throw Error(sqlstate::wrong_state, cat(message, " after snapshot ", in_quotes(access_.snapshot), " was taken"))
+        .with_hint("Export a new snapshot, or leave the table out with exclude.");
+  }
+  pipeline_.fail_as_stale(source::changed_meanwhile(sqlstate::serialization_failure, message + " while it was read"),
+                          {});
 }
 
 // In one round trip, the first time.

@@ -115,16 +115,19 @@ std::vector<Names> PostgresSource::slice(std::span<const source::Slicing> tables
   return slices;
 }
 
-source::SchemaContents PostgresSource::list_schema(const std::string& schema, bool /*is_named*/,
-                                                   std::span<const source::SequenceName> sequences) const {
+source::SchemaContents PostgresSource::list_schemas(const source::Schemas& schemas,
+                                                    std::span<const source::SequenceName> sequences) const {
   std::vector<Statement> statements{source::question(R"(
-      SELECT c.relkind::text, c.relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-      WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'S') AND NOT c.relispartition
+      SELECT c.relkind::text, c.relname::text, n.nspname::text
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE (n.nspname = ANY ($1::name[]) OR $2 AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'lu'))
+        AND c.relkind IN ('r', 'p', 'S') AND NOT c.relispartition
         AND (c.relkind <> 'S' OR NOT EXISTS (
                SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i', 'e')))
       UNION ALL
-      SELECT 'large objects', '' WHERE EXISTS (SELECT FROM pg_largeobject_metadata))",
-                                                     2, "listing the schema", {schema})};
+      SELECT 'large objects', '', '' WHERE EXISTS (SELECT FROM pg_largeobject_metadata))",
+                                                     3, "listing the schema",
+                                                     {array_literal(schemas.names), schemas.are_all ? "t" : "f"})};
   if (!sequences.empty()) {
     statements.push_back(find_sequences(sequences));
   }
@@ -134,7 +137,7 @@ source::SchemaContents PostgresSource::list_schema(const std::string& schema, bo
     if (row[1].empty()) {
       contents.has_large_objects = true;
     } else {
-      (row[0] == "S" ? contents.sequences : contents.tables).push_back(row[1]);
+      (row[0] == "S" ? contents.sequences : contents.tables).emplace_back(row[2], row[1]);
     }
   }
   for (size_t i = 0; i < sequences.size(); ++i) {

@@ -4,8 +4,10 @@ CREATE FUNCTION lu.load(
     source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
     source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
     slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
-    exact_counts boolean DEFAULT false)
-RETURNS TABLE (target regclass, wave integer, slices integer, rows bigint, elapsed interval)
+    exact_counts boolean DEFAULT false,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
+RETURNS TABLE (target regclass, wave integer, slices integer, rows bigint, elapsed interval,
+               inserted bigint, updated bigint, deleted bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_load';
 COMMENT ON FUNCTION lu.load IS 'copy whole tables from a source into existing local tables, all or nothing';
 
@@ -13,7 +15,8 @@ CREATE FUNCTION lu.load_plan(
     source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
     source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
     slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
-    exact_counts boolean DEFAULT false)
+    exact_counts boolean DEFAULT false,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
 RETURNS TABLE (wave integer, target regclass, estimated_rows bigint, slices integer, method text)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_load_plan';
 COMMENT ON FUNCTION lu.load_plan IS 'show what lu.load would do, without copying';

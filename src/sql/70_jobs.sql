@@ -49,7 +49,8 @@ CREATE FUNCTION lu.start_load(
     source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
     source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
     slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
-    exact_counts boolean DEFAULT false, writers integer DEFAULT 2)
+    exact_counts boolean DEFAULT false, writers integer DEFAULT 2,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_load';
 COMMENT ON FUNCTION lu.start_load IS 'load whole tables in background workers, and return the job''s id';
 

@@ -7,7 +7,8 @@ CREATE FUNCTION lu.load_diagram(
     source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
     source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
     slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
-    exact_counts boolean DEFAULT false, format text DEFAULT 'mermaid')
+    exact_counts boolean DEFAULT false, format text DEFAULT 'mermaid',
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
 RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'lu_load_diagram';
 COMMENT ON FUNCTION lu.load_diagram IS 'draw the plan of a load, for Mermaid or Graphviz';
 

@@ -10,7 +10,11 @@ std::unordered_map<Oid, KeyEnd> ends_by_relation(std::span<const TableDef> table
   std::unordered_map<Oid, KeyEnd> ends;
   for (size_t number = 0; number < tables.size(); ++number) {
     const TableDef& table = tables[number];
-    ends[table.oid] = {number, {}, std::vector<bool>(table.leaves.size(), true), true};
+    const auto is_leaf = [](const Relative& member) { return member.kind != RELKIND_PARTITIONED_TABLE; };
+    // A load may take only some partitions.
+    const bool is_whole =
+        !table.partitioned || std::ranges::count_if(table.family, is_leaf) == std::ssize(table.leaves);
+    ends[table.oid] = {number, {}, std::vector<bool>(table.leaves.size(), true), is_whole};
     for (size_t leaf = 0; leaf < table.leaves.size(); ++leaf) {
       for (Oid part = table.leaves[leaf]; part != table.oid;
            part = std::ranges::lower_bound(table.family, part, {}, &Relative::oid)->parents.front()) {

@@ -93,6 +93,47 @@ $$;
 GRANT SELECT ON lu.copied_columns TO PUBLIC;
 SELECT pg_extension_config_dump('lu.copied_columns', '');
 
+DROP FUNCTION lu.load, lu.load_plan, lu.start_load, lu.load_diagram;
+
+CREATE FUNCTION lu.load(
+    source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
+    source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
+    slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
+    exact_counts boolean DEFAULT false,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
+RETURNS TABLE (target regclass, wave integer, slices integer, rows bigint, elapsed interval,
+               inserted bigint, updated bigint, deleted bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_load';
+COMMENT ON FUNCTION lu.load IS 'copy whole tables from a source into existing local tables, all or nothing';
+
+CREATE FUNCTION lu.load_plan(
+    source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
+    source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
+    slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
+    exact_counts boolean DEFAULT false,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
+RETURNS TABLE (wave integer, target regclass, estimated_rows bigint, slices integer, method text)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_load_plan';
+COMMENT ON FUNCTION lu.load_plan IS 'show what lu.load would do, without copying';
+
+CREATE FUNCTION lu.start_load(
+    source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
+    source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
+    slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
+    exact_counts boolean DEFAULT false, writers integer DEFAULT 2,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_load';
+COMMENT ON FUNCTION lu.start_load IS 'load whole tables in background workers, and return the job''s id';
+
+CREATE FUNCTION lu.load_diagram(
+    source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
+    source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error', workers integer DEFAULT NULL,
+    slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
+    exact_counts boolean DEFAULT false, format text DEFAULT 'mermaid',
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
+RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'lu_load_diagram';
+COMMENT ON FUNCTION lu.load_diagram IS 'draw the plan of a load, for Mermaid or Graphviz';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
