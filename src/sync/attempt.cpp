@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "pg/progress.hpp"
+#include "sync/compare.hpp"
 #include "sync/objects.hpp"
 #include "sync/owned_rows.hpp"
 #include "sync/stale_rows.hpp"
@@ -48,20 +49,9 @@ class Attempt {
   }
 
   Synced run() {
-    pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
-    owned_rows_.start(ids_);
-    fetcher_.start(ids_, model_.cautious_syncs == 0);
+    start();
     for (;;) {
-      settle();
-      pg::progress::begin(pg::progress::Phase::comparing, staged_rows());
-      check_resting_populations();
-      if (!decide_deletes()) {
-        continue;
-      }
-      std::vector<write::Changes> changes = store_.diff();
-      if (stale_rows_.clear_holders(changes)) {
-        continue;
-      }
+      std::vector<write::Changes> changes = decide();
       const bool is_unchanged = std::ranges::all_of(changes, &write::Changes::empty);
       if (const bool is_first = has_first_sync(); is_first || !is_unchanged) {
         hold_unchanged_rows(model_, store_, is_first);
@@ -75,7 +65,41 @@ class Attempt {
     }
   }
 
+  std::vector<write::Comparison> compare() {
+    if (!std::ranges::all_of(unit::read_instances(model_, ids_, store_.snapshot), &unit::Instance::is_stored)) {
+      throw Error(sqlstate::serialization_failure, "an instance was deleted while it was compared")
+          .with_hint("Call again.")
+          .with_retry(Retry::new_plan);
+    }
+    const ChangeCounter& counter = counter_.emplace(model_, plan_, store_);
+    start();
+    const std::vector<write::Changes> changes = decide();
+    fetcher_.finish();
+    return counter.count(changes);
+  }
+
  private:
+  void start() {
+    pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
+    owned_rows_.start(ids_);
+    fetcher_.start(ids_, model_.cautious_syncs == 0 && !options_.only_compares);
+  }
+
+  // Reads until the changes stand.
+  std::vector<write::Changes> decide() {
+    for (;;) {
+      settle();
+      pg::progress::begin(pg::progress::Phase::comparing, staged_rows());
+      check_resting_populations();
+      if (!decide_deletes()) {
+        continue;
+      }
+      if (std::vector<write::Changes> changes = store_.diff(); !stale_rows_.clear_holders(changes)) {
+        return changes;
+      }
+    }
+  }
+
   // Fetches and matches until every population has run for all its keys.
   void settle() {
     for (;;) {
@@ -102,6 +126,11 @@ class Attempt {
     const auto is_read = [&](const TableDef& table) {
       return std::ranges::any_of(steps, [&](size_t step) { return plan_.steps[step].may_read(table); });
     };
+    if (counter_) {
+      counter_->check_input(steps, is_read);
+      fetcher_.run_local(steps);
+      return;
+    }
     const write::Written trial =
         store_.try_out(plan_.suppliers[steps.front()].order, is_read, [&] { fetcher_.run_local(steps); });
     if (!trial.conflicts.empty()) {
@@ -259,6 +288,7 @@ class Attempt {
   std::set<std::pair<size_t, uint32>> linked_keyless_rows_;  // by table and entry
   std::vector<uint32> keys_seen_;                            // by step
   std::vector<unit::Ending> endings_;
+  std::optional<ChangeCounter> counter_;  // for a comparison
 };
 
 }  // namespace
@@ -278,6 +308,17 @@ Synced attempt_sync(const unit::Model& model, const ReadPlan& plan, const rows::
     Synced synced = Attempt(model, plan, ids, instances, options).run();
     plan.drift.record(model.unit.name);
     return synced;
+  } catch (const Error& error) {
+    explain_source_error(plan, error);
+    throw;
+  }
+}
+
+// Without the instances' records, no sync counts as a first one, so no row is refused for having been made here.
+std::vector<write::Comparison> attempt_comparison(const unit::Model& model, const ReadPlan& plan,
+                                                  const rows::KeySet& ids) {
+  try {
+    return Attempt(model, plan, ids, {}, {.on_missing = OnMissing::remove, .only_compares = true}).compare();
   } catch (const Error& error) {
     explain_source_error(plan, error);
     throw;

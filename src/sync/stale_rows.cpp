@@ -271,6 +271,9 @@ bool StaleRows::give_way(const Holder& holder, Presence presence, const Causes& 
     target.kept = target.read_again = true;
     return pinned_.emplace(table, holder.target).second;
   }
+  if (options_.only_compares) {
+    return false;
+  }
   const TableDef& definition = store_.table(table);
   throw Error(sqlstate::foreign_key_violation, cat("removing a row of table ", definition.label, " breaks the link of ",
                                                    unit::population_label(pointer.unit->unit, *pointer.population)))

@@ -51,6 +51,7 @@ struct SyncOptions {
   bool prunes = false;       // then removes the rows that a sync brought, that the source has lost and nothing needs
   rows::KeySet* skipped = nullptr;  // if set, it gets the ids that OnMissing::skip left alone
   Trace* trace = nullptr;
+  bool only_compares = false;  // so what would stop a write is no error
 };
 
 struct Synced {

@@ -1,0 +1,49 @@
+// Counts how a table differs from the rows that it should hold, where a target would write them.
+//
+// Its examples are of rows that are stored here, or that have passed through a ColumnMap, so none has a raw value of a
+// masked column.
+#pragma once
+
+#include "rows/row.hpp"
+
+namespace lu::write {
+
+struct Comparison {
+  [[nodiscard]] bool is_equal() const { return source_has_table && missing == 0 && extra == 0 && different == 0; }
+  [[nodiscard]] int64 local_rows() const { return source_rows - missing + extra; }
+
+  Oid table = InvalidOid;
+  int64 source_rows = 0;
+  int64 missing = 0;
+  int64 extra = 0;
+  int64 different = 0;
+  Names examples = {};
+  bool source_has_table = true;
+  bool is_certain = true;
+};
+
+enum class Difference : std::uint8_t { missing, extra, different };
+
+class DifferenceCounter {
+ public:
+  // `key` may be empty.
+  DifferenceCounter(const TableDef& table, Columns key) : table_(table), key_(std::move(key)) {}
+
+  // A row without a key is shown by its values at `positions`.
+  void add(Difference difference, rows::Row row, std::span<const int> positions);
+  [[nodiscard]] Comparison result(int64 source_rows) const;
+
+ private:
+  struct Found {
+    int64 rows = 0;
+    std::set<std::pair<size_t, std::string>> examples;  // the shortest first, which puts numbers in order
+  };
+
+  [[nodiscard]] std::string example_of(rows::Row row, std::span<const int> positions) const;
+
+  const TableDef& table_;
+  Columns key_;
+  std::array<Found, 3> found_;  // by Difference
+};
+
+}  // namespace lu::write
