@@ -220,7 +220,8 @@ std::vector<DifferingRanges> find_differing_ranges(const Plan& plan, std::span<c
                                                    Hashing hashing) {
   std::vector<DifferingRanges> results(tables.size());
   const auto is_hashed = [&](size_t table) {
-    return plan.source->can.hashes_rows && source::can_hash(plan.table_plans[table].selection);
+    const TablePlan& table_plan = plan.table_plans[table];
+    return plan.source->can.hashes_rows && !table_plan.needs_sieve && source::can_hash(table_plan.selection);
   };
   const bool recodes = std::ranges::any_of(tables, is_hashed) && has_other_encoding(readers, source);
   std::deque<RangeSearch> searches;

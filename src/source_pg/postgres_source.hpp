@@ -20,7 +20,8 @@ class PostgresSource final : public source::Source {
                             .pipelines = true,
                             .exact_keys = true,
                             .has_schemas = true,
-                            .has_large_objects = true}) {}
+                            .has_large_objects = true,
+                            .hashes_rows = true}) {}
 
   [[nodiscard]] source::TableDefs describe(std::span<const source::Origin> origins, const std::string& search_path,
                                            bool for_load) const override;
