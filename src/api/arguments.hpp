@@ -74,6 +74,8 @@ enum class Purpose : bool { read, write };
 class OpenUnit {
  public:
   OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function);
+  // For a function that names it elsewhere.
+  explicit OpenUnit(std::shared_ptr<unit::Model> model);
 
   [[nodiscard]] unit::Model& model() const { return *model_; }
 
@@ -107,6 +109,8 @@ void read_selection(FunctionCallInfo fcinfo, const SelectionArguments& at, Unsel
                     load::Request& request);
 // Empty if it is not given.
 std::string snapshot_argument(FunctionCallInfo fcinfo, int number);
+// Sets the slices to suit them.
+void read_workers(FunctionCallInfo fcinfo, int number, load::Request& request);
 // workers, slices, min_slice_rows, chunk_rows and exact_counts, which follow one another.
 void read_tuning(FunctionCallInfo fcinfo, int workers, load::Request& request);
 

@@ -69,6 +69,9 @@ void read_ids(const Value& given, const unit::Model& model, rows::KeySet& ids) {
 OpenUnit::OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function)
     : model_(open(fcinfo, purpose, function)), owner_(model_->unit.owner, model_->unit.search_path) {}
 
+OpenUnit::OpenUnit(std::shared_ptr<unit::Model> model)
+    : model_(std::move(model)), owner_(model_->unit.owner, model_->unit.search_path) {}
+
 rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model) {
   const Value given = pg::argument(fcinfo, number);
   if (given.is_null()) {

@@ -153,13 +153,18 @@ std::string snapshot_argument(FunctionCallInfo fcinfo, int number) {
   return name;
 }
 
-void read_tuning(FunctionCallInfo fcinfo, int workers, load::Request& request) {
-  const int slices = workers + 1;
+void read_workers(FunctionCallInfo fcinfo, int number, load::Request& request) {
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  request.workers = PG_ARGISNULL(workers) ? std::clamp(cores, 1, max_worker_processes + 1)
-                                          : integer_argument<int>(fcinfo, workers, "workers", 0, load::max_workers);
-  request.slices = PG_ARGISNULL(slices) ? std::max(request.workers, 1)
-                                        : integer_argument<int>(fcinfo, slices, "slices", 1, load::max_slices);
+  request.workers = PG_ARGISNULL(number) ? std::clamp(cores, 1, max_worker_processes + 1)
+                                         : integer_argument<int>(fcinfo, number, "workers", 0, load::max_workers);
+  request.slices = std::max(request.workers, 1);
+}
+
+void read_tuning(FunctionCallInfo fcinfo, int workers, load::Request& request) {
+  read_workers(fcinfo, workers, request);
+  if (const int slices = workers + 1; !PG_ARGISNULL(slices)) {
+    request.slices = integer_argument<int>(fcinfo, slices, "slices", 1, load::max_slices);
+  }
   request.min_slice_rows = integer_argument<int64>(fcinfo, workers + 2, "min_slice_rows", 1, INT64_MAX);
   request.chunk_rows = integer_argument<int64>(fcinfo, workers + 3, "chunk_rows", 1, load::max_chunk_rows);
   request.exact_counts = required_boolean(fcinfo, workers + 4, "exact_counts");

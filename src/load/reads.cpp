@@ -92,8 +92,8 @@ class ReadPlanner {
         reads_.push_back({plan_.tables[table], plan_.table_plans[table], origins.back()});
       }
     }
-    const source::TableDefs described = plan_.source->describe(origins, no_search_path, true);
-    refuse_missing_tables(described);
+    source::TableDefs described = plan_.source->describe(origins, no_search_path, true);
+    request_.only_compares ? skip_missing_tables(described) : refuse_missing_tables(described);
     for (size_t i = 0; i < reads_.size(); ++i) {
       select_columns(reads_[i], described[i]);
     }
@@ -120,7 +120,8 @@ class ReadPlanner {
 
  private:
   [[nodiscard]] source::Origin origin_of(const TableDef& table, const std::string& source_schema) const {
-    return {source_schema_of(request_, table.oid, source_schema), table.name, {}, cat("loading table ", table.label)};
+    const char* const doing = request_.only_compares ? "comparing table " : "loading table ";
+    return {source_schema_of(request_, table.oid, source_schema), table.name, {}, cat(doing, table.label)};
   }
 
   // Takes the spelling under which the source has the first table.
@@ -151,6 +152,17 @@ class ReadPlanner {
     }
   }
 
+  void skip_missing_tables(source::TableDefs& described) {
+    for (size_t i = 0; const TableRead& read : std::exchange(reads_, {})) {
+      if (described[i++]->exists) {
+        reads_.push_back(read);
+      } else {
+        read.plan.method = Method::skip;
+      }
+    }
+    std::erase_if(described, [](const auto& from) { return !from->exists; });
+  }
+
   void select_columns(const TableRead& read, const std::shared_ptr<const TableDef>& from) {
     const TableDef& table = read.table;
     if (read.plan.merges()) {
@@ -168,8 +180,10 @@ class ReadPlanner {
     read.plan.selection =
         plan_.source->select(from, table, {.skipped = plan_.skipped_columns, .generated = keys}, read.origin.context);
     check_columns(table, *from);
-    check_column_rights(table, read.plan);
-    read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
+    if (!request_.only_compares) {
+      check_column_rights(table, read.plan);
+      read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
+    }
     restrict_rows(plan_, read.plan);
     add_access(plan_.access, read.plan.selection);
   }
@@ -312,7 +326,7 @@ void plan_reads(Plan& plan) {
   } catch (const Error& error) {
     // A filter that fails while rows are counted may quote a value.
     if (!plan.request.filters.empty() && transform::may_quote_value(error.sqlstate) && transform::any_mask_exists() &&
-        error.context.find("loading table") != std::string::npos) {
+        error.context.find("reading from server") != std::string::npos) {
       throw transform::without_values(error);
     }
     throw;

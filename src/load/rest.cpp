@@ -66,6 +66,11 @@ bool leaves_anything_out(const Plan& plan) {
          !pg::query("SELECT FROM lu.skipped_column_definition LIMIT 1", {}, pg::HeldSnapshot::latest().get()).empty();
 }
 
+std::vector<source::SchemaContents::Name> without_namesakes(const Request& request, source::SchemaContents contents) {
+  std::erase_if(contents.tables, [&](const auto& name) { return has_local_namesake(request, name); });
+  return std::move(contents.tables);
+}
+
 }  // namespace
 
 void add_remark(Plan& plan, std::string_view start, const Names& names) {
@@ -77,6 +82,10 @@ void add_remark(Plan& plan, std::string_view start, const Names& names) {
 std::vector<source::SchemaContents::Name> plan_rest(Plan& plan) {
   const Request& request = plan.request;
   const bool has_schema = !request.schemas.empty();
+  if (request.only_compares) {
+    return without_namesakes(
+        request, has_schema ? plan.source->list_schemas(schemas_on_source(plan), {}) : source::SchemaContents{});
+  }
   const SchemaRest rest = has_schema ? rest_of_schemas(request.schemas) : SchemaRest{};
   const std::map<Oid, source::SequenceName> sequences = sequences_of(plan, rest.sequences);
   const bool wants_objects = has_schema || request.wants_all_objects;
@@ -97,8 +106,7 @@ std::vector<source::SchemaContents::Name> plan_rest(Plan& plan) {
           "Large objects that no copied column names stay behind, since a table or a column is masked or left out.");
     }
   }
-  std::erase_if(contents.tables, [&](const auto& name) { return has_local_namesake(request, name); });
-  return std::move(contents.tables);
+  return without_namesakes(request, std::move(contents));
 }
 
 }  // namespace lu::load
