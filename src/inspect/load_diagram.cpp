@@ -34,6 +34,11 @@ plan::Diagram load_diagram(const load::Request& request) {
     box_of[table.table] = diagram.boxes.size();
     diagram.boxes.push_back(box_for(table));
   }
+  for (const auto& [table, part] : request.parts) {
+    if (part.named.size() == 1) {  // the box shows that partition
+      box_of[table] = box_of.at(part.named.front());
+    }
+  }
   std::set<std::pair<size_t, size_t>> pairs;
   for (const plan::Key& key : plan::effective_keys(catalog::read_schema({}))) {
     if (box_of.contains(key.link.parent) && box_of.contains(key.link.target)) {

@@ -3,6 +3,7 @@
 #include "catalog/extension_schema.hpp"
 #include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
+#include "jobs/log.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "jobs/status.hpp"
@@ -91,6 +92,8 @@ void command(int64 id, JobCommand command) {
   } else if (next != status.state) {
     set_state(job, next);
     end_run(id);
+    log_stop(job, next,
+             cat("Role ", in_quotes(pg::role_name(GetUserId())), " has asked for that, unless it rolls back."));
   } else if (command == JobCommand::resume && status.state == JobState::waiting) {
     start_supervisor();  // the server may have had no slot for one when it started
   }

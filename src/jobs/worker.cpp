@@ -6,6 +6,7 @@
 
 #include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
+#include "jobs/log.hpp"
 #include "jobs/process.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
@@ -109,6 +110,9 @@ class JobWorker {
       }
       kind_ = make_kind(job_, stored_.spec);
     });
+    if (!failure && assignment_.leads) {
+      log_start(job_, stored_);
+    }
     if (!failure && assignment_.leads && !stored_.is_listed) {
       failure = attempt(1, false, [&] {
         report_activity("listing its items");
@@ -173,9 +177,13 @@ class JobWorker {
       const Names part = std::move(parts.back());
       parts.pop_back();
       report_activity(cat("chunk ", chunk, ", ", part.size(), " items"));
-      const std::optional<FailedAttempt> failure =
-          attempt(part.size(), kind_->is_divisible(), [&] { record(chunk, part, kind_->run(part, note_)); });
+      std::vector<Failure> rejected;
+      const std::optional<FailedAttempt> failure = attempt(part.size(), kind_->is_divisible(), [&] {
+        rejected = kind_->run(part, note_);
+        record(chunk, part, rejected);
+      });
       if (!failure) {
+        log_failures(job_, rejected);
         has_done_some = true;
       } else if (failure->reaction == Reaction::pause) {
         stop(JobState::paused, &failure->error);
@@ -184,7 +192,7 @@ class JobWorker {
       } else if (failure->reaction == Reaction::suspect) {
         suspects.push_back({part.front(), failure->error});
       } else {
-        in_transaction([&] { record(chunk, {}, failures_of(part, failure->error)); });
+        fail_items(chunk, failures_of(part, failure->error));
       }
     }
     suspects_in_a_row_ = has_done_some ? 0 : suspects_in_a_row_ + suspects.size();
@@ -192,7 +200,7 @@ class JobWorker {
       stop(JobState::paused, &suspects.front().error);
     }
     if (!suspects.empty()) {
-      in_transaction([&] { record(chunk, {}, suspects); });
+      fail_items(chunk, suspects);
     }
   }
 
@@ -208,6 +216,7 @@ class JobWorker {
         if (reaction != Reaction::retry) {
           return FailedAttempt{error, reaction};
         }
+        log_retry(job_, error);
       }
       rest(plan::back_off(tries));
     }
@@ -217,6 +226,11 @@ class JobWorker {
     hold_run();
     record_items(job_, chunk, items, failures);
     forget_starts(job_.id);
+  }
+
+  void fail_items(int32 chunk, const std::vector<Failure>& failures) {
+    in_transaction([&] { record(chunk, {}, failures); });
+    log_failures(job_, failures);
   }
 
   void finish() {
@@ -243,12 +257,11 @@ class JobWorker {
       hold_run();
       set_state(job_, state, reason);
       end_run(job_.id);
-      if (state != JobState::done) {
-        // No client may be waiting to hear of it.
-        pg::report(LOG, Error(sqlstate::success,
-                              cat("lu_population job ", job_.id, " stopped in state '", plan::name_of(state), "'"))
-                            .with_detail(reason != nullptr ? error_text(*reason) : first_failure(job_)));
-      }
+      // Before the commit, so that whoever has waited for the job finds the line.
+      log_stop(job_, state,
+               reason != nullptr           ? error_text(*reason)
+               : state == JobState::failed ? first_failure(job_)
+                                           : cat("Items done: ", read_job(job_).ended_items, "."));
     });
     announce_ended_run();
     throw RunEnded{};
