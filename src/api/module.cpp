@@ -1,6 +1,7 @@
 // What the server calls by name: the library's start, and the main functions of its background processes.
 //
 // Each kind of source and of job is added here, so that the folders which use them need not know them.
+#include "clone/clone.hpp"
 #include "jobs/process.hpp"
 #include "load/load.hpp"
 #include "pg/session.hpp"
@@ -24,6 +25,7 @@ PGDLLEXPORT void _PG_init() {
     lu::jobs::resume_jobs_at_start();
     lu::jobs::add_kind(lu::sync::batch_kind, lu::sync::make_batch);
     lu::jobs::add_kind(lu::load::load_kind, lu::load::make_load);
+    lu::jobs::add_kind(lu::clone::clone_kind, lu::clone::make_clone);
     lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job);
   });
 }

@@ -137,6 +137,8 @@ std::vector<Entry> parse_list(const std::string& list) {
 
 }  // namespace
 
+void check_can_dump(const source::Source& source) { login_for_dump(source); }
+
 // A pattern is literal between double quotes, as an identifier is.
 std::string dump_pattern(std::string_view schema) { return sql_name(schema); }
 std::string dump_pattern(std::string_view schema, std::string_view relation) { return sql_name(schema, relation); }

@@ -43,6 +43,9 @@ struct DumpRequest {
   bool privileges = false;  // owners and grants
 };
 
+// Refuses a source that is no PostgreSQL, is behind a pooler, or is newer than pg_dump.
+void check_can_dump(const source::Source& source);
+
 // It must be destroyed in the subtransaction that made it.
 class Archive : NonCopyable {
  public:

@@ -14,15 +14,30 @@ std::string as_text_sql(const std::string& value, const std::string& name) {
 
 // The table and those of its children whose rows are wanted, each by itself.
 std::string members_sql(const Selection& selection) {
-  const std::string columns = join(selection.map->items, ", ",
-                                   [](const transform::ColumnMap::Item& item) { return sql_name(item.column->name); });
+  const TableDef& from = *selection.from;
+  const std::string columns =
+      from.may_select
+          ? cat("ctid, ", join(from.columns, ", ", [](const Column& column) { return sql_name(column.name); }))
+          : join(selection.map->items, ", ",
+                 [](const transform::ColumnMap::Item& item) { return sql_name(item.column->name); });
   Names members;
-  for (const Relative& member : selection.from->family) {
-    if (member.kind != RELKIND_PARTITIONED_TABLE && std::ranges::count(selection.other_relations, member.oid) == 0) {
+  for (const Relative& member : from.family) {
+    if ((member.kind != RELKIND_PARTITIONED_TABLE || member.oid == from.oid) &&
+        std::ranges::count(selection.other_relations, member.oid) == 0) {
       members.push_back(cat("SELECT ", columns, " FROM ONLY ", sql_name(member.schema, member.name)));
     }
   }
   return cat("(", join(members, " UNION ALL "), ")");
+}
+
+// A grant on columns does not cover tableoid, and a condition on it would not keep a foreign table from being read.
+bool reads_by_member(const Selection& selection) {
+  const TableDef& from = *selection.from;
+  const auto is_unwanted_foreign = [&](const Relative& member) {
+    return member.kind == RELKIND_FOREIGN_TABLE && std::ranges::count(selection.other_relations, member.oid) > 0;
+  };
+  return !selection.other_relations.empty() &&
+         ((!from.may_select && !from.partitioned) || std::ranges::any_of(from.family, is_unwanted_foreign));
 }
 
 }  // namespace
@@ -72,9 +87,7 @@ void add_access(Access& access, const Selection& selection) {
 }
 
 std::string from_where(const Selection& selection, const std::string& condition) {
-  // A grant on columns does not cover tableoid.
-  const bool reads_members =
-      !selection.other_relations.empty() && !selection.from->may_select && !selection.from->partitioned;
+  const bool reads_members = reads_by_member(selection);
   std::string sql = cat(" FROM ", reads_members ? members_sql(selection) : selection.relation_sql(), " AS ",
                         sql_name(selection.map->target->name), " WHERE ", condition);
   for (const std::string& filter : selection.filters) {

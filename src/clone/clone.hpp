@@ -1,0 +1,29 @@
+// A clone: a source's definitions and contents, in a database that has none of them.
+#pragma once
+
+#include "load/load.hpp"
+
+namespace lu::clone {
+
+struct Request {
+  load::Request load;     // with only the source and the tuning
+  Names schemas = {"*"};  // as they were typed, like the next
+  Names exclude;
+  bool rows = true;
+  bool privileges = false;
+};
+
+// In clone.cpp.
+
+std::vector<load::TableReport> clone(const Request& request);
+// Raises the errors that can be found without pg_dump.
+void check(const Request& request);
+
+// In clone_job.cpp.
+
+inline constexpr std::string_view clone_kind = "clone";
+
+int64 start_clone(const Request& request);
+std::unique_ptr<jobs::Kind> make_clone(const jobs::Job& job, const jobs::JobSpec& spec);
+
+}  // namespace lu::clone
