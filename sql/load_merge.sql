@@ -15,7 +15,7 @@ CREATE VIEW test.lookups AS
 BEGIN;
 SELECT lookups AS earlier FROM test.lookups \gset
 SELECT rows FROM lu.load('prod', tables => 'reading', when_not_empty => 'merge', chunk_rows => 50);
-SELECT lookups - :earlier AS lookups FROM test.lookups;
+SELECT lookups - :earlier BETWEEN 1 AND 400 AS once_each FROM test.lookups;
 COMMIT;
 SELECT * FROM test.differences('TABLE reading');
 

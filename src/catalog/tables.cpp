@@ -134,6 +134,23 @@ std::vector<Oid> ancestors_by_inheritance(Oid table) {
   return {line.begin() + 1, line.end()};
 }
 
+Oid partition_root(Oid table) {
+  return pg::call([&]() noexcept {
+    const List* const ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+    return ancestors == NIL ? table : llast_oid(ancestors);
+  });
+}
+
+bool is_partition_key(Oid table, const std::string& column) {
+  return pg::call([&]() noexcept {
+    Relation relation = table_open(table, AccessShareLock);
+    const int member = get_attnum(table, column.c_str()) - FirstLowInvalidHeapAttributeNumber;
+    const bool is_key = has_partition_attrs(relation, bms_make_singleton(member), nullptr);
+    table_close(relation, NoLock);
+    return is_key;
+  });
+}
+
 Names columns_computed_from(Oid table, const std::string& column) {
   Names names;
   Relation relation = pg::call(table_open, table, AccessShareLock);

@@ -24,6 +24,11 @@ std::vector<Oid> ancestors_by_inheritance(Oid table);
 // The stored generated columns that are computed from this one.
 Names columns_computed_from(Oid table, const std::string& column);
 
+// The topmost table that it is a partition of, or else itself.
+Oid partition_root(Oid table);
+// Whether the table itself is partitioned by the column, or by an expression over it.
+bool is_partition_key(Oid table, const std::string& column);
+
 std::string relation_name(Oid relation);  // empty if it does not exist
 bool table_exists(Oid table);
 bool table_exists(const std::string& schema, const std::string& name);

@@ -60,16 +60,6 @@ std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const std::st
   return indexes;
 }
 
-bool is_partition_key(Oid table, const std::string& column) {
-  return pg::call([&]() noexcept {
-    Relation relation = table_open(table, AccessShareLock);
-    const int member = get_attnum(table, column.c_str()) - FirstLowInvalidHeapAttributeNumber;
-    const bool is_key = has_partition_attrs(relation, bms_make_singleton(member), nullptr);
-    table_close(relation, NoLock);
-    return is_key;
-  });
-}
-
 // Why the column must keep the source's values, if it must.
 std::string use_as_key(const TableDef& table, const std::string& column) {
   if (const Columns key = table.first_key(); std::ranges::count(key, column, &Column::name) > 0) {
@@ -84,7 +74,7 @@ std::string use_as_key(const TableDef& table, const std::string& column) {
     return cat("Foreign key ", in_quotes(keys.front().front().text()), " uses it.");
   }
   for (const Oid member : partition_line(table)) {
-    if (is_partition_key(member, column)) {
+    if (catalog::is_partition_key(member, column)) {
       return cat("It is in the partition key of table ", catalog::table_label(member), ".");
     }
   }

@@ -50,6 +50,7 @@ class BulkSink : public Sink, NonCopyable {
       return formed;
     });
     note({whole->tts_values, whole->tts_isnull});
+    table_.loaded_keys.add(row);
     add_waiting(leaf, tuple);
   }
 
@@ -74,7 +75,10 @@ class BulkSink : public Sink, NonCopyable {
     return true;
   }
 
-  void finish() override { flush(); }
+  void finish() override {
+    flush();
+    table_.loaded_keys.finish(false);
+  }
 
  private:
   struct Leaf {
@@ -132,6 +136,7 @@ class BulkSink : public Sink, NonCopyable {
       touched_.push_back(&leaf);
     }
     leaf.waiting.push_back(tuple);
+    ++table_.counts.inserted;
     waiting_bytes_ += tuple->t_len;
     if (waiting_bytes_ > max_waiting_bytes) {
       flush();

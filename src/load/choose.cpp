@@ -28,12 +28,6 @@ std::string schema_name(Oid schema) {
   return name == nullptr ? "" : name;
 }
 
-Oid root_of(Oid table) {
-  const List* const ancestors =
-      pg::call(get_rel_relispartition, table) ? pg::call(get_partition_ancestors, table) : nullptr;
-  return ancestors == nullptr ? table : llast_oid(ancestors);
-}
-
 // With their inheritance children and partitions, at any depth.
 std::set<Oid> with_descendants(const std::vector<Oid>& tables) {
   std::set<Oid> family;
@@ -68,7 +62,7 @@ void take_tables(Request& request, const std::set<Oid>& wanted, const std::set<O
   std::set<Oid> tables;
   std::set<Oid> left_out;
   for (const Oid table : wanted) {
-    const Oid root = root_of(table);
+    const Oid root = catalog::partition_root(table);
     if (!excluded.contains(table) && (table == root || !has_parent_in(table, wanted))) {
       tables.insert(root);
       if (table != root) {
@@ -77,7 +71,7 @@ void take_tables(Request& request, const std::set<Oid>& wanted, const std::set<O
     }
   }
   for (const Oid table : excluded) {
-    const Oid root = root_of(table);
+    const Oid root = catalog::partition_root(table);
     if (table == root) {
       left_out.insert(table);
     } else if (tables.contains(root) && wanted.contains(table) && !has_parent_in(table, excluded)) {
@@ -131,7 +125,7 @@ void choose_tables(Request& request, const Choice& choice) {
       with_descendants(schemas.empty() ? choice.tables : relations_in(request.schemas, {"r", "p"}));
   std::vector<Oid> named_out = choice.excluded;
   for (const Oid table : named_out) {
-    catalog::check_is_target(root_of(table));
+    catalog::check_is_target(catalog::partition_root(table));
   }
   for (const catalog::TablePattern& pattern : choice.excluded_patterns) {
     add_matches(pattern, wanted, named_out);

@@ -33,14 +33,16 @@ void seeing_loaded_tables(const std::function<void()>& work) {
 
 class Filler : private pool::Receiver {
  public:
-  Filler(const Plan& plan, write::Target& target, HeldTables& held, LoadObjects& objects)
+  Filler(const Plan& plan, PlanReaders& reads, write::Target& target, HeldTables* held, LoadObjects* objects)
       : plan_(plan),
         target_(target),
         held_(held),
         objects_(objects),
-        readers_(plan.request.workers),
-        source_(readers_.add_source(plan.source, plan.access, plan.request.held_snapshot)),
-        copies_(plan.tables.size()) {}
+        readers_(reads.readers),
+        source_(reads.source),
+        copies_(plan.tables.size()) {
+    std::ranges::transform(plan.table_plans, std::back_inserter(rows_), &TablePlan::equal_rows);
+  }
 
   // The keys are checked at the end, so only a table whose own code may look at others has to wait for its parents.
   std::vector<int64> run() {
@@ -59,8 +61,12 @@ class Filler : private pool::Receiver {
     for (const std::vector<size_t>& turn : plan::load_turns(plan_.groups, waits)) {
       copy_turn(turn);
     }
-    held_.check_all();
-    objects_.copy({readers_, source_});
+    if (held_ != nullptr) {
+      held_->check_all();
+    }
+    if (objects_ != nullptr) {
+      objects_->copy({readers_, source_});
+    }
     readers_.finish();
     return std::move(rows_);
   }
@@ -73,6 +79,8 @@ class Filler : private pool::Receiver {
     TupleDesc layout = nullptr;
     size_t open_slices = 0;
   };
+
+  [[nodiscard]] bool names_objects(size_t table) const { return objects_ != nullptr && objects_->watches(table); }
 
   void copy_largest_first(std::vector<size_t> tables) {
     std::ranges::stable_sort(tables, std::ranges::greater(), [&](size_t table) {
@@ -112,7 +120,7 @@ class Filler : private pool::Receiver {
       const bool suits_worker = plan_.request.workers > 0 && !is_small(plan_, table_plan);
       const pool::Bulk bulk{.chunk_rows = static_cast<size_t>(plan_.request.chunk_rows),
                             .read_ahead_bytes = read_ahead_bytes,
-                            .form = objects_.watches(table) || table_plan.needs_sieve
+                            .form = names_objects(table) || table_plan.needs_sieve
                                         ? transform::TupleForm{}
                                         : transform::tuple_form(*table_plan.selection.map, plan_.workers_see_types)};
       for (const std::string& condition : table_plan.slices) {
@@ -131,7 +139,9 @@ class Filler : private pool::Receiver {
   TableCopy& open(size_t table) {
     TableCopy& state = copies_[table];
     if (!state.mapper) {
-      held_.check_before_filling(table);
+      if (held_ != nullptr) {
+        held_->check_before_filling(table);
+      }
       const pg::UseMemory use(state.memory.emplace(memory_));
       state.mapper.emplace(*plan_.table_plans[table].selection.map);
       state.layout = rows::layout_of(target_.table(table).columns, target_.table(table).width);
@@ -162,8 +172,8 @@ class Filler : private pool::Receiver {
         --rows_[table];
         return;
       }
-      if (objects_.watches(table)) {
-        objects_.note(table, row);
+      if (names_objects(table)) {
+        objects_->note(table, row);
       }
       target_.add(table, row, {});
     });
@@ -193,27 +203,48 @@ class Filler : private pool::Receiver {
 
   const Plan& plan_;
   write::Target& target_;
-  HeldTables& held_;
-  LoadObjects& objects_;
-  pool::Readers readers_;
+  HeldTables* held_;
+  LoadObjects* objects_;
+  pool::Readers& readers_;
   size_t source_;
   MemoryContext memory_ = CurrentMemoryContext;
   pg::Memory row_memory_;
   std::vector<TableCopy> copies_;  // by table
-  std::vector<int64> rows_ = std::vector<int64>(plan_.tables.size());
+  std::vector<int64> rows_;        // likewise
   std::vector<size_t> table_of_read_;
 };
 
 }  // namespace
 
-std::vector<int64> fill(const Plan& plan, write::Target& target, HeldTables& held, LoadObjects& objects) {
+void narrow_reads(Plan& plan, PlanReaders& reads, std::span<const size_t> tables, Snapshot snapshot, Hashing hashing) {
+  const auto found = find_differing_ranges(plan, tables, reads.readers, reads.source, snapshot, hashing);
+  for (size_t i = 0; i < tables.size(); ++i) {
+    TablePlan& table_plan = plan.table_plans[tables[i]];
+    table_plan.differing = found[i].condition;
+    table_plan.equal_rows = found[i].equal_rows;
+    if (table_plan.estimated_rows) {
+      table_plan.estimated_rows = std::max<int64>(*table_plan.estimated_rows - table_plan.equal_rows, 0);
+    }
+    if (found[i].is_none()) {
+      table_plan.slices = {found[i].condition};
+      table_plan.estimated_rows = 0;
+    } else if (!found[i].is_all()) {
+      for (std::string& slice : table_plan.slices) {
+        slice += cat(" AND ", found[i].condition);
+      }
+    }
+  }
+}
+
+std::vector<int64> fill(const Plan& plan, PlanReaders& reads, write::Target& target, HeldTables* held,
+                        LoadObjects* objects) {
   int64 expected_rows = 0;
   for (const TablePlan& table_plan : plan.table_plans) {
     expected_rows += table_plan.copies() ? table_plan.estimated_rows.value_or(0) : 0;
   }
   pg::progress::begin(pg::progress::Phase::copying, expected_rows);
   try {
-    return Filler(plan, target, held, objects).run();
+    return Filler(plan, reads, target, held, objects).run();
   } catch (const Error& error) {
     for (const TablePlan& table_plan : plan.table_plans) {
       if (table_plan.copies() && error.context.ends_with(table_plan.selection.context)) {

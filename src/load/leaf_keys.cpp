@@ -9,8 +9,6 @@ using rows::Place;
 using rows::Row;
 using IsSupplied = std::function<bool(const std::string&)>;
 
-constexpr int leaf_matcher_kilobytes = 4096;
-
 // One that every row has, if there is one.
 LeafKey key_of_leaf(const TableDef& table, const TableDef& leaf, const IsSupplied& is_supplied) {
   LeafKey best;
@@ -27,20 +25,11 @@ LeafKey key_of_leaf(const TableDef& table, const TableDef& leaf, const IsSupplie
   return best;
 }
 
-bool is_partitioned_by(Oid table, const char* column) noexcept {
-  Relation relation = relation_open(table, AccessShareLock);
-  const bool is_used = has_partition_attrs(
-      relation, bms_make_singleton(get_attnum(table, column) - FirstLowInvalidHeapAttributeNumber), nullptr);
-  relation_close(relation, NoLock);
-  return is_used;
-}
-
 // Whether the source's values alone tell a row's partition.
 bool can_route(const TableDef& table, const IsSupplied& is_supplied) {
   return std::ranges::all_of(table.columns, [&](const Column& column) {
     return is_supplied(column.name) || std::ranges::none_of(table.family, [&](const Relative& member) {
-             return member.kind == RELKIND_PARTITIONED_TABLE &&
-                    pg::call(is_partitioned_by, member.oid, column.name.c_str());
+             return member.kind == RELKIND_PARTITIONED_TABLE && catalog::is_partition_key(member.oid, column.name);
            });
   });
 }
@@ -64,10 +53,7 @@ void choose_merge_keys(const TableDef& table, const IsSupplied& is_supplied, Tab
 }
 
 LeafKeyMatcher::LeafKeyMatcher(const write::LocalTable& table, const std::vector<LeafKey>& keys, Snapshot snapshot)
-    : layout_(table.layout()),
-      keys_(keys),
-      router_(table, CMD_INSERT, write::Triggers::none, snapshot),
-      rows_(layout_, leaf_matcher_kilobytes) {
+    : keys_(keys), router_(table, CMD_INSERT, write::Triggers::none, snapshot), pairer_(table.layout()) {
   for (const LeafKey& key : keys) {
     types_.emplace_back(key.columns.begin(), key.columns.end());
   }
@@ -90,8 +76,7 @@ bool LeafKeyMatcher::add(Place place, Row row) {
     const int position = keys_[place.leaf].columns[part++].position;
     hash = hash_combine64(hash * UINT32_MAX, row.nulls[position] ? 0 : type.hash(row.values[position]));
   }
-  rows_.add(static_cast<int64>(hash % (INT64_MAX / 2)) * 2 + static_cast<int64>(!place.exists()), row,
-            static_cast<int64>(place.number()));
+  pairer_.add(hash, !place.exists(), {row, static_cast<int64>(place.number())});
   return true;
 }
 
@@ -107,40 +92,19 @@ bool LeafKeyMatcher::have_same_key(uint16 leaf, Row a, Row b) const {
 }
 
 void LeafKeyMatcher::for_each_wanted(const Visitor& visit, const Refusal& refuse) {
-  struct Seen {
-    HeapTuple tuple;
-    Place place;
-    bool is_wanted;
+  using Numbered = write::RowPairer::Numbered;
+  const auto are_alike = [&](Numbered a, Numbered b) {
+    const uint16 leaf = Place::of(a.number).leaf;
+    return leaf == Place::of(b.number).leaf && have_same_key(leaf, a.row, b.row);
   };
-  std::vector<Seen> seen;  // the keys with the current hash
-  pg::Memory hash_memory;
-  rows::RowBuffer other(layout_->natts);
-  int64 hash = -1;
-  rows_.for_each([&](int64 order, Row row, int64 number) {
-    if (std::exchange(hash, order / 2) != order / 2) {
-      seen.clear();
-      hash_memory.reset();
+  pairer_.for_each_wanted(are_alike, [&](Numbered wanted, std::optional<Numbered> present, bool is_repeated) {
+    if (is_repeated) {
+      Columns key;
+      std::ranges::transform(keys_[Place::of(wanted.number).leaf].columns, std::back_inserter(key),
+                             [](const Column& part) { return &part; });
+      throw refuse(key, wanted.row);
     }
-    const Place place = Place::of(number);
-    const auto twin = std::ranges::find_if(seen, [&](const Seen& one) {
-      return one.place.leaf == place.leaf && have_same_key(place.leaf, row, other.deform(*one.tuple, layout_));
-    });
-    if (twin == seen.end()) {
-      if (!place.exists()) {
-        visit(row, nullptr, place);
-      }
-      const pg::UseMemory use(hash_memory);
-      seen.push_back({rows::form_tuple(layout_, row), place, !place.exists()});
-    } else if (!place.exists()) {
-      if (std::exchange(twin->is_wanted, true)) {
-        Columns key;
-        std::ranges::transform(keys_[place.leaf].columns, std::back_inserter(key),
-                               [](const Column& part) { return &part; });
-        throw refuse(key, row);
-      }
-      const Row present = other.row();
-      visit(row, &present, twin->place);
-    }
+    visit(wanted.row, present ? &present->row : nullptr, Place::of(present.value_or(wanted).number));
   });
 }
 

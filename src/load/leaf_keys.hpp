@@ -5,7 +5,7 @@
 #pragma once
 
 #include "load/load.hpp"
-#include "rows/spool.hpp"
+#include "write/diff.hpp"
 #include "write/table_writer.hpp"
 
 namespace lu::load {
@@ -32,11 +32,10 @@ class LeafKeyMatcher {
   bool add(rows::Place place, rows::Row row);
   [[nodiscard]] bool have_same_key(uint16 leaf, rows::Row a, rows::Row b) const;
 
-  TupleDesc layout_;
   const std::vector<LeafKey>& keys_;               // by leaf
   std::vector<std::vector<rows::KeyType>> types_;  // likewise
   write::TableWriter router_;
-  rows::Spool rows_;  // equal keys come together, the present row first
+  write::RowPairer pairer_;  // numbers are places, of which a wanted row has only the leaf
 };
 
 }  // namespace lu::load

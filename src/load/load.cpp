@@ -15,6 +15,8 @@
 namespace lu::load {
 namespace {
 
+constexpr int64 min_rows_worth_hashing = 20'000;
+
 Oid reported_table(const Request& request, Oid table) {
   const auto part = request.parts.find(table);
   return part != request.parts.end() && part->second.named.size() == 1 ? part->second.named.front() : table;
@@ -45,6 +47,21 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
     }
   }
   return reports;
+}
+
+// A row that has not changed may name a large object that has, so such rows are all read.
+void skip_equal_rows(Plan& plan, PlanReaders& reads, const LoadObjects& objects) {
+  std::vector<size_t> tables;
+  for (size_t table = 0; table < plan.tables.size(); ++table) {
+    const TablePlan& table_plan = plan.table_plans[table];
+    if (table_plan.deletes_by_difference() && table_plan.estimated_rows.value_or(0) >= min_rows_worth_hashing &&
+        !objects.watches(table)) {
+      tables.push_back(table);
+    }
+  }
+  if (!tables.empty()) {
+    narrow_reads(plan, reads, tables, pg::HeldSnapshot::latest().get(), Hashing::spares_time);
+  }
 }
 
 // Only rows without a key are matched by their values.
@@ -111,8 +128,10 @@ std::vector<TableReport> load(const Request& request) {
     plan_reads(plan);
     HeldTables held(plan);
     LoadObjects objects(plan);
+    PlanReaders reads(plan);
+    skip_equal_rows(plan, reads, objects);
     LoadTarget target(plan);
-    const std::vector<int64> rows = fill(plan, target, held, objects);
+    const std::vector<int64> rows = fill(plan, reads, target, &held, &objects);
     const std::vector<write::Counts> counts = target.finish();
     if (objects.unreadable > 0) {
       plan.remarks.push_back(cat("The source's role may not read ", objects.unreadable, " of its large objects."));

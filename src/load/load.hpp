@@ -89,12 +89,17 @@ struct TablePlan {
   Names slices;                    // a condition for each
   std::optional<int64> estimated_rows;
   int64 estimated_bytes = 0;
+  std::string differing = "true";  // SQL for either side; hashes have proven the other rows equal, so no slice has them
+  int64 equal_rows = 0;            // how many those are
 
   // Of the columns that are written from the source's.
   [[nodiscard]] const std::vector<int>& positions() const { return selection.map->positions; }
   [[nodiscard]] bool copies() const { return method != Method::skip && method != Method::error; }
   [[nodiscard]] bool merges() const { return method == Method::merge || method == Method::mirror; }
   [[nodiscard]] bool takes_all_rows() const { return filter.empty() && !is_part; }
+  [[nodiscard]] bool deletes_by_difference() const { return method == Method::mirror && had_rows; }
+  // And not all rows of its leaves.
+  [[nodiscard]] bool compares_some_rows() const { return !filter.empty() || differing != "true"; }
   [[nodiscard]] bool has_only_new_rows() const { return copies() && (!had_rows || replaces_rows); }
 };
 

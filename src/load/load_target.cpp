@@ -4,6 +4,9 @@
 // in which tables arrive matters only to the user's own code.
 #include "load/load_target.hpp"
 
+#include "catalog/tables.hpp"
+#include "load/matcher.hpp"
+#include "load/phases.hpp"
 #include "pg/progress.hpp"
 
 namespace lu::load {
@@ -11,7 +14,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-void refuse(const write::Violation& violation) {
+void refuse(const DeclaredLinks& links, const write::Violation& violation) {
+  links.refuse(violation);
   throw violation.error(cat("a row of table ", violation.reference.key.child_table.label))
       .with_hint("Load both tables together, or correct the row. No referential action runs.");
 }
@@ -54,11 +58,16 @@ void log_truncate(const Plan& plan) {
   });
 }
 
-void truncate(const Plan& plan, size_t number, write::KeyChecks& keys) {
-  if (plan.table_plans[number].replaces_rows && keys.notes_removed(number)) {
+void truncate(const Plan& plan, size_t number, write::KeyChecks& keys, write::Counts& counts) {
+  if (plan.table_plans[number].replaces_rows) {
     const write::LocalTable local(plan.tables[number]);
-    write::RowReader(local, pg::HeldSnapshot::latest().get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
+    const bool notes_removed = keys.notes_removed(number);
+    const auto note = [&](rows::Place place, rows::Row row, uint32) {
       keys.note_removed(number, local.layout(), place.leaf, row, nullptr);
+    };
+    write::RowReader(local, pg::HeldSnapshot::latest().get()).scan_all(note, [&](rows::Place) {
+      ++counts.deleted;
+      return notes_removed;
     });
   }
   for (const Oid leaf : plan.tables[number].leaves) {
@@ -66,13 +75,14 @@ void truncate(const Plan& plan, size_t number, write::KeyChecks& keys) {
   }
 }
 
-void delete_rows(const Plan& plan, size_t number, write::KeyChecks& keys) {
-  OpenTable table(plan, number, keys);
+void delete_rows(const Plan& plan, size_t number, write::KeyChecks& keys, write::Counts& counts) {
+  OpenTable table(plan, number, keys, counts);
   write::ChangeWriter writer = table.writer(true);
   write::begin_after_triggers();
   writer.begin(CMD_DELETE);
   write::RowReader(table.local, table.snapshot.get()).scan_all([&](rows::Place place, rows::Row, uint32) {
     writer.remove(place);
+    ++counts.deleted;
   });
   writer.end();
   write::fire_after_triggers();
@@ -95,10 +105,10 @@ void complete(const TableDef& table, const std::function<void()>& work) {
 }
 
 // The files come first, or they would take with them what the triggers of a delete write.
-void clear_tables(const Plan& plan, write::KeyChecks& keys) {
+void clear_tables(const Plan& plan, write::KeyChecks& keys, std::vector<write::Counts>& counts) {
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.table_plans[table].method == Method::bulk) {
-      work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys); });
+      work_on(plan.tables[table], "emptying", [&] { truncate(plan, table, keys, counts[table]); });
     }
   }
   if (!plan.logged_truncates.empty()) {
@@ -107,18 +117,23 @@ void clear_tables(const Plan& plan, write::KeyChecks& keys) {
   for (size_t group = plan.groups.size(); group-- > 0;) {
     for (const size_t table : plan.groups[group].tables) {
       if (plan.table_plans[table].method == Method::insert && plan.table_plans[table].replaces_rows) {
-        work_on(plan.tables[table], "emptying", [&] { delete_rows(plan, table, keys); });
+        work_on(plan.tables[table], "emptying", [&] { delete_rows(plan, table, keys, counts[table]); });
       }
     }
   }
 }
 
 void analyze_table(const TableDef& table, const TablePlan& table_plan) {
-  if (table_plan.has_only_new_rows() && pg::call(pg::compat::owns_table, table.oid, GetUserId())) {
-    complete(table, [&] {
-      const pg::progress::Undisturbed progress;
-      pg::query(cat("ANALYZE ", sql_name(table.schema, table.name)));
-    });
+  if (!table_plan.has_only_new_rows()) {
+    return;
+  }
+  for (const Oid relation : table_plan.is_part ? table.leaves : std::vector{table.oid}) {
+    if (pg::call(pg::compat::owns_table, relation, GetUserId())) {
+      complete(table, [&] {
+        const pg::progress::Undisturbed progress;
+        pg::query(cat("ANALYZE ", catalog::table_label(relation)));
+      });
+    }
   }
 }
 
@@ -126,11 +141,26 @@ void analyze_table(const TableDef& table, const TablePlan& table_plan) {
 
 LoadTarget::LoadTarget(const Plan& plan)
     : plan_(plan),
-      finder_(plan.tables, plan.references, nullptr),
-      keys_(plan.references, finder_, refuse),
+      links_(plan),
+      finder_(plan, links_),
+      keys_(links_.references(), finder_, std::bind_front(refuse, std::cref(links_))),
       tables_(plan.tables.size()) {
+  for (const TableDef& table : plan.tables) {
+    counts_.push_back({.table = table.oid});
+  }
   choose_proofs();
-  clear_tables(plan, keys_);
+  find_deletable_rows();
+  clear_tables(plan, keys_, counts_);
+}
+
+void LoadTarget::find_deletable_rows() {
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  for (size_t table = 0; table < tables_.size(); ++table) {
+    const TablePlan& table_plan = plan_.table_plans[table];
+    if (table_plan.deletes_by_difference() && table_plan.compares_some_rows()) {
+      tables_[table].deletable = std::make_unique<PlaceSet>(compared_rows(plan_, table, snapshot.get()));
+    }
+  }
 }
 
 void LoadTarget::choose_proofs() {
@@ -151,8 +181,9 @@ void LoadTarget::choose_proofs() {
     const write::Reference& reference = plan_.references.all[number];
     const TablePlan& child = plan_of(reference.child.table);
     const TablePlan& parent = plan_of(reference.parent.table);
-    // Rows that were there may break a key that is NOT VALID.
-    if (child.has_only_new_rows() || (parent.replaces_rows && reference.key.validated)) {
+    // Rows that were there may break a key that is NOT VALID. Those that the source has too may lose their parents.
+    if (child.has_only_new_rows() || (parent.replaces_rows && reference.key.validated) ||
+        (mirrors_every_row(child) && tolerated.has(reference.key))) {
       keys_.prove_by_join(number);
     }
     if (sees_every_row && child.method == Method::bulk && parent.method == Method::bulk) {
@@ -166,9 +197,11 @@ void LoadTarget::begin_table(size_t table) {
   Assert(own.open == nullptr && plan_.table_plans[table].copies());
   own.start = Clock::now();
   const pg::UseMemory use(own.memory.emplace(memory_));
-  own.open = std::make_unique<OpenTable>(plan_, table, keys_);
-  const Method method = plan_.table_plans[table].method;
-  own.sink = (method == Method::bulk ? bulk_sink : method == Method::merge ? merge_sink : insert_sink)(*own.open);
+  own.open = std::make_unique<OpenTable>(plan_, table, keys_, counts_[table]);
+  const TablePlan& table_plan = plan_.table_plans[table];
+  own.sink = table_plan.method == Method::bulk            ? bulk_sink(*own.open)
+             : table_plan.merges() && table_plan.had_rows ? merge_sink(*own.open, own.deletable.get())
+                                                          : insert_sink(*own.open);
 }
 
 void LoadTarget::end_table(size_t table) {
@@ -176,11 +209,11 @@ void LoadTarget::end_table(size_t table) {
   {
     const pg::UseMemory use(*own.memory);
     own.sink->finish();
-    own.open->loaded_keys.finish(plan_.table_plans[table].method == Method::merge);
   }
   sequences_.push_back(std::move(own.open->sequences));
   own.sink.reset();
   own.open.reset();
+  own.deletable.reset();
   own.memory.reset();
   to_analyze_.push_back(table);
 }
@@ -221,7 +254,22 @@ std::vector<write::Counts> LoadTarget::finish() {
   Assert(to_analyze_.empty() && to_index_.empty());  // the checks need the indexes
   pg::progress::enter(pg::progress::Phase::checking_keys);
   keys_.run();
-  return {};
+  outdate_instances();
+  return counts_;
+}
+
+// A mirror that finds a table as it should be leaves its instances fresh.
+void LoadTarget::outdate_instances() const {
+  std::vector<Oid> changed;
+  for (size_t table = 0; table < counts_.size(); ++table) {
+    const write::Counts& counts = counts_[table];
+    if (plan_.table_plans[table].method == Method::mirror && counts.inserted + counts.updated + counts.deleted > 0) {
+      changed.push_back(counts.table);
+    }
+  }
+  if (!changed.empty()) {
+    make_instances_due(changed);
+  }
 }
 
 void LoadTarget::advance_sequences() const {

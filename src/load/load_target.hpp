@@ -1,11 +1,11 @@
 // The load's target, and what it writes with.
 #pragma once
 
-#include "load/load.hpp"
+#include "load/declared_links.hpp"
+#include "load/place_set.hpp"
 #include "plan/radix_sort.hpp"
 #include "transform/row_expression.hpp"
 #include "write/change_writer.hpp"
-#include "write/local_keys.hpp"
 #include "write/provenance.hpp"
 
 namespace lu::load {
@@ -15,17 +15,20 @@ namespace lu::load {
 // A table while it is filled, with what every way of writing it needs.
 class OpenTable {
  public:
-  OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks);
+  OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks, write::Counts& changed);
 
   // Adds fills and defaults to a row from the source. The result is valid until the next call.
   rows::Row complete(rows::Row row);
   // With `fires_as_it_goes`, AFTER triggers do not wait for the end.
   write::ChangeWriter writer(bool fires_as_it_goes);
+  // Completes and counts it.
+  void insert(write::ChangeWriter& writer, rows::Row row);
 
   const Plan& plan;
   size_t number;
   const TablePlan& table_plan;
   write::KeyChecks& keys;
+  write::Counts& counts;
   write::LocalTable local;
   pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   write::Sequences sequences{local};
@@ -37,6 +40,7 @@ class OpenTable {
 };
 
 // It lives in the memory context that is current when it is made. That of each row is freed after the row.
+// It keeps the table's counts and its loaded keys.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -51,7 +55,8 @@ class Sink {
 std::unique_ptr<Sink> bulk_sink(OpenTable& table);
 // No other table is written between the making and the end of one that fires triggers.
 std::unique_ptr<Sink> insert_sink(OpenTable& table);
-std::unique_ptr<Sink> merge_sink(OpenTable& table);
+// Unless `deletable` is null, a mirror deletes no other rows.
+std::unique_ptr<Sink> merge_sink(OpenTable& table, const PlaceSet* deletable);
 
 // In index_build.cpp.
 
@@ -74,10 +79,7 @@ class LoadTarget final : public write::Target {
 
   [[nodiscard]] const TableDef& table(size_t table) const override { return plan_.tables[table]; }
   void begin_table(size_t table) override;
-  void add(size_t table, const rows::MappedRow& row, write::Scope /*scope*/) override {
-    tables_[table].sink->add(row);
-    tables_[table].open->loaded_keys.add(row);
-  }
+  void add(size_t table, const rows::MappedRow& row, write::Scope /*scope*/) override { tables_[table].sink->add(row); }
   bool try_add_tuple(size_t table, std::string_view tuple) override {
     return tables_[table].sink->try_add_tuple(tuple);
   }
@@ -95,18 +97,23 @@ class LoadTarget final : public write::Target {
     std::optional<pg::Memory> memory;
     std::unique_ptr<OpenTable> open;
     std::unique_ptr<Sink> sink;
+    std::unique_ptr<PlaceSet> deletable;
     std::chrono::steady_clock::time_point start;
     std::chrono::microseconds elapsed{};
   };
 
   void choose_proofs();
+  void find_deletable_rows();
+  void outdate_instances() const;
   void queue_indexes(size_t table);
 
   const Plan& plan_;
   MemoryContext memory_ = CurrentMemoryContext;
-  write::LocalKeyFinder finder_;
+  DeclaredLinks links_;
+  LoadKeyFinder finder_;
   write::KeyChecks keys_;
   std::vector<Table> tables_;
+  std::vector<write::Counts> counts_;  // by table
   std::vector<write::Sequences> sequences_;
   std::deque<size_t> to_analyze_;
   std::deque<std::pair<size_t, Oid>> to_index_;  // a table and one of its indexes

@@ -6,6 +6,7 @@
 #include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
+#include "load/parts.hpp"
 #include "write/rights.hpp"
 #include "write/sequences.hpp"
 
@@ -16,10 +17,10 @@ write::Rights rights_on(const TableDef& table) { return write::Rights(table, wri
 
 // Errors about rows that were there show their values.
 void check_may_change_rows(const TableDef& table, const TablePlan& table_plan) {
-  if (table_plan.replaces_rows || table_plan.method == Method::merge) {
+  if (table_plan.replaces_rows || table_plan.merges()) {
     rights_on(table).require_read();
   }
-  if (table_plan.replaces_rows && table_plan.method == Method::insert) {
+  if ((table_plan.replaces_rows && table_plan.method == Method::insert) || table_plan.method == Method::mirror) {
     rights_on(table).require(ACL_DELETE);
   }
 }
@@ -33,7 +34,9 @@ bool has_fill(const Plan& plan, const TableDef& table) {
 TablePlan choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
   TablePlan table_plan;
   table_plan.had_rows = state.has_rows;
-  const WhenNotEmpty choice = state.has_rows ? plan.request.when_not_empty : WhenNotEmpty::append;
+  // A mirror blocks no reader, so it never takes the lock of Method::bulk.
+  const bool mirrors = plan.request.when_not_empty == WhenNotEmpty::mirror;
+  const WhenNotEmpty choice = state.has_rows || mirrors ? plan.request.when_not_empty : WhenNotEmpty::append;
   if (choice == WhenNotEmpty::error || choice == WhenNotEmpty::skip) {
     table_plan.method = choice == WhenNotEmpty::error ? Method::error : Method::skip;
     return table_plan;
@@ -41,11 +44,12 @@ TablePlan choose_method(const Plan& plan, const TableDef& table, const TableStat
   table_plan.replaces_rows = choice == WhenNotEmpty::replace;
   const bool merges = choice == WhenNotEmpty::merge;
   const CmdType on_old_rows = table_plan.replaces_rows ? CMD_DELETE : merges ? CMD_UPDATE : CMD_INSERT;
-  const FiredTriggers triggers = fired_triggers(table, {CMD_INSERT, on_old_rows});
+  const FiredTriggers triggers = mirrors ? fired_triggers(table, {CMD_INSERT, CMD_UPDATE, CMD_DELETE})
+                                         : fired_triggers(table, {CMD_INSERT, on_old_rows});
   const bool starts_empty =
       !state.has_rows || (table_plan.replaces_rows && !state.fires_on_truncate && rights_on(table).has(ACL_TRUNCATE));
   const bool is_bulk = starts_empty && state.can_be_rebuilt && !triggers.of_users;
-  table_plan.method = is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
+  table_plan.method = mirrors ? Method::mirror : is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
   table_plan.fires_triggers = triggers.of_users || triggers.of_constraints;
   table_plan.waits_for_parents = triggers.of_users || state.has_mutable_checks || has_fill(plan, table);
   return table_plan;
@@ -68,10 +72,18 @@ LOCKMODE lock_for(const TablePlan& table_plan) {
                                            : AccessShareLock;
 }
 
-void lock(Oid table, LOCKMODE mode) {
-  pg::call(LockRelationOid, table, mode);
-  if (pg::call(get_rel_relkind, table) == RELKIND_PARTITIONED_TABLE) {
-    pg::call(find_all_inheritors, table, mode, nullptr);
+// Others may read and write the partitions that the load leaves out.
+void lock(const Plan& plan, const TableDef& table, LOCKMODE mode) {
+  if (plan.request.parts.contains(table.oid)) {
+    pg::call(LockRelationOid, table.oid, std::min<LOCKMODE>(mode, RowExclusiveLock));
+    for (const Oid leaf : table.leaves) {
+      pg::call(LockRelationOid, leaf, mode);
+    }
+    return;
+  }
+  pg::call(LockRelationOid, table.oid, mode);
+  if (table.partitioned) {
+    pg::call(find_all_inheritors, table.oid, mode, nullptr);
   }
 }
 
@@ -88,7 +100,7 @@ void refuse_filled_tables(const Plan& plan) {
     std::ranges::sort(filled);
     throw Error(sqlstate::wrong_state, filled.size() == 1 ? cat("table ", filled.front(), " is not empty")
                                                           : cat("tables ", short_list(filled), " are not empty"))
-        .with_hint("Set when_not_empty to 'replace', 'append', 'merge' or 'skip'.");
+        .with_hint("Set when_not_empty to 'replace', 'append', 'merge', 'mirror' or 'skip'.");
   }
 }
 
@@ -98,7 +110,7 @@ void choose_methods(Plan& plan) {
     pg::call(LockRelationOid, table, AccessShareLock);
     catalog::check_is_target(table);
   }
-  plan.tables = catalog::read_tables(plan.request.tables);
+  plan.tables = read_chosen_tables(plan.request);
   for (const TableDef& table : plan.tables) {
     rights_on(table).require_any_column(ACL_INSERT);
     rights_on(table).require_no_row_security();
@@ -129,7 +141,7 @@ void lock_and_choose_methods(Plan& plan) {
     refuse_filled_tables(plan);
     for (size_t table = 0; table < held.size(); ++table) {
       if (const LOCKMODE needed = lock_for(plan.table_plans[table]); needed > held[table]) {
-        lock(plan.tables[table].oid, needed);
+        lock(plan, plan.tables[table], needed);
         held[table] = needed;
         has_locked_more = true;
       }
@@ -142,7 +154,7 @@ void lock_and_choose_methods(Plan& plan) {
 
 void check_column_rights(const TableDef& table, const TablePlan& table_plan) {
   rights_on(table).require(ACL_INSERT, table_plan.positions());
-  if (table_plan.method == Method::merge) {
+  if (table_plan.merges()) {
     rights_on(table).require(ACL_UPDATE, table_plan.positions());
   }
   // The sequences are moved last, when a refusal would waste the whole copy.

@@ -16,11 +16,12 @@ LoadObjects::LoadObjects(const Plan& plan)
     if (table_plan.copies()) {
       columns_[table] = pool::copied_object_columns(plan.source->can, *table_plan.selection.map);
     }
-    if (table_plan.replaces_rows || table_plan.method == Method::merge) {
+    if (table_plan.replaces_rows || table_plan.merges()) {
       write::add_stored_oids(plan.tables[table], rows::object_columns(plan.tables[table]), named_before_);
     }
   }
-  if (lists_objects_ && plan.request.when_not_empty == WhenNotEmpty::replace) {
+  const WhenNotEmpty choice = plan.request.when_not_empty;
+  if (lists_objects_ && (choice == WhenNotEmpty::replace || choice == WhenNotEmpty::mirror)) {
     std::ranges::copy(write::copies_from(plan.source->server.name), std::back_inserter(named_before_));
   }
   if (lists_objects_ || !std::ranges::all_of(columns_, &Columns::empty)) {

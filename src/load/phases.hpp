@@ -1,7 +1,7 @@
 // The phases of a load, in their order.
 #pragma once
 
-#include "load/load.hpp"
+#include "load/ranges.hpp"
 #include "write/target.hpp"
 
 namespace lu::load {
@@ -75,8 +75,23 @@ void follow_sequences(const Plan& plan);
 class HeldTables;
 class LoadObjects;
 
-// Returns how many rows it read of each table. It leaves Target::finish() to the caller.
-std::vector<int64> fill(const Plan& plan, write::Target& target, HeldTables& held, LoadObjects& objects);
+// The one snapshot of the source in which a plan's rows are hashed and read.
+struct PlanReaders {
+  explicit PlanReaders(const Plan& plan)
+      : readers(plan.request.workers),
+        source(readers.add_source(plan.source, plan.access, plan.request.held_snapshot)) {}
+
+  pool::Readers readers;
+  size_t source;
+};
+
+// Takes out of these tables' slices the rows that hashes prove equal to the local ones, as `snapshot` sees those.
+void narrow_reads(Plan& plan, PlanReaders& reads, std::span<const size_t> tables, Snapshot snapshot, Hashing hashing);
+
+// Returns how many rows the source has for each table. It leaves Target::finish() to the caller. `held` and `objects`
+// are null for a target that writes nothing.
+std::vector<int64> fill(const Plan& plan, PlanReaders& reads, write::Target& target, HeldTables* held,
+                        LoadObjects* objects);
 
 // In instances.cpp.
 

@@ -180,12 +180,22 @@ class ReadPlanner {
     read.plan.selection =
         plan_.source->select(from, table, {.skipped = plan_.skipped_columns, .generated = keys}, read.origin.context);
     check_columns(table, *from);
+    refuse_row_security(*from);
     if (!request_.only_compares) {
       check_column_rights(table, read.plan);
       read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
     }
     restrict_rows(plan_, read.plan);
     add_access(plan_.access, read.plan.selection);
+  }
+
+  // The source would refuse too. A mirror would delete the rows that it cannot see.
+  void refuse_row_security(const TableDef& from) const {
+    if (from.has_row_security) {
+      throw Error(sqlstate::insufficient_privilege, cat("row-level security may hide rows of table ", from.label,
+                                                        " on server ", in_quotes(plan_.source->server.name)))
+          .with_hint("Read the source as a role that bypasses its row security, or leave the table out with exclude.");
+    }
   }
 
   void check_columns(const TableDef& table, const TableDef& from) {

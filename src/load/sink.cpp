@@ -14,13 +14,17 @@ class InsertSink : public Sink {
     writer_.begin(CMD_INSERT);
   }
 
-  void add(const rows::MappedRow& row) override { writer_.insert(table_.complete(row)); }
+  void add(const rows::MappedRow& row) override {
+    table_.insert(writer_, row);
+    table_.loaded_keys.add(row);
+  }
 
   void finish() override {
     writer_.end();
     if (table_.table_plan.fires_triggers) {
       write::fire_after_triggers();
     }
+    table_.loaded_keys.finish(false);
   }
 
  private:
@@ -30,19 +34,18 @@ class InsertSink : public Sink {
 
 }  // namespace
 
-OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks)
+OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks, write::Counts& changed)
     : plan(whole),
       number(table),
       table_plan(whole.table_plans[table]),
       keys(checks),
+      counts(changed),
       local(whole.tables[table]),
       defaults_(local.table(), local.relation(), whole.skipped_columns),
       completed_(local.layout()->natts) {
   completed_.given = table_plan.positions();
-  if (table_plan.has_only_new_rows()) {
+  if (table_plan.has_only_new_rows() && !table_plan.is_part) {
     write::forget_provenance(local.table().oid, write::Forget::all);
-  } else if (table_plan.method == Method::merge) {
-    write::forget_provenance(local.table().oid, write::Forget::loads);  // it notes every row of the source anew
   }
   write::Tolerated tolerated;
   tolerated.add(local.table(), *table_plan.selection.from);
@@ -53,6 +56,10 @@ rows::Row OpenTable::complete(rows::Row row) {
   completed_.assign(row);
   defaults_.complete(completed_);
   return completed_.row();
+}
+
+void OpenTable::insert(write::ChangeWriter& writer, rows::Row row) {
+  counts.inserted += static_cast<int>(writer.insert(complete(row)).has_value());
 }
 
 write::ChangeWriter OpenTable::writer(bool fires_as_it_goes) {

@@ -59,14 +59,41 @@ bool calls_mutable_user_function(Node* node, void* /*context*/) noexcept {
                              pg::compat::walk_tree(node, calls_mutable_user_function, nullptr));
 }
 
+struct NamedColumns {
+  List* queries = NIL;  // around the current node, the innermost first
+  List* tables = NIL;
+  List* numbers = NIL;  // pairwise with `tables`
+};
+
+bool find_named_columns(Node* node, void* context) noexcept {
+  NamedColumns& named = *static_cast<NamedColumns*>(context);
+  if (node != nullptr && IsA(node, Var)) {
+    const Var* const column = castNode(Var, node);
+    const auto* const query = static_cast<Query*>(list_nth(named.queries, static_cast<int>(column->varlevelsup)));
+    const auto* const from = static_cast<RangeTblEntry*>(list_nth(query->rtable, column->varno - 1));
+    if (from->rtekind == RTE_RELATION) {
+      named.tables = lappend_oid(named.tables, from->relid);
+      named.numbers = lappend_int(named.numbers, column->varattno);
+    }
+  } else if (node != nullptr && IsA(node, Query)) {
+    named.queries = lcons(node, named.queries);
+    // A join lists every column of its tables, whether or not the query uses it.
+    query_tree_walker(castNode(Query, node), pg::compat::as_tree_walker(find_named_columns), context,
+                      QTW_IGNORE_JOINALIASES);
+    named.queries = list_delete_first(named.queries);
+  } else if (node != nullptr) {
+    pg::compat::walk_tree(node, find_named_columns, context);
+  }
+  return false;
+}
+
 // SPI's own read-only mode does not reach into the functions that a query calls, so this and fetch_batch() set the
 // transaction's.
-Portal open_cursor(SPIPlanPtr plan) {
-  const auto snapshot = pg::HeldSnapshot::of_statement();
+Portal open_cursor(SPIPlanPtr plan, Snapshot snapshot) {
   const pg::LocalFlag read_only(XactReadOnly, true);
   const pg::DatabaseEncoding encoding;
   return pg::call([&]() noexcept {
-    PushActiveSnapshot(snapshot.get());
+    PushActiveSnapshot(snapshot);
     Portal cursor = SPI_cursor_open(nullptr, plan, nullptr, nullptr, true);
     PopActiveSnapshot();
     return cursor;
@@ -128,8 +155,18 @@ std::optional<std::vector<Oid>> LocalQuery::tables() const {
   return tables;
 }
 
-void LocalQuery::run(source::RowSink& sink) {
-  Portal cursor = open_cursor(plan_);
+std::map<Oid, std::set<int>> LocalQuery::columns_read() const {
+  NamedColumns named;
+  pg::call(find_named_columns, reinterpret_cast<Node*>(parsed_->query_list), static_cast<void*>(&named));
+  std::map<Oid, std::set<int>> columns;
+  for (int i = 0; i < list_length(named.tables); ++i) {
+    columns[list_nth_oid(named.tables, i)].insert(list_nth_int(named.numbers, i));
+  }
+  return columns;
+}
+
+void LocalQuery::run(source::RowSink& sink, Snapshot snapshot) {
+  Portal cursor = open_cursor(plan_, snapshot);
   Encoder encoder(cursor->tupDesc);
   for (size_t wanted = first_batch_rows; wanted > 0;) {
     SPITupleTable* const batch = fetch_batch(cursor, wanted);

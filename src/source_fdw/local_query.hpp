@@ -18,10 +18,13 @@ class LocalQuery {
   [[nodiscard]] bool may_read_through_functions() const;
   // With their partitions and inheritance children, sorted. Nothing if it calls a function that could read others.
   [[nodiscard]] std::optional<std::vector<Oid>> tables() const;
+  // By table, the numbers of the columns that it names. Zero stands for the whole row.
+  [[nodiscard]] std::map<Oid, std::set<int>> columns_read() const;
 
-  // Runs it read-only, on what this transaction has written so far. `sink` is called in the memory context that was
-  // current when the query was made.
-  void run(source::RowSink& sink);
+  // Runs it read-only, on what this transaction has written so far or on a snapshot. `sink` is called in the memory
+  // context that was current when the query was made.
+  void run(source::RowSink& sink) { run(sink, pg::HeldSnapshot::of_statement().get()); }
+  void run(source::RowSink& sink, Snapshot snapshot);
 
  private:
   MemoryContext caller_memory_ = CurrentMemoryContext;

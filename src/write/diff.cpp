@@ -49,33 +49,62 @@ bool same_values(TupleDesc layout, std::span<const int> positions, Row a, Row b)
   return std::ranges::all_of(positions, [&](int position) { return same_value(layout, position, a, b); });
 }
 
-ValueMatcher::ValueMatcher(TupleDesc layout, std::span<const int> positions)
-    : layout_(layout), positions_(positions.begin(), positions.end()), rows_(layout, matcher_kilobytes) {}
+// What follows the fixed header is the bitmap of NULLs, if there are any, and the values.
+bool same_bytes(const HeapTupleData& stored, std::string_view tuple) {
+  if (stored.t_len != tuple.size()) {
+    return false;
+  }
+  HeapTupleHeaderData header{};
+  memcpy(&header, tuple.data(), SizeofHeapTupleHeader);
+  return ((stored.t_data->t_infomask ^ header.t_infomask) & HEAP_HASNULL) == 0 &&
+         HeapTupleHeaderGetNatts(stored.t_data) == HeapTupleHeaderGetNatts(&header) &&
+         memcmp(stored.t_data->t_bits, tuple.data() + SizeofHeapTupleHeader, tuple.size() - SizeofHeapTupleHeader) == 0;
+}
 
-void ValueMatcher::for_each_wanted(const Visitor& visit) {
-  std::vector<std::pair<HeapTuple, std::vector<int64>>> unpaired;  // the distinct present rows with the current hash
+RowPairer::RowPairer(TupleDesc layout) : layout_(layout), rows_(layout, matcher_kilobytes) {}
+
+void RowPairer::for_each_wanted(const Alike& are_alike, const Visitor& visit) {
+  struct Twins {
+    HeapTuple first;
+    int64 first_number;
+    std::vector<int64> unpaired = {};  // present rows
+    bool were_wanted = false;
+  };
+  std::vector<Twins> groups;  // with the current hash
   pg::Memory hash_memory;
-  rows::RowBuffer other(layout_->natts);
+  rows::RowBuffer first(layout_->natts);
   int64 hash = -1;
   rows_.for_each([&](int64 order, Row row, int64 number) {
     if (std::exchange(hash, order / 2) != order / 2) {
-      unpaired.clear();
+      groups.clear();
       hash_memory.reset();
     }
-    auto twins = std::ranges::find_if(unpaired, [&](const auto& present) {
-      return same_values(layout_, positions_, row, other.deform(*present.first, layout_));
+    auto twins = std::ranges::find_if(groups, [&](const Twins& group) {
+      return are_alike({row, number}, {first.deform(*group.first, layout_), group.first_number});
     });
-    if (order % 2 == 0) {
+    if (twins == groups.end()) {
       const pg::UseMemory use(hash_memory);
-      (twins == unpaired.end() ? unpaired.emplace_back(rows::form_tuple(layout_, row), 0) : *twins)
-          .second.push_back(number);
-    } else if (twins == unpaired.end() || twins->second.empty()) {
-      visit(row, number, std::nullopt);
-    } else {
-      visit(row, number, twins->second.back());
-      twins->second.pop_back();
+      twins = groups.insert(twins, {rows::form_tuple(layout_, row), number});
     }
+    if (order % 2 == 0) {
+      twins->unpaired.push_back(number);
+      return;
+    }
+    std::optional<Numbered> present;
+    if (!twins->unpaired.empty()) {
+      present = {first.row(), twins->unpaired.back()};
+      twins->unpaired.pop_back();
+    }
+    visit({row, number}, present, std::exchange(twins->were_wanted, true));
   });
+}
+
+void ValueMatcher::for_each_wanted(const Visitor& visit) {
+  using Numbered = RowPairer::Numbered;
+  pairer_.for_each_wanted([&](Numbered a, Numbered b) { return same_values(layout_, positions_, a.row, b.row); },
+                          [&](Numbered wanted, std::optional<Numbered> present, bool /*is_repeated*/) {
+                            visit(wanted.row, wanted.number, present ? std::optional(present->number) : std::nullopt);
+                          });
 }
 
 void match_by_value(rows::StagedTable& staged, PresentRows& present) {

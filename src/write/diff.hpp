@@ -51,27 +51,56 @@ void for_each_final_row(rows::StagedTable& staged, PresentRows& present,
 bool same_value(TupleDesc layout, int position, rows::Row a, rows::Row b);
 bool same_values(TupleDesc layout, std::span<const int> positions, rows::Row a, rows::Row b);
 uint32 hash_values(TupleDesc layout, std::span<const int> positions, rows::Row row);
+// Whether a row is stored as this tuple, which need not be aligned. If not, its values may still be the same.
+bool same_bytes(const HeapTupleData& stored, std::string_view tuple);
 
-// Pairs the rows that have no key by their values, as multisets. Each row comes with a number of the caller's.
+// Pairs wanted rows with present ones that are alike, in bounded memory: it sorts both by a hash that such rows share.
+// Each row comes with a number of the caller's.
+class RowPairer {
+ public:
+  struct Numbered {
+    rows::Row row;
+    int64 number;
+  };
+  using Alike = std::function<bool(Numbered, Numbered)>;
+  // `present` comes once each, with the values of the first row that is like it. `is_repeated` says that an earlier
+  // wanted row was like this one.
+  using Visitor = std::function<void(Numbered wanted, std::optional<Numbered> present, bool is_repeated)>;
+
+  explicit RowPairer(TupleDesc layout);
+
+  void add(uint64 hash, bool is_wanted, Numbered row) {
+    rows_.add(static_cast<int64>(hash % (INT64_MAX / 2)) * 2 + static_cast<int64>(is_wanted), row.row, row.number);
+  }
+  [[nodiscard]] bool empty() const { return rows_.empty(); }
+  void for_each_wanted(const Alike& are_alike, const Visitor& visit);
+
+ private:
+  TupleDesc layout_;
+  rows::Spool rows_;  // rows with one hash come together, the present ones first
+};
+
+// Pairs the rows that have no key by their values, as multisets.
 class ValueMatcher {
  public:
   using Visitor = std::function<void(rows::Row wanted, int64 wanted_number, std::optional<int64> present_number)>;
 
-  ValueMatcher(TupleDesc layout, std::span<const int> positions);
+  ValueMatcher(TupleDesc layout, std::span<const int> positions)
+      : layout_(layout), positions_(positions.begin(), positions.end()), pairer_(layout) {}
 
   void add_wanted(rows::Row row, int64 number) {
-    rows_.add(int64{hash_values(layout_, positions_, row)} * 2 + 1, row, number);
+    pairer_.add(hash_values(layout_, positions_, row), true, {row, number});
   }
   void add_present(rows::Row row, int64 number) {
-    rows_.add(int64{hash_values(layout_, positions_, row)} * 2, row, number);
+    pairer_.add(hash_values(layout_, positions_, row), false, {row, number});
   }
-  [[nodiscard]] bool empty() const { return rows_.empty(); }
+  [[nodiscard]] bool empty() const { return pairer_.empty(); }
   void for_each_wanted(const Visitor& visit);
 
  private:
   TupleDesc layout_;
   std::vector<int> positions_;
-  rows::Spool rows_;  // equal rows come together, the present ones first
+  RowPairer pairer_;
 };
 
 // Makes one entry of each wanted row without a key and an equal present row that has been staged.

@@ -1,5 +1,6 @@
 #include "write/provenance.hpp"
 
+#include "catalog/tables.hpp"
 #include "write/provenance_table.hpp"
 
 namespace lu::write {
@@ -274,10 +275,7 @@ void forget_provenance(Oid table, Forget what) {
 }
 
 void follow_rewrite(Oid table) {
-  const Oid root = pg::call([&]() noexcept {
-    const List* const ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
-    return ancestors == NIL ? table : llast_oid(ancestors);
-  });
+  const Oid root = catalog::partition_root(table);
   renew_notes(root, Kind::synced);
   renew_notes(root, Kind::loaded);
 }

@@ -13,14 +13,25 @@ struct RowReader::Path {
   std::vector<size_t> parts;  // for each leading column of the index, the searched column
 };
 
-struct RowReader::Search {
+struct RowReader::Search : NonCopyable {
+  Search(const Columns& searched, const KeySet& wanted, uint32 first, uint32 end, const Visitor& visitor)
+      : columns(searched), keys(wanted), from(first), to(end), visit(visitor), key_reader(searched) {}
+
   const Columns& columns;
   const KeySet& keys;
   uint32 from;
   uint32 to;
   const Visitor& visit;
-  Visitor visit_if_wanted;
+  rows::KeyReader key_reader;
   uint64 rows_read_in_vain = 0;
+  Visitor visit_if_wanted = [this](Place place, Row row, uint32 /*key*/) {
+    const uint32 number = keys.find(key_reader.read(row));
+    if (number >= from && number < to) {
+      visit(place, row, number);
+    } else {
+      ++rows_read_in_vain;
+    }
+  };
 };
 
 namespace {
@@ -121,11 +132,8 @@ bool RowReader::is_stored_as(Place place, const HeapTupleData& tuple) {
       !pg::call(table_tuple_fetch_row_version, leaf.relation, &place.tid, snapshot_, slot)) {
     return false;
   }
-  const HeapTupleData& stored = *reinterpret_cast<HeapTupleTableSlot*>(slot)->tuple;
-  // What follows the fixed header is the bitmap of NULLs, if there are any, and the values.
-  return stored.t_len == tuple.t_len && HeapTupleHasNulls(&stored) == HeapTupleHasNulls(&tuple) &&
-         HeapTupleHeaderGetNatts(stored.t_data) == HeapTupleHeaderGetNatts(tuple.t_data) &&
-         memcmp(stored.t_data->t_bits, tuple.t_data->t_bits, tuple.t_len - SizeofHeapTupleHeader) == 0;
+  return same_bytes(*reinterpret_cast<HeapTupleTableSlot*>(slot)->tuple,
+                    {reinterpret_cast<const char*>(tuple.t_data), tuple.t_len});
 }
 
 bool RowReader::was_written_by_this_transaction(Place place) {
@@ -195,20 +203,17 @@ uint32 RowReader::scan(const Columns& columns, const KeySet& keys, const Visitor
     paths.push_back(choose_path(leaf, columns, keys, count));
   }
   const bool by_key = std::ranges::all_of(paths, [&](const Path& path) { return path.parts.size() == columns.size(); });
-  Search search{columns, keys, from, from + (by_key ? std::min(count, piece) : count), visit, {}};
-  rows::KeyReader key_reader(columns);
-  search.visit_if_wanted = [&](Place place, Row row, uint32 /*key*/) {
-    const uint32 number = keys.find(key_reader.read(row));
-    if (number >= search.from && number < search.to) {
-      visit(place, row, number);
-    } else {
-      ++search.rows_read_in_vain;
-    }
-  };
+  Search search(columns, keys, from, from + (by_key ? std::min(count, piece) : count), visit);
   for (size_t leaf = 0; leaf < paths.size(); ++leaf) {
     scan_leaf(leaf, paths[leaf], search);
   }
   return search.to;
+}
+
+void RowReader::scan_in(uint16 leaf, const Columns& columns, const KeySet& keys, const Visitor& visit) {
+  const pg::UseMemory use(memory_);
+  Search search(columns, keys, 0, keys.size(), visit);
+  scan_leaf(leaf, choose_path(leaf, columns, keys, keys.size()), search);
 }
 
 void RowReader::scan_leaf(uint16 leaf, const Path& path, Search& search) {
@@ -236,10 +241,9 @@ void RowReader::scan_leaf(uint16 leaf, const Path& path, Search& search) {
   }
 }
 
-void RowReader::recall(uint16 leaf, const ScanMemo& memo, const Search& search) {
-  rows::KeyReader key_reader(search.columns);
+void RowReader::recall(uint16 leaf, const ScanMemo& memo, Search& search) {
   const Visitor recheck = [&](Place place, Row row, uint32 key) {
-    if (search.keys.find(key_reader.read(row)) == key) {
+    if (search.keys.find(search.key_reader.read(row)) == key) {
       search.visit(place, row, key);
     }
   };
@@ -275,20 +279,23 @@ void RowReader::scan_some(const Columns& columns, const KeySet& keys, std::span<
   });
 }
 
+bool RowReader::has_index(uint16 leaf, const Columns& columns) const {
+  return choose_path(leaf, columns, KeySet(columns), 1).index != nullptr;
+}
+
 bool RowReader::has_index(const Columns& columns) const {
-  const KeySet keys(columns);
   for (size_t leaf = 0; leaf < slots_.size(); ++leaf) {
-    if (choose_path(leaf, columns, keys, 1).index == nullptr) {
+    if (!has_index(leaf, columns)) {
       return false;
     }
   }
   return true;
 }
 
-void RowReader::scan_all(const Visitor& visit) {
+void RowReader::scan_all(const Visitor& visit, const Choice& is_chosen) {
   const pg::UseMemory use(memory_);
   for (size_t leaf = 0; leaf < slots_.size(); ++leaf) {
-    scan_heap(leaf, visit);
+    scan_heap(leaf, visit, is_chosen);
   }
 }
 
@@ -298,11 +305,13 @@ void RowReader::offer(uint16 leaf, const Visitor& visit, uint32 key) {
   row_memory_.reset();
 }
 
-void RowReader::scan_heap(uint16 leaf, const Visitor& visit) {
+void RowReader::scan_heap(uint16 leaf, const Visitor& visit, const Choice& is_chosen) {
   TupleTableSlot* const slot = slot_for(leaf);
   TableScanDesc scan = pg::call(table_beginscan, table_.leaves()[leaf].relation, snapshot_, 0, nullptr);
   while (pg::call(table_scan_getnextslot, scan, ForwardScanDirection, slot)) {
-    offer(leaf, visit, rows::absent);
+    if (!is_chosen || is_chosen({slot->tts_tid, leaf})) {
+      offer(leaf, visit, rows::absent);
+    }
   }
   pg::call(table_endscan, scan);
 }
@@ -310,9 +319,8 @@ void RowReader::scan_heap(uint16 leaf, const Visitor& visit) {
 void RowReader::scan_index(uint16 leaf, const Path& path, Search& search) {
   if (path.parts.size() == search.columns.size()) {
     // A hash index also returns rows that only share a hash code.
-    rows::KeyReader key_reader(search.columns);
     const Visitor recheck = [&](Place place, Row row, uint32 key) {
-      if (search.keys.find(key_reader.read(row)) == key) {
+      if (search.keys.find(search.key_reader.read(row)) == key) {
         search.visit(place, row, key);
       }
     };
@@ -333,7 +341,7 @@ void RowReader::scan_index(uint16 leaf, const Path& path, Search& search) {
     std::ranges::transform(path.parts, prefix.begin(), [&](size_t part) { return search.keys[number][part]; });
     prefixes.insert(prefix.data());
   }
-  Search by_prefix{indexed, prefixes, 0, prefixes.size(), search.visit_if_wanted, {}};
+  Search by_prefix(indexed, prefixes, 0, prefixes.size(), search.visit_if_wanted);
   scan_index(leaf, whole, by_prefix);
 }
 

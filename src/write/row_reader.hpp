@@ -17,6 +17,7 @@ class RowReader final : public PresentRows, NonCopyable {
  public:
   // What a visitor allocates in the current memory context is freed after each row.
   using Visitor = std::function<void(rows::Place place, rows::Row row, uint32 key)>;
+  using Choice = std::function<bool(rows::Place place)>;
 
   // `memos` belong to the snapshot.
   RowReader(const LocalTable& table, Snapshot snapshot, ScanMemos* memos = nullptr);
@@ -42,9 +43,13 @@ class RowReader final : public PresentRows, NonCopyable {
   // The same for the keys with these numbers. Their types may differ from the columns', so some may have no equal.
   void scan_some(const Columns& columns, const rows::KeySet& keys, std::span<const uint32> numbers,
                  const Visitor& visit);
-  void scan_all(const Visitor& visit);
+  // Visits the rows of one leaf that have one of the keys.
+  void scan_in(uint16 leaf, const Columns& columns, const rows::KeySet& keys, const Visitor& visit);
+  // A row that is not chosen is not taken apart.
+  void scan_all(const Visitor& visit, const Choice& is_chosen = nullptr);
   // Whether scan() has an index for these columns in every leaf.
   [[nodiscard]] bool has_index(const Columns& columns) const;
+  [[nodiscard]] bool has_index(uint16 leaf, const Columns& columns) const;
 
  private:
   struct Search;
@@ -56,8 +61,8 @@ class RowReader final : public PresentRows, NonCopyable {
   Path choose_path(uint16 leaf, const Columns& columns, const rows::KeySet& keys, uint32 count) const;
   void offer(uint16 leaf, const Visitor& visit, uint32 key);
   void scan_leaf(uint16 leaf, const Path& path, Search& search);
-  void recall(uint16 leaf, const ScanMemo& memo, const Search& search);
-  void scan_heap(uint16 leaf, const Visitor& visit);
+  void recall(uint16 leaf, const ScanMemo& memo, Search& search);
+  void scan_heap(uint16 leaf, const Visitor& visit, const Choice& is_chosen = nullptr);
   void scan_index(uint16 leaf, const Path& path, Search& search);
   void probe(uint16 leaf, const Path& path, const rows::KeySet& keys, uint32 from, uint32 to, const Visitor& visit);
 
