@@ -1,5 +1,7 @@
 #include "source/source.hpp"
 
+#include "source/address.hpp"
+
 namespace lu::source {
 namespace {
 
@@ -7,20 +9,6 @@ namespace {
 std::vector<Driver>& drivers() {
   static auto* const all = new std::vector<Driver>;
   return *all;
-}
-
-Oid find_usable_server(const std::string& name) {
-  const Oid server = pg::call(get_foreign_server_oid, name.c_str(), true);
-  if (server == InvalidOid) {
-    throw Error(sqlstate::undefined_object, cat("server ", in_quotes(name), " does not exist"))
-        .with_hint("A source is a foreign server. Make one with CREATE SERVER, or list them with \\des in psql.");
-  }
-  if (!pg::call(pg::compat::may_use_server, server, GetUserId())) {
-    throw Error(sqlstate::insufficient_privilege, cat("permission denied for server ", in_quotes(name)))
-        .with_hint(cat("Its owner can run GRANT USAGE ON FOREIGN SERVER ", pg::identifier(name), " TO ",
-                       pg::identifier(pg::role_name(GetUserId())), "."));
-  }
-  return server;
 }
 
 std::shared_ptr<const Source> claimed_source(Server server) {
@@ -70,6 +58,22 @@ Selection Source::select(std::shared_ptr<const TableDef> from, const TableDef& t
 }
 
 void add_driver(Driver driver) { drivers().push_back(driver); }
+
+const std::vector<Driver>& all_drivers() { return drivers(); }
+
+Oid find_usable_server(const std::string& name) {
+  const Oid server = pg::call(get_foreign_server_oid, name.c_str(), true);
+  if (server == InvalidOid) {
+    throw Error(sqlstate::undefined_object, cat("server ", in_quotes(name), " does not exist"))
+        .with_hint("A source is a foreign server. Make one with lu.add_source, or list them with \\des in psql.");
+  }
+  if (!pg::call(pg::compat::may_use_server, server, GetUserId())) {
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied for server ", in_quotes(name)))
+        .with_hint(cat("Its owner can run GRANT USAGE ON FOREIGN SERVER ", pg::identifier(name), " TO ",
+                       pg::identifier(pg::role_name(GetUserId())), "."));
+  }
+  return server;
+}
 
 std::shared_ptr<const Source> find_source(std::string_view name) {
   return claimed_source({.name = std::string(name), .oid = find_usable_server(std::string(name))});

@@ -5,6 +5,7 @@
 #include "source_pg/connection.hpp"
 
 #include "pg/settings.hpp"
+#include "source_pg/address.hpp"
 
 namespace lu::source_pg {
 namespace {
@@ -230,6 +231,11 @@ void Connection::query(const std::string& sql, std::span<const std::string> para
   } else {
     pipeline_.run(sql.c_str(), parameters, expect);
   }
+}
+
+void test_connection(const Server& server) {
+  take_kept(server);
+  Connection(server).pipeline().await_all();
 }
 
 Lease::Lease(const Server& server) : connection_(take_kept(server)) {

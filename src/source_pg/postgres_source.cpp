@@ -4,36 +4,17 @@
 // the server's own operating system user.
 #include "source_pg/postgres_source.hpp"
 
+#include "source_pg/address.hpp"
 #include "source_pg/connection.hpp"
 
 namespace lu::source_pg {
 namespace {
 
-// The options that postgres_fdw lets a server or a mapping set. PQconndefaults could wait for an LDAP server.
-Names list_libpq_options() {
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfoParse("", nullptr),
-                                                                             PQconninfoFree);
-  if (options == nullptr) {
-    throw Error(sqlstate::unable_to_connect, "could not get libpq's connection options");
-  }
-  Names names;
-  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
-    const std::string_view name = option->keyword;
-    const bool for_debugging = strchr(option->dispchar, 'D') != nullptr;
-    if (!for_debugging && name != "client_encoding" && name != "fallback_application_name" &&
-        !name.starts_with("oauth_")) {
-      names.emplace_back(name);
-    }
-  }
-  return names;
-}
-
 void add_libpq_options(Server& server, const List* options) {
-  static const Names known = list_libpq_options();
   for (int i = 0; i < list_length(options); ++i) {
     DefElem* const option = list_nth_node(DefElem, options, i);
     const std::string_view name = option->defname;
-    if (std::ranges::find(known, name) != known.end()) {
+    if (is_libpq_option(name)) {
       std::erase_if(server.options, [&](const auto& earlier) { return earlier.first == name; });
       server.options.emplace_back(name, strVal(option->arg));
     }
@@ -60,15 +41,14 @@ const UserMapping& find_mapping(const Server& server) {
     const std::string role = pg::role_name(server.role);
     throw Error(sqlstate::undefined_object,
                 cat("role ", in_quotes(role), " has no user mapping for server ", in_quotes(server.name)))
-        .with_hint(cat("Run CREATE USER MAPPING FOR ", pg::identifier(role), " SERVER ", pg::identifier(server.name),
-                       " OPTIONS (user '...', password '...')."));
+        .with_hint(cat("Call lu.add_source as that role, or run CREATE USER MAPPING FOR ", pg::identifier(role),
+                       " SERVER ", pg::identifier(server.name), " OPTIONS (user '...', password '...')."));
   }
   return *pg::call(GetUserMapping, server.role, server.oid);
 }
 
 bool claims(Server& server) {
-  const std::string symbol = source::wrapper_symbol(server);
-  if (symbol != "postgres_fdw_handler" && symbol != "postgres_fdw_validator" && symbol != "dblink_fdw_validator") {
+  if (!is_postgres_wrapper(source::wrapper_symbol(server))) {
     return false;
   }
   const UserMapping& mapping = find_mapping(server);
@@ -78,7 +58,7 @@ bool claims(Server& server) {
   if (server.password_required && server.option("password").empty()) {
     throw password_required(server)
         .with_detail("A role that is not a superuser must give a password in its user mapping.")
-        .with_hint("Add one with ALTER USER MAPPING ... OPTIONS (ADD password '...').");
+        .with_hint("Give one to lu.add_source, or add it with ALTER USER MAPPING ... OPTIONS (ADD password '...').");
   }
   return true;
 }
@@ -87,7 +67,7 @@ std::shared_ptr<const source::Source> make(const Server& server) { return std::m
 
 }  // namespace
 
-const source::Driver driver{claims, make, forget_descriptions};
+const source::Driver driver{claims, make, forget_descriptions, parse_address};
 
 Error password_required(const Server& server) {
   return {sqlstate::password_required, cat("a password is required for server ", in_quotes(server.name))};

@@ -1,0 +1,17 @@
+// The SQL function that makes a source.
+#include "api/arguments.hpp"
+#include "define/add_source.hpp"
+#include "pg/utility.hpp"
+
+namespace lu::api {
+
+SQL_FUNCTION(add_source) {
+  // A caller's statement has the password in it.
+  pg::without_context([&] {
+    check_may_write("lu.add_source()");
+    define::add_source(required_text(fcinfo, 0, "source"), required_text(fcinfo, 1, "uri"));
+  });
+  PG_RETURN_VOID();
+}
+
+}  // namespace lu::api
