@@ -6,8 +6,8 @@
 namespace lu::catalog {
 
 inline constexpr const char* missing_tables_hint =
-    "The tables must exist in this database. Check the name, or copy the source's definitions: "
-    "pg_dump --schema-only --no-owner --no-privileges SOURCE_DATABASE | psql THIS_DATABASE";
+    "The tables must exist in this database. Check the name, or copy the source's definitions with "
+    "lu.clone(source, rows => false), or the missing ones with lu.migrate(source).";
 
 struct QualifiedName {
   std::string schema;  // empty when not given
