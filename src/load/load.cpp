@@ -7,6 +7,7 @@
 #include "load/held_tables.hpp"
 #include "load/load_target.hpp"
 #include "load/objects.hpp"
+#include "load/parts.hpp"
 #include "load/phases.hpp"
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
@@ -16,11 +17,6 @@ namespace lu::load {
 namespace {
 
 constexpr int64 min_rows_worth_hashing = 20'000;
-
-Oid reported_table(const Request& request, Oid table) {
-  const auto part = request.parts.find(table);
-  return part != request.parts.end() && part->second.named.size() == 1 ? part->second.named.front() : table;
-}
 
 std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows, const LoadTarget* target,
                                 const std::vector<write::Counts>& counts = {}) {

@@ -115,6 +115,11 @@ TableDef read_chosen_table(const Request& request, Oid table) {
   return chosen;
 }
 
+Oid reported_table(const Request& request, Oid table) {
+  const auto part = request.parts.find(table);
+  return part != request.parts.end() && part->second.named.size() == 1 ? part->second.named.front() : table;
+}
+
 std::string bounds_sql(const TableDef& table, const Part& part) {
   Node* const bounds = reinterpret_cast<Node*>(bounds_of(table, part));
   pg::LocalSettings settings;

@@ -13,6 +13,9 @@ namespace lu::load {
 std::vector<TableDef> read_chosen_tables(const Request& request);
 TableDef read_chosen_table(const Request& request, Oid table);
 
+// What a result calls the table: its partition, if only one was named.
+Oid reported_table(const Request& request, Oid table);
+
 // The condition that a row of `table` belongs in these partitions, as SQL.
 std::string bounds_sql(const TableDef& table, const Part& part);
 

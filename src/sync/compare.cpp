@@ -72,12 +72,6 @@ write::Comparison ChangeCounter::count(size_t table, const write::Changes& chang
   write::DifferenceCounter counter(staged.table(), staged.key_columns());
   write::RowReader present = store_.reader(table);
   rows::MergedRow merged(staged.width());
-  std::vector<int> written;
-  for (const Column& column : staged.table().columns) {
-    if (!column.generated) {
-      written.push_back(column.position);
-    }
-  }
   rows::RowMemory memory;
   for (const uint32 entry : changes.inserts) {
     memory.next_row();
@@ -88,7 +82,7 @@ write::Comparison ChangeCounter::count(size_t table, const write::Changes& chang
        {std::pair(write::Difference::extra, &changes.deletes), {write::Difference::different, &changes.updates}}) {
     for (const uint32 entry : *entries) {
       memory.next_row();
-      counter.add(difference, present.read(staged[entry].place), written);
+      counter.add_local(difference, present.read(staged[entry].place));
     }
   }
   write::Comparison comparison =

@@ -12,6 +12,14 @@ constexpr int max_bytes_of_keyless_example = 200;
 
 }  // namespace
 
+DifferenceCounter::DifferenceCounter(const TableDef& table, Columns key) : table_(table), key_(std::move(key)) {
+  for (const Column& column : table.columns) {
+    if (!column.generated) {
+      written_.push_back(column.position);
+    }
+  }
+}
+
 void DifferenceCounter::add(Difference difference, rows::Row row, std::span<const int> positions) {
   Found& found = found_.at(static_cast<size_t>(difference));
   if (++found.rows > max_example_candidates) {

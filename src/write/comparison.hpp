@@ -27,10 +27,11 @@ enum class Difference : std::uint8_t { missing, extra, different };
 class DifferenceCounter {
  public:
   // `key` may be empty.
-  DifferenceCounter(const TableDef& table, Columns key) : table_(table), key_(std::move(key)) {}
+  DifferenceCounter(const TableDef& table, Columns key);
 
   // A row without a key is shown by its values at `positions`.
   void add(Difference difference, rows::Row row, std::span<const int> positions);
+  void add_local(Difference difference, rows::Row row) { add(difference, row, written_); }
   [[nodiscard]] Comparison result(int64 source_rows) const;
 
  private:
@@ -43,6 +44,7 @@ class DifferenceCounter {
 
   const TableDef& table_;
   Columns key_;
+  std::vector<int> written_;    // the positions of the columns that are not generated
   std::array<Found, 3> found_;  // by Difference
 };
 

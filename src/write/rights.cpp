@@ -48,7 +48,7 @@ void Rights::require_no_row_security() const {
     throw Error(sqlstate::insufficient_privilege,
                 cat("row security on table ", table_.label, " applies to role ", in_quotes(pg::role_name(GetUserId())),
                     loads ? "" : ", which owns the unit"))
-        .with_hint(loads ? "Load it as a role that bypasses its row security, or leave it out with exclude."
+        .with_hint(loads ? "Call as a role that bypasses its row security, or leave it out with exclude."
                          : "Let a role that bypasses the table's row security own the unit.");
   }
 }
