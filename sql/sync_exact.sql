@@ -37,7 +37,16 @@ SELECT arrives('int', 'money', '12');
 SELECT arrives('numeric', 'money', '1.25', '1.255');
 SELECT arrives('money', 'numeric(5,1)', '1.20', '1.25');
 
+-- An extension's type may respell a text, but not round it.
+CALL test.on_both('CREATE EXTENSION seg; CREATE EXTENSION citext; CREATE EXTENSION hstore');
+SELECT arrives('citext', 'seg', '1.5', '1.5..2.5', '1.23456789');
+SELECT arrives('citext[]', 'seg[]', '{1.5}', '{1.5,1.23456789}');
+SELECT arrives('text', 'seg', '01.5', '1.23456789');
+SELECT arrives('text', 'hstore', '2=>a, 1=>a');
+
 -- Times.
+SELECT arrives('text', 'interval', '1.5 months', '0.25 years', '1.05 years', '-0.000001 s', '1.0000001 s', '0.5 microseconds',
+               '0.3333333333 hours', '1:02.5', '1 day 00:00:00.1234567', 'PT1.5H', 'PT0.0000001S', 'PT1e-7S');
 SELECT arrives('timestamptz', 'timestamptz(1)', '2024-06-01 10:00:00.5+02', '2024-06-01 10:00:00.55+02');
 SELECT arrives('timestamptz', 'date', '2024-06-01 00:00+02', '2024-06-01 00:00+00');
 SELECT arrives('timestamp', 'time', '2024-06-01 10:00');

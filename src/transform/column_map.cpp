@@ -46,8 +46,10 @@ void choose_wire_form(ColumnMap::Item& item) {
   }
 }
 
+// Money that has been kept as text may be in another locale's notation.
 bool needs_conversion(const ColumnMap::Item& item) {
-  return !(item.as_text || item.source_type == item.column->base_type) ||
+  return (item.shape.type == MONEYOID && item.source_type == TEXTOID) ||
+         !(item.as_text || item.source_type == item.column->base_type) ||
          !holds_every_value(item.shape, catalog::shape_of(*item.column));
 }
 
@@ -124,7 +126,7 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
     Item& item = items.emplace_back(Item{.column = &column,
                                          .source_position = from->position,
                                          .source_type = from->base_type,
-                                         .shape = catalog::shape_of(*from),
+                                         .shape = identified_shape(*from, column),
                                          .as_text = input == Input::text,
                                          .context = cat("column ", in_quotes(column.name), " of table ", target.label),
                                          .mask = masks[&column - target.columns.data()]});

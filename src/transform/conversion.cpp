@@ -11,6 +11,12 @@ using Kind = TypeShape::Kind;
 // One that any server reads alike, so that its values can be examined here.
 bool is_known_scalar(const TypeShape& shape) { return shape.kind == Kind::scalar && catalog::is_built_in(shape.type); }
 
+// One of an extension in this database, whose input function may round. An enum's takes a label or fails.
+bool is_extension_scalar(const TypeShape& shape) {
+  return shape.kind == Kind::scalar && shape.type != InvalidOid && !catalog::is_built_in(shape.type) &&
+         !pg::call(type_is_enum, shape.type);
+}
+
 bool typmod_holds(Oid type, int32 from, int32 to) {
   constexpr std::array<Oid, 6> ordered = {VARCHAROID, VARBITOID, TIMEOID, TIMETZOID, TIMESTAMPOID, TIMESTAMPTZOID};
   return to < 0 || from == to || (from >= 0 && from < to && std::ranges::count(ordered, type) > 0);
@@ -20,12 +26,35 @@ bool scalar_holds(const TypeShape& from, const TypeShape& to) {
   if (is_known_scalar(from) && is_known_scalar(to) && from.type == to.type) {
     return typmod_holds(to.type, from.typmod, to.typmod);
   }
+  if (is_extension_scalar(to)) {
+    return from.type == to.type;
+  }
   const bool is_only_text = !is_known_scalar(from) || from.type == TEXTOID;
   return is_only_text && (!is_known_scalar(to) || to.type == TEXTOID);
 }
 
 bool is_discrete(const TypeShape& range) {
   return range.type == INT4RANGEOID || range.type == INT8RANGEOID || range.type == DATERANGEOID;
+}
+
+// The type in the schema of `neighbour` that has the name of another server's, or else text.
+Oid type_beside(Oid neighbour, std::string_view type_sql) {
+  std::string name(type_sql.substr(type_sql.rfind('.') + 1));
+  name.erase(std::min(name.find('['), name.size()));
+  std::erase(name, '"');
+  const Oid type = pg::call([&]() noexcept {
+    const Oid schema = GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(neighbour));
+    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name.c_str()), ObjectIdGetDatum(schema));
+  });
+  return type == InvalidOid ? TEXTOID : type;
+}
+
+// Whether the text is a plain number, and the money is that amount.
+bool is_amount_of(const std::string& text, Datum money) {
+  return text.find_first_not_of("-0123456789.") == std::string::npos &&
+         DatumGetBool(pg::call(DirectFunctionCall2Coll, numeric_eq, InvalidOid,
+                               pg::Value::parse(NUMERICOID, text).datum(),
+                               pg::call(DirectFunctionCall1Coll, cash_numeric, InvalidOid, money)));
 }
 
 // What stands between the first and the last character, if these are among the given ones.
@@ -36,6 +65,23 @@ std::optional<std::string_view> enclosed(std::string_view text, std::string_view
 }
 
 }  // namespace
+
+TypeShape identified_shape(const Column& remote, const Column& local) {
+  const auto element_of = [](TypeShape& shape) -> TypeShape& {
+    return shape.kind == Kind::array ? shape.parts.front() : shape;
+  };
+  TypeShape shape = catalog::shape_of(remote);
+  TypeShape& theirs = element_of(shape);
+  if (theirs.kind != Kind::scalar || theirs.type != InvalidOid || remote.type_sql.empty()) {
+    return shape;
+  }
+  TypeShape local_shape = catalog::shape_of(local);
+  if (const TypeShape& own = element_of(local_shape); is_extension_scalar(own)) {
+    TypeShape namesake = catalog::shape_of(type_beside(own.type, remote.type_sql), -1);
+    theirs.type = is_extension_scalar(element_of(namesake)) ? element_of(namesake).type : InvalidOid;
+  }
+  return shape;
+}
 
 // NOLINTBEGIN(misc-no-recursion): these follow the parts of a type, and no type holds itself
 
@@ -53,11 +99,13 @@ bool holds_every_value(const TypeShape& from, const TypeShape& to) {
   return holds;
 }
 
-TypeShape spelled(TypeShape shape) {
-  shape.type = shape.kind == Kind::scalar ? TEXTOID : InvalidOid;
+TypeShape spelled(TypeShape shape, Oid kept) {
+  if (shape.type != kept) {
+    shape.type = shape.kind == Kind::scalar ? TEXTOID : InvalidOid;
+  }
   shape.typmod = -1;
   for (TypeShape& part : shape.parts) {
-    part = spelled(std::move(part));
+    part = spelled(std::move(part), kept);
   }
   return shape;
 }
@@ -70,8 +118,9 @@ class Conversion::Rewriter {
       : from_(from.kind == to.kind || to.kind == Kind::scalar ? from : spelled(to)), to_(std::move(to)) {
     if (to_.kind == Kind::scalar) {
       if (from_.type == MONEYOID || !scalar_holds(from_, to_)) {
-        cast_.emplace(is_known_scalar(from_) ? from_.type : TEXTOID, is_known_scalar(to_) ? to_.type : TEXTOID,
-                      is_known_scalar(to_) ? to_.typmod : -1);
+        const bool is_here = is_known_scalar(to_) || is_extension_scalar(to_);
+        cast_.emplace(is_known_scalar(from_) ? from_.type : TEXTOID, is_here ? to_.type : TEXTOID,
+                      is_here ? to_.typmod : -1);
       }
       return;
     }
@@ -110,7 +159,7 @@ class Conversion::Rewriter {
 
   std::string rewrite_scalar(ExactCast& cast, const std::string& text) const {
     const Datum value = cast.from_text.read(text.c_str());
-    if (from_.type == MONEYOID && text != cast.from_text.write(value)) {
+    if (from_.type == MONEYOID && text != cast.from_text.write(value) && !is_amount_of(text, value)) {
       throw Inexact::change(text, cast.from_text.write(value));
     }
     return cast.to_text.write(cast.apply(value));

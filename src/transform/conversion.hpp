@@ -12,8 +12,13 @@ namespace lu::transform {
 // Whether every value of the one type is written and read as itself by the other, so that none needs a look.
 bool holds_every_value(const TypeShape& from, const TypeShape& to);
 
+// The shape of another server's column. If the local one has an extension's type, or an array of one, then the other's
+// counts as the type of its name beside that.
+TypeShape identified_shape(const Column& remote, const Column& local);
+
 // The shape of texts that spell values of this one: nothing is known of them but the names of their fields.
-TypeShape spelled(TypeShape shape);
+// Parts of type `kept` stay as they are.
+TypeShape spelled(TypeShape shape, Oid kept = TEXTOID);
 
 // It lives in the memory context that is current when it is made, and is applied under pg::PortableValues.
 class Conversion : NonCopyable {

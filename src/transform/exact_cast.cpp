@@ -52,9 +52,10 @@ bool cast_loses_nothing(Oid from, Oid to) {
   return is_string(to) || (rows::is_integer(from) && rows::is_exact_number(to));
 }
 
-// The cast from a float keeps 15 digits, where its text has all.
+// The cast from a float keeps 15 digits, where its text has all. An extension's type need not give a spelling back.
 bool text_is_more_exact(Oid from, Oid to) {
-  return (is_float(from) && to == NUMERICOID) || (from == NUMERICOID && is_float(to));
+  return (from == TEXTOID && !catalog::is_built_in(to)) || (is_float(from) && to == NUMERICOID) ||
+         (from == NUMERICOID && is_float(to));
 }
 
 size_t string_bytes(Datum value) {

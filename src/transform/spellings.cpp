@@ -1,5 +1,7 @@
 #include "transform/spellings.hpp"
 
+#include "catalog/type_shapes.hpp"
+
 namespace lu::transform {
 namespace {
 
@@ -15,6 +17,36 @@ std::string significant_digits(std::string_view number) {
 }
 
 std::string_view mantissa(std::string_view number) { return number.substr(0, number.find_first_of("eE")); }
+
+// The letters of a text, and the significant digits of each of its numbers, both in sorted order.
+std::pair<std::string, Names> letters_and_numbers(std::string_view text) {
+  const auto end_of = [&](size_t start, const char* characters) {
+    return std::min(text.find_first_not_of(characters, start), text.size());
+  };
+  std::string letters;
+  Names numbers;
+  for (size_t at = 0; at < text.size();) {
+    const size_t end = end_of(at, "0123456789.");
+    if (end == at) {
+      letters += isalpha(static_cast<unsigned char>(text[at])) != 0 ? text.substr(at, 1) : "";
+      ++at;
+      continue;
+    }
+    numbers.push_back(significant_digits(text.substr(at, end - at)));
+    const bool has_exponent = end < text.size() && (text[end] == 'e' || text[end] == 'E');
+    at = has_exponent ? end_of(end_of(end + 1, "+-"), decimal_digits) : end;
+  }
+  std::ranges::sort(letters);
+  std::ranges::sort(numbers);
+  return {letters, numbers};
+}
+
+// We do not know what an extension's type means by a text. One that comes back in another notation altogether passes.
+bool has_rounded_numbers(std::string_view text, std::string_view held) {
+  const auto given = letters_and_numbers(text);
+  const auto kept = letters_and_numbers(held);
+  return given.first == kept.first && given.second.size() == kept.second.size() && given.second != kept.second;
+}
 
 bool is_finer_than_microseconds(std::string_view time) {
   const size_t point = time.find('.', time.find(':'));
@@ -61,6 +93,37 @@ bool is_time_that_the_zone_skips(const char* text, Datum instant) {
   return read_as(TIMESTAMPTZOID, text) != instant;
 }
 
+// In microseconds, with months of 30 days, as a fraction of a month is counted.
+int128 interval_length(const std::string& text) {
+  const Interval* const interval = DatumGetIntervalP(read_as(INTERVALOID, text.c_str()));
+  return (int128{interval->month} * DAYS_PER_MONTH + interval->day) * USECS_PER_DAY + interval->time;
+}
+
+// A fraction is exact if it adds just that share of its unit, which the text shows with other numbers in its place.
+bool keeps_all_of_interval(std::string_view text) {
+  constexpr size_t max_fraction_digits = 18;
+  for (size_t point = text.find('.'); point != std::string_view::npos; point = text.find('.', point + 1)) {
+    const std::string_view before = text.substr(0, text.substr(0, point).find_last_not_of(decimal_digits) + 1);
+    const size_t end = std::min(text.find_first_not_of(decimal_digits, point + 1), text.size());
+    std::string fraction(text.substr(point + 1, end - point - 1));
+    fraction.erase(fraction.find_last_not_of('0') + 1);
+    if (fraction.size() > max_fraction_digits) {
+      return false;
+    }
+    if (fraction.empty()) {
+      continue;
+    }
+    const auto with = [&](std::string_view number) { return interval_length(cat(before, number, text.substr(end))); };
+    const int128 rest = with("0.0");
+    const int64 denominator = std::stoll("1" + std::string(fraction.size(), '0'));
+    if ((with("0." + fraction) - rest) * denominator != (with("1.0") - rest) * std::stoll(fraction)) {
+      return false;
+    }
+  }
+  // Only the format of ISO 8601 takes an exponent.
+  return !(text.starts_with('P') && (text.find("e-") != text.npos || text.find("E-") != text.npos));
+}
+
 bool keeps_all_of_time(Oid type, const char* text, Datum value) {
   switch (type) {
     case DATEOID:
@@ -84,14 +147,19 @@ bool keeps_all_of_time(Oid type, const char* text, Datum value) {
 bool may_drop_part_of_text(Oid type) {
   constexpr std::array<Oid, 12> types = {FLOAT4OID, FLOAT8OID, MONEYOID,     JSONBOID,       NAMEOID,   CHAROID,
                                          DATEOID,   TIMEOID,   TIMESTAMPOID, TIMESTAMPTZOID, TIMETZOID, INTERVALOID};
-  return std::ranges::count(types, type) > 0;
+  return !catalog::is_built_in(type) || std::ranges::count(types, type) > 0;
 }
 
 bool keeps_all_of_text(Oid type, const char* text, Datum value, std::string_view held) {
   if (held == text) {
     return true;
   }
+  if (!catalog::is_built_in(type)) {
+    return !has_rounded_numbers(text, held);
+  }
   switch (type) {
+    case INTERVALOID:
+      return keeps_all_of_interval(text);
     case FLOAT4OID:
     case FLOAT8OID:
       return significant_digits(mantissa(text)) == significant_digits(mantissa(held));

@@ -97,12 +97,13 @@ class VersionTarget final : public write::Target {
 };
 
 // The cells were written under types that may have changed since, so only the order of a composite's fields is assumed.
+// Money keeps its type, so that a cell in another locale's notation is refused.
 TableDef table_with(const Names& columns, const TableDef& stored) {
   TableDef table;
   for (const std::string& name : columns) {
     table.columns.push_back({.name = name, .position = table.width++, .base_type = TEXTOID});
     if (const Column* const column = stored.find(name)) {
-      table.columns.back().shape = transform::spelled(catalog::shape_of(*column));
+      table.columns.back().shape = transform::spelled(catalog::shape_of(*column), MONEYOID);
     }
   }
   return table;
@@ -232,9 +233,16 @@ std::unique_ptr<write::Target> Version::target(const Model& model, std::span<con
   return std::make_unique<VersionTarget>(tables_, name_, model, ids, creator);
 }
 
-void Version::expire_in(const Value& lifetime) const {
-  tables_.query(cat("UPDATE ", tables_.versions, " SET expires_at = statement_timestamp() + $2 WHERE version = $1"),
-                {Value::of(name_), lifetime});
+// Every piece holds the expiry, so moving it for each chunk of a job would take quadratic time. New pieces take it from
+// the first one, and lack it only if another task has begun the version meanwhile.
+void Version::expire_in(const Value& lifetime, const Names& added) const {
+  const std::string pieces = cat("(SELECT expires_at FROM ", tables_.versions, " WHERE version = $1");
+  tables_.query(
+      cat("UPDATE ", tables_.versions, " SET expires_at = statement_timestamp() + $2 WHERE version = $1 AND (",
+          "SELECT bool_or((expires_at - statement_timestamp() BETWEEN $2 * 0.99 AND $2) IS NOT TRUE) FROM (", pieces,
+          " ORDER BY id LIMIT 1) UNION ALL SELECT piece.* FROM unnest($3) added, LATERAL ", pieces,
+          " AND id = added LIMIT 1) piece) sample)"),
+      {Value::of(name_), lifetime, Value::of(added)});
 }
 
 void Version::drop() const {

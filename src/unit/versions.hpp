@@ -30,7 +30,8 @@ class Version {
   // For entities with these ids, which must outlive it.
   [[nodiscard]] std::unique_ptr<write::Target> target(const Model& model, std::span<const std::string> ids,
                                                       Oid creator) const;
-  void expire_in(const pg::Value& lifetime) const;
+  // After entities have been added. An expiry that is at most a hundredth of the lifetime earlier stays.
+  void expire_in(const pg::Value& lifetime, const Names& added) const;
   void drop() const;
 
   // Adds the rows of each entity in turn, numbered as in `ids`.
