@@ -30,6 +30,14 @@ CALL test.on_qa($$ SELECT lo_unlink(700004); ALTER TABLE folder ADD CHECK (id < 
 SELECT id, status FROM lu.run_task('folder', 'load', 3, 'qa');
 TABLE test.there;
 
+-- An object leaves with the last row that names it, in whatever table, unless it is a tester's.
+CALL test.on_qa($$ CREATE TABLE pin (pages page[]); INSERT INTO pin VALUES ('{"(1,700003)"}') $$);
+CALL test.on_qa($$ SELECT lo_from_bytea(700005, 'a tester''s'); UPDATE folder SET page.number = 700005 $$);
+SELECT id, status FROM lu.run_task('folder', 'delete', 1, 'qa');
+TABLE test.there;
+SELECT id, status FROM lu.run_task('folder', 'delete', 2, 'qa');
+TABLE test.there;
+
 -- A mask takes the column's objects out of the store and the versions.
 SELECT lu.mask_column('folder', 'cover', 'null');
 SELECT oid FROM pg_largeobject_metadata ORDER BY oid;

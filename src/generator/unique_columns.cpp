@@ -1,6 +1,7 @@
 // Decides which columns keep rows apart, so that nearly every row is unique as it is first made up.
 #include "generator/values.hpp"
 
+#include "catalog/type_shapes.hpp"
 #include "unit/instances.hpp"
 
 namespace lu::generator {
@@ -14,6 +15,37 @@ int64 key_ceiling(const Column& column) {
     return column.base_type == INT2OID ? of_smallint : usual;
   }
   return std::max(usual, -whole_digits_limit(column) / 10);  // NOLINT(readability-magic-numbers): one digit less
+}
+
+// A subquery for the lowest value. A later column of a key is looked up under each value of the columns before it, as
+// long as those are few, like tenants.
+std::string lowest_sql(const TableDef& table, const std::string& name) {
+  constexpr int max_prefixes = 1000;
+  const std::string column = sql_name(name);
+  std::string lowest = cat("(SELECT min(", column, ")::numeric FROM ", table.from_sql, ")");
+  const auto key =
+      std::ranges::find_if(table.keys, [&](const Names& own) { return std::ranges::count(own, name) > 0; });
+  if (key == table.keys.end() || table.find(name)->indexed) {
+    return lowest;
+  }
+  const Columns prefix = table.find_all({key->begin(), std::ranges::find(*key, name)});
+  if (prefix.empty() || !std::ranges::all_of(prefix, [](const Column* part) {
+        return part->not_null && catalog::is_built_in(part->base_type);
+      })) {
+    return lowest;
+  }
+  const auto list = [&](std::string_view alias) {
+    return join(prefix, ", ", [&](const Column* part) { return cat(alias, sql_name(part->name)); });
+  };
+  const auto first_where = [&](const std::string& condition) {
+    const std::string columns = cat(list("t."), ", t.", column);
+    return cat("(SELECT ", columns, " FROM ", table.from_sql, " t WHERE ", condition, " ORDER BY ", columns,
+               " LIMIT 1)");
+  };
+  return cat("(WITH RECURSIVE one AS (", first_where("true"), " UNION ALL SELECT later.* FROM one, LATERAL ",
+             first_where(cat("(", list("t."), ") > (", list("one."), ")")), " later) SELECT CASE WHEN count(*) < ",
+             max_prefixes, " THEN min(", column, ")::numeric ELSE ", lowest, " END FROM (TABLE one LIMIT ",
+             max_prefixes, ") few)");
 }
 
 class UniqueColumns {
@@ -112,6 +144,9 @@ class UniqueColumns {
     if (best != nullptr && (!has_parent || key.predicate.empty())) {
       (has_parent && best->meaning != plan::Meaning::identifier ? best->tells_siblings : best->is_unique) = true;
       vary(*best);
+      if (!has_parent) {
+        unique_in_table_.insert(best);
+      }
     }
   }
 
@@ -140,10 +175,9 @@ class UniqueColumns {
     if (!own.is_unique || own.computed || !rows::is_exact_number(own.column->base_type)) {
       return;
     }
-    const auto lowest = [](const TableDef& from, const std::string& column) {
-      return cat(", (SELECT min(", sql_name(column), ")::numeric FROM ", from.from_sql, ")");
-    };
-    std::string bounds = lowest(model_.tables[table], own.column->name);
+    const auto lowest = [](const TableDef& from, const std::string& column) { return ", " + lowest_sql(from, column); };
+    const bool is_below_new_parent = !unique_in_table_.contains(&own) && !own.is_copied_back;
+    std::string bounds = is_below_new_parent ? "" : lowest(model_.tables[table], own.column->name);
     const Columns ids = model_.id_columns();
     for (size_t part = 0; table == model_.root && part < ids.size(); ++part) {
       if (ids[part]->position == own.column->position) {
@@ -159,6 +193,7 @@ class UniqueColumns {
   const unit::Model& model_;
   std::deque<TableRecipe>& tables_;
   std::map<Place, std::set<Place>> copies_;
+  std::set<const ColumnRecipe*> unique_in_table_;     // and not only among a parent's rows
   std::map<size_t, std::set<Positions>> pointed_at_;  // by table
 };
 

@@ -4,6 +4,7 @@
 #include "catalog/recast.hpp"
 #include "catalog/type_shapes.hpp"
 #include "target_remote/statements.hpp"
+#include "transform/conversion.hpp"
 #include "unit/link_roles.hpp"
 
 namespace lu::target_remote {
@@ -91,7 +92,7 @@ bool needs_no_trigger(const ForeignKey& key) {
 
 // NOLINTNEXTLINE(misc-no-recursion): types nest, and never in a cycle
 bool may_hold_names(const TypeShape& shape) {
-  return shape.parts.empty() ? shape.type != InvalidOid && !transform::has_portable_binary(shape.type)
+  return shape.parts.empty() ? catalog::is_built_in(shape.type) && !transform::has_portable_binary(shape.type)
                              : std::ranges::any_of(shape.parts, may_hold_names);
 }
 
@@ -126,6 +127,9 @@ TableDef in_common_form(const unit::Model& model, size_t table, TableDef there) 
   const auto add = [&](const Column* own, const Column* theirs, int position) {
     Column& column = columns.emplace_back(theirs == nullptr ? Column{.name = own->name} : *theirs);
     column.position = position;
+    if (own != nullptr && theirs != nullptr) {
+      column.shape = transform::identified_shape(*theirs, *own);
+    }
     column.equals_sql = equals_sql_there(column, own);
     column.type = column.base_type = common_type(model, own, column.base_type, keys.erase(column.name) > 0);
     column.typmod = -1;
@@ -301,6 +305,14 @@ std::vector<unit::Link> Database::owning_links() const {
   std::vector<unit::Link> links = model.links_where(&Population::owns_rows);
   std::ranges::transform(links, links.begin(), std::bind_front(&Database::link_there, this));
   return links;
+}
+
+bool Database::may_scan_tables() const {
+  const auto lacks_index = [](const Columns& columns) { return std::ranges::none_of(columns, &Column::indexed); };
+  return std::ranges::any_of(owning_links(), lacks_index, &unit::Link::columns) ||
+         std::ranges::any_of(references.all, [&](const write::Reference& reference) {
+           return reference.child.table == write::outside || lacks_index(reference.child.columns);
+         });
 }
 
 void Database::begin_writing(Company company) {

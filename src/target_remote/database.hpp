@@ -52,6 +52,9 @@ struct Database : NonCopyable {
   [[nodiscard]] unit::Link link_there(unit::Link link) const;
   [[nodiscard]] std::vector<unit::Link> owning_links() const;
   [[nodiscard]] bool is_secondary(const unit::Link& link) const { return secondary.contains(link.population); }
+  // Whether looking for the children of rows may read a whole table, for lack of an index.
+  [[nodiscard]] bool may_scan_tables() const;
+
   void begin_writing(Company company);
 
   const unit::Model& model;
@@ -64,6 +67,7 @@ struct Database : NonCopyable {
   write::References references;     // the foreign keys that a task checks, and the declared links
   write::Tolerated tolerated;
   LiftedConstraints lifted;  // for the batch that is being written
+  bool has_parked = false;   // that batch has tried stand-ins for unique values
   std::vector<Need> needs;
   std::set<const Population*> secondary;  // those whose link is
   std::set<size_t> secondary_tables;      // that such a link leads to

@@ -5,11 +5,6 @@ namespace {
 
 constexpr size_t max_bytes_per_statement = size_t{16} << 20U;
 
-size_t bytes_of(const Command& command) {
-  return std::accumulate(command.parameters.begin(), command.parameters.end(), size_t{0},
-                         [](size_t bytes, const std::string& parameter) { return bytes + parameter.size(); });
-}
-
 std::string misread_money_reason(const Database& database, rows::StagedTable& staged, uint32 entry,
                                  const Column& column) {
   const std::string row =
@@ -101,8 +96,9 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
   }
   std::vector<Command> commands;
   const std::vector<TablePlan> plans = plan_writes(commands);
+  database_.has_parked = database_.has_parked || !commands.empty();
   commands.push_back(write_statement(database_, staged_, plans, sequences_, !commands.empty()));
-  if (entities_.size() > 1 && bytes_of(commands.back()) > max_bytes_per_statement) {
+  if (entities_.size() > 1 && commands.back().bytes() > max_bytes_per_statement) {
     throw Error(sqlstate::limit_exceeded, "the entities are too large for one statement");
   }
   key_actions_.append_to(commands);
@@ -113,6 +109,7 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
   for (size_t need = 0; need < database_.needs.size(); ++need) {
     note_leftovers(need);
   }
+  note_released_objects();
   note_referenced_roots();
   return counts;
 }

@@ -129,6 +129,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   // In record.cpp.
   void record_rows();
   void note_leftovers(size_t need);
+  void note_released_objects();
   void note_referenced_roots();
 
   Destination destination_;

@@ -35,9 +35,10 @@ std::vector<bool> removable_tables(const Database& database, DeliveredRows& deli
 // One removal. Every row that the walk has found goes, until there is a reason to keep it.
 class Sweep {
  public:
-  Sweep(Database& database, DeliveredRows& delivered)
+  Sweep(Database& database, DeliveredRows& delivered, ReleasedObjects& objects)
       : database_(database),
         delivered_(delivered),
+        objects_(objects),
         is_removable_(removable_tables(database, delivered)),
         tables_(database.tables.begin(), database.tables.end()),
         links_(links_of(database.needs, database.tables)),
@@ -234,6 +235,9 @@ class Sweep {
     }
     if (!steps.empty()) {
       command.sql = cat("WITH ", join(steps), " SELECT");
+      for (const uint32 node : leaving()) {
+        objects_.note(graph_.nodes[node].table, row_of(node));
+      }
       delivered_.forget(names_of_nodes(leaving()));
       database_.session.commit({command});
     }
@@ -241,6 +245,7 @@ class Sweep {
 
   Database& database_;
   DeliveredRows& delivered_;
+  ReleasedObjects& objects_;
   std::vector<bool> is_removable_;  // by table
   std::deque<RemoteTable> tables_;
   std::vector<unit::Link> links_;
@@ -250,7 +255,8 @@ class Sweep {
 
 }  // namespace
 
-Leftovers::Leftovers(Database& database, DeliveredRows& delivered) : database_(database), delivered_(delivered) {
+Leftovers::Leftovers(Database& database, DeliveredRows& delivered)
+    : objects(database), database_(database), delivered_(delivered) {
   for (const Need& need : database.needs) {
     keys_.emplace_back(need.reference.parent.columns);
   }
@@ -258,7 +264,7 @@ Leftovers::Leftovers(Database& database, DeliveredRows& delivered) : database_(d
 
 Names Leftovers::remove(const ReleaseRoots& release_roots) {
   const pg::ScratchMemory memory;
-  Sweep sweep(database_, delivered_);
+  Sweep sweep(database_, delivered_, objects);
   for (size_t need = 0; need < keys_.size(); ++need) {
     sweep.start_at(need, keys_[need]);
   }

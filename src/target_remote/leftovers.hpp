@@ -6,6 +6,7 @@
 #pragma once
 
 #include "target_remote/delivered_rows.hpp"
+#include "target_remote/released_objects.hpp"
 #include "target_remote/remote_rows.hpp"
 
 namespace lu::target_remote {
@@ -23,6 +24,8 @@ class Leftovers {
   [[nodiscard]] bool empty() const { return std::ranges::all_of(keys_, &rows::KeySet::empty); }
   // Returns the ids of the root rows that went. Unless a noted key may be of a removable row, it makes no round trip.
   Names remove(const ReleaseRoots& release_roots);
+
+  ReleasedObjects objects;  // of the rows that have been replaced or removed
 
  private:
   Database& database_;

@@ -43,7 +43,7 @@ bool is_about(const Error& error, const TableDef& table, Oid member) {
   return found != table.family.end() && found->schema == error.schema && found->name == error.table;
 }
 
-Oid tolerated_constraint(const Error& error, const TableDef& table, const write::Tolerated& tolerated) {
+Oid tolerated_constraint_of(const Error& error, const TableDef& table, const write::Tolerated& tolerated) {
   for (const UnvalidatedCheck& check : table.unvalidated_checks) {
     const bool is_broken =
         check.not_null_column.empty()
@@ -67,12 +67,17 @@ Oid tolerated_constraint(const Error& error, const TableDef& table, const write:
 
 }  // namespace
 
-bool LiftedConstraints::lift(const Error& error, std::span<const TableDef> tables, const write::Tolerated& tolerated,
-                             Session& session) {
+Oid tolerated_constraint(const Error& error, std::span<const TableDef> tables, const write::Tolerated& tolerated) {
   Oid constraint = InvalidOid;
   for (size_t table = 0; constraint == InvalidOid && table < tables.size(); ++table) {
-    constraint = tolerated_constraint(error, tables[table], tolerated);
+    constraint = tolerated_constraint_of(error, tables[table], tolerated);
   }
+  return constraint;
+}
+
+bool LiftedConstraints::lift(const Error& error, std::span<const TableDef> tables, const write::Tolerated& tolerated,
+                             Session& session) {
+  const Oid constraint = tolerated_constraint(error, tables, tolerated);
   if (constraint == InvalidOid) {
     return false;
   }

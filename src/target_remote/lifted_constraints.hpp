@@ -10,6 +10,9 @@
 
 namespace lu::target_remote {
 
+// The constraint that `error` names, if rows may break it.
+Oid tolerated_constraint(const Error& error, std::span<const TableDef> tables, const write::Tolerated& tolerated);
+
 class LiftedConstraints {
  public:
   // Takes up the constraint that `error` names. False if it is not tolerated, is lifted already, or could not be put

@@ -77,6 +77,19 @@ void EnvironmentTarget::note_leftovers(size_t need) {
   }
 }
 
+void EnvironmentTarget::note_released_objects() {
+  ReleasedObjects& released = destination_.leftovers.objects;
+  rows::RowMemory memory;
+  for (size_t table = 0; table < staged_.size(); ++table) {
+    for (const std::vector<uint32>* entries : {&changes_[table].deletes, &changes_[table].updates}) {
+      for (size_t i = 0; released.concerns(table) && i < entries->size(); ++i) {
+        memory.next_row();
+        released.note(table, present_[table].read(staged_[table][(*entries)[i]].place));
+      }
+    }
+  }
+}
+
 void EnvironmentTarget::note_referenced_roots() {
   rows::StagedTable& roots = staged_[model_.root];
   rows::KeySet ids(model_.id_columns());

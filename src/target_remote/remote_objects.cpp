@@ -64,7 +64,7 @@ class RemoteObjects final : public rows::ObjectTarget {
   }
 
   Session& session_;
-  std::string mark_ = cat(rows::copy_mark, " for a task");
+  std::string mark_ = task_copy_mark();
   std::vector<Command> waiting_;
   size_t waiting_bytes_ = 0;
 };

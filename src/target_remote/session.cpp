@@ -104,11 +104,15 @@ Results Session::send(const std::vector<Command>& commands, bool commits, const 
   }
   for (const Command& command : commands) {
     connection.query(command.sql, command.parameters, false, outcome);
+    bytes_ += command.bytes();
   }
   if (commits) {
     connection.pipeline().run("COMMIT AND CHAIN", {}, outcome);
   }
   Results results = round_trip(connection, meanwhile);
+  for (const source_pg::Result& result : results) {
+    bytes_ += PQresultMemorySize(result.get());
+  }
   const auto has_failed = [](const source_pg::Result& result) {
     return PQresultStatus(result.get()) == PGRES_FATAL_ERROR;
   };

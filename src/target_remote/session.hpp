@@ -32,7 +32,11 @@ struct Command {
     parameters.push_back(std::move(text));
     return cat("$", parameters.size(), "::pg_catalog.", type);
   }
-  // The same for an array, as the set of its elements.
+  [[nodiscard]] size_t bytes() const {
+    return std::accumulate(parameters.begin(), parameters.end(), sql.size(),
+                           [](size_t sum, const std::string& text) { return sum + text.size(); });
+  }
+  // Adds an array parameter, and returns the SQL for the set of its elements.
   std::string unnest(ArrayText& array) { return cat("pg_catalog.unnest(", parameter(array.finish(), "text[]"), ")"); }
 
   std::string sql;
@@ -55,6 +59,8 @@ class Session {
   // Runs a read-only transaction on the catalogs, with the commands that `queue` adds, and returns their results.
   Results read(const std::function<void(source_pg::Connection&)>& queue);
   std::string identity();
+  // How much has been sent and received in writing transactions.
+  [[nodiscard]] size_t bytes() const { return bytes_; }
 
   // Gives up any earlier transaction. The new one starts with the next commands, which fail unless the server still
   // leads to the database with this identity.
@@ -72,6 +78,7 @@ class Session {
 
   source::Server server_;
   std::optional<source_pg::Lease> lease_;
+  size_t bytes_ = 0;
   bool has_written_ = false;    // since the last commit
   std::optional<Start> start_;  // until it has been sent
 };

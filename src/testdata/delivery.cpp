@@ -62,6 +62,7 @@ std::optional<Error> Delivery::attempt(std::span<const target_remote::Entity> en
 // now. Reinsertion is the surer way, but it fires other triggers than an update does, so it waits where those fire.
 std::optional<Error> Delivery::attempt_with_care(std::span<const target_remote::Entity> entities,
                                                  const Supply& supply) {
+  database.has_parked = false;
   std::optional<Error> error = attempt(entities, supply, Care::none);
   if (!is_conflict(error)) {
     return error;
@@ -78,6 +79,20 @@ std::optional<Error> Delivery::attempt_with_care(std::span<const target_remote::
   return error;
 }
 
+// For rows that a sync could write, and a task cannot with the rights that it has there.
+std::string_view Delivery::advice_on(const Error& error) const {
+  if (target_remote::tolerated_constraint(error, database.described, database.tolerated) != InvalidOid) {
+    return " (the constraint is NOT VALID on both sides, but a row gets past it only if the role may drop it and add "
+           "it "
+           "again as it was)";
+  }
+  if (database.has_parked && is_conflict(error)) {
+    return " (if its rows swap values: no stand-in value was accepted, and none is needed where the role may set "
+           "session_replication_role)";
+  }
+  return {};
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): halving ends after a few levels
 void Delivery::replace(std::vector<target_remote::Entity> entities, const Supply& supply) {
   const auto is_rejected = [&](const target_remote::Entity& entity) { return rejections.contains(entity.id); };
@@ -89,13 +104,22 @@ void Delivery::replace(std::vector<target_remote::Entity> entities, const Supply
     } while (error && database.lifted.lift(*error, database.described, database.tolerated, database.session));
   } while (!error && std::erase_if(entities, is_rejected) > 0 && !entities.empty());
   if (error && entities.size() == 1) {
-    rejections[entities.front().id] =
-        cat("the environment refused it: ", error->message, error->detail.empty() ? "" : ": ", error->detail);
+    rejections[entities.front().id] = cat("the environment refused it: ", error->message,
+                                          error->detail.empty() ? "" : ": ", error->detail, advice_on(*error));
   } else if (error) {
     const auto middle = entities.begin() + std::ssize(entities) / 2;
     replace({entities.begin(), middle}, supply);
     replace({middle, entities.end()}, supply);
   }
+}
+
+size_t Delivery::next_batch_size(size_t size) {
+  constexpr size_t max_bytes = size_t{8} << 20U;
+  const size_t bytes = database.session.bytes() - std::exchange(bytes_before_batch_, database.session.bytes());
+  if (bytes > max_bytes) {
+    return size / 2;
+  }
+  return bytes <= max_bytes / 2 && database.may_scan_tables() ? size * 2 : size;
 }
 
 // Only a secondary link asks whose a row is that its owner's links no longer lead to.
@@ -114,9 +138,16 @@ Names Delivery::remove_leftovers(const target_remote::Leftovers::ReleaseRoots& r
         return pg::Outcome::keep;
       });
     }
+    if (!leftovers_.objects.empty()) {
+      pg::with_retries({Retry::deadlock}, [&](Retry) {
+        leftovers_.objects.remove();
+        return pg::Outcome::keep;
+      });
+    }
   } catch (const Error& error) {
-    pg::report(NOTICE, Error(sqlstate::success, cat("referenced rows that nothing needs may be left in environment ",
-                                                    in_quotes(database.name)))
+    pg::report(NOTICE, Error(sqlstate::success,
+                             cat("referenced rows or large objects that nothing needs may be left in environment ",
+                                 in_quotes(database.name)))
                            .with_detail(error.message));
   }
   return roots;

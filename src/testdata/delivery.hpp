@@ -18,8 +18,11 @@ class Delivery {
   Delivery(const unit::Model& model, const Environment& environment, const unit::TaskTables& tables, Oid caller);
 
   void replace(std::vector<target_remote::Entity> entities, const Supply& supply);
-  // Removes the referenced rows that the replaced ones were the last to need, and returns the ids of the root rows
-  // among them. The entities are done by then, so what the environment refuses is only a notice.
+  // After a batch of this size. Where each batch scans a table there, they grow as far as their bytes allow.
+  size_t next_batch_size(size_t size);
+
+  // Removes the referenced rows and large objects that the replaced ones were the last to need, and returns the ids of
+  // the root rows among them. The entities are done by then, so what the environment refuses is only a notice.
   Names remove_leftovers(const target_remote::Leftovers::ReleaseRoots& release_roots);
   // For entities that have been deleted.
   void forget_entities(const Names& ids) const;
@@ -33,9 +36,11 @@ class Delivery {
   std::optional<Error> attempt(std::span<const target_remote::Entity> entities, const Supply& supply,
                                target_remote::Care care);
   std::optional<Error> attempt_with_care(std::span<const target_remote::Entity> entities, const Supply& supply);
+  [[nodiscard]] std::string_view advice_on(const Error& error) const;
 
   target_remote::DeliveredRows delivered_;
   target_remote::Leftovers leftovers_;
+  size_t bytes_before_batch_ = 0;
 };
 
 inline constexpr const char* no_root_row = "its root row has been deleted from the store";

@@ -128,8 +128,11 @@ class Task {
 
   void for_each_batch(const std::function<void(std::span<const std::string>)>& work) {
     const Names ids = open_ids();
-    for (size_t start = 0; start < ids.size(); start += entities_per_batch) {
-      work(std::span(ids).subspan(start, std::min(entities_per_batch, ids.size() - start)));
+    size_t size = entities_per_batch;
+    for (size_t start = 0; start < ids.size();) {
+      work(std::span(ids).subspan(start, std::min(size, ids.size() - start)));
+      start += size;
+      size = delivery_ ? std::max(delivery_->next_batch_size(size), entities_per_batch) : size;
     }
   }
 
@@ -172,7 +175,7 @@ class Task {
       target->finish();
     });
     if (request_.shape.expiry) {
-      version.expire_in(request_.expires_in);
+      version.expire_in(request_.expires_in, open_ids());
     }
   }
 
