@@ -186,6 +186,7 @@ class ReadPlanner {
       read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
     }
     restrict_rows(plan_, read.plan);
+    read_alone(plan_.access, read.plan.selection);
     add_access(plan_.access, read.plan.selection);
   }
 

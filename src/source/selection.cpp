@@ -42,7 +42,9 @@ bool reads_by_member(const Selection& selection) {
 
 }  // namespace
 
-std::string Selection::relation_sql() const { return reads_children() ? from->from_sql : cat("ONLY ", from->from_sql); }
+std::string Selection::relation_sql() const {
+  return reads_children() && !is_alone ? from->from_sql : cat("ONLY ", from->from_sql);
+}
 
 std::string Selection::column_sql(const Column* column) const {
   std::string sql = sql_name(map->target->name, column->name);
@@ -74,6 +76,14 @@ void add_value_needs(Access& access, const Selection& selection) {
   };
   for (const transform::ColumnMap::Item& item : selection.map->items) {
     catalog::has_part(item.shape, add_composite);
+  }
+}
+
+void read_alone(Access& access, Selection& selection) {
+  const TableDef& from = *selection.from;
+  selection.is_alone = selection.reads_children() && from.is_table && !from.partitioned && from.family.size() == 1;
+  if (selection.is_alone) {
+    access.inheritance_parents.emplace_back(from.from_sql, "alone");
   }
 }
 

@@ -29,7 +29,12 @@ struct Selection {
   Columns link = {};                      // the columns that keys restrict
   Names filters = {};                     // the user's conditions
   std::vector<Oid> other_relations = {};  // children of the table whose rows are read for another target
+  bool is_alone = false;                  // see read_alone()
 };
+
+// For a long read of a table that has no inheritance child: leaves out one that it gains after the snapshot, and
+// notices one that it has gained before. That takes a statement for each snapshot. Call it before add_access().
+void read_alone(Access& access, Selection& selection);
 
 // Notes in `access` what reading the selection from one snapshot takes.
 void add_access(Access& access, const Selection& selection);

@@ -29,7 +29,8 @@ struct Access {
   bool reads_unlocked_tables = false;      // so check afterwards that none was rewritten since the snapshot
   // Pairs of a table (its TableDef::from_sql) and a column that it lacked when it was described.
   std::vector<std::pair<std::string, std::string>> absent_columns;
-  // Pairs of a table and whether it is read with ONLY, "t" or "f", where that depends on its kind.
+  // Pairs of a table and whether it is read with ONLY, "t" or "f", where that depends on its kind, or "alone" where it
+  // is because it has no child.
   std::vector<std::pair<std::string, std::string>> inheritance_parents;
   // Pairs of a composite type, by its OID in pg_class, and an array of the fields that it was described with.
   std::vector<std::pair<std::string, std::string>> composites;

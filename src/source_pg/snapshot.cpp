@@ -31,10 +31,14 @@ WHERE (SELECT a.attnum OPERATOR(pg_catalog.>) 0 FROM pg_catalog.pg_attribute a
 // ONLY finds no row in a partitioned table, and without it a plain one also gives its children's.
 const std::string replaced_table_sql = R"(
 SELECT w.relation
-FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.bool[])) w(relation, is_plain)
-WHERE (SELECT c.relkind OPERATOR(pg_catalog.=) 'r' FROM pg_catalog.pg_class c
-       WHERE c.oid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid)
-      OPERATOR(pg_catalog.<>) w.is_plain)";
+FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.text[])) w(relation, kind)
+WHERE (SELECT (c.relkind OPERATOR(pg_catalog.=) 'r') OPERATOR(pg_catalog.=) (w.kind OPERATOR(pg_catalog.=) 'f')
+              OR w.kind OPERATOR(pg_catalog.=) 'alone' AND c.relhassubclass AND EXISTS (
+                SELECT FROM pg_catalog.pg_inherits, pg_catalog.pg_class child
+                WHERE inhparent OPERATOR(pg_catalog.=) c.oid AND child.oid OPERATOR(pg_catalog.=) inhrelid
+                  AND child.relpersistence OPERATOR(pg_catalog.<>) 't' OFFSET 0)
+       FROM pg_catalog.pg_class c
+       WHERE c.oid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid))";
 
 // A composite's text has its fields by position.
 const std::string changed_fields_sql = R"(

@@ -88,6 +88,39 @@ Statement find_sequences(std::span<const source::SequenceName> sequences) {
                           2, "looking for sequences", std::move(parameters));
 }
 
+constexpr std::string_view found_row_state = "LU001";
+
+// A block that fails with the key of the first row whose value this database's encoding cannot take.
+Statement find_unconvertible_row(const Selection& selection, const transform::ColumnMap::Item& item) {
+  const std::string key = join(selection.map->key, ", ", [&](size_t part) {
+    return cat("pg_catalog.concat(", selection.column_sql(selection.map->items[part].column), ")");
+  });
+  const std::string block = cat(
+      "#variable_conflict use_column\nDECLARE lu_key pg_catalog.text; lu_value pg_catalog.text; BEGIN\n"
+      "FOR lu_key, lu_value IN SELECT pg_catalog.concat_ws(', ', ",
+      key, "), pg_catalog.concat(", selection.column_sql(item.column), ")", from_where(selection, "true"),
+      " LOOP\nlu_value := pg_catalog.length(pg_catalog.convert_to(lu_value, '", GetDatabaseEncodingName(),
+      "')); END LOOP;\nEXCEPTION WHEN character_not_in_repertoire OR untranslatable_character THEN RAISE SQLSTATE '",
+      found_row_state, "' USING MESSAGE = lu_key; END");
+  return source::question(cat("DO ", sql_literal(block)), 0, {});
+}
+
+// As it follows a column in an error's context. Empty if the source does not tell, as for a key that is at fault
+// itself.
+std::string name_row(const transform::ColumnMap& map, const std::function<void()>& find_row) {
+  try {
+    if (!map.key.empty()) {
+      find_row();
+    }
+  } catch (const Error& answer) {
+    if (answer.sqlstate == found_row_state) {
+      return cat(", in row (", join(map.key, ", ", [&](size_t part) { return map.items[part].column->name; }), ")=(",
+                 answer.message, ")");
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<Names> PostgresSource::slice(std::span<const source::Slicing> tables, const Access& access) const {
@@ -164,7 +197,7 @@ Error PostgresSource::missing_tables(const Names& labels) const {
       .with_hint("Leave local tables out with exclude, or name the source's schema with source_schema.");
 }
 
-// The source does not say which column holds a character that this database cannot take, so this looks for it.
+// The source does not say which column and row hold a character that this database cannot take, so this looks for them.
 void PostgresSource::explain(const Error& error, const Selection& selection, const Access& access) const {
   if (error.sqlstate != "22021" && error.sqlstate != "22P05") {
     return;
@@ -183,9 +216,15 @@ void PostgresSource::explain(const Error& error, const Selection& selection, con
     if (found.sqlstate != error.sqlstate) {
       return;
     }
-    if (std::ranges::any_of(selection.map->items, [&](const transform::ColumnMap::Item& item) {
-          return item.mask != nullptr && found.context.ends_with(item.context);
-        })) {
+    const auto item = std::ranges::find_if(selection.map->items, [&](const transform::ColumnMap::Item& one) {
+      return found.context.ends_with(one.context);
+    });
+    if (item == selection.map->items.end()) {
+      return;
+    }
+    found.context += name_row(
+        *selection.map, [&] { std::ignore = ask(access, std::vector{find_unconvertible_row(selection, *item)}); });
+    if (item->mask != nullptr) {
       throw transform::without_values(found);
     }
     found.hint = "Correct the value on the source, or leave the column out with lu.skip_column.";

@@ -51,7 +51,8 @@ for my $parallel (1, 3) {
     $_->quit for $session, $loader;
 }
 
-# No lock keeps these changes out. A load that waits between two tables gets both from after the change.
+# No lock keeps these changes out. A load that waits between two tables gets both from the same side of
+# the change.
 my $books = q{
     CREATE TABLE book (id int PRIMARY KEY, total int); INSERT INTO book VALUES (1, 1);
     CREATE TABLE entry (book_id int, amount int) %s; CREATE TABLE first %s; INSERT INTO first VALUES (1, 1)};
@@ -66,13 +67,15 @@ $target->safe_psql('postgres', q{
 for (
     [ 'an attached partition', $partitioned, 'ALTER TABLE entry ATTACH PARTITION late FOR VALUES IN (2); UPDATE book SET total = 3' ],
     [ 'a new inheritance child', $inherited, 'ALTER TABLE late INHERIT entry; UPDATE book SET total = 3' ],
+    [ 'a first inheritance child', "$inherited; ALTER TABLE first NO INHERIT entry; INSERT INTO entry TABLE first",
+      'ALTER TABLE late INHERIT entry; UPDATE book SET total = 3', '1|1' ],
     [ 'a swap of schemas', $inherited, "ALTER SCHEMA books RENAME TO old; CREATE SCHEMA books; $inherited; "
           . 'UPDATE book SET total = 3; UPDATE entry SET amount = 3' ],
     [ 'a partition that is attached behind a view',
       "$partitioned; ALTER TABLE entry RENAME TO hidden; CREATE VIEW entry AS TABLE hidden",
       'ALTER TABLE hidden ATTACH PARTITION late FOR VALUES IN (2); UPDATE book SET total = 3' ])
 {
-    my ($name, $before, $change) = @$_;
+    my ($name, $before, $change, $sums) = @$_;
     $source->safe_psql('postgres', qq{
         DROP SCHEMA IF EXISTS books, old CASCADE; CREATE SCHEMA books; SET search_path = books; $before;
         CREATE TABLE late AS SELECT 1 AS book_id, 2 AS amount});
@@ -83,7 +86,7 @@ for (
     $source->safe_psql('postgres', "SET search_path = books; BEGIN; $change; COMMIT");
     $keeper->quit;
     is($session->finish, '', "a load during $name");
-    is($session->value('SELECT total, (SELECT sum(amount) FROM books.entry) FROM books.book'), '3|3', 'is not torn');
+    is($session->value('SELECT total, (SELECT sum(amount) FROM books.entry) FROM books.book'), $sums // '3|3', 'is not torn');
     $session->quit;
 }
 

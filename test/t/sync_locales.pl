@@ -41,6 +41,12 @@ subtest 'a LATIN1 target' => sub {
         my (undef, undef, $error) = $target->psql('latin', "$start; SELECT lu.sync('city', 'Oslo')");
         like($error, qr/has no equivalent in encoding "LATIN1".*column "name" of table public.street/s, 'and refuses what it cannot hold');
     }
+    $source->safe_psql('postgres', q{DELETE FROM street WHERE city = 'Oslo';
+        INSERT INTO street VALUES ('Oslo', 'Ring', ROW(ARRAY[U&'\20AC'])), ('Oslo', 'Gate', NULL)});
+    for my $call (q{lu.sync('city', 'Oslo')}, q{lu.load('prod', 'public')}) {
+        my (undef, undef, $error) = $target->psql('latin', "SELECT $call");
+        like($error, qr/column "sign" of table public.street, in row \(city, name\)=\(Oslo, Ring\)/, "$call names the row");
+    }
 };
 
 subtest 'a nondeterministic collation' => sub {
