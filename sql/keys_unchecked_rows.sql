@@ -47,6 +47,16 @@ CALL test.on_source('DELETE FROM card');
 CALL test.on_both('ALTER TABLE swipe ADD FOREIGN KEY (card_id) REFERENCES card NOT VALID');
 SELECT changes($$ lu.sync('client', 1) $$);
 
+-- For a table that only a query fills, the source's table of its name counts.
+CALL test.on_both('CREATE TABLE fee (id int PRIMARY KEY, cents int)');
+CALL test.on_source('INSERT INTO fee VALUES (1, -1)');
+ALTER TABLE fee ADD CHECK (cents > 0) NOT VALID;
+SELECT count(*) FROM lu.create_unit('fee', 'fee', source => 'prod');
+SELECT lu.alter_population('fee', 'fee', query => 'SELECT id, cents * 2 AS cents FROM fee');
+SELECT state($$ lu.sync('fee', 1) $$);
+CALL test.on_source('ALTER TABLE fee ADD CHECK (cents > 0) NOT VALID');
+SELECT changes($$ lu.sync('fee', 1) $$);
+
 -- So it is with a domain's checks, also below another domain, and where the value is converted.
 CALL test.on_both($$
     CREATE DOMAIN share AS numeric(4, 1) NOT NULL CHECK (VALUE < 100); CREATE DOMAIN stake AS share;

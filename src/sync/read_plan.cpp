@@ -98,6 +98,10 @@ bool is_masked(const TableDef& table, const Columns& key) {
   });
 }
 
+bool has_unvalidated_constraints(const TableDef& table) {
+  return !table.unvalidated_checks.empty() || !std::ranges::all_of(table.foreign_keys, &ForeignKey::validated);
+}
+
 class Planner {
  public:
   Planner(const unit::Model& model, ReadPlan& plan) : model_(model), plan_(plan), steps_into_(model.tables.size()) {}
@@ -168,6 +172,9 @@ class Planner {
     unit::check_shape(model_.unit, population, table, *from);
     check_comparison(link, table, supplier.label);
     plan_.tolerated.add(table, *from);
+    if (!population.query.empty() && !population.local && has_unvalidated_constraints(table)) {
+      tolerate_as_namesake(population, table);
+    }
     const std::string source = unit::source_name(model_.unit, population);
     auto& [origin, first] = origins_[{link.table, source, from->from_sql}];
     if (first.map == nullptr) {
@@ -190,6 +197,23 @@ class Planner {
       }
     }
     return selection;
+  }
+
+  // A query has no constraints, so those of the source's table with the target's name count, if the role can see one.
+  void tolerate_as_namesake(Population population, const TableDef& table) {
+    population.query.clear();
+    const source::Origin origin = unit::origin_of(model_.unit, population, table);
+    const auto source = unit::find_source(unit::source_name(model_.unit, population));
+    try {
+      pg::subtransaction([&] {
+        plan_.tolerated.add(table, *source->describe({&origin, 1}, model_.unit.search_path, false).front());
+        return pg::Outcome::keep;
+      });
+    } catch (const Error& error) {
+      if (!error.sqlstate.starts_with("42")) {
+        throw;
+      }
+    }
   }
 
   [[nodiscard]] Columns key_and_link_columns(size_t table) const {

@@ -54,6 +54,9 @@ std::vector<write::Counts> sync_in_turn(unit::Model& model, const rows::KeySet& 
       throw Error(sqlstate::internal, "a resting population has to run").with_retry(Retry::new_plan);
     } catch (const Error& error) {
       model.cautious_syncs = error.retry == Retry::new_plan ? cautious_syncs_after_miss : model.cautious_syncs;
+      if (error.retry == Retry::stale_source) {
+        model.read_plan = nullptr;  // it may rest on tables that it does not read
+      }
       throw;
     }
   });
