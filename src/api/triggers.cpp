@@ -78,8 +78,10 @@ SQL_FUNCTION(follow_renames) {
 
 SQL_FUNCTION(follow_rewrites) {
   check_caller(CALLED_AS_EVENT_TRIGGER(fcinfo));
-  write::follow_rewrite(
-      DatumGetObjectId(pg::call([]() noexcept { return OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID); })));
+  const Oid table =
+      DatumGetObjectId(pg::call([]() noexcept { return OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID); }));
+  write::forget_truncated_rows(table);
+  write::follow_rewrite(table);
   return 0;
 }
 

@@ -3,7 +3,7 @@
 namespace lu::catalog {
 
 Oid table_in_our_schema(const std::string& name) {
-  return pg::call([&]() noexcept { return get_relname_relid(name.c_str(), get_namespace_oid("lu", false)); });
+  return pg::call([&]() noexcept { return get_relname_relid(name.c_str(), get_namespace_oid("lu", true)); });
 }
 
 bool has_current_schema() {

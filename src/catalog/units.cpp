@@ -3,6 +3,7 @@
 // Every read takes the latest snapshot, so no transaction works with a definition that has been replaced.
 #include "catalog/definitions.hpp"
 
+#include "catalog/extension_schema.hpp"
 #include "catalog/tables.hpp"
 
 namespace lu::catalog {
@@ -187,9 +188,7 @@ Names parse_id_columns(const std::string& text) {
 
 AsExtensionOwner::AsExtensionOwner() : run_as_(extension_owner(), "pg_catalog, pg_temp") {}
 
-Oid definitions_table() {
-  return pg::call([]() noexcept { return get_relname_relid("unit_definition", get_namespace_oid("lu", false)); });
-}
+Oid definitions_table() { return table_in_our_schema("unit_definition"); }
 
 std::string unit_name(std::string_view given) {
   if (!query_names("SELECT name FROM lu.unit_definition WHERE name = $1", {Value::of(given)}).empty()) {

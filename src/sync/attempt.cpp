@@ -5,6 +5,7 @@
 #include "sync/compare.hpp"
 #include "sync/objects.hpp"
 #include "sync/owned_rows.hpp"
+#include "sync/reviewed_rows.hpp"
 #include "sync/stale_rows.hpp"
 
 namespace lu::sync {
@@ -52,6 +53,7 @@ class Attempt {
     start();
     for (;;) {
       std::vector<write::Changes> changes = decide();
+      reviewed_rows_.spare_edits(changes);
       const bool is_unchanged = std::ranges::all_of(changes, &write::Changes::empty);
       if (const bool is_first = has_first_sync(); is_first || !is_unchanged) {
         hold_unchanged_rows(model_, store_, is_first);
@@ -259,15 +261,17 @@ class Attempt {
     refuse_root_overwrites(claims_, ids_, instances_, changes[model_.root], options_.adopt);
     take_turn_at_keyless_rows(model_, plan_, store_, fetcher_, changes);
     const Trace::Clock::time_point start = Trace::Clock::now();
-    const write::Written written = store_.write(changes);
+    write::Written written = store_.write(changes);
     if (options_.trace != nullptr) {
       options_.trace->write_time += Trace::Clock::now() - start;
     }
     if (!written.conflicts.empty()) {
+      reviewed_rows_.give_way(written.conflicts);
       stale_rows_.clear_conflicts(written.conflicts);
       return false;
     }
     store_.record(changes, written);
+    reviewed_rows_.note_updates();
     note_rows_left_behind(claims_, changes);
     for (size_t i = 0; !options_.dry_run && i < written.sequences.size(); ++i) {
       written.sequences[i].advance();
@@ -285,6 +289,7 @@ class Attempt {
   Fetcher fetcher_;
   Claims claims_;
   StaleRows stale_rows_;
+  ReviewedRows reviewed_rows_{claims_};
   std::set<std::pair<size_t, uint32>> linked_keyless_rows_;  // by table and entry
   std::vector<uint32> keys_seen_;                            // by step
   std::vector<unit::Ending> endings_;

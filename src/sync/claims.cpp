@@ -165,16 +165,33 @@ Pointers& Claims::pointers() {
   return *pointers_;
 }
 
-void Claims::find_owners(Candidates& candidates) {
+void Claims::for_each_unit(const Candidates& candidates, const std::function<void(const unit::Model&)>& ask) {
   if (is_empty(candidates)) {
     return;
   }
-  ask_unit(model, candidates);
+  ask(model);
   consult_other_units(candidates);
   for (const std::shared_ptr<unit::Model>& other : other_units_) {
     const pg::RunAs owner(other->unit.owner, other->unit.search_path);  // its filters are its owner's code
-    ask_unit(*other, candidates);
+    ask(*other);
   }
+}
+
+void Claims::find_owners(Candidates& candidates) {
+  for_each_unit(candidates, [&](const unit::Model& unit) { ask_unit(unit, candidates); });
+}
+
+void Claims::find_seen_rows(Candidates& candidates) {
+  for_each_unit(candidates, [&](const unit::Model& unit) {
+    const pg::ScratchMemory memory;
+    const Climb climb(*this, unit, candidates);
+    const std::vector<write::Moment> last_syncs = climb.owners.last_syncs(climb.instances);
+    for (const Climb::Start& start : climb.starts) {
+      write::TargetTable& target = store[model.table_number(unit.tables[start.table].oid)];
+      const write::RowVersion version = write::version_at(target.local, target.staged[start.candidate->entry].place);
+      start.candidate->was_seen = start.candidate->was_seen || version.written_at <= last_syncs[start.node];
+    }
+  });
 }
 
 void Claims::ask_unit(const unit::Model& unit, Candidates& candidates) {
@@ -246,7 +263,7 @@ void Claims::find_other_entities(Candidates& candidates, bool adopts) {
   }
   const Climb climb(*this, model, candidates);
   const Owners& owners = climb.owners;
-  const auto is_acting = [&](uint32 id) { return acting_ids_->find(owners.ids()[id]) != rows::absent; };
+  const auto is_acting = [&](uint32 id) { return acts_for(owners.ids()[id]); };
   if (std::ranges::all_of(owners.ids().numbers(), is_acting)) {
     return;
   }

@@ -24,6 +24,8 @@ struct Candidate {
   bool is_synced = false;
   bool is_loaded = false;
   bool is_remade = false;
+  // From find_seen_rows().
+  bool was_seen = false;  // as it is now, by the last sync of an instance that owns it
   // From find_other_entities().
   bool has_local_owner = false;  // it belongs to an entity that was made here
   bool is_anothers = false;      // it belongs to a stored instance, and the call's only review it
@@ -62,6 +64,7 @@ class Claims : NonCopyable {
 
   // The call's other ids then count as other instances.
   void skip_all_but(const rows::KeySet& ids) { acting_ids_ = &ids; }
+  [[nodiscard]] bool acts_for(rows::Key id) const { return acting_ids_->find(id) != rows::absent; }
   // Its answers are then incomplete, but no other unit is opened.
   void leave_out_other_units() { is_consulted_.assign(store.size(), true); }
   // Waits for the calls that have come to need one of the rows, and from then on sees what they have committed.
@@ -69,6 +72,7 @@ class Claims : NonCopyable {
 
   void find_owners(Candidates& candidates);
   void find_provenance(Candidates& candidates);
+  void find_seen_rows(Candidates& candidates);
   // For rows that several links own. With `adopts`, an entity that was made here keeps only what it owns more firmly.
   void find_other_entities(Candidates& candidates, bool adopts);
   // By id: the local root row with its owners and provenance. One that is not here has no entry.
@@ -85,6 +89,8 @@ class Claims : NonCopyable {
   class Climb;
 
   void consult_other_units(const Candidates& candidates);
+  // This unit, and each other one that fills a table of the candidates.
+  void for_each_unit(const Candidates& candidates, const std::function<void(const unit::Model&)>& ask);
   void ask_unit(const unit::Model& unit, Candidates& candidates);
 
   const rows::KeySet& call_ids_;

@@ -1,4 +1,7 @@
 // Notes the provenance of rows at the moment when their stored instance ceases to vouch for it.
+//
+// An instance vouches only for the rows that its last sync has seen. One that was written since may have been made
+// here.
 #include "sync/safeguards.hpp"
 
 #include "write/provenance.hpp"
@@ -43,11 +46,15 @@ void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& ch
     rows::StagedTable& staged = store[table].staged;
     for (uint32 entry = 0; entry < staged.size(); ++entry) {
       const bool has_moved = moved[table].contains(entry);
-      if (!staged[entry].locally_owned && !has_moved) {
+      // Its owner will not have seen it as it is now. A root row has a note already.
+      const bool is_updated = staged[entry].will_write && staged[entry].place.exists() && table != claims.model.root &&
+                              !claims.model.owning_links[table].empty();
+      if (!staged[entry].locally_owned && !has_moved && !is_updated) {
         continue;
       }
       const rows::Verdict verdict = staged.judge(entry);
-      if (!verdict.owned && !write::is_leaving(staged[entry], verdict) &&
+      const bool is_spared = staged[entry].kept && verdict.supplied && !staged[entry].will_write;  // see ReviewedRows
+      if (!verdict.owned && !is_spared && !write::is_leaving(staged[entry], verdict) &&
           (has_moved || verdict.supplied || staged[entry].read_again)) {
         staying[table].push_back({entry});
       }
@@ -59,6 +66,12 @@ void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& ch
 
 void note_owned_rows(Claims& claims, Candidates& candidates) {
   claims.find_provenance(candidates);
+  for (std::vector<Candidate>& rows : candidates) {
+    std::erase_if(rows, [](const Candidate& row) {
+      return !row.was_owned || row.is_synced || row.is_loaded || row.is_generated || row.has_local_owner;
+    });
+  }
+  claims.find_seen_rows(candidates);
   for (size_t table = 0; table < candidates.size(); ++table) {
     if (candidates[table].empty()) {
       continue;
@@ -66,7 +79,7 @@ void note_owned_rows(Claims& claims, Candidates& candidates) {
     const write::Fingerprints fingerprints(claims.store[table].local);
     std::vector<int64> noted;
     for_each_row(claims.store, table, candidates[table], [&](const Candidate& row, rows::Row values) {
-      if (row.was_owned && !row.is_synced && !row.is_loaded && !row.is_generated && !row.has_local_owner) {
+      if (row.was_seen || claims.store[table].staged.judge(row.entry).supplied) {
         noted.push_back(fingerprints.of(values));
       }
     });

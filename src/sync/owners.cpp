@@ -70,21 +70,17 @@ std::vector<unit::Instance> Owners::climb() {
   return unit::read_instances(model_, ids_, snapshot_);
 }
 
-std::vector<bool> Owners::owned_by(const std::function<bool(uint32)>& is_chosen,
-                                   const std::function<bool(size_t)>& counts) const {
-  std::vector<bool> owned(link_by_node_.size());
+void Owners::descend(uint32 id, const std::function<bool(size_t)>& counts,
+                     const std::function<bool(Node)>& reach) const {
   std::vector<Node> pending;
-  const auto reach = [&](Node node) {
-    if (!owned[node] && (link_by_node_[node] == rows::absent || !counts || counts(link_by_node_[node]))) {
-      owned[node] = true;
+  const auto offer = [&](Node node) {
+    if ((link_by_node_[node] == rows::absent || !counts || counts(link_by_node_[node])) && reach(node)) {
       pending.push_back(node);
     }
   };
   for (const size_t link : model_.owning_links[model_.root]) {
-    for (uint32 id = 0; id < nodes_[link].size(); ++id) {
-      if (nodes_[link][id] != no_node && is_chosen(id)) {
-        reach(nodes_[link][id]);
-      }
+    if (id < nodes_[link].size() && nodes_[link][id] != no_node) {
+      offer(nodes_[link][id]);
     }
   }
   while (!pending.empty()) {
@@ -93,10 +89,45 @@ std::vector<bool> Owners::owned_by(const std::function<bool(uint32)>& is_chosen,
     pending.pop_back();
     for (auto edge = std::ranges::lower_bound(edges_, owner, {}, &Edge::owner);
          edge != edges_.end() && edge->owner == owner; ++edge) {
-      reach(edge->owned);
+      offer(edge->owned);
+    }
+  }
+}
+
+std::vector<bool> Owners::owned_by(const std::function<bool(uint32)>& is_chosen,
+                                   const std::function<bool(size_t)>& counts) const {
+  std::vector<bool> owned(link_by_node_.size());
+  const std::function<bool(Node)> reach = [&](Node node) {
+    const bool is_new = !owned[node];
+    owned[node] = true;
+    return is_new;
+  };
+  for (uint32 id = 0; id < ids_.size(); ++id) {
+    if (is_chosen(id)) {
+      descend(id, counts, reach);
     }
   }
   return owned;
+}
+
+// A sync always updates its instance's row. One that was inserted has been restored from a dump, as its rows have.
+std::vector<write::Moment> Owners::last_syncs(const std::vector<unit::Instance>& instances,
+                                              const std::function<bool(size_t)>& counts) const {
+  const write::LocalTable table(model_.instance_table);
+  std::vector<std::pair<write::Moment, uint32>> syncs;
+  for (uint32 id = 0; id < instances.size(); ++id) {
+    if (instances[id].is_stored) {
+      const write::RowVersion version = write::version_at(table, instances[id].place);
+      syncs.emplace_back(version.is_update ? version.written_at : INT64_MAX, id);
+    }
+  }
+  std::ranges::sort(syncs, std::greater());
+  std::vector<write::Moment> last(link_by_node_.size(), write::long_ago);
+  for (const auto& sync : syncs) {
+    descend(sync.second, counts,
+            [&](Node node) { return std::exchange(last[node], std::max(last[node], sync.first)) < sync.first; });
+  }
+  return last;
 }
 
 }  // namespace lu::sync

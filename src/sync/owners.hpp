@@ -5,6 +5,7 @@
 
 #include "unit/instances.hpp"
 #include "unit/stored_rows.hpp"
+#include "write/row_versions.hpp"
 
 namespace lu::sync {
 
@@ -26,6 +27,9 @@ class Owners {
   // By node: whether one of the chosen ids owns it, through the links that count, which are all by default.
   [[nodiscard]] std::vector<bool> owned_by(const std::function<bool(uint32 id)>& is_chosen,
                                            const std::function<bool(size_t link)>& counts = nullptr) const;
+  // By node: when the last sync of a stored instance that owns it ended. `instances` are those that climb() returned.
+  [[nodiscard]] std::vector<write::Moment> last_syncs(const std::vector<unit::Instance>& instances,
+                                                      const std::function<bool(size_t link)>& counts = nullptr) const;
 
  private:
   struct Edge {
@@ -34,6 +38,8 @@ class Owners {
   };
 
   Node new_node(size_t link);
+  // Goes down from the id's root row as far as `reach` returns true, which it must do only once for a node.
+  void descend(uint32 id, const std::function<bool(size_t link)>& counts, const std::function<bool(Node)>& reach) const;
   void attach(size_t link, rows::Row row, Node owned);
 
   const unit::Model& model_;

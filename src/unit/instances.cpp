@@ -85,6 +85,32 @@ std::optional<Instance> lock_if_stored(const Model& model, const rows::KeySet& i
              : std::nullopt;
 }
 
+void write_endings(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
+                   const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now) {
+  const write::LocalTable table(checked_table(model));
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
+  write::TableWriter writer(table, CMD_UPDATE, write::Triggers::none, snapshot.get());
+  rows::RowMemory memory;
+  for (uint32 id = 0; id < ids.size(); ++id) {
+    memory.next_row();
+    const Instance& instance = instances[id];
+    if (endings[id] == Ending::synced) {
+      std::array<Datum, column_count + INDEX_MAX_KEYS> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
+                                                              Int64GetDatum(model.unit.revision)};
+      std::array<bool, values.size()> nulls{};
+      std::copy_n(ids[id] + 1, ids.types().size() - 1, values.begin() + column_count);
+      set_lagging(model, instance, duties, values.data(), nulls.data());
+      writer.leaf(0).update(instance.place.tid, writer.slot_of({values.data(), nulls.data()}));
+    } else if (endings[id] == Ending::deleted || !instance.is_stored) {
+      writer.leaf(0).remove(instance.place.tid);
+    }
+  }
+}
+
+bool has_latest_transaction_id() {
+  return pg::call([]() noexcept { return GetCurrentTransactionId() + 1 == ReadNextTransactionId(); });
+}
+
 }  // namespace
 
 void check_id_count(const Model& model, int64 count) {
@@ -144,25 +170,18 @@ rows::KeySet read_stored_ids(const Model& model) {
   return ids;
 }
 
+// The row of a synced instance gets a transaction id that is no lower than those of its rows, which tells the rows that
+// are written later. A subtransaction has a new one.
 void record_instances(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
                       const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now) {
-  const write::LocalTable table(checked_table(model));
-  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
-  write::TableWriter writer(table, CMD_UPDATE, write::Triggers::none, snapshot.get());
-  rows::RowMemory memory;
-  for (uint32 id = 0; id < ids.size(); ++id) {
-    memory.next_row();
-    const Instance& instance = instances[id];
-    if (endings[id] == Ending::synced) {
-      std::array<Datum, column_count + INDEX_MAX_KEYS> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
-                                                              Int64GetDatum(model.unit.revision)};
-      std::array<bool, values.size()> nulls{};
-      std::copy_n(ids[id] + 1, ids.types().size() - 1, values.begin() + column_count);
-      set_lagging(model, instance, duties, values.data(), nulls.data());
-      writer.leaf(0).update(instance.place.tid, writer.slot_of({values.data(), nulls.data()}));
-    } else if (endings[id] == Ending::deleted || !instance.is_stored) {
-      writer.leaf(0).remove(instance.place.tid);
-    }
+  const auto write = [&] {
+    write_endings(model, ids, instances, endings, duties, now);
+    return pg::Outcome::keep;
+  };
+  if (std::ranges::count(endings, Ending::synced) == 0 || has_latest_transaction_id()) {
+    write();
+  } else {
+    pg::subtransaction(write);
   }
 }
 

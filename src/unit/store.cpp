@@ -49,6 +49,7 @@ void Store::record(const std::vector<write::Changes>& changes, const write::Writ
         fingerprints.push_back(fingerprint);
       }
     }
+    renew_updated_rows(table, changes[table], removed);
     for (const uint32 entry : changes[table].deletes) {
       removed.push_back(target.staged[entry].place);
     }
@@ -56,6 +57,28 @@ void Store::record(const std::vector<write::Changes>& changes, const write::Writ
     write::note_synced_rows(target.table().oid, fingerprints);
   }
   record_roots(changes[model_.root]);
+}
+
+// So that a referenced row is newer than its note only if others have written it. `removed` has the rows that were
+// deleted and inserted again.
+void Store::renew_updated_rows(size_t table, const write::Changes& changes, std::span<const rows::Place> removed) {
+  write::TargetTable& target = tables[table];
+  std::set<uint64> replaced;
+  std::ranges::transform(removed, std::inserter(replaced, replaced.end()), &rows::Place::number);
+  std::vector<rows::Place> places;
+  for (const uint32 entry : changes.updates) {
+    if (const rows::Place place = target.staged[entry].place;
+        !target.staged.judge(entry).owned && !replaced.contains(place.number())) {
+      places.push_back(place);
+    }
+  }
+  std::vector<rows::Place> noted;
+  for (size_t i = 0; const write::Provenance& row : write::read_provenance(target.local, snapshot, places)) {
+    if (const rows::Place place = places[i++]; row.is_synced && !row.is_loaded) {
+      noted.push_back(place);
+    }
+  }
+  write::renew_synced_rows(target.local, snapshot, noted);
 }
 
 void Store::mark_equal_roots() {

@@ -20,6 +20,7 @@ class Store final : public write::LocalTarget {
   void mark_equal_roots();
 
  private:
+  void renew_updated_rows(size_t table, const write::Changes& changes, std::span<const rows::Place> removed);
   void record_roots(const write::Changes& root_changes);
 
   const Model& model_;

@@ -38,28 +38,22 @@ int64 take_bound(std::string_view& bytes, int64 from) {
   return static_cast<int64>(bound);
 }
 
-// The transaction that inserted the row, if that is known. An update hides it.
-TransactionId inserter_of(const LocalTable& table, Place place) {
-  Relation leaf = table.leaves()[place.leaf].relation;
-  return pg::call([&]() noexcept {
-    HeapTupleData tuple{};
-    tuple.t_self = place.tid;
-    Buffer buffer = InvalidBuffer;
-    if (leaf->rd_tableam != GetHeapamTableAmRoutine() || !heap_fetch(leaf, SnapshotAny, &tuple, &buffer, false)) {
-      return InvalidTransactionId;
-    }
-    const bool is_update = (tuple.t_data->t_infomask & HEAP_UPDATED) != 0;
-    const TransactionId writer = HeapTupleHeaderGetRawXmin(tuple.t_data);
-    ReleaseBuffer(buffer);
-    return is_update ? InvalidTransactionId : writer;
-  });
-}
-
 struct Sought {
   int64 fingerprint;
-  TransactionId inserter;
+  RowVersion version;
+  Relation leaf;
   size_t number;
 };
+
+Sought sought_at(const LocalTable& table, Place place, int64 fingerprint, size_t number) {
+  return {fingerprint, version_at(table, place), table.leaves()[place.leaf].relation, number};
+}
+
+// Whether a row with the note's fingerprint is the one that was noted.
+bool is_noted_row(const Sought& row, const NoteTime& time, Truncations& truncations) {
+  return !time.precedes(row.version.written_at) ||
+         (row.version.is_update && !truncations.may_have_happened(row.leaf, time.next_oid, time.next_transaction));
+}
 
 std::vector<Sought> sorted_fingerprints(const LocalTable& table, Snapshot snapshot, std::span<const Place> places) {
   const Fingerprints fingerprints(table);
@@ -68,7 +62,7 @@ std::vector<Sought> sorted_fingerprints(const LocalTable& table, Snapshot snapsh
   rows::RowMemory memory;
   for (const Place place : places) {
     memory.next_row();
-    sought.push_back({fingerprints.of(reader.read(place)), inserter_of(table, place), sought.size()});
+    sought.push_back(sought_at(table, place, fingerprints.of(reader.read(place)), sought.size()));
   }
   std::ranges::stable_sort(sought, {}, &Sought::fingerprint);
   return sought;
@@ -78,12 +72,14 @@ std::vector<Sought> sorted_fingerprints(const LocalTable& table, Snapshot snapsh
 void match_synced(const ProvenanceTable& notes, Snapshot snapshot, std::span<const Sought> sought,
                   const std::function<bool(const Sought&, const Note&)>& take,
                   const std::function<void(const Sought&)>& visit_remade = nullptr) {
+  Truncations truncations(snapshot);
   for (auto first = sought.begin(); first != sought.end();) {
     const int64 fingerprint = first->fingerprint;
     const auto end = std::ranges::upper_bound(sought, fingerprint, {}, &Sought::fingerprint);
     std::vector<Sought> open(first, end);
     const auto match = [&](const Note& note) {
-      const auto row = std::ranges::find_if(open, [&](const Sought& own) { return !note.time.precedes(own.inserter); });
+      const auto row =
+          std::ranges::find_if(open, [&](const Sought& own) { return is_noted_row(own, note.time, truncations); });
       if (row == open.end() && visit_remade) {
         visit_remade(open.front());
       } else if (row != open.end() && take(*row, note)) {
@@ -99,6 +95,7 @@ void match_synced(const ProvenanceTable& notes, Snapshot snapshot, std::span<con
 
 void match_loaded(const ProvenanceTable& notes, Snapshot snapshot, std::span<const Sought> sought,
                   std::vector<Provenance>& found) {
+  Truncations truncations(snapshot);
   const auto match = [&](const Note& note) {
     auto row = std::ranges::lower_bound(sought, note.lowest, {}, &Sought::fingerprint);
     std::string_view bytes = note.ranges;
@@ -107,7 +104,9 @@ void match_loaded(const ProvenanceTable& notes, Snapshot snapshot, std::span<con
       last = take_bound(bytes, first);
       row = std::ranges::lower_bound(row, sought.end(), first, {}, &Sought::fingerprint);
       for (; row != sought.end() && row->fingerprint <= last; ++row) {
-        found[row->number].is_loaded = found[row->number].is_loaded || !note.time.precedes(row->inserter);
+        Provenance& own = found[row->number];
+        own.is_loaded = own.is_loaded || is_noted_row(*row, note.time, truncations);
+        own.is_unchanged = own.is_unchanged || !note.time.precedes(row->version.written_at);
       }
     }
     return true;
@@ -120,17 +119,10 @@ int64 sum_of_writers(const LocalTable& table, const NoteTime* until = nullptr) {
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   uint64 sum = 0;
   for (const LocalTable::Leaf& leaf : table.leaves()) {
-    pg::call([&]() noexcept {
-      TupleTableSlot* const slot = table_slot_create(leaf.relation, nullptr);
-      TableScanDesc scan = table_beginscan(leaf.relation, snapshot.get(), 0, nullptr);
-      while (TTS_IS_BUFFERTUPLE(slot) && table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-        CHECK_FOR_INTERRUPTS();
-        const HeapTupleData* const tuple = reinterpret_cast<HeapTupleTableSlot*>(slot)->tuple;
-        const TransactionId writer = HeapTupleHeaderGetRawXmin(tuple->t_data);
-        sum += until != nullptr && until->precedes(writer) ? 0 : hash_bytes_uint32_extended(writer, 0);
-      }
-      table_endscan(scan);
-      ExecDropSingleTupleTableSlot(slot);
+    scan_writers(leaf.relation, snapshot.get(), [&](Moment writer) {
+      sum +=
+          until != nullptr && until->precedes(writer) ? 0 : hash_bytes_uint32_extended(static_cast<uint32>(writer), 0);
+      return true;
     });
   }
   return static_cast<int64>(sum);
@@ -159,7 +151,11 @@ std::vector<Provenance> read_provenance(const LocalTable& table, Snapshot snapsh
   const std::vector<Sought> sought = sorted_fingerprints(table, snapshot, places);
   if (const ProvenanceTable notes(table.table().oid, Kind::synced); !notes.is_empty(snapshot)) {
     match_synced(
-        notes, snapshot, sought, [&](const Sought& row, const Note&) { return found[row.number].is_synced = true; },
+        notes, snapshot, sought,
+        [&](const Sought& row, const Note& note) {
+          found[row.number].is_unchanged = !note.time.precedes(row.version.written_at);
+          return found[row.number].is_synced = true;
+        },
         [&](const Sought& row) { found[row.number].is_remade = true; });
   }
   match_loaded(ProvenanceTable(table.table().oid, Kind::loaded), snapshot, sought, found);
@@ -179,10 +175,11 @@ void scan_synced_rows(const LocalTable& table, Snapshot snapshot, const RowReade
     return;
   }
   const Fingerprints fingerprints(table);
+  Truncations truncations(snapshot);
   const auto match = [&](Place place, rows::Row row, uint32 key) {
     const int64 fingerprint = fingerprints.of(row);
     for (auto note = unmatched.find(fingerprint); note != unmatched.end() && note->first == fingerprint; ++note) {
-      if (!note->second.first.precedes(inserter_of(table, place))) {
+      if (is_noted_row(sought_at(table, place, fingerprint, 0), note->second.first, truncations)) {
         unmatched.erase(note);
         visit(place, row, key);
         return;
@@ -219,6 +216,19 @@ void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<co
   if (ProvenanceTable notes(table.table().oid, Kind::synced); !notes.is_empty(snapshot)) {
     match_synced(notes, snapshot, sorted_fingerprints(table, snapshot, places),
                  [&](const Sought&, const Note& note) { return notes.remove(note.tid); });
+  }
+}
+
+void renew_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const Place> places) {
+  if (places.empty()) {
+    return;
+  }
+  const std::vector<Sought> sought = sorted_fingerprints(table, snapshot, places);
+  ProvenanceTable notes(table.table().oid, Kind::synced);
+  match_synced(notes, snapshot, sought, [&](const Sought&, const Note& note) { return notes.remove(note.tid); });
+  for (const Sought& row : sought) {
+    pg::check_for_interrupts();
+    notes.insert(row.fingerprint, row.fingerprint);
   }
 }
 
@@ -272,6 +282,23 @@ void forget_provenance(Oid table, Forget what) {
     ProvenanceTable(table, Kind::contents).clear();
     ProvenanceTable(table, Kind::synced).clear();
   }
+}
+
+// A partition has no notes of its own, so those of its rows stay.
+void forget_truncated_rows(Oid table) {
+  Relation relation = pg::call(table_open, table, NoLock);
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  Truncations truncations(snapshot.get());
+  for (const Kind kind : {Kind::synced, Kind::loaded}) {
+    ProvenanceTable notes(table, kind);
+    notes.scan(snapshot.get(), [&](const Note& note) {
+      if (truncations.may_have_happened(relation, note.time.next_oid, note.time.next_transaction)) {
+        notes.remove(note.tid);
+      }
+      return true;
+    });
+  }
+  pg::call(table_close, relation, NoLock);
 }
 
 void follow_rewrite(Oid table) {

@@ -1,8 +1,9 @@
 // The record of which local rows a sync or a load brought. Any other row may have been made here.
 //
 // It names a row by a fingerprint of its key, so it outlasts updates, renames, a dump and the unit. A row that was
-// inserted after its record was written is another row, whatever its key. Wherever the record cannot tell, it says that
-// nobody brought the row, which keeps the row.
+// inserted after its record was written is another row, whatever its key. An update hides when that was, and then only
+// a TRUNCATE gives such a row away. Wherever else the record cannot tell, it says that nobody brought the row, which
+// keeps the row.
 //
 // The rows that a stored instance owns need no record while it does, so a sync notes only the others, and its roots.
 #pragma once
@@ -41,7 +42,8 @@ class Fingerprints {
 struct Provenance {
   bool is_synced = false;
   bool is_loaded = false;
-  bool is_remade = false;  // a sync brought an earlier row with its key
+  bool is_remade = false;     // a sync brought an earlier row with its key
+  bool is_unchanged = false;  // since it was noted
 };
 
 // By place.
@@ -55,6 +57,9 @@ void scan_synced_rows(const LocalTable& table, Snapshot snapshot, const RowReade
 void note_synced_rows(Oid table, std::span<const int64> fingerprints);
 // `snapshot` still sees the rows.
 void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const rows::Place> places);
+
+// Notes rows that a sync has just updated, in place of any earlier notes. `snapshot` sees them as they were.
+void renew_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const rows::Place> places);
 
 // Notes the keys that a load gives a table, as ranges, in bounded memory.
 class LoadedKeys {
@@ -77,6 +82,9 @@ class LoadedKeys {
 
 enum class Forget : bool { loads, all };
 void forget_provenance(Oid table, Forget what);
+
+// Before ALTER TABLE rewrites a table: drops the notes from before a TRUNCATE, which new rows could not be told from.
+void forget_truncated_rows(Oid table);
 
 // Says that this transaction inserts the rows of a table, or of one of its partitions, anew.
 void follow_rewrite(Oid table);

@@ -1,9 +1,20 @@
 #include "write/provenance_table.hpp"
 
+#include "catalog/extension_schema.hpp"
+
 namespace lu::write {
 namespace {
 
-enum NoteColumn : int { note_target, note_kind, note_highest, note_lowest, note_time, note_ranges, note_width };
+enum NoteColumn : int {
+  note_target,
+  note_kind,
+  note_highest,
+  note_lowest,
+  note_time,
+  note_ranges,
+  note_oid,
+  note_width
+};
 
 uint64 next_transaction_id() {
   return pg::call([]() noexcept { return U64FromFullTransactionId(ReadNextFullTransactionId()); });
@@ -11,7 +22,7 @@ uint64 next_transaction_id() {
 
 // It is read and written by position.
 bool is_intact(Relation table, Oid index) noexcept {
-  constexpr std::array<Oid, note_width> types{REGCLASSOID, CHAROID, INT8OID, INT8OID, INT8OID, BYTEAOID};
+  constexpr std::array<Oid, note_width> types{REGCLASSOID, CHAROID, INT8OID, INT8OID, INT8OID, BYTEAOID, OIDOID};
   TupleDesc layout = RelationGetDescr(table);
   bool matches = table->rd_tableam == GetHeapamTableAmRoutine() && layout->natts == note_width &&
                  list_member_oid(RelationGetIndexList(table), index);
@@ -21,26 +32,19 @@ bool is_intact(Relation table, Oid index) noexcept {
   return matches;
 }
 
+// A note that is itself newer than the time which it holds has been restored from a dump, as its rows have.
+NoteTime time_of_note(Moment next_transaction, Oid next_oid, TransactionId writer) {
+  const uint64 since = next_transaction_id() - static_cast<uint64>(next_transaction);
+  const bool is_comparable = since < INT32_MAX && moment_of(writer) < next_transaction;
+  return {is_comparable ? next_transaction : INT64_MAX, next_oid};
+}
+
 }  // namespace
 
-// A note that is itself newer than the time which it holds has been restored from a dump, as its rows have.
-NoteTime::NoteTime(int64 next_transaction, TransactionId writer)
-    : first_(static_cast<TransactionId>(next_transaction)) {
-  const uint64 since = next_transaction_id() - static_cast<uint64>(next_transaction);
-  if (since < INT32_MAX && TransactionIdPrecedes(writer, first_)) {
-    count_ = static_cast<uint32>(since);
-  }
-}
-
-bool NoteTime::precedes(TransactionId row_writer) const {
-  return TransactionIdIsNormal(row_writer) && row_writer - first_ < count_;
-}
-
-ProvenanceTable::ProvenanceTable(Oid target, Kind kind) : target_(target), kind_(kind) {
+ProvenanceTable::ProvenanceTable(Oid target, Kind kind)
+    : target_(target), kind_(kind), index_(catalog::table_in_our_schema("provenance_by_fingerprint")) {
+  const Oid table = catalog::table_in_our_schema("provenance");
   pg::call([&]() noexcept {
-    const Oid schema = get_namespace_oid("lu", true);
-    const Oid table = get_relname_relid("provenance", schema);
-    index_ = get_relname_relid("provenance_by_fingerprint", schema);
     table_ = table == InvalidOid ? nullptr : table_open(table, RowExclusiveLock);
     if (table_ != nullptr && !is_intact(table_, index_)) {
       table_close(std::exchange(table_, nullptr), NoLock);
@@ -92,7 +96,8 @@ void ProvenanceTable::scan(Snapshot snapshot, const std::function<bool(const Not
     if (!visit({DatumGetInt64(values[note_lowest]),
                 DatumGetInt64(values[note_highest]),
                 {VARDATA_ANY(ranges), VARSIZE_ANY_EXHDR(ranges)},
-                {DatumGetInt64(values[note_time]), HeapTupleHeaderGetRawXmin(tuple->t_data)},
+                time_of_note(DatumGetInt64(values[note_time]), DatumGetObjectId(values[note_oid]),
+                             HeapTupleHeaderGetRawXmin(tuple->t_data)),
                 tuple->t_self})) {
       break;
     }
@@ -114,11 +119,15 @@ void ProvenanceTable::insert(int64 lowest, int64 highest, std::string_view range
   pg::call([]() noexcept { GetCurrentTransactionId(); });  // so that the note's own id precedes its time
   const uint64 time = next_transaction_id();
   pg::call([&]() noexcept {
-    open_indexes_ = open_indexes_ != nullptr ? open_indexes_ : CatalogOpenIndexes(table_);
+    if (open_indexes_ == nullptr) {
+      open_indexes_ = CatalogOpenIndexes(table_);
+      next_oid_ = GetNewObjectId();
+    }
     text* const bytes = cstring_to_text_with_len(ranges.empty() ? "" : ranges.data(), static_cast<int>(ranges.size()));
-    std::array<Datum, note_width> values{ObjectIdGetDatum(target_), CharGetDatum(static_cast<char>(kind_)),
-                                         Int64GetDatum(highest),    Int64GetDatum(lowest),
-                                         UInt64GetDatum(time),      PointerGetDatum(bytes)};
+    std::array<Datum, note_width> values{ObjectIdGetDatum(target_),  CharGetDatum(static_cast<char>(kind_)),
+                                         Int64GetDatum(highest),     Int64GetDatum(lowest),
+                                         UInt64GetDatum(time),       PointerGetDatum(bytes),
+                                         ObjectIdGetDatum(next_oid_)};
     std::array<bool, note_width> nulls{};
     HeapTuple tuple = heap_form_tuple(RelationGetDescr(table_), values.data(), nulls.data());
     CatalogTupleInsertWithInfo(table_, tuple, open_indexes_);

@@ -3,20 +3,16 @@
 // Notes are only inserted and deleted, and never waited for, so the record makes no call wait for another.
 #pragma once
 
-#include "pg/base.hpp"
+#include "write/row_versions.hpp"
 
 namespace lu::write {
 
-// Tells the row versions that are newer than a note.
-class NoteTime {
- public:
-  NoteTime(int64 next_transaction, TransactionId writer);
+// Tells the row versions and the files that are newer than a note.
+struct NoteTime {
+  [[nodiscard]] bool precedes(Moment written_at) const { return written_at >= next_transaction; }
 
-  [[nodiscard]] bool precedes(TransactionId row_writer) const;
-
- private:
-  TransactionId first_;
-  uint32 count_ = 0;  // of the transactions since, or zero if their ids say nothing
+  Moment next_transaction;  // the highest there is, if transaction ids say nothing about the note
+  Oid next_oid;
 };
 
 class ProvenanceTable : NonCopyable {
@@ -48,8 +44,9 @@ class ProvenanceTable : NonCopyable {
   Oid target_;
   Kind kind_;
   Relation table_ = nullptr;
-  Oid index_ = InvalidOid;
+  Oid index_;
   CatalogIndexState open_indexes_ = nullptr;
+  Oid next_oid_ = InvalidOid;
   bool has_changed_ = false;
 };
 

@@ -25,7 +25,8 @@ CREATE TABLE lu.provenance (
     highest  bigint NOT NULL,
     lowest   bigint NOT NULL,
     noted_at bigint NOT NULL,
-    ranges   bytea NOT NULL
+    ranges   bytea NOT NULL,
+    next_oid oid NOT NULL
 ) USING heap;
 CREATE INDEX provenance_by_fingerprint ON lu.provenance (target, kind, highest, lowest);
 ALTER TABLE lu.provenance REPLICA IDENTITY FULL;
