@@ -174,6 +174,29 @@ SELECT test.refusal($$ lu.delete_instance('writer', 'raw') $$);
 SELECT lu.alter_unit('writer', max_age => '1 hour');
 RESET ROLE;
 
+-- Nor by a foreign key, which goes, or by a child's keys. A child that cannot take the masked rows keeps its own.
+CREATE TABLE kept (id int PRIMARY KEY, name text UNIQUE);
+CREATE TABLE fan (name text REFERENCES kept (name) ON DELETE CASCADE);
+CREATE TABLE keyed (PRIMARY KEY (name)) INHERITS (kept);
+CREATE TABLE checked (CHECK (name = 'raw')) INHERITS (kept);
+INSERT INTO kept VALUES (1, 'raw');
+INSERT INTO fan VALUES ('raw');
+INSERT INTO keyed VALUES (2, 'raw');
+INSERT INTO checked VALUES (3, 'raw');
+ALTER TABLE kept OWNER TO regress_keeper;
+ALTER TABLE fan OWNER TO regress_keeper;
+ALTER TABLE keyed OWNER TO regress_reader;
+ALTER TABLE checked OWNER TO regress_reader;
+SET ROLE regress_keeper;
+SELECT test.refusal($$ lu.mask_column('kept', 'name', 'whoami') $$);
+RESET ROLE;
+ALTER TABLE fan OWNER TO regress_reader;
+SET ROLE regress_keeper;
+SELECT lu.mask_column('kept', 'name', 'whoami');
+RESET ROLE;
+SELECT tableoid::regclass, name FROM kept UNION ALL SELECT 'fan', name FROM fan;
+SELECT target FROM lu.masked_columns WHERE target::text IN ('kept', 'keyed', 'checked') ORDER BY target::text;
+
 -- An exported script makes no unit without its masks.
 CALL test.on_both('CREATE TABLE card (id int PRIMARY KEY, number text)');
 SELECT lu.mask_column('card', 'number', 'flatten'), count(*) FROM lu.create_unit('card', 'card', source => 'prod');

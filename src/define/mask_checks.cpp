@@ -61,8 +61,9 @@ std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const std::st
 }
 
 // Why the column must keep the source's values, if it must.
-std::string use_as_key(const TableDef& table, const std::string& column) {
-  if (const Columns key = table.first_key(); std::ranges::count(key, column, &Column::name) > 0) {
+std::string use_as_key(const TableDef& table, const std::string& column, bool is_own) {
+  // Rows can be matched by masked values, at some cost, which is all that another role's child may ask for.
+  if (const Columns key = table.first_key(); is_own && std::ranges::count(key, column, &Column::name) > 0) {
     return table.has_primary_key ? "It is in the primary key." : "It is in the key by which rows are matched.";
   }
   const std::vector<pg::Row> keys = ask_about_columns(R"(
@@ -81,9 +82,9 @@ std::string use_as_key(const TableDef& table, const std::string& column) {
   return {};
 }
 
-void check_is_no_key(const TableDef& table, const Column& column) {
+void check_is_no_key(const TableDef& table, const Column& column, bool is_own) {
   for (const std::string& name : with_computed_columns(table.oid, column.name)) {
-    if (const std::string use = use_as_key(table, name); !use.empty()) {
+    if (const std::string use = use_as_key(table, name, is_own); !use.empty()) {
       refuse_mask(table, column.name,
                   name == column.name ? use : cat("Column ", in_quotes(name), " is computed from it. ", use),
                   "Rows are found by their keys and links, so these keep the source's values.");
@@ -137,9 +138,10 @@ bool is_in_unique_index(const TableDef& table, const std::string& column) {
 
 void check_mask_fits(const TableDef& table, const Mask& mask) {
   const Column& column = *table.find(mask.column);
+  const bool is_own = is_own_table(table.oid);
   // The table's owner chooses what its domains run.
   const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
-  check_is_no_key(table, column);
+  check_is_no_key(table, column, is_own);
   check_indexes(table, mask);
   check_fixed_result(table, column, mask);
 }

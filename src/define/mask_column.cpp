@@ -1,8 +1,8 @@
 // Adds and removes masks.
 //
 // When the call that adds a mask commits, the column's raw values have left the stored rows, the versions and the
-// statistics. Only the table's owner can stand in its way: another role's unit that finds rows by the column stops
-// working instead.
+// statistics. Only the table's owner can stand in its way. Another role's unit that finds rows by the column stops
+// working instead, its foreign key goes, and its inheritance child keeps the stored rows that it will not let us mask.
 #include "define/masking.hpp"
 
 #include "catalog/names.hpp"
@@ -46,20 +46,57 @@ Mask parse_method(const TableDef& table, const Column& column, std::string_view 
   return mask;
 }
 
+// Whether what the role has built on the table is a reason to refuse a mask.
+bool has_say(Oid role, const TableDef& table) {
+  return pg::call(has_privs_of_role, GetUserId(), role) || catalog::acts_as_owner(role, table.oid);
+}
+
+// Masked rows would break such a key. The table's owner could as well drop it with the unique constraint that it needs.
+void drop_strangers_keys(const TableDef& table, const std::string& column) {
+  const Names columns = with_computed_columns(table.oid, column);
+  for (const ForeignKey& key : table.foreign_keys) {
+    if (key.parent_table.root != table.oid || has_say(catalog::table_owner(key.child), table) ||
+        std::ranges::find_first_of(key.parent_columns, columns) == key.parent_columns.end()) {
+      continue;
+    }
+    pg::report(WARNING, Error(sqlstate::warning,
+                              cat("dropping foreign key ", in_quotes(key.name), " of table ", key.child_table.label))
+                            .with_detail(cat("It is another role's, and needs the values of column ", in_quotes(column),
+                                             " of table ", table.label, ".")));
+    pg::call(LockRelationOid, key.child, AccessExclusiveLock);
+    const ObjectAddress constraint{ConstraintRelationId, key.oid, 0};
+    pg::call(performDeletion, &constraint, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+    pg::call([]() noexcept { CommandCounterIncrement(); });
+  }
+}
+
 void check_units(const TableDef& table) {
   for (const std::string& name : catalog::units_using_tables({table.oid})) {
     const std::optional<catalog::Definition> definition = catalog::read_definition(name);
     if (!definition || !catalog::may_write(definition->unit.owner, table.oid)) {
       continue;
     }
-    const Oid owner = definition->unit.owner;
     const auto check = [&] { unit::check_no_masked_link(definition->unit, table.oid); };
-    if (pg::call(has_privs_of_role, GetUserId(), owner) || catalog::acts_as_owner(owner, table.oid)) {
+    if (has_say(definition->unit.owner, table)) {
       check();
     } else {
       pg::try_or_warn(cat("unit ", in_quotes(name), " may not work with this mask"), "Its owner has to change it.",
                       check);
     }
+  }
+}
+
+void mask_strangers_child(const TableDef& table, const Mask& mask, StoredValues& stored) {
+  bool is_done = false;
+  pg::try_or_warn(
+      cat("the stored rows of table ", table.label, " keep their values of column ", in_quotes(mask.column)),
+      "That inheritance child is another role's. Update or delete its rows through its parent.", [&] {
+        check_mask_fits(table, mask);
+        stored.mask(table, mask);
+        is_done = true;
+      });
+  if (!is_done) {
+    stored.mask_versions_only(table, mask);
   }
 }
 
@@ -94,11 +131,19 @@ std::optional<std::string> value_argument(const Mask& mask) {
 }
 
 void add_mask(const TableDef& table, const Mask& mask, StoredValues& stored) {
-  check_mask_fits(table, mask);
+  const bool is_own = is_own_table(table.oid);
+  if (is_own) {
+    drop_strangers_keys(table, mask.column);
+    check_mask_fits(table, mask);
+  }
   transform::save_mask(mask);
   revise_units(table);
   check_units(table);
-  stored.mask(table, mask);
+  if (is_own) {
+    stored.mask(table, mask);
+  } else {
+    mask_strangers_child(table, mask, stored);
+  }
 }
 
 void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value) {

@@ -62,6 +62,8 @@ bool mask_stored_rows(const write::LocalTable& table, const Column& column, Auth
     });
     writer.end();
   };
+  // Rows that have taken the key of a synced one could not be told from it afterwards.
+  write::scan_synced_rows(table, snapshot.get(), [](rows::Place, rows::Row, uint32) {});
   write::begin_after_triggers();
   for_each_raw_row(CMD_DELETE, [](write::ChangeWriter& writer, rows::Place place, rows::Row) { writer.remove(place); });
   if (has_rows) {
@@ -207,6 +209,14 @@ bool StoredValues::mask(const TableDef& table, const transform::Mask& mask) {
     forget_statistics(sampler, column.name);
   }
   return has_rows;
+}
+
+void StoredValues::mask_versions_only(const TableDef& table, transform::Mask mask) const {
+  check_is_at_rest(table, mask.column);
+  const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
+  mask.is_unique = false;  // which may be why the rows could not be masked
+  AuthoredMasker masker{{mask, table, *table.find(mask.column)}, author_};
+  mask_versions(write::LocalTable(table), mask.column, masker);
 }
 
 void StoredValues::analyze() const {

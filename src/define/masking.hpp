@@ -26,6 +26,7 @@ class StoredValues {
 
   // Returns whether the table had a value in that column. The caller has locked it against writes.
   bool mask(const TableDef& table, const transform::Mask& mask);
+  void mask_versions_only(const TableDef& table, transform::Mask mask) const;
   // A parent's statistics sample its children, so call this once all are masked.
   void analyze() const;
 
