@@ -3,6 +3,7 @@
 
 #include "api/arguments.hpp"
 #include "catalog/names.hpp"
+#include "catalog/tables.hpp"
 
 namespace lu::api {
 namespace {
@@ -43,6 +44,14 @@ void read_schemas(const Value& schema, const Value& schemas, load::Choice& choic
   }
 }
 
+// It needs no right on the schema, which may be the very one that is to be left out.
+bool names_table(const std::string& given) {
+  return std::ranges::any_of(catalog::table_spellings(given), [](const catalog::QualifiedName& name) {
+    return name.schema.empty() ? catalog::find_table(name) != InvalidOid
+                               : catalog::table_exists(name.schema, name.name);
+  });
+}
+
 // What names a table is no pattern.
 void read_exclude(const Value& exclude, load::Choice& choice) {
   for (const Value& value : listed_values(exclude, true)) {
@@ -54,7 +63,7 @@ void read_exclude(const Value& exclude, load::Choice& choice) {
     catalog::TablePattern pattern(value.text());
     if (!tables.empty()) {
       choice.excluded.insert(choice.excluded.end(), tables.begin(), tables.end());
-    } else if (pattern.has_wildcards() && catalog::find_table(value.text()) == InvalidOid) {
+    } else if (pattern.has_wildcards() && !names_table(value.text())) {
       choice.excluded_patterns.push_back(std::move(pattern));
     } else {
       choice.excluded.push_back(table_from(value, "excluded"));

@@ -93,7 +93,7 @@ void refuse_filled_tables(const Plan& plan) {
   Names filled;
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.table_plans[table].method == Method::error) {
-      filled.push_back(plan.tables[table].label);
+      filled.push_back(catalog::table_label(reported_table(plan.request, plan.tables[table].oid)));
     }
   }
   if (!filled.empty()) {

@@ -68,7 +68,7 @@ subtest 'tables that have rows' => sub {
 };
 
 subtest 'no tables' => sub {
-    like(refusal($target, "SELECT lu.start_load('prod', tables => $_)"), qr/22023: a load needs schema or tables/, "$_ is refused")
+    like(refusal($target, "SELECT lu.start_load('prod', tables => $_)"), qr/22023: a load needs schema, schemas or tables/, "$_ is refused")
       for 'NULL', 'NULL::regclass[]';
     like(refusal($target, q{SELECT lu.start_load('prod', tables => '{NULL}')}), qr/ERROR:  22004/, 'as is a NULL among them');
     is(outcome($target, sql($target, "SELECT lu.start_load('prod', tables => $_)")), 'done|0|0|0', "$_ makes a job with nothing to do")
@@ -163,8 +163,10 @@ subtest 'a merge that has failed' => sub {
     my $log_size = -s $target->logfile;
     my $job = start('merge');
     is(outcome($target, $job), 'failed|7|5|1', 'has finished some tables');
-    like(PostgreSQL::Test::Utils::slurp_file($target->logfile, $log_size),
-        qr/LOG:  lu_population job $job stopped in state 'failed'\n.*DETAIL:  public\.city: .*"never"/, 'says why in the log');
+    my $log = PostgreSQL::Test::Utils::slurp_file($target->logfile, $log_size);
+    like($log, qr/LOG:  lu_population job $job started: load of "prod"/, 'logs its start');
+    like($log, qr/LOG:  lu_population job $job failed on public\.city\n.*DETAIL:  23514: .*"never"/, 'the failure');
+    like($log, qr/LOG:  lu_population job $job stopped in state 'failed'\n.*DETAIL:  public\.city: .*"never"/, 'and its end');
     sql($target, 'ALTER TABLE city DROP CONSTRAINT never');
     change();
     for my $write ('UPDATE country SET v = -1 WHERE id = 1', 'DELETE FROM alone WHERE id = 1') {
@@ -176,6 +178,61 @@ subtest 'a merge that has failed' => sub {
     is(outcome($target, $job), 'done|7|7|0', 'is retried');
     is(sql($target, 'DELETE FROM country WHERE id < 0 RETURNING true'), "t\nt", 'keeps the local rows');
     is(tables($target), tables($source), 'and has every table from the new snapshot');
+    like(PostgreSQL::Test::Utils::slurp_file($target->logfile, $log_size),
+        qr/job $job started: .*It goes on after 5 of 7 items.*job $job stopped in state 'done'/s, 'which is logged too');
+};
+
+subtest 'a mirror that has failed' => sub {
+    sql($target, q{INSERT INTO country VALUES (-1); INSERT INTO city VALUES (-1, 0, -1); INSERT INTO alone VALUES (-1);
+                   ALTER TABLE street ADD CONSTRAINT never CHECK (v < 0) NOT VALID});
+    change();
+    my $job = start('mirror');
+    is(outcome($target, $job), 'failed|7|4|3', 'fails as one with the tables that keys join');
+    sql($target, 'ALTER TABLE street DROP CONSTRAINT never');
+    like(refusal($target, "BEGIN; INSERT INTO alone VALUES (-2); SELECT lu.retry_job($job); ROLLBACK"),
+        qr/55000: job \d+ cannot go on without undoing changes/, 'keeps a row that was inserted since');
+    sql($source, 'DELETE FROM alone WHERE id = 2');
+    sql($target, "SELECT lu.retry_job($job)");
+    is(outcome($target, $job), 'done|7|7|0', 'is retried');
+    is(tables($target), tables($source), 'and mirrors its finished tables again');
+};
+
+subtest 'a mirror that is paused' => sub {
+    my $keeper = LuSession->new($target);
+    $keeper->value('BEGIN; LOCK alone IN SHARE MODE');
+    my $job = start('mirror');
+    await_job($target, $job, 'done = 6');
+    my $log_size = -s $target->logfile;
+    sql($target, "SELECT lu.pause_job($job)");
+    like(PostgreSQL::Test::Utils::slurp_file($target->logfile, $log_size), qr/job $job stopped in state 'paused'/, 'is logged');
+    $keeper->quit;
+    sql($source, 'DELETE FROM alone WHERE id = 3; DELETE FROM nest WHERE id = 3');
+    sql($target, "SELECT lu.resume_job($job)");
+    is(outcome($target, $job), 'done|7|7|0', 'is resumed');
+    is(tables($target), tables($source), 'and ends exactly');
+};
+
+subtest 'schemas, a partition, a filter and a snapshot' => sub {
+    sql($_, q{
+        CREATE SCHEMA a; CREATE SCHEMA b;
+        CREATE TABLE a.kind (id int PRIMARY KEY); CREATE TABLE a.audit_log (id int);
+        CREATE TABLE b.event (id int REFERENCES a.kind) PARTITION BY RANGE (id);
+        CREATE TABLE b.old PARTITION OF b.event FOR VALUES FROM (0) TO (3);
+        CREATE TABLE b.new PARTITION OF b.event DEFAULT}) for $source, $target;
+    sql($source, join ';', map { "INSERT INTO $_ SELECT generate_series(1, 6)" } qw(a.kind a.audit_log b.event));
+    my $exporter = LuSession->new($source);
+    my $snapshot = $exporter->value('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_export_snapshot()');
+    sql($source, 'DELETE FROM b.event');
+    my $keeper = LuSession->new($target);
+    $keeper->value('BEGIN; LOCK a.kind IN ACCESS SHARE MODE');
+    my $job = sql($target, qq{
+        SELECT lu.start_load('prod', schemas => '{a, b}', exclude => '{audit_*, old}', filters => '{"event": "id < 6"}',
+                             snapshot => '$snapshot')});
+    await($target, "EXISTS (SELECT FROM pg_locks WHERE relation = 'a.kind'::regclass AND NOT granted)");
+    $exporter->quit;
+    $keeper->quit;
+    is(outcome($target, $job), 'done|2|2|0', 'the job holds the snapshot once it runs');
+    is(sql($target, 'SELECT ARRAY(TABLE b.event), ARRAY(TABLE a.audit_log)'), '{3,4,5}|{}', 'and takes the chosen rows');
 };
 
 subtest 'with the library preloaded' => sub {
