@@ -16,6 +16,7 @@ LEVELS=(
   'target_remote'
   'define sync load generator'
   'testdata inspect clone'
+  'migrate'
   'api'
 )
 declare -A level_of

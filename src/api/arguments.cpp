@@ -52,6 +52,18 @@ std::vector<Value> listed_values(const Value& given, bool may_be_text) {
   return text.starts_with('{') ? Value::parse(TEXTARRAYOID, text).elements() : std::vector{given};
 }
 
+Names names_argument(FunctionCallInfo fcinfo, int number, std::string_view argument) {
+  Names names;
+  for (const Value& name : listed_values(pg::argument(fcinfo, number), true)) {
+    if (name.is_null()) {
+      throw Error(sqlstate::null_not_allowed, cat("a name in ", argument, " must not be NULL"))
+          .with_hint("Give names as the source has them.");
+    }
+    names.push_back(name.text());
+  }
+  return names;
+}
+
 Oid table_from(const Value& value, std::string_view role) {
   if (value.is_null()) {
     throw Error(sqlstate::null_not_allowed, cat(role, " table must not be NULL")).with_hint("Name a table.");

@@ -44,6 +44,8 @@ std::optional<std::int64_t> optional_duration(FunctionCallInfo fcinfo, int numbe
 
 // The elements of an array, or else the one value. With `may_be_text`, the text of an array counts as that array.
 std::vector<Value> listed_values(const Value& given, bool may_be_text);
+// One or several names of a source's objects.
+Names names_argument(FunctionCallInfo fcinfo, int number, std::string_view argument);
 
 // A table from its name, its regclass or its OID. `role` says in an error what it is for.
 Oid table_from(const Value& value, std::string_view role);

@@ -6,18 +6,6 @@
 namespace lu::api {
 namespace {
 
-Names names_argument(FunctionCallInfo fcinfo, int number, std::string_view argument) {
-  Names names;
-  for (const Value& name : listed_values(pg::argument(fcinfo, number), true)) {
-    if (name.is_null()) {
-      throw Error(sqlstate::null_not_allowed, cat("a name in ", argument, " must not be NULL"))
-          .with_hint("Give names as the source has them.");
-    }
-    names.push_back(name.text());
-  }
-  return names;
-}
-
 clone::Request clone_arguments(FunctionCallInfo fcinfo) {
   clone::Request request;
   request.load.source = catalog::server_name(required_text(fcinfo, 0, "source"));

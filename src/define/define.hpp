@@ -126,6 +126,8 @@ std::string export_unit(std::string_view name);
 
 void follow_drops();
 void follow_column_rename(const std::string& old_name, const std::string& new_name);
+// Makes the instances due that have rows in these tables, since none of them has the new values yet.
+void follow_new_columns(const std::vector<Oid>& tables);
 void follow_server_rename(const std::string& old_name, const std::string& new_name);
 
 // In follow_inheritance.cpp.

@@ -193,6 +193,14 @@ void follow_column_rename(const std::string& old_name, const std::string& new_na
   }
 }
 
+void follow_new_columns(const std::vector<Oid>& tables) {
+  for_each_unit(catalog::units_using_tables(tables), [](const catalog::Definition& stored) {
+    catalog::Definition edited = stored;
+    ++edited.unit.revision;
+    catalog::save_definition(stored, edited);
+  });
+}
+
 void follow_server_rename(const std::string& old_name, const std::string& new_name) {
   try_without_waiting("the units", [&] {
     rename_in_units(catalog::units_using_server(old_name), [&](catalog::Definition& definition) {

@@ -3,7 +3,7 @@
 namespace lu::sync {
 namespace {
 
-Error drift_error(const unit::Model& model, const unit::Link& link, const std::string& column) {
+Error drift_error(const unit::Model& model, const unit::Link& link, const TableDef& from, const std::string& column) {
   const TableDef& table = model.tables[link.table];
   Error error(sqlstate::wrong_state,
               cat("column ", in_quotes(column), " of table ", table.label, " is gone from the source of ",
@@ -11,7 +11,8 @@ Error drift_error(const unit::Model& model, const unit::Link& link, const std::s
   error.detail = "The unit has copied it before, so its values here would go stale.";
   error.hint =
       cat("Rename or drop it here too, or supply it with a query. To keep it as it is, run SELECT lu.skip_column(",
-          sql_literal(table.label), ", ", sql_literal(column), ").");
+          sql_literal(table.label), ", ", sql_literal(column), ").",
+          from.is_table ? " lu.schema_diff lists what has changed." : "");
   error.schema = table.schema;
   error.table = table.name;
   error.column = column;
@@ -33,7 +34,7 @@ void DriftGuard::check(const unit::Model& model, const unit::Link& link, const T
     // One that was only renamed here is still there.
     const auto is_there = [&](const catalog::CopiedColumn& one) { return from.find(one.source_column) != nullptr; };
     if (first != last && std::none_of(first, last, is_there)) {
-      throw drift_error(model, link, column.name);
+      throw drift_error(model, link, from, column.name);
     }
   }
 }
