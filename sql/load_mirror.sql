@@ -178,6 +178,14 @@ CALL test.on_source('DELETE FROM client WHERE id = 1');
 SELECT test.refusal($$ mirror('client') $$);
 SELECT mirror('client memo');
 
+-- So does a link to a referenced table, also against the rows that a filter leaves.
+CALL test.on_both($$ CREATE TABLE nick (name text PRIMARY KEY); INSERT INTO nick VALUES ('Cy'), ('Di') $$);
+SELECT lu.add_population('client', 'nicks', 'nick', parent => 'client', columns => '{name}', parent_columns => '{name}',
+                         owned => false);
+CALL test.on_source('DELETE FROM nick');
+SELECT test.refusal($$ mirror('nick client', '{"client": "id < 3"}') $$);
+SELECT mirror('nick', '{"nick": "name = ''Di''"}');
+
 -- It needs DELETE here, and every row of the source.
 CREATE ROLE regress_mirror;
 GRANT USAGE ON FOREIGN SERVER prod TO regress_mirror;

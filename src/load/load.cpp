@@ -45,13 +45,16 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
   return reports;
 }
 
-// A row that has not changed may name a large object that has, so such rows are all read.
+// A row that has not changed may name a large object that has. And hashes hold only until a trigger writes the table,
+// which it can do to one that waits for its turn. A grant on columns does not cover the places of local rows.
 void skip_equal_rows(Plan& plan, PlanReaders& reads, const LoadObjects& objects) {
+  const bool fires_triggers = std::ranges::any_of(plan.table_plans, &TablePlan::fires_triggers);
   std::vector<size_t> tables;
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     const TablePlan& table_plan = plan.table_plans[table];
+    const bool may_change = fires_triggers && (table_plan.waits_for_parents || table_plan.fires_triggers);
     if (table_plan.deletes_by_difference() && table_plan.estimated_rows.value_or(0) >= min_rows_worth_hashing &&
-        !objects.watches(table)) {
+        !objects.watches(table) && !may_change && plan.tables[table].may_select) {
       tables.push_back(table);
     }
   }

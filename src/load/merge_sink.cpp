@@ -48,7 +48,8 @@ class MergeSink : public Sink, private Differences {
     if (table_.table_plan.method == Method::mirror) {
       find_deletes();
     }
-    if (!deletes_.empty() || !updates_.empty() || !inserts_.empty()) {
+    const bool differs = !deletes_.empty() || !updates_.empty() || !inserts_.empty();
+    if (differs) {
       pg::with_retries({Retry::conflict}, [&](Retry after) { return write_differences(after == Retry::conflict); });
     }
     if (!notes_every_row_) {
@@ -56,7 +57,7 @@ class MergeSink : public Sink, private Differences {
       updates_.for_each(note);
       inserts_.for_each(note);
     }
-    table_.loaded_keys.finish(notes_every_row_);
+    table_.loaded_keys.finish(notes_every_row_ && differs);
   }
 
  private:

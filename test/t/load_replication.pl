@@ -41,6 +41,10 @@ sub replicates {
 replicates('parent, child, event', 'error', 'bulk', 'empty tables');
 replicates('parent, child, event', 'replace', 'bulk', 'replacing all');
 replicates('parent, child, event', 'merge', 'merge', 'merging');
+$source->safe_psql('postgres', 'DELETE FROM child WHERE id = 7; DELETE FROM parent WHERE id = 7; UPDATE event SET id = 4 WHERE id = 3');
+replicates('parent, child, event', 'mirror', 'mirror', 'mirroring');
+$source->safe_psql('postgres', q{INSERT INTO parent VALUES (7, 'a'); INSERT INTO child VALUES (7, 7, 'a')});
+replicates('parent, child', 'mirror', 'mirror', 'mirroring new rows');
 replicates('parent', 'replace', 'insert', 'replacing a table that another references');
 $_->safe_psql('postgres', 'ALTER TABLE event ADD CONSTRAINT link FOREIGN KEY (parent) REFERENCES parent') for $target, $subscriber;
 replicates('parent, child, event', 'replace', 'bulk and insert', 'replacing a table that a partitioned one references');
@@ -76,6 +80,10 @@ $loader->start("BEGIN ISOLATION LEVEL REPEATABLE READ; $merge");
 await_waiting($target, 1);
 $other->value('COMMIT');
 like($loader->finish, qr/23503.*2501/s, 'nor just before it');
+
+$loader->value('ROLLBACK; TRUNCATE child');
+$loader->value(q{BEGIN; SELECT FROM lu.load('prod', 'public', when_not_empty => 'mirror')});
+is($other->value('SELECT count(*) FROM child JOIN parent USING (id)'), 0, 'a mirror blocks no reader, even of an empty table');
 
 $loader->value('ROLLBACK; TRUNCATE parent, child, event');
 $other->value('BEGIN; INSERT INTO parent VALUES (-1)');
