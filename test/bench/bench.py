@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import median
 
+import cloning
 import loading
 from servers import (
     HERE,
@@ -376,16 +377,22 @@ def source_contents(database: str) -> tuple[int, int]:
     return contents(Session(database, source_port()), "crm")
 
 
-def load() -> None:
-    print(f"{source_customers()} customers, from an empty database to indexed, validated and analyzed, 3 rounds")
-    database = loading.crm_source(source_customers())
-    methods = loading.with_lu, loading.with_pgcopydb, loading.with_pg_dump
+def copy_times(
+    methods: Sequence[Callable[[str, str], None]], database: str, check: Callable[[str], None]
+) -> list[float]:
+    """Each method's median seconds, of 3 rounds."""
     times: list[list[float]] = [[] for _ in methods]
     for round_number in range(3):
         for index in in_turn(len(methods), round_number):
             times[index].append(loading.seconds_to_copy(methods[index], database))
-            check_loaded(database)
-    ours, *others = [median(each) for each in times]
+            check(database)
+    return [median(each) for each in times]
+
+
+def load() -> None:
+    print(f"{source_customers()} customers, from an empty database to indexed, validated and analyzed, 3 rounds")
+    database = loading.crm_source(source_customers())
+    ours, *others = copy_times((loading.with_lu, loading.with_pgcopydb, loading.with_pg_dump), database, check_loaded)
     for name, theirs in zip(("pgcopydb", "pg_dump"), others, strict=True):
         figures = f"lu.load {ours:.2f} s, {name} {theirs:.2f} s: {theirs / ours:.2f} times"
         report(f"against {name}", figures, "at least 1.3", theirs / ours >= 1.3)
@@ -400,6 +407,45 @@ def load_planning() -> None:
     few, many = medians([planner(10), planner(10_000)], range(50))
     figures = f"among 10,000 {many:.2f} ms, among 10 {few:.2f} ms: {many / few:.2f} times as long"
     report("planning 3 tables", figures, "at most 1.5", many / few <= 1.5)
+
+
+def clone() -> None:
+    print(f"{source_customers()} customers cloned, compared and mirrored, and {cloning.SMALL_TABLES} tables, 3 rounds")
+    database = loading.crm_source(source_customers())
+    ours, theirs = copy_times((cloning.with_clone, loading.with_lu), database, check_loaded)
+    figures = f"lu.clone {ours:.2f} s, psql and lu.load {theirs:.2f} s: {theirs / ours:.2f} times"
+    report("clone", figures, "at least 1", ours <= theirs)
+    compare_and_mirror(database)
+    methods = cloning.with_clone, cloning.with_pipeline
+    ours, theirs = copy_times(methods, cloning.small_tables_source(), check_small_tables)
+    figures = f"lu.clone {ours:.2f} s, pg_dump | psql {theirs:.2f} s: {theirs / ours:.2f} times"
+    report("small tables", figures, "over 1", ours < theirs)
+
+
+def compare_and_mirror(database: str) -> None:
+    load_all = "SELECT * FROM lu.load('prod', 'crm', when_not_empty => 'replace')"
+    rounds = []
+    for _ in range(3):
+        loading.empty_target()
+        loading.prepare_lu(database)
+        loaded = Session(loading.TARGET).time(load_all) / 1000
+        rounds.append((loaded, cloning.seconds_to_compare(), cloning.seconds_to_mirror()))
+        check_loaded(database)
+    loaded, compared, mirrored = map(median, zip(*rounds, strict=True))
+    figures = f"lu.compare {compared:.2f} s, lu.load {loaded:.2f} s: {compared / loaded:.0%}"
+    report("compare", figures, "under 50%", compared < loaded / 2)
+    few, many = (cloning.bytes_moved(database, statement) for statement in (cloning.COMPARE, load_all))
+    figures = f"lu.compare {few / 1000:.0f} kB, lu.load {many / 1000:.0f} kB: {few / many:.3%}"
+    report("its bytes", figures, "under 1%", few < many / 100)
+    figures = f"mirror {mirrored:.2f} s, lu.load {loaded:.2f} s: {loaded / mirrored:.2f} times"
+    report("mirror, 1% changed", figures, "over 1", mirrored < loaded)
+
+
+def check_small_tables(database: str) -> None:
+    keys = "SELECT count(*) FROM pg_constraint WHERE convalidated AND connamespace = 'public'::regnamespace"
+    original, copy = Session(database, source_port()), Session(loading.TARGET)
+    if contents(copy, "public") != contents(original, "public") or copy.run(keys) != original.run(keys):
+        raise Failure("the target's rows or keys differ from the source's")
 
 
 def watch_each_mode(customers: int) -> dict[str, tuple[float, float, float]]:
@@ -557,7 +603,7 @@ def jobs() -> None:
     report("listing ids", f"peak {few:.1f} MB for 250,000, {many:.1f} MB for a million", "under +2 MB", many < few + 2)
 
 
-USUAL = (single, distant, batch, scale, memory, parallel, get, wide, load, cancel, jobs, tasks, masking)
+USUAL = (single, distant, batch, scale, memory, parallel, get, wide, load, clone, cancel, jobs, tasks, masking)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 

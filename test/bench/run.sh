@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Runs the benchmark on a throwaway source server and a throwaway target server. See docs/benchmark.md.
 #
-#   test/bench/run.sh [SECTION...]     single, distant, batch, scale, memory, parallel, get, wide, load, cancel, jobs,
-#                                      tasks or masking; by default all of these. load_scale runs only when named.
+#   test/bench/run.sh [SECTION...]     single, distant, batch, scale, memory, parallel, get, wide, load, clone, cancel,
+#                                      jobs, tasks or masking; by default all of these. load_scale runs only when named.
 #   test/bench/run.sh start            load servers that stay up; runs then rebuild, reinstall and use these
 #   test/bench/run.sh exec COMMAND...  run COMMAND against their target, as in "exec psql lu"
 #   test/bench/run.sh install          only rebuild and reinstall

@@ -99,9 +99,16 @@ class Proxy:
     stats_port: int
 
     def round_trips(self) -> int:
-        """How many were made since the last time that this was asked."""
+        return self._counts()["round_trips"]
+
+    def bytes_moved(self) -> int:
+        counts = self._counts()
+        return counts["bytes_up"] + counts["bytes_down"]
+
+    def _counts(self) -> dict[str, int]:
+        """Since the last time that any was asked for."""
         with socket.create_connection((LOOPBACK, self.stats_port)) as stats, stats.makefile() as answer:
-            return int(dict(field.split("=") for field in answer.read().split())["round_trips"])
+            return {name: int(count) for name, count in (field.split("=") for field in answer.read().split())}
 
 
 @contextmanager
