@@ -19,12 +19,10 @@ cluster_start source 5431
 run_sql -f shop.sql
 for server in node0:5440 node1:5441 router:5432; do
   cluster_start "${server%:*}" "${server#*:}"
-  pg_dump -p 5431 --schema-only --no-owner --no-privileges | run_sql -o /dev/null
-  run_sql <<'SQL'
+  run_sql -o /dev/null -v source="host=$PGHOST port=5431 dbname=postgres user=postgres" <<'SQL'
 CREATE EXTENSION lu_population;
-CREATE EXTENSION postgres_fdw;
-CREATE SERVER prod FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'host', port '5431', dbname 'postgres');
-CREATE USER MAPPING FOR CURRENT_USER SERVER prod OPTIONS (user 'postgres');
+SELECT lu.add_source('prod', :'source');
+SELECT * FROM lu.clone('prod', rows => false);
 SQL
 done
 

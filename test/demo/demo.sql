@@ -1,8 +1,13 @@
--- The database prod is a shop with 100 customers. We are in dev, which has the same tables and no rows.
+-- The database prod is a shop with 100 customers. We are in whole, which is empty.
 CREATE EXTENSION lu_population;
-CREATE EXTENSION postgres_fdw;
-CREATE SERVER prod FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'host', dbname 'prod');
-CREATE USER MAPPING FOR CURRENT_USER SERVER prod OPTIONS (user 'postgres');
+SELECT lu.add_source('prod', :'uri');
+SELECT * FROM lu.clone('prod');
+SELECT * FROM lu.compare('prod');
+-- That is a proven copy. Now for a subset, in dev, which gets the tables without their rows.
+\connect dev
+CREATE EXTENSION lu_population;
+SELECT lu.add_source('prod', :'uri');
+SELECT count(*) AS tables_filled FROM lu.clone('prod', rows => false) WHERE rows > 0;
 --
 -- 1. Define a unit. The foreign keys say what a customer owns and what it only refers to. The result is the plan.
 SELECT * FROM lu.create_unit('customer', 'public.customer', source => 'prod');
@@ -25,11 +30,12 @@ SELECT * FROM lu.sync('customer', 42);
 SELECT c.email, o.order_id, o.status, p.name AS product, i.quantity
 FROM customer c JOIN orders o USING (customer_id) JOIN order_item i USING (order_id) JOIN product p USING (product_id)
 ORDER BY order_id, product;
--- 5. Or copy every table. The plan shows the waves that the foreign keys give.
-SELECT * FROM lu.load_plan('prod', schema => 'public', when_not_empty => 'replace', exact_counts => true);
+-- 5. The whole copy is out of date too. A mirror writes only the difference.
+\connect whole
+SELECT * FROM lu.compare('prod') WHERE NOT equal;
 BEGIN;
-SELECT * FROM lu.load('prod', schema => 'public', when_not_empty => 'replace');
-SELECT count(*) AS customers FROM customer;
--- A load is part of your transaction, so a rollback undoes it.
+SELECT target, inserted, updated, deleted FROM lu.load('prod', schemas => '*', when_not_empty => 'mirror');
+SELECT bool_and(equal) AS all_equal FROM lu.compare('prod');
+-- Every call is part of your transaction, so a rollback undoes it.
 ROLLBACK;
-SELECT count(*) AS customers FROM customer;
+SELECT bool_and(equal) AS all_equal FROM lu.compare('prod');

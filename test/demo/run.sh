@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Shows a sync on a throwaway server.
+# Shows a clone, a sync and a mirror on a throwaway server.
 #
 #   test/demo/run.sh [--psql]   with --psql, stay in psql afterwards
 
@@ -14,11 +14,10 @@ start_main_server
 
 run_sql() { psql -Xq -v ON_ERROR_STOP=1 -P pager=off "$@"; }
 
-run_sql -c 'CREATE DATABASE prod' -c 'CREATE DATABASE dev'
+run_sql -c 'CREATE DATABASE prod' -c 'CREATE DATABASE whole' -c 'CREATE DATABASE dev'
 run_sql -d prod -f shop.sql
-pg_dump --schema-only --no-owner --no-privileges prod | run_sql -d dev -o /dev/null
 echo
-run_sql -d dev --echo-all -v host="$PGHOST" -f demo.sql
+run_sql -d whole --echo-all -v uri="postgresql://postgres@/prod?host=$PGHOST&port=$PGPORT" -f demo.sql
 
 if (($#)); then
   printf '\n%s\n' "You are in dev. Try SELECT * FROM lu.sync('customer', 7); or \\c prod. \\q removes the server."

@@ -13,18 +13,18 @@ my ($host, $port) = ($node->host, $node->port);
 $node->safe_psql('postgres', q{CREATE DATABASE shop; CREATE ROLE reader LOGIN IN ROLE pg_read_all_data});
 $node->safe_psql('shop', slurp_file('test/demo/shop.sql'));
 
-# Runs a page's set-up and then its other SQL, with our server in the place of the examples' hosts.
+# Runs a page's SQL, with our server in the place of the examples' host. Each CREATE EXTENSION gets an empty database.
 sub follow {
     my ($page) = @_;
-    my $text = slurp_file($page);
-    $node->safe_psql('postgres', 'DROP DATABASE IF EXISTS my_shop (FORCE); CREATE DATABASE my_shop');
-    my ($copy_schema) = $text =~ /^(pg_dump .* -h \w+\.example\.com .*\| psql my_shop)$/m or die "$page copies no schema";
-    $node->command_ok([ 'sh', '-c', $copy_schema =~ s/-h \S+/-h $host/r ], "$page: the schema is copied");
-    my @blocks = $text =~ /^```sql\n(.*?)^```$/gms;
-    my $sql = join '', (grep { /CREATE SERVER/ } @blocks), (grep { !/CREATE SERVER/ } @blocks);
-    $sql =~ s/host '[^']*'/host '$host', port '$port'/g;
-    my ($status, undef, $errors) = $node->psql('my_shop', $sql);
-    is($status, 0, "$page: the SQL runs") or diag($errors);
+    my $sql = join '', slurp_file($page) =~ /^```sql\n(.*?)^```$/gms;
+    like($sql, qr/\ACREATE EXTENSION .*\n.*lu\.add_source.*\n.*lu\.clone.*\n.*lu\.compare/, "$page starts with the four lines");
+    my $socket = $host =~ s{/}{%2F}gr;
+    for my $script (split /^(?=CREATE EXTENSION)/m, $sql =~ s/\@db\.example\.com/\@$socket:$port/gr) {
+        die "$page names another host" if $script =~ /add_source.*example\.com/;
+        $node->safe_psql('postgres', 'DROP DATABASE IF EXISTS my_shop (FORCE); CREATE DATABASE my_shop');
+        my ($status, undef, $errors) = $node->psql('my_shop', $script);
+        is($status, 0, "$page: the SQL runs") or diag($errors);
+    }
     is($node->safe_psql('my_shop', 'SELECT count(*) FROM orders WHERE customer_id = 42'), 3, "$page: the rows are there");
     is($node->safe_psql('my_shop', q{SELECT count(*) FROM lu.instances WHERE id = '42'}), 1, "$page: a sync stored them");
     return;
