@@ -145,6 +145,10 @@ RETURNS TABLE (object text, change text, statement text, safe boolean)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_migrate_tables';
 COMMENT ON FUNCTION lu.migrate IS 'run the statements of lu.schema_diff that only add or widen, and return them all';
 
+CREATE FUNCTION lu.add_source(source text, uri text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_add_source';
+COMMENT ON FUNCTION lu.add_source IS 'make or change a foreign server and your user mapping from a connection string';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
