@@ -7,7 +7,7 @@ SELECT * FROM lu.compare('prod');
 \connect dev
 CREATE EXTENSION lu_population;
 SELECT lu.add_source('prod', :'uri');
-SELECT count(*) AS tables_filled FROM lu.clone('prod', rows => false) WHERE rows > 0;
+SELECT FROM lu.clone('prod', rows => false);
 --
 -- 1. Define a unit. The foreign keys say what a customer owns and what it only refers to. The result is the plan.
 SELECT * FROM lu.create_unit('customer', 'public.customer', source => 'prod');
