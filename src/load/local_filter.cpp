@@ -19,23 +19,18 @@ class PlaceCollector : public source::RowSink {
 
   // A tableoid and a ctid.
   void receive(size_t /*statement*/, rows::Fields row) override {
-    const Oid leaf = pg_ntoh32(word_at<uint32>(row[0].data));
+    const uint64 leaf = big_endian(row[0]);
     if (const auto found = std::ranges::lower_bound(leaves_, leaf); found != leaves_.end() && *found == leaf) {
-      rows::Place place{.leaf = static_cast<uint16>(found - leaves_.begin())};
-      ItemPointerSet(&place.tid, pg_ntoh32(word_at<uint32>(row[1].data)),
-                     pg_ntoh16(word_at<uint16>(row[1].data + sizeof(uint32))));
-      places.insert(place);
+      places.insert({rows::Place::of(big_endian(row[1])).tid, static_cast<uint16>(found - leaves_.begin())});
     }
   }
 
   PlaceSet places;
 
  private:
-  template <typename Word>
-  static Word word_at(const char* data) {
-    Word word;
-    memcpy(&word, data, sizeof word);
-    return word;
+  static uint64 big_endian(rows::Field field) {
+    return std::accumulate(field.data, field.data + field.length, uint64{0},
+                           [](uint64 high, char byte) { return high << 8U | static_cast<unsigned char>(byte); });
   }
 
   const std::vector<Oid>& leaves_;
