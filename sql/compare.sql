@@ -1,6 +1,25 @@
 \i test/regress/setup.psql
 \set VERBOSITY default
 
+-- Without tables, there is nothing to say only if the source has none either.
+SELECT count(*) FROM lu.compare('prod');
+CALL test.on_source('CREATE TABLE first ()');
+\set VERBOSITY terse
+SELECT count(*) FROM lu.compare('prod');
+\set VERBOSITY default
+CALL test.on_source('DROP TABLE first');
+
+-- Any built-in type can be hashed, and so can the widest table.
+SELECT string_agg(format('%I %s', 'a ' || typname, oid::regtype), ', ') AS columns
+FROM pg_type WHERE oid < 10000 AND typtype IN ('b', 'r', 'm') AND typname !~ '^(pg_node|pg_nd|pg_dep|pg_mcv|pg_brin)|gtsvector'
+  AND typelem NOT IN (SELECT oid FROM pg_type WHERE typtype IN ('p', 'c')) AND typname <> '_money' \gset
+SELECT string_agg('c' || n || ' int', ', ') AS numbers FROM generate_series(1, 1600) AS n \gset
+CALL test.on_both(format('CREATE TABLE every_type (%s); CREATE TABLE widest (%s);
+                          INSERT INTO every_type DEFAULT VALUES; INSERT INTO widest DEFAULT VALUES',
+                         :'columns', :'numbers'));
+SELECT * FROM lu.compare('prod');
+CALL test.on_both('DROP TABLE every_type, widest');
+
 -- Values that `=` or the type's own hash holds equal, and types that have neither.
 CALL test.on_source($$ CREATE TYPE spacer AS ENUM ('moves', 'the', 'oids') $$);
 CALL test.on_both($$
@@ -95,6 +114,13 @@ CALL test.on_source(:'change');
 SELECT * FROM lu.compare('prod');
 SELECT * FROM lu.compare('prod', exclude => 'n*', workers => 0);
 
+-- Keys that all fall into one range are split in a further round.
+CALL test.on_both($$ CREATE TABLE strided (id bigint PRIMARY KEY, v int);
+                     INSERT INTO strided SELECT CASE WHEN n > 4000 THEN n * 64 * 127 ELSE n END FROM generate_series(1, 5000) AS n $$);
+UPDATE strided SET v = 1 WHERE id IN (100, 4500 * 64 * 127);
+SELECT * FROM lu.compare('prod', tables => 'strided');
+CALL test.on_both('DROP TABLE strided');
+
 -- A filter limits both sides.
 SELECT * FROM lu.compare('prod', tables => 'numbered', filters => '{"numbered": "id BETWEEN 100 AND 1000"}');
 SELECT * FROM lu.compare('prod', tables => 'numbered', filters => '{"numbered": "id BETWEEN 0 AND 1000"}');
@@ -119,6 +145,8 @@ SELECT * FROM lu.compare('prod', tables => 'reading_low');
 SELECT * FROM lu.compare('prod', tables => 'reading', exclude => 'reading_low');
 -- A row that no local partition could take is missing too.
 CALL test.on_source('INSERT INTO reading VALUES (99, 0)');
+SELECT * FROM lu.compare('prod', tables => 'reading');
+CALL test.on_source('TRUNCATE reading');
 SELECT * FROM lu.compare('prod', tables => 'reading');
 DROP TABLE bird, animal, reading;
 CALL test.on_source('DROP TABLE bird, animal, reading');

@@ -15,6 +15,7 @@ constexpr int comparing_workers = 9;
 std::vector<write::Comparison> compare_tables(FunctionCallInfo fcinfo, const std::string& source) {
   load::Request request;
   request.source = source;
+  request.only_compares = true;
   read_selection(fcinfo, compared_selection, Unselected::is_every_table, request);
   read_workers(fcinfo, comparing_workers, request);
   return load::compare(std::move(request));
@@ -46,22 +47,28 @@ std::vector<write::Comparison> compare_unit(FunctionCallInfo fcinfo, const std::
   return sync::compare(unit.model());
 }
 
+pg::Row comparison_row(const write::Comparison& table) {
+  pg::Row row{Value::of(table.table),
+              Value::of(table.is_equal()),
+              table.source_has_table ? Value::of(table.source_rows) : Value::null(INT8OID),
+              Value::of(table.local_rows()),
+              Value::of(table.missing),
+              Value::of(table.extra),
+              Value::of(table.different),
+              Value::of(table.examples)};
+  for (size_t column = 1; !table.is_certain && column < row.size(); ++column) {
+    row[column] = Value::null(row[column].type());
+  }
+  return row;
+}
+
 }  // namespace
 
 SQL_FUNCTION(compare) {
   const std::string source = catalog::server_name(required_text(fcinfo, 0, "source"));
   const std::vector<write::Comparison> tables =
       PG_ARGISNULL(compared_unit) ? compare_tables(fcinfo, source) : compare_unit(fcinfo, source);
-  return return_each(fcinfo, tables, [](const write::Comparison& table) {
-    return pg::Row{Value::of(table.table),
-                   table.is_certain ? Value::of(table.is_equal()) : Value::null(BOOLOID),
-                   table.source_has_table ? Value::of(table.source_rows) : Value::null(INT8OID),
-                   Value::of(table.local_rows()),
-                   Value::of(table.missing),
-                   Value::of(table.extra),
-                   Value::of(table.different),
-                   Value::of(table.examples)};
-  });
+  return return_each(fcinfo, tables, comparison_row);
 }
 
 }  // namespace lu::api

@@ -143,6 +143,9 @@ void choose_tables(Request& request, const Choice& choice) {
 }
 
 void refuse_empty_schemas(const Request& request) {
+  if (request.only_compares && request.takes_all_schemas) {  // the source may have none either
+    return;
+  }
   if (request.schemas.empty() || !request.tables.empty() || !relations_in(request.schemas, {"r", "p", "S"}).empty()) {
     return;
   }

@@ -21,16 +21,17 @@ using write::Difference;
 constexpr int64 compared_rows_per_slice = 100'000;
 constexpr int64 compared_rows_per_chunk = 10'000;
 
-// The key that names a row, which is the same for all partitions.
+// None if the partitions have different keys.
 Columns shown_key(const TableDef& table, const TablePlan& table_plan) {
-  if (table_plan.leaf_keys.empty()) {
-    return table_plan.key;
-  }
-  Columns key;
-  for (const Column& column : table_plan.leaf_keys.front().columns) {
-    key.push_back(table.find(column.name));
-  }
-  return key;
+  const auto key_of = [&](const LeafKey& leaf) {
+    Columns key;
+    std::ranges::transform(leaf.columns, std::back_inserter(key),
+                           [&](const Column& column) { return table.find(column.name); });
+    return key;
+  };
+  const std::vector<LeafKey>& leaves = table_plan.leaf_keys;
+  const Columns key = leaves.empty() ? table_plan.key : key_of(leaves.front());
+  return std::ranges::all_of(leaves, [&](const LeafKey& leaf) { return key_of(leaf) == key; }) ? key : Columns{};
 }
 
 class TableCount final : private Differences, NonCopyable {
@@ -130,6 +131,15 @@ write::Comparison without_source_table(const TableDef& table, Snapshot snapshot)
   return comparison;
 }
 
+void check_is_readable(const TableDef& table) {
+  write::Rights(table, write::Acting::as_loader).require_read();
+  const auto is_unlogged = [](Oid leaf) { return pg::call(get_rel_persistence, leaf) == RELPERSISTENCE_UNLOGGED; };
+  if (RecoveryInProgress() && std::ranges::any_of(table.leaves, is_unlogged)) {
+    throw Error(sqlstate::not_supported, cat("a standby does not have the rows of unlogged table ", table.label))
+        .with_hint("Leave it out with exclude.");
+  }
+}
+
 void plan_comparison(Plan& plan) {
   for (const Oid table : plan.request.tables) {
     pg::call(LockRelationOid, table, AccessShareLock);
@@ -140,11 +150,18 @@ void plan_comparison(Plan& plan) {
   plan.workers_see_types = !pg::may_hold_catalog_changes();
   plan::LoadGroup& all = plan.groups.emplace_back();
   for (const TableDef& table : plan.tables) {
-    write::Rights(table, write::Acting::as_loader).require_read();
+    check_is_readable(table);
     all.tables.push_back(plan.table_plans.size());
     plan.table_plans.emplace_back().method = Method::merge;
   }
   plan_reads(plan);
+  // A result without rows would read as one without differences.
+  if (plan.tables.empty() && plan.request.excluded.empty() && !plan.remarks.empty()) {
+    throw Error(sqlstate::undefined_table,
+                cat("there is no table to compare with server ", in_quotes(plan.source->server.name)))
+        .with_detail(join(plan.remarks, "\n"))
+        .with_hint(catalog::missing_tables_hint);
+  }
 }
 
 // Returns those that the source has. The ones that prove equal are then skipped.
@@ -207,7 +224,7 @@ std::vector<write::Comparison> compare_once(const Request& request) {
 }  // namespace
 
 std::vector<write::Comparison> compare(Request request) {
-  request.only_compares = true;
+  Assert(request.only_compares);
   request.min_slice_rows = compared_rows_per_slice;
   request.chunk_rows = compared_rows_per_chunk;
   std::vector<write::Comparison> comparisons;

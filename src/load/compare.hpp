@@ -6,7 +6,7 @@
 
 namespace lu::load {
 
-// Of the request it takes the selection and the workers. It reports by schema and name.
+// Of a request that only compares, it takes the selection and the workers. It reports by schema and name.
 std::vector<write::Comparison> compare(Request request);
 
 }  // namespace lu::load

@@ -4,7 +4,9 @@
 // trip for many tables, and this side hashes while the source does.
 #include "load/ranges.hpp"
 
+#include "pg/parallel_query.hpp"
 #include "source/row_hash.hpp"
+#include "source/session_settings.hpp"
 
 namespace lu::load {
 namespace {
@@ -59,13 +61,20 @@ struct RangeTally {
   int64 surplus_rows = 0;   // that one side has more in a range, and that no hash can spare
 };
 
+// The same columns and filters on the local table. What the selection says about the source's children stays behind.
+source::Selection local_side(const TableDef& table, const source::Selection& selection) {
+  const std::shared_ptr<const TableDef> borrowed(std::shared_ptr<const TableDef>(), &table);
+  return {.from = borrowed, .map = selection.map, .context = selection.context, .filters = selection.filters};
+}
+
 // The search in one table.
 class RangeSearch {
  public:
   RangeSearch(const TableDef& table, const TablePlan& plan, bool recodes, Hashing hashing, DifferingRanges& result)
-      : plan_(plan), hash_(plan.selection, plan.key, recodes), local_(plan.selection), result_(result) {
-    local_.from = std::shared_ptr<const TableDef>(std::shared_ptr<const TableDef>(), &table);
-    local_.other_relations.clear();
+      : plan_(plan),
+        hash_(plan.selection, plan.key, recodes),
+        local_(local_side(table, plan.selection)),
+        result_(result) {
     if (hashing == Hashing::spares_time) {
       is_sample_ = !plan.key.empty() && plan.selection.source_column(plan.key.front()).indexed;
       split_into(is_sample_ ? sample_ranges : range_count_for(plan.estimated_rows.value_or(0)));
@@ -161,7 +170,7 @@ class HashFlight final : private pool::Receiver {
     const pg::ScratchMemory memory;
     const pg::ErrorContext context(search.selection().context);
     const SourceSettings settings(access_);
-    const char* const bytes = DatumGetPointer(pg::query(search.local_sql(), {}, snapshot_).at(0).at(0).datum());
+    const char* const bytes = DatumGetPointer(pg::parallel_query(search.local_sql(), snapshot_).at(0).at(0).datum());
     here_.push_back(source::sums_in({VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)}));
     return true;
   }
@@ -201,16 +210,8 @@ std::vector<RangeSearch*> next_flight(std::deque<RangeSearch>& searches) {
 
 SourceSettings::SourceSettings(const source::Access& access) {
   settings_.set("search_path", access.search_path.value_or("pg_catalog, pg_temp"));
-  for (const auto& [name, value] : {std::pair{"datestyle", "ISO"},
-                                    {"intervalstyle", "postgres"},
-                                    {"extra_float_digits", "3"},
-                                    {"standard_conforming_strings", "on"},
-                                    {"array_nulls", "on"},
-                                    {"xmloption", "content"},
-                                    {"row_security", "off"},
-                                    {"transform_null_equals", "off"},
-                                    {"gin_fuzzy_search_limit", "0"},
-                                    {"jit", "off"}}) {
+  settings_.set("datestyle", "ISO");
+  for (const auto& [name, value] : source::session_settings) {
     settings_.set(name, value);
   }
 }

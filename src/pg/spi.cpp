@@ -1,5 +1,6 @@
 #include "pg/spi.hpp"
 
+#include "pg/parallel_query.hpp"
 #include "pg/scopes.hpp"
 
 namespace lu::pg {
@@ -68,6 +69,12 @@ std::vector<Row> query(const std::string& sql, const Row& parameters, Snapshot s
   MemoryContext result_memory = CurrentMemoryContext;
   const SpiConnection connection;
   return execute(prepare(sql, parameters, 0), parameters, snapshot, result_memory);
+}
+
+std::vector<Row> parallel_query(const std::string& sql, Snapshot snapshot) {
+  MemoryContext result_memory = CurrentMemoryContext;
+  const SpiConnection connection;
+  return execute(prepare(sql, {}, CURSOR_OPT_PARALLEL_OK), {}, snapshot, result_memory);
 }
 
 void query_into(Tuplestorestate* rows, const std::string& sql) {

@@ -65,6 +65,8 @@ std::string own_hash(const HashedItem& item, const std::string& value, int32 see
     case TEXTOID:
     case VARCHAROID:
       return text_hash(value, seed);
+    case REFCURSOROID:  // SQL cannot pass it to its send function
+      return text_hash(output_text(value), seed);
     default:
       return "";
   }
@@ -84,7 +86,7 @@ Word take_word(std::string_view& bytes) {
 
 bool can_hash(const Selection& selection) {
   const auto is_altered = [](const HashedItem& item) {
-    return item.mask != nullptr || item.converts || item.is_amount;
+    return item.mask != nullptr || (item.is_amount ? item.column->base_type != MONEYOID : item.converts);
   };
   return selection.from->is_table &&
          std::ranges::count(selection.from->family, RELKIND_FOREIGN_TABLE, &Relative::kind) == 0 &&
@@ -113,7 +115,7 @@ std::string RowHash::hash_sql(const Items& items, int purpose) const {
   Names hashes;
   Names as_bytes;
   for (const HashedItem* item : items) {
-    const std::string value = selection_.column_sql(item->column);
+    const std::string value = cat(selection_.column_sql(item->column), item->is_amount ? "::pg_catalog.numeric" : "");
     if (recodes_ && may_hold_text(*item)) {
       as_bytes.push_back(builtin("convert_to", cat(output_text(value), ", ", sql_literal(GetDatabaseEncodingName()))));
     } else if (const std::string hash = own_hash(*item, value, ++seed); !hash.empty()) {

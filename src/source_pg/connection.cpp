@@ -5,6 +5,7 @@
 #include "source_pg/connection.hpp"
 
 #include "pg/settings.hpp"
+#include "source/session_settings.hpp"
 #include "source_pg/address.hpp"
 
 namespace lu::source_pg {
@@ -18,19 +19,6 @@ constexpr size_t max_kept_connections = 16;
 constexpr size_t max_prepared_statements = 2048;
 constexpr size_t max_prepared_bytes = size_t{8} << 20U;
 constexpr std::string_view socket_check_interval = "'200ms'";
-
-constexpr std::array fixed_settings = {
-    "intervalstyle = postgres",
-    "extra_float_digits = 3",
-    "standard_conforming_strings = on",
-    "array_nulls = on",
-    "xmloption = content",
-    "row_security = off",
-    "transform_null_equals = off",
-    "gin_fuzzy_search_limit = 0",  // or an index would return only some of its matches
-    "idle_in_transaction_session_timeout = 0",
-    "jit = off",  // it would compile a prepared statement again at every run
-};
 
 // For a statement outside BEGIN. A standby refuses a default of SERIALIZABLE, and DEFERRABLE waits for writers.
 constexpr const char* plain_isolation = "SET transaction_isolation = 'read committed'";
@@ -119,9 +107,10 @@ void Connection::probe() {
 }
 
 void Connection::configure(std::string_view scope) {
-  for (const char* const fixed : fixed_settings) {
-    pipeline_.run(cat(scope, fixed).c_str());
+  for (const auto& [name, value] : source::session_settings) {
+    pipeline_.run(cat(scope, name, " = ", value).c_str());
   }
+  pipeline_.run(cat(scope, "idle_in_transaction_session_timeout = 0").c_str());
   pipeline_.run(cat(scope, "lock_timeout = ", session_lock_timeout_ms_).c_str());
   if (notices_closed_socket_) {
     pipeline_.run(cat(scope, "client_connection_check_interval = ", socket_check_interval).c_str());

@@ -23,6 +23,18 @@ rows::KeySet synced_ids(const unit::Model& model) {
   return ids;
 }
 
+// Whether what one step gives can change the keys that another is asked for.
+bool may_change_keys(const ReadPlan& plan, size_t step, size_t below) {
+  const unit::Link& link = plan.steps[below].link;
+  const rows::Supplier& supplier = plan.suppliers[step];
+  const auto is_updated = [&](const Column* column) {
+    return std::ranges::count(supplier.positions, column->position) > 0 &&
+           std::ranges::count(plan.keys[link.parent], column->position, &Column::position) == 0;
+  };
+  return link.parent == plan.steps[step].link.table &&
+         (supplier.mode != Mode::update || std::ranges::any_of(link.parent_columns, is_updated));
+}
+
 void report_uncertain_tables(const std::vector<write::Comparison>& comparisons) {
   Names tables;
   for (const write::Comparison& comparison : comparisons) {
@@ -48,11 +60,10 @@ void ChangeCounter::check_input(const std::vector<size_t>& steps, const write::L
     }
   }
   for (size_t i = 0; i < affected.size(); ++i) {
-    const Step& step = plan_.steps[affected[i]];
-    is_uncertain_[step.link.table] = true;
-    for (const size_t child : step.children) {
-      if (plan_.steps[child].kind == Step::Kind::population && std::ranges::count(affected, child) == 0) {
-        affected.push_back(child);
+    is_uncertain_[plan_.steps[affected[i]].link.table] = true;
+    for (size_t below = 0; below < plan_.duties.size(); ++below) {
+      if (may_change_keys(plan_, affected[i], below) && std::ranges::count(affected, below) == 0) {
+        affected.push_back(below);
       }
     }
   }

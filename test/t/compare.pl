@@ -41,6 +41,19 @@ my ($counts, $sent) = compare(q{'prod'});
 is($counts, 'f|60000|1|1|2', 'a changed row is found in each table');
 ok($sent >= 3 && $sent < 600, 'only its range is read') or diag($sent);
 
+$node->safe_psql('postgres', q{
+    CREATE SCHEMA folded;
+    CREATE EXTENSION citext;
+    CREATE TABLE folded.word (id citext PRIMARY KEY, v citext);
+    INSERT INTO folded.word VALUES ('a', 'a'), ('b', 'b'), ('c', 'c')});
+$node->safe_psql('shop', q{
+    CREATE SCHEMA folded;
+    CREATE EXTENSION citext;
+    CREATE TABLE folded.word (id citext PRIMARY KEY, v citext);
+    INSERT INTO folded.word VALUES ('a', 'A'), ('B', 'b'), ('c', 'c')});
+is((compare(q{'prod', 'folded'}))[0], 'f|3|0|0|2', 'letter case counts, and keys still pair by their equality');
+$node->safe_psql($_, 'DROP SCHEMA folded CASCADE') for qw(postgres shop);
+
 # The bytes of the local "é" are "Ã©" in LATIN1.
 $node->safe_psql($_, q{
     CREATE SCHEMA words;
@@ -53,6 +66,11 @@ $node->safe_psql('postgres', 'DROP SCHEMA words CASCADE');
 
 my ($here, $there) = (LuSession->new($node), LuSession->new($node));
 $there->error('\connect shop');
+my $snapshot = $there->value('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_export_snapshot()');
+$node->safe_psql('shop', 'INSERT INTO heap VALUES (0)');
+is((compare("'prod', snapshot => '$snapshot'"))[0], 'f|60000|1|1|2', 'an exported snapshot');
+$there->value('COMMIT; DELETE FROM heap WHERE id = 0');
+
 $_->error(q{BEGIN; UPDATE numbered SET v = '1' WHERE id = 12345}) for $here, $there;
 is((compare(q{'prod'}))[0], 'f|60000|1|1|2', 'it neither waits for writers nor sees their rows');
 $_->quit for $here, $there;
@@ -69,6 +87,7 @@ $node->safe_psql('postgres', q{
     SELECT lu.create_unit('numbered', 'numbered', 'prod');
     SELECT lu.sync('numbered', ARRAY[1, 2], adopt => true);
     DELETE FROM numbered WHERE id = 2;
+    CREATE SCHEMA lost CREATE UNLOGGED TABLE numbered ();
     CREATE SCHEMA split;
     CREATE TABLE split.numbered (LIKE numbered INCLUDING ALL) PARTITION BY HASH (id);
     CREATE TABLE split.part PARTITION OF split.numbered FOR VALUES WITH (MODULUS 1, REMAINDER 0);
@@ -81,5 +100,6 @@ is($standby->safe_psql('postgres', "$COUNTS FROM lu.compare('prod', 'public')"),
 is($standby->safe_psql('postgres', "$COUNTS FROM lu.compare('prod', 'split', source_schema => 'public')"),
     'f|20000|1|0|1', 'partitions on a standby');
 is($standby->safe_psql('postgres', "$COUNTS FROM lu.compare('prod', unit => 'numbered')"), 'f|2|1|0|0', 'a unit on a standby');
+like(($standby->psql('postgres', q{SELECT lu.compare('prod')}))[2], qr/unlogged table lost.numbered/, 'an unlogged table');
 
 done_testing();
