@@ -12,7 +12,7 @@ CALL test.on_source($source$
     CREATE TABLE event (at int PRIMARY KEY, customer int REFERENCES customer) PARTITION BY RANGE (at);
     CREATE TABLE event_old PARTITION OF event FOR VALUES FROM (0) TO (10);
     CREATE TABLE event_new PARTITION OF event DEFAULT;
-    CREATE TABLE note (body text);
+    CREATE TABLE note (body text UNIQUE DEFERRABLE INITIALLY DEFERRED);
     CREATE TABLE audit_note () INHERITS (note);
     CREATE TABLE "-odd ""schema"."two
 lines*" (customer int REFERENCES customer, email citext);
@@ -25,6 +25,7 @@ lines*" (customer int REFERENCES customer, email citext);
 lines*" VALUES (1, 'a');
     ALTER DOMAIN positive ADD CHECK (VALUE > 0) NOT VALID;
     ALTER TABLE orders ADD CHECK (total > 0) NOT VALID, ADD FOREIGN KEY (agent) REFERENCES customer NOT VALID;
+    ALTER TABLE note ADD CHECK (body <> '') NOT VALID;
     CREATE SEQUENCE unused START 5;
     SELECT setval('unused', 9, false), setval('customer_id_seq', 1);
 
@@ -67,7 +68,7 @@ SELECT * FROM test.differences($$
     UNION ALL SELECT (tgenabled, obj_description(oid))::text FROM pg_trigger WHERE tgname = 'refuse'
     UNION ALL SELECT (relrowsecurity, relforcerowsecurity)::text FROM pg_class WHERE relname = 'orders'
     UNION ALL SELECT lo_get(oid)::text FROM pg_largeobject_metadata
-    UNION ALL SELECT obj_description(900002, 'pg_largeobject') $$);
+    UNION ALL SELECT obj_description(oid, 'pg_largeobject') FROM pg_largeobject_metadata $$);
 SELECT proname, has_function_privilege('public', oid, 'EXECUTE') FROM pg_proc
 WHERE proname IN ('lines', 'nothing', 'refuse') ORDER BY 1;
 SELECT count(*) FROM lu.clone('prod');
@@ -145,9 +146,15 @@ CALL test.on_source($$
 BEGIN;
 SELECT sum(rows) FROM lu.clone('prod');
 ROLLBACK;
-SELECT lu.start_clone('prod', exclude => 'audit_note') AS job \gset
+SELECT lu.start_clone('prod', workers => 1) AS job \gset
 SELECT kind, subject, state, total, done, reason FROM lu.wait_for_job(:job);
 SELECT item, state, error FROM lu.job_items;
 SELECT to_regclass('far'), to_regclass('through'), to_regclass('my_jobs'), (TABLE reading),
        (SELECT count(*) FROM pg_publication), (SELECT count(*) FROM lu.masked_column_definition);
+
+-- The large objects count as copies, without the comment that says so.
+CALL test.on_source($$ SELECT lo_put(900001, 0, 'NAMED') $$);
+SET client_min_messages = warning;
+SELECT count(*) FROM lu.load('prod', '-odd "schema', when_not_empty => 'merge');
+SELECT encode(lo_get(900001), 'escape');
 \i test/regress/teardown.psql

@@ -102,9 +102,13 @@ void dump_into(const TemporaryFile& file, const source::Source& source, const Du
     command.environment.insert(command.environment.end(), {"PGSERVICE=source", cat("PGSERVICEFILE=", path)});
   }
   if (const std::optional<std::string> complaint = run_program(command, file)) {
-    throw Error(program_failed, cat("pg_dump could not read the definitions of server ", in_quotes(source.server.name)))
+    const bool has_waited =
+        complaint->find("LOCK TABLE") != std::string::npos && complaint->find("timeout") != std::string::npos;
+    throw Error(has_waited ? sqlstate::lock_not_available : program_failed,
+                cat("pg_dump could not read the definitions of server ", in_quotes(source.server.name)))
         .with_detail(*complaint)
-        .with_hint("It needs a connection of its own, and waits for each lock as long as lu.source_lock_timeout says.");
+        .with_hint(has_waited ? "Try again when the source's tables are not being altered."
+                              : "It needs a connection of its own, and the right to read the tables.");
   }
 }
 

@@ -7,6 +7,7 @@
 #include "clone/contents.hpp"
 #include "clone/stages.hpp"
 #include "pg/progress.hpp"
+#include "pg/settings.hpp"
 
 namespace lu::clone {
 namespace {
@@ -197,12 +198,16 @@ void Cloning::report_left_out(const Stages& stages) const {
   }
 }
 
+// pg_dump and the load lock tables that we hold. They wait only behind a statement that waits for us, which is a
+// deadlock that no server can see. So they give up soon, and the clone starts again after that statement.
 std::vector<load::TableReport> Cloning::run() {
-  pg::progress::begin(Phase::dumping);
-  const Archive archive(source_, dump_request());
-  const Stages stages(archive, scope_, details_, request_.privileges, prepare_public());
-  report_left_out(stages);
+  constexpr int patience_ms = 2000;
+  const pg::LocalValue<int> lock_timeout(pg::settings::source_lock_timeout_ms, patience_ms);
   try {
+    pg::progress::begin(Phase::dumping);
+    const Archive archive(source_, dump_request());
+    const Stages stages(archive, scope_, details_, request_.privileges, prepare_public());
+    report_left_out(stages);
     return create_and_fill(archive, stages);
   } catch (Error& error) {
     // The source has ended the transaction, as a standby does after a conflict with recovery.
@@ -210,6 +215,7 @@ std::vector<load::TableReport> Cloning::run() {
       throw source::changed_meanwhile(sqlstate::serialization_failure,
                                       cat("lost the clone's snapshot on server ", in_quotes(source_.server.name)));
     }
+    error.retry = error.sqlstate == sqlstate::lock_not_available ? Retry::stale_source : error.retry;
     throw;
   }
 }

@@ -19,7 +19,7 @@ Oid local_namesake(const SourceRelation& relation) {
 // $1 says whether privileges are wanted. Each row has an object and a statement about it.
 constexpr const char* large_object_statements_sql = R"(
 SELECT objoid::text, format('COMMENT ON LARGE OBJECT %s IS %L', objoid, description) FROM pg_description
-WHERE classoid = 'pg_largeobject'::regclass AND NOT starts_with(description, $2)
+WHERE classoid = 'pg_largeobject'::regclass
 UNION ALL
 SELECT oid::text, format('ALTER LARGE OBJECT %s OWNER TO %s', oid, lomowner::regrole) FROM pg_largeobject_metadata
 WHERE $1::bool
@@ -28,6 +28,17 @@ SELECT oid::text, format('GRANT %s ON LARGE OBJECT %s TO %s%s', privilege_type, 
                          coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),
                          CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
 FROM pg_largeobject_metadata, aclexplode(lomacl) WHERE $1::bool AND grantee <> lomowner)";
+
+// The load's one lock stands for those on single objects, which would exhaust the lock table.
+void release_object(Oid oid) {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, LargeObjectRelationId, oid, 0);
+  for (const LOCKMODE mode : {AccessShareLock, ShareUpdateExclusiveLock, AccessExclusiveLock}) {
+    if (pg::call(pg::compat::holds_lock, &tag, mode)) {
+      pg::call(LockRelease, &tag, mode, false);
+    }
+  }
+}
 
 }  // namespace
 
@@ -40,7 +51,7 @@ Contents::Contents(const Request& request, source::Snapshot& snapshot, const Out
       absent_.insert(absent_.end(), relation.parents.empty() ? 0 : 1, &relation);
     } else if (relation.is_unlogged && outline.is_standby) {
       unread.push_back(cat(relation.label(), ", which is unlogged on a standby"));
-      absent_.push_back(&relation);
+      unlogged_children_.insert(unlogged_children_.end(), relation.parents.empty() ? 0 : 1, &relation);
     } else if (relation.is_table()) {
       tables_.push_back(&relation);
     } else if (relation.kind == RELKIND_SEQUENCE) {
@@ -111,7 +122,9 @@ void Contents::check_large_objects() const {
       cat("SELECT m.oid::text FROM pg_largeobject_metadata m WHERE NOT (", rows::object_is_readable_sql, ") LIMIT 1"),
       1, "looking for large objects")};
   if (const std::vector<Names> found = source::ask(snapshot_, questions).front(); !found.empty()) {
-    throw rows::unreadable_object(static_cast<Oid>(std::stoul(found.front()[0])));
+    throw Error(sqlstate::insufficient_privilege, cat("permission denied for large object ", found.front()[0],
+                                                      " on server ", in_quotes(request_.load.source)))
+        .with_hint(cat("Grant SELECT on each large object to ", pg::identifier(outline_.role), " there."));
   }
 }
 
@@ -120,7 +133,8 @@ std::vector<load::TableReport> Contents::load_rows() const {
   load::Request request = request_.load;
   request.when_not_empty = load::WhenNotEmpty::merge;
   request.held_snapshot = snapshot_.share();
-  request.wants_all_objects = choice_.excluded.empty();
+  request.is_clone = true;
+  request.wants_all_objects = choice_.excluded.empty() && !choice_.schemas.empty();
   load::Choice wanted;
   for (const SourceRelation* const table : tables_) {
     const Oid local = local_namesake(*table);
@@ -136,6 +150,8 @@ std::vector<load::TableReport> Contents::load_rows() const {
   for (const SourceRelation* const table : absent_) {
     request.absent.emplace(table->schema->name, table->name);
   }
+  std::ranges::transform(unlogged_children_, std::back_inserter(wanted.excluded),
+                         [](const auto* child) { return local_namesake(*child); });
   load::choose_tables(request, wanted);
   return load::load(request);
 }
@@ -160,26 +176,19 @@ void Contents::set_sequences(const source::Source& source) const {
 
 // The archive has no large objects, so it has nothing about them either.
 void Contents::describe_large_objects() const {
-  const std::array questions = {source::question(large_object_statements_sql, 2, "copying large objects",
-                                                 {request_.privileges ? "t" : "f", std::string(rows::copy_mark)})};
-  const std::vector<Names> answer = source::ask(snapshot_, questions).front();
-  const std::vector<Oid> copied = answer.empty() ? std::vector<Oid>{} : write::copies_from(request_.load.source);
-  const std::set<Oid> copies(copied.begin(), copied.end());
-  const pg::RunAs caller(GetUserId(), "pg_catalog, pg_temp");
-  for (const Names& row : answer) {
-    if (const auto oid = static_cast<Oid>(std::stoul(row[0])); copies.contains(oid)) {
-      const pg::ScratchMemory memory;
-      pg::query(row[1]);
-      // The load's one lock stands for those on single objects, which would exhaust the lock table.
-      for (const LOCKMODE mode : {ShareUpdateExclusiveLock, AccessExclusiveLock, AccessShareLock}) {
-        LOCKTAG tag;
-        SET_LOCKTAG_OBJECT(tag, MyDatabaseId, LargeObjectRelationId, oid, 0);
-        if (pg::call(pg::compat::holds_lock, &tag, mode)) {
-          pg::call(LockRelease, &tag, mode, false);
-        }
+  write::unmark_copies(request_.load.source, [&](const std::set<Oid>& copies) {
+    const std::array questions = {
+        source::question(large_object_statements_sql, 2, "copying large objects", {request_.privileges ? "t" : "f"})};
+    const std::vector<Names> answer = source::ask(snapshot_, questions).front();
+    const pg::RunAs caller(GetUserId(), "pg_catalog, pg_temp");
+    for (const Names& row : answer) {
+      if (const Oid oid = oid_of(row[0]); copies.contains(oid)) {
+        const pg::ScratchMemory memory;
+        pg::query(row[1]);
+        release_object(oid);
       }
     }
-  }
+  });
 }
 
 void Contents::refresh_views() const {

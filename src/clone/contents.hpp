@@ -29,7 +29,8 @@ class Contents {
   const Outline& outline_;
   const Choice& choice_;
   Relations tables_;
-  Relations absent_;  // partitions and inheritance children that are left out
+  Relations absent_;             // partitions and inheritance children that are left out
+  Relations unlogged_children_;  // that a standby cannot read
   Relations sequences_;
   Relations views_;  // materialized, each after those that it reads
 };

@@ -69,6 +69,11 @@ Scope::Scope(source::Snapshot& snapshot, const Outline& outline, const Choice& c
       unwanted.push_back({NamespaceRelationId, oid});
     }
   }
+  for (const Dependency& need : graph.all()) {
+    if (need.needed.catalog == NamespaceRelationId && !outline.schemas.contains(need.needed.oid)) {
+      unwanted.push_back(need.needed);  // a temporary one
+    }
+  }
   for (const auto& [oid, relation] : outline.relations) {
     if (!choice.has(relation)) {
       unwanted.push_back(relation.object());

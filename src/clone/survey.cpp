@@ -62,10 +62,10 @@ SELECT tableoid::text, oid::text FROM (
 constexpr const char* roles_sql = R"(
 SELECT tableoid::text, oid::text, pg_get_userbyid(role)::text FROM pg_policy, unnest(polroles) role WHERE role <> 0
 UNION ALL
-SELECT classid::text, objid::text, pg_get_userbyid(refobjid)::text FROM pg_shdepend
-WHERE $1::bool AND deptype IN ('o', 'a') AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database()))";
-
-Oid oid_of(const std::string& text) { return text.empty() ? InvalidOid : static_cast<Oid>(std::stoul(text)); }
+SELECT classid::text, objid::text, pg_get_userbyid(refobjid)::text FROM pg_shdepend s
+WHERE $1::bool AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND (deptype = 'a' OR deptype = 'o' AND classid <> 'pg_extension'::regclass AND NOT EXISTS (
+         SELECT FROM pg_depend d WHERE (d.classid, d.objid) = (s.classid, s.objid) AND d.deptype = 'e')))";
 
 Object object_at(const Names& row, size_t column) { return {oid_of(row[column]), oid_of(row[column + 1])}; }
 

@@ -10,6 +10,8 @@ namespace lu::clone {
 inline constexpr Oid defaults_catalog = 2604;  // pg_attrdef
 inline constexpr Oid rules_catalog = 2618;     // pg_rewrite
 
+inline Oid oid_of(const std::string& text) { return text.empty() ? InvalidOid : static_cast<Oid>(std::stoul(text)); }
+
 struct SourceSchema {
   Oid oid = InvalidOid;
   std::string name;

@@ -125,6 +125,9 @@ std::vector<TableReport> load(const Request& request) {
     plan.workers_see_types = !pg::may_hold_catalog_changes();
     lock_and_choose_methods(plan);
     plan_reads(plan);
+    if (plan.request.is_clone) {
+      spare_small_new_tables(plan);
+    }
     HeldTables held(plan);
     LoadObjects objects(plan);
     PlanReaders reads(plan);

@@ -36,6 +36,7 @@ struct Request {
   // Partitions and children on the source, by schema and name, whose rows must not be read through their parents.
   std::set<std::pair<std::string, std::string>> absent;
   bool takes_all_schemas = false;
+  bool is_clone = false;           // the caller has just made the tables, and sets their sequences itself
   bool wants_all_objects = false;  // large ones, as with a whole schema
   bool only_compares = false;      // nothing is written, so no right to write is needed
   bool is_whole_schema = false;    // the user has excluded and filtered nothing

@@ -87,6 +87,15 @@ void lock(const Plan& plan, const TableDef& table, LOCKMODE mode) {
   }
 }
 
+// Whether this transaction keeps all others out already, as it does from the tables that it has made.
+bool has_table_to_itself(const TableDef& table) {
+  return std::ranges::all_of(table.family, [](const Relative& member) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, member.oid);
+    return pg::call(pg::compat::holds_lock, &tag, AccessExclusiveLock);
+  });
+}
+
 }  // namespace
 
 void refuse_filled_tables(const Plan& plan) {
@@ -136,7 +145,10 @@ void lock_and_choose_methods(Plan& plan) {
     choose_methods(plan);
     return pg::Outcome::roll_back;
   });
-  std::vector<LOCKMODE> held(plan.tables.size(), NoLock);
+  std::vector<LOCKMODE> held;
+  for (const TableDef& table : plan.tables) {
+    held.push_back(has_table_to_itself(table) ? AccessExclusiveLock : NoLock);
+  }
   for (bool has_locked_more = true; std::exchange(has_locked_more, false);) {
     refuse_filled_tables(plan);
     for (size_t table = 0; table < held.size(); ++table) {

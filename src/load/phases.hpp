@@ -51,6 +51,11 @@ void refuse_filled_tables(const Plan& plan);
 // Completes a plan whose methods are chosen, in a fixed number of round trips. Refuses what the source cannot supply.
 void plan_reads(Plan& plan);
 
+// In new_tables.cpp.
+
+// After plan_reads(), which estimates the rows.
+void spare_small_new_tables(Plan& plan);
+
 // In filters.cpp.
 
 // Once the table has its selection.

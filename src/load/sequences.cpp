@@ -67,6 +67,9 @@ void add_sequences_of(const Plan& plan, const TableDef& table, std::map<Oid, sou
 
 std::map<Oid, source::SequenceName> sequences_of(const Plan& plan, const std::vector<Oid>& of_schema) {
   std::map<Oid, source::SequenceName> sequences;
+  if (plan.request.is_clone) {
+    return sequences;
+  }
   for (const Oid sequence : of_schema) {
     if (owning_column(sequence).objectId == InvalidOid) {
       sequences[sequence] = name_on_source(sequence, source_schema_of(plan.request, sequence, plan.source_schema));

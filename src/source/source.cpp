@@ -1,5 +1,7 @@
 #include "source/source.hpp"
 
+#include "source/ask.hpp"
+
 #include "source/address.hpp"
 
 namespace lu::source {
@@ -19,17 +21,6 @@ std::shared_ptr<const Source> claimed_source(Server server) {
   return make_source(server);
 }
 
-struct TextCollector : RowSink {
-  void receive(size_t statement, rows::Fields row) override {
-    Names& values = results[statement].emplace_back();
-    for (const rows::Field& field : row) {
-      values.push_back(field.length < 0 ? std::string() : std::string(field.data, field.length));
-    }
-  }
-
-  std::vector<std::vector<Names>> results;
-};
-
 }  // namespace
 
 std::string_view Server::option(std::string_view keyword) const {
@@ -38,14 +29,7 @@ std::string_view Server::option(std::string_view keyword) const {
 }
 
 std::vector<std::vector<Names>> Source::ask(const Access& access, std::span<const Statement> statements) const {
-  TextCollector collector;
-  collector.results.resize(statements.size());
-  std::vector<const Statement*> all;
-  std::ranges::transform(statements, std::back_inserter(all), [](const Statement& one) { return &one; });
-  if (!all.empty()) {
-    open(access, "")->read(all, collector);
-  }
-  return std::move(collector.results);
+  return statements.empty() ? std::vector<std::vector<Names>>{} : source::ask(*open(access, ""), statements);
 }
 
 Selection Source::select(std::shared_ptr<const TableDef> from, const TableDef& target, transform::ColumnChoice choice,

@@ -14,3 +14,7 @@ CREATE FUNCTION lu.start_clone(
     min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_clone';
 COMMENT ON FUNCTION lu.start_clone IS 'clone a source in a background worker, and return the job''s id';
+
+-- A row counts only while its object has that xmin, so it cannot stand for a later object with the same OID.
+CREATE TABLE lu.cloned_object (object oid PRIMARY KEY, made_in xid NOT NULL, server oid NOT NULL);
+COMMENT ON TABLE lu.cloned_object IS 'internal: the large objects that are copies, although they lack the comment';

@@ -1,5 +1,7 @@
 #include "write/local_objects.hpp"
 
+#include "catalog/definitions.hpp"
+#include "catalog/extension_schema.hpp"
 #include "catalog/tables.hpp"
 #include "write/row_reader.hpp"
 
@@ -30,6 +32,21 @@ std::vector<Oid> first_oids(const std::vector<pg::Row>& rows) {
   return oids;
 }
 
+std::string mark_start() { return cat(rows::copy_mark, " from server "); }
+
+// Each row has an object that a clone has left without its mark, and the name of its server.
+std::vector<pg::Row> unmarked_copies(std::string_view condition, const Value& parameter, Snapshot snapshot) {
+  if (catalog::table_in_our_schema("cloned_object") == InvalidOid) {
+    return {};
+  }
+  const catalog::AsExtensionOwner as_owner;
+  return pg::query(cat(R"(
+      SELECT object, srvname FROM lu.cloned_object c LEFT JOIN pg_foreign_server s ON s.oid = server
+      WHERE made_in = (SELECT xmin FROM pg_largeobject_metadata WHERE oid = object) AND )",
+                       condition),
+                   {parameter}, snapshot);
+}
+
 LargeObjects describe_here(std::span<const Oid> oids, std::span<const Oid> to_digest, Snapshot snapshot) {
   const pg::ScratchMemory memory;
   const Names parameters = rows::describe_objects_parameters(oids, to_digest);
@@ -38,10 +55,15 @@ LargeObjects describe_here(std::span<const Oid> oids, std::span<const Oid> to_di
        query_catalogs(rows::describe_objects_sql(), {Value::of(parameters[0]), Value::of(parameters[1])}, snapshot)) {
     std::ranges::transform(row, std::back_inserter(answer.emplace_back()), &Value::text);
   }
-  return rows::parse_objects(answer);
+  LargeObjects objects = rows::parse_objects(answer);
+  const bool lacks_marks =
+      std::ranges::any_of(objects, [](const auto& object) { return !object.second.comment.starts_with(mark_start()); });
+  for (const pg::Row& row :
+       lacks_marks ? unmarked_copies("object = ANY ($1)", Value::of(oids), snapshot) : std::vector<pg::Row>{}) {
+    objects.at(row[0].oid()).comment = mark_start() + row[1].text();
+  }
+  return objects;
 }
-
-std::string mark_start() { return cat(rows::copy_mark, " from server "); }
 
 // The lock that lo_unlink takes would last for the transaction, and ours covers it.
 void unlink_object(Oid oid) {
@@ -186,6 +208,12 @@ class StoredObjects final : public rows::ObjectSource, NonCopyable {
   Snapshot snapshot_;
 };
 
+std::vector<Oid> marked_copies(const std::string& server) {
+  return first_oids(query_catalogs(
+      "SELECT objoid FROM pg_description WHERE classoid = 'pg_largeobject'::regclass AND description = $1",
+      {Value::of(mark_start() + server)}, pg::HeldSnapshot::latest().get()));
+}
+
 std::vector<Oid> own_copies_among(std::span<const Oid> oids) {
   std::vector<Oid> copies;
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
@@ -312,9 +340,27 @@ void remove_unnamed_copies(std::vector<Oid> oids) {
 
 std::vector<Oid> copies_from(const std::string& server) {
   const pg::ScratchMemory memory;
-  return first_oids(query_catalogs(
-      "SELECT objoid FROM pg_description WHERE classoid = 'pg_largeobject'::regclass AND description = $1",
-      {Value::of(mark_start() + server)}, pg::HeldSnapshot::latest().get()));
+  std::vector<Oid> copies = marked_copies(server);
+  std::ranges::copy(first_oids(unmarked_copies("srvname = $1", Value::of(server), pg::HeldSnapshot::latest().get())),
+                    std::back_inserter(copies));
+  return copies;
+}
+
+void unmark_copies(const std::string& server, const std::function<void(const std::set<Oid>&)>& describe) {
+  const pg::ScratchMemory memory;
+  const std::vector<Oid> copies = own_copies_among(marked_copies(server));
+  if (copies.empty()) {
+    return;
+  }
+  for (const Oid oid : copies) {
+    pg::call(DeleteComments, oid, Oid{LargeObjectRelationId}, 0);
+  }
+  describe({copies.begin(), copies.end()});
+  const catalog::AsExtensionOwner as_owner;
+  pg::query(R"(
+      INSERT INTO lu.cloned_object SELECT oid, xmin, $2 FROM pg_largeobject_metadata WHERE oid IN (SELECT unnest($1))
+      ON CONFLICT (object) DO UPDATE SET made_in = excluded.made_in, server = excluded.server)",
+            {Value::of(copies), Value::of(pg::call(get_foreign_server_oid, server.c_str(), false))});
 }
 
 std::shared_ptr<rows::ObjectSource> stored_objects(Snapshot snapshot) {

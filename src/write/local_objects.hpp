@@ -36,6 +36,10 @@ void remove_released_objects(LocalTarget& target, std::span<const Changes> chang
 // The objects that were copied from this server.
 std::vector<Oid> copies_from(const std::string& server);
 
+// For a clone, whose objects have the source's comments. Takes the mark off the copies from this server, lets
+// `describe` alter them, and notes elsewhere that they are copies.
+void unmark_copies(const std::string& server, const std::function<void(const std::set<Oid>&)>& describe);
+
 // The objects as this snapshot sees them. It must be destroyed in the subtransaction that made it.
 std::shared_ptr<rows::ObjectSource> stored_objects(Snapshot snapshot);
 

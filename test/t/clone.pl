@@ -122,6 +122,11 @@ for my $ending (qw(cancel terminate)) {
     ok($target->poll_query_until('postgres', 'SELECT count(*) = 0 FROM pg_ls_tmpdir()'), 'and its files go');
 }
 
+my $queued = before_pg_dump(qq{mkdir $folder/once || exec $bindir/pg_dump "\$@"
+    $psql -c 'ALTER TABLE crème ADD fat int' >/dev/null 2>&1 &
+    until $psql -Atc 'SELECT granted FROM pg_locks' | grep -q '^f'; do sleep 0.1; done});
+is(attempt("$queued; $clone; SELECT count(fat) FROM crème"), "3\n0", 'a clone gives way to DDL that waits for it');
+
 $source->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($source, 'base', has_streaming => 1);
@@ -129,7 +134,7 @@ $standby->start;
 like(attempt("ALTER SERVER prod OPTIONS (SET port '" . $standby->port . "'); $clone"),
     qr/public."crème", which is unlogged on a standby.*\D1$/s, 'a standby gives all that it has');
 
-$source->safe_psql('shop', q{DO $$ BEGIN FOR i IN 1..500 LOOP EXECUTE format('CREATE TABLE t%s (a text PRIMARY KEY, b serial UNIQUE)', i); END LOOP; END $$});
+$source->safe_psql('shop', q{DO $$ BEGIN FOR i IN 1..300 LOOP EXECUTE format('CREATE TABLE t%s (a text PRIMARY KEY, b serial UNIQUE)', i); COMMIT; END LOOP; END $$});
 like(attempt($clone), qr/53200: .*Raise max_locks_per_transaction/s, 'too many tables for the lock table');
 
 done_testing();

@@ -45,6 +45,10 @@ CREATE TABLE lu.changed_mask (
 );
 COMMENT ON TABLE lu.changed_mask IS 'internal: the masks that were replaced or removed since their table was loaded';
 
+-- A row counts only while its object has that xmin, so it cannot stand for a later object with the same OID.
+CREATE TABLE lu.cloned_object (object oid PRIMARY KEY, made_in xid NOT NULL, server oid NOT NULL);
+COMMENT ON TABLE lu.cloned_object IS 'internal: the large objects that are copies, although they lack the comment';
+
 -- Default privileges must not apply.
 DO $$
 DECLARE
@@ -52,7 +56,8 @@ DECLARE
     grantee oid;
 BEGIN
     FOR relation, grantee IN SELECT DISTINCT oid, acl.grantee FROM pg_class, aclexplode(relacl) AS acl
-                             WHERE oid IN ('lu.provenance'::regclass, 'lu.changed_mask'::regclass) AND acl.grantee <> relowner LOOP
+                             WHERE oid IN ('lu.provenance'::regclass, 'lu.changed_mask'::regclass, 'lu.cloned_object'::regclass)
+                               AND acl.grantee <> relowner LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
     END LOOP;
 END
@@ -148,6 +153,35 @@ COMMENT ON FUNCTION lu.migrate IS 'run the statements of lu.schema_diff that onl
 CREATE FUNCTION lu.add_source(source text, uri text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_add_source';
 COMMENT ON FUNCTION lu.add_source IS 'make or change a foreign server and your user mapping from a connection string';
+
+CREATE FUNCTION lu.clone(
+    source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], rows boolean DEFAULT true,
+    privileges boolean DEFAULT false, workers integer DEFAULT NULL, slices integer DEFAULT NULL,
+    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
+RETURNS TABLE (target regclass, wave integer, slices integer, rows bigint, elapsed interval,
+               inserted bigint, updated bigint, deleted bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_clone_source';
+COMMENT ON FUNCTION lu.clone IS 'create a source''s objects here and copy their contents, all or nothing';
+
+CREATE FUNCTION lu.start_clone(
+    source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], rows boolean DEFAULT true,
+    privileges boolean DEFAULT false, workers integer DEFAULT NULL, slices integer DEFAULT NULL,
+    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_clone';
+COMMENT ON FUNCTION lu.start_clone IS 'clone a source in a background worker, and return the job''s id';
+
+CREATE OR REPLACE VIEW lu.progress WITH (security_invoker) AS
+SELECT c.pid, c.command,
+       CASE WHEN c.command IN ('load', 'clone') THEN (SELECT srvname::text FROM pg_foreign_server WHERE oid = c.subject)
+            ELSE (SELECT name FROM lu.unit_definition WHERE instance_table::oid = c.subject) END AS subject,
+       c.phase, c.target, c.rows_done, c.rows_expected, c.started_at,
+       (SELECT substring(application_name FROM '^lu_population job ([0-9]{1,10})$')::bigint FROM pg_stat_activity AS a
+        WHERE a.pid = c.pid AND backend_type = 'lu_population job') AS job
+FROM lu.running_calls() AS c
+WHERE c.command <> 'job'
+UNION ALL
+SELECT NULL, 'job', subject, state, NULL, done + failed, total, started_at, job
+FROM lu.jobs WHERE state IN ('running', 'waiting');
 
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
