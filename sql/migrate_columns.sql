@@ -88,6 +88,11 @@ SELECT test.migrate();
 SELECT enum_range(NULL::mood), mood FROM shop;
 SELECT test.finish();
 
+-- A default's function runs with the caller's search path.
+CALL test.on_source($$ CREATE FUNCTION count_shelves() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM shelf';
+                       ALTER TABLE shop ADD shelves bigint DEFAULT count_shelves() $$);
+SELECT test.migrate();
+
 -- Identities and generated columns change only by hand.
 CALL test.on_source($$
     ALTER TABLE item ALTER twice DROP EXPRESSION, ALTER place DROP IDENTITY, ALTER "Order ""No""" DROP DEFAULT, DROP share,

@@ -11,10 +11,9 @@ namespace {
 
 using catalog::Fact;
 
-constexpr std::array<std::pair<const char*, const char*>, 12> shared_settings{{{"search_path", "pg_catalog, pg_temp"},
+constexpr std::array<std::pair<const char*, const char*>, 11> shared_settings{{{"search_path", "pg_catalog, pg_temp"},
                                                                                {"array_nulls", "on"},
                                                                                {"bytea_output", "hex"},
-                                                                               {"check_function_bodies", "off"},
                                                                                {"datestyle", "ISO, YMD"},
                                                                                {"extra_float_digits", "3"},
                                                                                {"intervalstyle", "postgres"},

@@ -4,7 +4,7 @@
 // the statements that it returns as safe.
 #include "migrate/steps.hpp"
 
-#include "clone/script.hpp"
+#include "catalog/names.hpp"
 #include "define/define.hpp"
 #include "source_pg/login.hpp"
 
@@ -68,14 +68,25 @@ Plan plan_steps(const Request& request) {
   return {std::move(diff.steps), std::move(awaiting_labels)};
 }
 
+// A new default is evaluated for the stored rows, and its function's body may count on the caller's search path.
+void run_step(const Step& step, const std::string& search_path) {
+  const std::string line = cat("migrating ", step.object, ": ", step.change);
+  const pg::ErrorContext context(line);
+  const pg::ScratchMemory memory;
+  pg::LocalSettings settings;
+  if (step.extended_table != InvalidOid &&
+      std::ranges::count(step.uses, Oid{ProcedureRelationId}, &Object::catalog) > 0) {
+    settings.set("search_path", cat("pg_catalog, ", search_path));
+  }
+  pg::query(step.statement);
+}
+
 // Takes them out of the plan.
-void run_safe_steps(Plan& plan, std::vector<Change>& done) {
+void run_safe_steps(Plan& plan, const std::string& search_path, std::vector<Change>& done) {
   std::set<Oid> extended;
   for (; !plan.steps.empty() && plan.steps.front().is_safe; plan.steps.pop_front()) {
     const Step& step = plan.steps.front();
-    const std::string line = cat("migrating ", step.object, ": ", step.change);
-    const pg::ErrorContext context(line);
-    clone::run_script(step.statement);
+    run_step(step, search_path);
     if (step.extended_table != InvalidOid && !extended.contains(step.extended_table)) {
       const std::vector<Oid> family = pg::oids_in(pg::call(find_all_inheritors, step.extended_table, NoLock, nullptr));
       extended.insert(family.begin(), family.end());
@@ -94,14 +105,15 @@ std::vector<Change> schema_diff(const Request& request) {
 }
 
 std::vector<Change> migrate(const Request& request) {
+  const std::string search_path = catalog::current_search_path();
   const DefinitionSettings settings;
   std::vector<Change> changes;
   Plan plan = plan_steps(request);
-  run_safe_steps(plan, changes);
+  run_safe_steps(plan, search_path, changes);
   // The types and functions that were missing for a proof are here now.
   if (!changes.empty() && std::ranges::any_of(plan.steps, &Step::awaits_proof)) {
     plan = plan_steps(request);
-    run_safe_steps(plan, changes);
+    run_safe_steps(plan, search_path, changes);
   }
   if (!plan.awaiting_labels.empty()) {
     pg::report(NOTICE, Error(sqlstate::success, "some changes have to wait until the new enum labels are committed")

@@ -87,6 +87,7 @@ class NewObjects {
   [[nodiscard]] bool has_taken_name(const Table& table) const;
   void judge_table(const Table& table, Step& step);
   void judge_partition(const Table& table, Step& step);
+  void add_steps(const clone::Archive& archive);
 
   Diff& diff_;
   std::map<Object, const Table*> tables_;
@@ -190,7 +191,7 @@ const Entry* NewObjects::owner_of(const Entry& entry) const {
 }
 
 size_t NewObjects::new_tables_needed(const Entry& entry) const {
-  std::set<int> ids(entry.needs.begin(), entry.needs.end());
+  const std::set<int> ids(entry.needs.begin(), entry.needs.end());
   return std::ranges::count_if(ids,
                                [&](int id) { return by_id_.contains(id) && tables_.contains(by_id_.at(id)->object); });
 }
@@ -330,6 +331,10 @@ void NewObjects::run() {
     choose(*by_object_.at(object), Phase::new_object);
   }
   choose_parts(archive.entries());
+  add_steps(archive);
+}
+
+void NewObjects::add_steps(const clone::Archive& archive) {
   clone::Entries entries;
   for (const Entry& entry : archive.entries()) {
     if (chosen_.contains(entry.id)) {
