@@ -64,5 +64,11 @@ SELECT refusal($$ lu.migrate('prod') $$);
 SELECT test.migrate(exclude => '{visit}');
 RESET ROLE;
 SELECT relowner::regrole FROM pg_class WHERE relname = 'tax';
+
+-- A new table that the source's role may not read is listed, and holds up no other.
+CALL test.on_source($$ CREATE TABLE secret (id int PRIMARY KEY); CREATE TABLE leak (id int REFERENCES secret);
+                       GRANT SELECT ON leak TO regress_migrator $$);
+ALTER SERVER prod OPTIONS (ADD options '-c role=regress_migrator');
+SELECT test.migrate(exclude => '{visit,rate}');
 \i test/regress/teardown.psql
 DROP ROLE regress_migrator;
