@@ -431,7 +431,7 @@ def compare_and_mirror(database: str) -> None:
         loaded = Session(loading.TARGET).time(load_all) / 1000
         rounds.append((loaded, cloning.seconds_to_compare(), cloning.seconds_to_mirror()))
         check_loaded(database)
-    loaded, compared, mirrored = map(median, zip(*rounds, strict=True))
+    loaded, compared, mirrored = (median(each) for each in zip(*rounds, strict=True))
     figures = f"lu.compare {compared:.2f} s, lu.load {loaded:.2f} s: {compared / loaded:.0%}"
     report("compare", figures, "under 50%", compared < loaded / 2)
     few, many = (cloning.bytes_moved(database, statement) for statement in (cloning.COMPARE, load_all))
