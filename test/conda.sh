@@ -26,7 +26,9 @@ umask 022
 if [[ ! -d $prefix/bin ]]; then
   command -v micromamba >/dev/null || die "micromamba is needed to install $package from conda-forge"
   echo "Installing $package from conda-forge into $prefix"
-  micromamba create -q -y -p "$prefix" -c conda-forge "$package"
+  packages=("$package")
+  if [[ $package == clang-tools=* ]]; then packages+=("clang-${package#*=}"); fi # it has the compiler's own headers
+  micromamba create -q -y -p "$prefix" -c conda-forge "${packages[@]}"
 fi
 
 if [[ $package == postgresql=* ]]; then

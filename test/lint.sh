@@ -24,10 +24,21 @@ check() {
   "$@" "${matches[@]}" || failures+=("$name")
 }
 
+# tidy_with COMMAND CHECKS COMPILER_FLAG FILE...
+tidy_with() {
+  local command
+  read -ra command <<<"$1"
+  printf '%s\0' "${@:4}" | "${command[@]}" xargs -0 -P "${JOBS:-1}" -I {} clang-tidy --quiet --checks="$2" {} -- "$3" \
+    -D_GNU_SOURCE -fno-caret-diagnostics -Isrc -isystem "$("$PG_CONFIG" --includedir-server)" \
+    -isystem "$("$PG_CONFIG" --includedir)"
+}
+
 # tidy COMPILER_FLAG FILE...
+# Version 22 is four times faster, since it skips the system's headers, but its analyzer is slower than Debian's.
 tidy() {
-  printf '%s\0' "${@:2}" | xargs -0 -P "${JOBS:-1}" -I {} clang-tidy --quiet {} -- "$1" -D_GNU_SOURCE \
-    -fno-caret-diagnostics -Isrc -isystem "$("$PG_CONFIG" --includedir-server)" -isystem "$("$PG_CONFIG" --includedir)"
+  local status=0 others='-bugprone-*,-misc-*,-modernize-*,-performance-*,-readability-*'
+  tidy_with 'test/conda.sh clang-tools=22' '-clang-analyzer-*' "$@" || status=$?
+  tidy_with env "$others,readability-redundant-member-init" "$@" && return "$status"
 }
 
 # The extension's files are checked by folder, as they are compiled. The largest folder goes first.

@@ -66,7 +66,7 @@ case ${1:-} in
   every-test) packages=("${EVERY_TEST[@]}") ;;
   asserts) packages=("${EVERY_TEST[@]}" "${BUILD_POSTGRESQL[@]}") ;;
   lint) packages=("${LINT[@]}") ;;
-  ci) packages=("${EVERY_TEST[@]}" "${LINT[@]}") ;;
+  ci) packages=("${EVERY_TEST[@]}" "${LINT[@]}" clang) ;;
   *) usage ;;
 esac
 command -v apt-get >/dev/null || exit 0

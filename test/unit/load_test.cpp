@@ -19,6 +19,7 @@ TEST(RadixSort, AgreesWithAStableSortWhateverTheRangeOfTheKeys) {
   std::vector<KeyedValue> spare;
   for (unsigned shift = 0; shift < 64; ++shift) {
     std::vector<KeyedValue> items;
+    items.reserve(3000);
     for (std::uint64_t number = 0; number < 3000; ++number) {
       items.push_back({static_cast<std::int64_t>(number % 2500 * 0x9E3779B97F4A7C15U) >> shift, number});
     }
