@@ -174,7 +174,7 @@ SELECT test.refusal($$ lu.delete_instance('writer', 'raw') $$);
 SELECT lu.alter_unit('writer', max_age => '1 hour');
 RESET ROLE;
 
--- Nor by a foreign key, which goes, or by a child's keys. A child that cannot take the masked rows keeps its own.
+-- Nor by a child's keys, or a foreign key, which the owner can drop. A child that refuses masked rows keeps its own.
 CREATE TABLE kept (id int PRIMARY KEY, name text UNIQUE);
 CREATE TABLE fan (name text REFERENCES kept (name) ON DELETE CASCADE);
 CREATE TABLE keyed (PRIMARY KEY (name)) INHERITS (kept);
@@ -184,14 +184,12 @@ INSERT INTO fan VALUES ('raw');
 INSERT INTO keyed VALUES (2, 'raw');
 INSERT INTO checked VALUES (3, 'raw');
 ALTER TABLE kept OWNER TO regress_keeper;
-ALTER TABLE fan OWNER TO regress_keeper;
+ALTER TABLE fan OWNER TO regress_reader;
 ALTER TABLE keyed OWNER TO regress_reader;
 ALTER TABLE checked OWNER TO regress_reader;
 SET ROLE regress_keeper;
 SELECT test.refusal($$ lu.mask_column('kept', 'name', 'whoami') $$);
-RESET ROLE;
-ALTER TABLE fan OWNER TO regress_reader;
-SET ROLE regress_keeper;
+ALTER TABLE kept DROP CONSTRAINT kept_name_key CASCADE;
 SELECT lu.mask_column('kept', 'name', 'whoami');
 RESET ROLE;
 SELECT tableoid::regclass, name FROM kept UNION ALL SELECT 'fan', name FROM fan;

@@ -2,7 +2,7 @@
 //
 // When the call that adds a mask commits, the column's raw values have left the stored rows, the versions and the
 // statistics. Only the table's owner can stand in its way. Another role's unit that finds rows by the column stops
-// working instead, its foreign key goes, and its inheritance child keeps the stored rows that it will not let us mask.
+// working instead, and its inheritance child keeps the stored rows that it will not let us mask.
 #include "define/masking.hpp"
 
 #include "catalog/names.hpp"
@@ -49,25 +49,6 @@ Mask parse_method(const TableDef& table, const Column& column, std::string_view 
 // Whether what the role has built on the table is a reason to refuse a mask.
 bool has_say(Oid role, const TableDef& table) {
   return pg::call(has_privs_of_role, GetUserId(), role) || catalog::acts_as_owner(role, table.oid);
-}
-
-// Masked rows would break such a key. The table's owner could as well drop it with the unique constraint that it needs.
-void drop_strangers_keys(const TableDef& table, const std::string& column) {
-  const Names columns = with_computed_columns(table.oid, column);
-  for (const ForeignKey& key : table.foreign_keys) {
-    if (key.parent_table.root != table.oid || has_say(catalog::table_owner(key.child), table) ||
-        std::ranges::find_first_of(key.parent_columns, columns) == key.parent_columns.end()) {
-      continue;
-    }
-    pg::report(WARNING, Error(sqlstate::warning,
-                              cat("dropping foreign key ", in_quotes(key.name), " of table ", key.child_table.label))
-                            .with_detail(cat("It is another role's, and needs the values of column ", in_quotes(column),
-                                             " of table ", table.label, ".")));
-    pg::call(LockRelationOid, key.child, AccessExclusiveLock);
-    const ObjectAddress constraint{ConstraintRelationId, key.oid, 0};
-    pg::call(performDeletion, &constraint, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-    pg::call([]() noexcept { CommandCounterIncrement(); });
-  }
 }
 
 void check_units(const TableDef& table) {
@@ -133,7 +114,6 @@ std::optional<std::string> value_argument(const Mask& mask) {
 void add_mask(const TableDef& table, const Mask& mask, StoredValues& stored) {
   const bool is_own = is_own_table(table.oid);
   if (is_own) {
-    drop_strangers_keys(table, mask.column);
     check_mask_fits(table, mask);
   }
   transform::save_mask(mask);
