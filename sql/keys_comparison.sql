@@ -1,5 +1,6 @@
 \i test/regress/setup.psql
 \i test/regress/outcomes.psql
+\i test/regress/environment.psql
 SET client_min_messages = warning;
 CALL test.on_both($$
     CREATE EXTENSION citext;
@@ -68,4 +69,21 @@ SELECT count(*) FROM lu.create_unit('price', 'price', source => 'prod');
 SELECT refusal($$ lu.sync('price', 1) $$);
 DELETE FROM tag WHERE id = 2;
 SELECT refusal($$ lu.load('prod', tables => 'tag', when_not_empty => 'merge') $$);
+
+-- The link of an inheritance child compares as its parent's key does, here and in an environment.
+CALL test.on_qa('CREATE EXTENSION citext');
+CALL test.on_all($$
+    CREATE TABLE shelf (code char(3) PRIMARY KEY, label text UNIQUE);
+    CREATE TABLE box (code varchar REFERENCES shelf, label citext REFERENCES shelf (label));
+    CREATE TABLE old_box () INHERITS (box)$$);
+CALL test.on_source($$
+    INSERT INTO shelf VALUES ('a', 'x'), ('b', 'X');
+    INSERT INTO old_box VALUES ('a ', NULL), (NULL, 'x'), ('b ', NULL), (NULL, 'X')$$);
+SELECT count(*) FROM lu.create_unit('shelf', 'shelf', source => 'prod');
+SELECT lu.add_environment('shelf', 'qa', 'qa');
+SELECT changes($$ lu.sync('shelf', 'a') $$);
+SELECT status, reason FROM lu.run_task('shelf', 'load', ARRAY['a', 'b'], 'qa');
+SELECT status, reason FROM lu.run_task('shelf', 'delete', 'a', 'qa');
+SELECT changes($$ lu.delete_instance('shelf', 'a') $$);
+SELECT ARRAY(SELECT b FROM old_box b ORDER BY 1), ARRAY(SELECT test.qa_rows('TABLE old_box ORDER BY 1'));
 \i test/regress/teardown.psql

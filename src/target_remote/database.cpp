@@ -106,14 +106,22 @@ bool needs_search_path(const unit::Model& model, std::span<const TableDef> table
          });
 }
 
+// The stand-in that compares a column of the environment as `own` does the store's.
+std::optional<Column> recast_like(const Column& own, const TableDef& common) {
+  const bool is_bytewise = own.collation == C_COLLATION_OID;
+  std::optional<Column> column = catalog::recast(*common.find(own.name), own.is_unpadded ? TEXTOID : own.base_type,
+                                                 is_bytewise ? own.collation : InvalidOid);
+  if (column && is_bytewise) {
+    column->type_sql += R"( COLLATE pg_catalog."C")";
+  }
+  return column;
+}
+
 // Where the store's unique index tells values apart that its column holds equal, so must we, here and in SQL.
 void recast_keys(const TableDef& here, TableDef& common) {
   for (const auto& [key, stand_ins] : here.recast_keys) {
     for (const Column& own : stand_ins) {
-      const bool is_bytewise = own.collation == C_COLLATION_OID;
-      if (std::optional<Column> column =
-              catalog::recast(*common.find(own.name), own.base_type, is_bytewise ? own.collation : InvalidOid)) {
-        column->type_sql += is_bytewise ? R"( COLLATE pg_catalog."C")" : "";
+      if (std::optional<Column> column = recast_like(own, common)) {
         common.recast_keys[key].push_back(std::move(*column));
       }
     }
@@ -219,8 +227,29 @@ void Database::resolve_references(bool may_suppress_triggers) {
         return !table.has_deferrable_index && std::ranges::all_of(table.foreign_keys, needs_no_trigger);
       });
   references = write::References(tables);
-  add_declared_references(model, tables, references);
-  needs = needs_of(model, tables, references);
+  recast_links();
+  std::vector<unit::Link> links(model.links.size());
+  std::ranges::transform(model.links, links.begin(), std::bind_front(&Database::link_there, this));
+  add_declared_references(model, links, tables, references);
+  needs = needs_of(links, tables, references);
+}
+
+void Database::recast_links() {
+  const auto add = [&](size_t table, const Columns& columns) {
+    for (const Column* own : columns) {
+      if (own->is_recast && has_columns(table, {own->name})) {
+        if (std::optional<Column> column = recast_like(*own, tables[table])) {
+          stand_ins_.emplace(own, std::move(*column));
+        }
+      }
+    }
+  };
+  for (const unit::Link& link : model.links) {
+    if (!link.follows_key && !link.is_required) {
+      add(link.table, link.columns);
+      add(link.parent, link.parent_columns);
+    }
+  }
 }
 
 void Database::classify_links() {
@@ -290,10 +319,14 @@ const write::Reference* Database::key_behind(const unit::Link& link) const {
 }
 
 unit::Link Database::link_there(unit::Link link) const {
-  link.columns = tables[link.table].find_all(names_of(link.columns));
-  if (link.parent != unit::none) {
-    link.parent_columns = tables[link.parent].find_all(names_of(link.parent_columns));
-  }
+  const auto take_there = [&](size_t table, Columns& columns) {
+    for (const Column*& column : columns) {
+      const auto stand_in = stand_ins_.find(column);
+      column = stand_in == stand_ins_.end() ? tables[table].find(column->name) : &stand_in->second;
+    }
+  };
+  take_there(link.table, link.columns);
+  take_there(link.parent, link.parent_columns);
   // The walk tells keys apart as the foreign key does.
   if (const write::Reference* const key = key_behind(link)) {
     link.columns = key->child.columns;

@@ -82,6 +82,9 @@ struct Database : NonCopyable {
   void classify_links();
   void compare_money_notation();
   void parse_sequences(const source_pg::Result& answer);
+  void recast_links();
+
+  std::map<const Column*, Column> stand_ins_;  // by those of the unit's links that no foreign key of the store backs
 };
 
 }  // namespace lu::target_remote

@@ -10,7 +10,7 @@ write::Reference reference_along(const unit::Link& link, std::span<const TableDe
   write::Reference reference;
   const auto describe = [&](size_t number, const Columns& columns, write::KeyEnd& end, ForeignKey::End& relation) {
     const TableDef& table = tables[number];
-    end = {number, table.find_all(names_of(columns)), std::vector<bool>(table.leaves.size(), true), true};
+    end = {number, columns, std::vector<bool>(table.leaves.size(), true), true};
     relation = {table.oid, table.schema, table.name, table.label, table.partitioned, true};
   };
   describe(link.parent, link.parent_columns, reference.child, reference.key.child_table);
@@ -36,9 +36,9 @@ bool exists_there(const write::Reference& reference) {
 
 }  // namespace
 
-void add_declared_references(const unit::Model& model, std::span<const TableDef> tables,
-                             write::References& references) {
-  for (unit::Link link : model.links) {
+void add_declared_references(const unit::Model& model, std::span<const unit::Link> links,
+                             std::span<const TableDef> tables, write::References& references) {
+  for (unit::Link link : links) {
     if (link.is_root()) {
       continue;
     }
@@ -58,7 +58,7 @@ void add_declared_references(const unit::Model& model, std::span<const TableDef>
   }
 }
 
-std::vector<Need> needs_of(const unit::Model& model, std::span<const TableDef> tables,
+std::vector<Need> needs_of(std::span<const unit::Link> links, std::span<const TableDef> tables,
                            const write::References& references) {
   std::vector<Need> needs;
   for (const write::Reference& reference : references.all) {
@@ -66,7 +66,7 @@ std::vector<Need> needs_of(const unit::Model& model, std::span<const TableDef> t
       needs.push_back({reference, false});
     }
   }
-  for (const unit::Link& link : model.links) {
+  for (const unit::Link& link : links) {
     if (!link.is_root() && link.population->adds_rows()) {
       write::Reference reference = reference_along(link, tables);
       if (exists_there(reference) && !is_covered(reference, references)) {
@@ -81,8 +81,9 @@ std::vector<unit::Link> links_of(std::span<const Need> needs, std::span<const Ta
   std::vector<unit::Link> links;
   for (const Need& need : needs) {
     const auto& [key, child, parent] = need.reference;
-    links.push_back(
-        {nullptr, parent.table, child.table, tables[parent.table].find_all(names_of(parent.columns)), child.columns});
+    const Columns columns =
+        key.comparisons.empty() ? parent.columns : tables[parent.table].find_all(names_of(parent.columns));
+    links.push_back({nullptr, parent.table, child.table, columns, child.columns});
   }
   return links;
 }

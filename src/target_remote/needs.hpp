@@ -5,10 +5,12 @@
 
 namespace lu::target_remote {
 
-// `tables` are those of Database::tables. A reference that stands for a link has a key without comparisons.
+// `tables` are those of Database::tables, and `links` the unit's, between their columns. A reference that stands for a
+// link has a key without comparisons.
 
 // Adds the links that protect rows as a foreign key would, where the environment has none.
-void add_declared_references(const unit::Model& model, std::span<const TableDef> tables, write::References& references);
+void add_declared_references(const unit::Model& model, std::span<const unit::Link> links,
+                             std::span<const TableDef> tables, write::References& references);
 
 // A child row is a reason to keep the parent row.
 struct Need {
@@ -17,7 +19,7 @@ struct Need {
 };
 
 // The references, and then each link that adds rows, from the rows that it starts at.
-std::vector<Need> needs_of(const unit::Model& model, std::span<const TableDef> tables,
+std::vector<Need> needs_of(std::span<const unit::Link> links, std::span<const TableDef> tables,
                            const write::References& references);
 
 // A link for each need, at the same position. One that starts outside the unit leads nowhere.

@@ -79,7 +79,24 @@ bool join_by(const write::Reference& key, size_t child, Columns& child_columns, 
   return true;
 }
 
-Link resolve_link(const Model& model, const Population& population) {
+// A key does not hold for the inheritance children of its table, but their links along it compare as it does.
+bool join_by_inherited_key(Model& model, size_t heir, Columns& heir_columns, size_t parent, Columns& parent_columns) {
+  const TableDef& table = model.tables[heir];
+  for (const size_t number : model.references.arriving[parent]) {
+    const write::Reference& key = model.references.all[number];
+    if (std::ranges::is_permutation(key.key.child_columns, names_of(heir_columns)) &&
+        std::ranges::count(catalog::ancestors_by_inheritance(table.oid), key.key.child) > 0) {
+      write::Reference inherited = key;
+      inherited.child = {heir, key.compared_columns(table, false, model.stand_ins), {}};
+      if (join_by(inherited, heir, heir_columns, parent, parent_columns)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+Link resolve_link(Model& model, const Population& population) {
   Link link;
   link.population = &population;
   link.table = model.table_number(population.target);
@@ -106,6 +123,10 @@ Link resolve_link(const Model& model, const Population& population) {
         link.unfollowable_key = &key.key;
       }
     }
+  }
+  if (!link.follows_key && !link.is_required &&
+      !join_by_inherited_key(model, link.table, link.columns, link.parent, link.parent_columns)) {
+    join_by_inherited_key(model, link.parent, link.parent_columns, link.table, link.columns);
   }
   return link;
 }

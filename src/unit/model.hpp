@@ -59,6 +59,7 @@ struct Model {
   std::vector<std::vector<size_t>> owning_links;
   std::vector<std::vector<size_t>> owning_links_below;
   write::References references;
+  write::StandIns stand_ins;  // of the links that follow an inherited key
   std::vector<SkippedColumn> skipped_columns;
   TableDef instance_table;
 
