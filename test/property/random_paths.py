@@ -1,17 +1,20 @@
 #!/usr/bin/env python3
-"""Runs one random history through a sync, a load, a job and an environment, and requires the same rows from each.
+"""Runs one random history through a sync, a load, a mirror, a job and an environment, and requires the same rows.
 
     test/cluster.sh run test/property/random_paths.py [FIRST_SEED [COUNT]]
 
-The load must equal the source but for its masks. The others must hold the part of it that the stored instances need,
-which is worked out here from the server's own joins. It replaces the databases lu_paths_* on the throwaway server in
-PGHOST. A failure prints its seed and the statements that led to it.
+The load must equal the source but for its masks, and the mirror the load. The others must hold the part of it that the
+stored instances need, which is worked out here from the server's own joins. lu.compare must foretell what changes.
+It replaces the databases lu_paths_* on the throwaway server in PGHOST. A failure prints its seed and the statements
+that led to it.
 """
 
 import json
 import sys
 from collections import Counter
+from functools import cached_property
 from random import Random
+from typing import Any
 
 from session import Failure, Session, literal, new_database
 from wild_schema import RAW, Schema, Table
@@ -23,9 +26,9 @@ Rows = Counter[tuple[str, str]]  # a table's name, and a row as JSON
 class Databases:
     def __init__(self, log: list[str]) -> None:
         self.source, self.environment = (new_database(f"lu_paths_{name}", log, "citext") for name in ("source", "qa"))
-        self.sync, self.job, self.load = self.targets = [
+        self.sync, self.job, self.load, self.mirror = self.targets = [
             new_database(f"lu_paths_{name}", log, "citext", "postgres_fdw", "lu_population")
-            for name in ("sync", "job", "load")
+            for name in ("sync", "job", "load", "mirror")
         ]
         self.all = [self.source, self.environment, *self.targets]
         collation = "CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = off)"
@@ -46,27 +49,42 @@ class Databases:
         )
 
 
+def as_json(table: Table) -> str:
+    """Row `t`. JSON alone would not tell a NULL from the JSON value null."""
+    nulls = "".join(
+        f" || jsonb_build_object('{name} is null', t.{name} IS NULL)"
+        for name, column in table.columns.items()
+        if column.type == "jsonb"
+    )
+    return f"(to_jsonb(t){nulls})"
+
+
 class Contents:
     """A database's rows, and which of them its links join."""
 
     def __init__(self, schema: Schema, session: Session) -> None:
-        self.schema = schema
+        self.schema, self.session = schema, session
         id_of_root = "t.id::text" if len(schema.root.key) == 1 else "ROW(t.id, t.part)::text"
         rows = [
-            f"SELECT '{table.name}' AS name, concat(tableoid, ctid) AS place, to_jsonb(t)::text AS row, "
+            f"SELECT '{table.name}' AS name, concat(tableoid, ctid) AS place, {as_json(table)}::text AS row, "
             f"{id_of_root if table is schema.root else 'NULL'} AS id FROM {schema.only(table)} t"
             for table in schema.tables
         ]
+        found = session.select(" UNION ALL ".join(rows))
+        self.rows = {row["place"]: (row["name"], row["row"]) for row in found}
+        self.roots = {row["id"]: row["place"] for row in found if row["id"]}
+
+    @cached_property
+    def edges(self) -> Any:
+        """Read on first use, which must come before the database changes."""
+        schema = self.schema
         edges = [
             f"SELECT {schema.is_owning(link)} AS owns, concat(c.tableoid, c.ctid) AS child, "
             f"concat(p.tableoid, p.ctid) AS parent "
             f"FROM {schema.only(link.child)} c JOIN app.{link.parent.name} p ON {link.condition()}"
             for link in schema.links
         ]
-        found = session.select(" UNION ALL ".join(rows))
-        self.rows = {row["place"]: (row["name"], row["row"]) for row in found}
-        self.roots = {row["id"]: row["place"] for row in found if row["id"]}
-        self.edges = session.select(" UNION ALL ".join(edges)) if edges else []
+        return self.session.select(" UNION ALL ".join(edges)) if edges else []
 
     def everything(self) -> Rows:
         return Counter(self.rows.values())
@@ -90,6 +108,19 @@ class Contents:
 def require_same(path: str, found: Rows, wanted: Rows) -> None:
     if found != wanted:
         raise Failure(f"{path} lacks {list((wanted - found).elements())}\nand has {list((found - wanted).elements())}")
+
+
+def differences(table: Table, old: Rows, new: Rows) -> list[int]:
+    """How many of the table's rows `old` lacks, has in excess, and has with other values."""
+
+    def identity(row: str) -> object:
+        values = json.loads(row)
+        return tuple(table.columns[name].compared(values[name]) for name in table.key) or row
+
+    came, went = (
+        Counter(identity(row) for name, row in rows.elements() if name == table.name) for rows in (new - old, old - new)
+    )
+    return [(came - went).total(), (went - came).total(), (came & went).total()]
 
 
 def array(ids: list[str]) -> str:
@@ -138,6 +169,9 @@ class History:
         db.source.run_together(self.schema.change_rows(random.choice([0, 2, 6, 15]), kinds))
         source = Contents(self.schema, db.source)
         loaded = self.load(source)
+        self.mirror(loaded.everything())
+        if random.random() < 0.3:
+            self.compare_unit(loaded)
 
         leaving = [each for each in self.stored if random.random() < 0.2]
         kept = [each for each in self.stored if each not in leaving]
@@ -188,6 +222,32 @@ class History:
         if raw := [row for name, row in loaded.everything() if name in self.masked and RAW in row]:
             raise Failure(f"the load wrote raw values: {raw}")
         return loaded
+
+    def mirror(self, wanted: Rows) -> None:
+        session, tables = self.db.mirror, self.schema.tables
+        old = Contents(self.schema, session).everything()
+        expected = {f"app.{table.name}": differences(table, old, wanted) for table in tables}
+        arguments = f"'source', schema => 'app', workers => {self.random.choice([0, 0, 0, 2])}"
+        compared = session.report(f"SELECT * FROM lu.compare({arguments})")
+        mirrored = session.report(f"SELECT * FROM lu.load({arguments}, when_not_empty => 'mirror')")
+        require_same("the mirror", Contents(self.schema, session).everything(), wanted)
+        for result, columns in (
+            (compared, ["missing", "extra", "different"]),
+            (mirrored, ["inserted", "deleted", "updated"]),
+        ):
+            if {row["target"]: [row[name] for name in columns] for row in result} != expected:
+                raise Failure(f"expected {columns} to be {expected}, got {result}")
+        for row in compared:
+            sizes = [sum(f"app.{name}" == row["target"] for name, _ in rows.elements()) for rows in (wanted, old)]
+            if [row["source_rows"], row["local_rows"]] != sizes or row["equal"] == any(expected[row["target"]]):
+                raise Failure(f"the source and the mirror had {sizes} rows, but the comparison says {row}")
+
+    def compare_unit(self, loaded: Contents) -> None:
+        store, ids = Contents(self.schema, self.db.sync), self.stored
+        is_current = loaded.needed_by(ids) <= store.everything() and store.owned_by(ids) == loaded.owned_by(ids)
+        result = self.db.sync.report("SELECT * FROM lu.compare('source', unit => 'unit')")
+        if all(row["equal"] for row in result) != is_current:
+            raise Failure(f"the store is {'current' if is_current else 'stale'}, but the comparison says {result}")
 
     def sync(self, leaving: list[str], arriving: list[str]) -> None:
         self.db.sync.run(
@@ -240,8 +300,7 @@ class History:
         reasons = []
         for arguments in f"'delete', {array(gone)}, 'qa'", f"'load', {array(self.stored)}, 'qa', 'never'":
             task = f"SELECT reason FROM lu.run_task('unit', {arguments}) WHERE status <> 'done'"
-            self.db.sync.log.append(f"{self.db.sync.database}: {task};")
-            reasons += [row["reason"] for row in self.db.sync.select(task)]
+            reasons += [row["reason"] for row in self.db.sync.report(task)]
         return reasons
 
 

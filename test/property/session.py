@@ -53,6 +53,11 @@ class Session:
             raise Failure(f"{sql}\n{output}")
         return json.loads(output)
 
+    def report(self, sql: str) -> Any:
+        """A select that is part of the history."""
+        self.log.append(f"{self.database}: {sql};")
+        return self.select(sql)
+
     def add_server(self, name: str, other: "Session") -> None:
         self.run(
             f"CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS "

@@ -57,6 +57,10 @@ class Column:
     values: list[str | None]
     key_type: KeyType | None = None
 
+    def compared(self, value: object) -> object:
+        """The same for all spellings of a key, as JSON has them."""
+        return str(value).lower() if self.type in ("citext", "text COLLATE caseless") else value
+
 
 @dataclass
 class Table:
