@@ -90,4 +90,27 @@ TABLE plans;
 CALL test.on_source('DELETE FROM step; DELETE FROM plan WHERE owner = 2; DELETE FROM orders WHERE id = 20; DELETE FROM customer WHERE id = 2');
 SELECT changes($$ lu.sync('customer', 2, on_missing => 'delete') $$);
 TABLE plans;
+
+-- Neither a mask, a rewrite nor another instance's sync makes an owned row one that was made here.
+CALL test.on_both($$
+    CREATE TABLE person (id int PRIMARY KEY);
+    CREATE TABLE post (id int PRIMARY KEY, person_id int REFERENCES person, words text, quotes int REFERENCES post ON DELETE SET NULL)$$);
+CALL test.on_source($$ INSERT INTO person VALUES (1), (2); INSERT INTO post VALUES (1, 1, 'a', NULL), (2, 2, 'b', 1) $$);
+SELECT count(*) FROM lu.create_unit('person', 'person', source => 'prod');
+CREATE PROCEDURE left_after(change text, OUT posts bigint) LANGUAGE plpgsql AS $$
+BEGIN
+    SET LOCAL client_min_messages = warning;
+    TRUNCATE person, post;
+    COMMIT;
+    PERFORM lu.sync('person', ARRAY[1, 2]);
+    COMMIT;
+    EXECUTE change;
+    COMMIT;
+    SET LOCAL client_min_messages = warning;
+    PERFORM lu.delete_instance('person', 1), lu.delete_instance('person', 2), lu.prune('person');
+    posts := count(*) FROM post;
+END $$;
+CALL left_after($$ CALL test.on_source('UPDATE post SET words = upper(words)'); SELECT lu.sync('person', 2) $$, NULL);
+CALL left_after($$ SELECT lu.mask_column('post', 'words', 'text') $$, NULL);
+CALL left_after('ALTER TABLE post ADD weight float DEFAULT random()', NULL);
 \i test/regress/teardown.psql

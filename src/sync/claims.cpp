@@ -181,15 +181,24 @@ void Claims::find_owners(Candidates& candidates) {
   for_each_unit(candidates, [&](const unit::Model& unit) { ask_unit(unit, candidates); });
 }
 
+// A mask or an ALTER TABLE makes every row look new, and must not keep an instance's rows from being pruned.
 void Claims::find_seen_rows(Candidates& candidates) {
+  std::vector<write::Moment> rewrites(candidates.size(), write::long_ago);
+  for (size_t table = 0; table < candidates.size(); ++table) {
+    if (!candidates[table].empty()) {
+      rewrites[table] = write::last_rewrite(store.table(table).oid, store.snapshot);
+    }
+  }
   for_each_unit(candidates, [&](const unit::Model& unit) {
     const pg::ScratchMemory memory;
     const Climb climb(*this, unit, candidates);
     const std::vector<write::Moment> last_syncs = climb.owners.last_syncs(climb.instances);
     for (const Climb::Start& start : climb.starts) {
-      write::TargetTable& target = store[model.table_number(unit.tables[start.table].oid)];
+      const size_t table = model.table_number(unit.tables[start.table].oid);
+      write::TargetTable& target = store[table];
       const write::RowVersion version = write::version_at(target.local, target.staged[start.candidate->entry].place);
-      start.candidate->was_seen = start.candidate->was_seen || version.written_at <= last_syncs[start.node];
+      start.candidate->was_seen =
+          start.candidate->was_seen || version.written_at <= std::max(last_syncs[start.node], rewrites[table]);
     }
   });
 }

@@ -1,5 +1,7 @@
 #include "write/provenance.hpp"
 
+#include "catalog/definitions.hpp"
+#include "catalog/extension_schema.hpp"
 #include "catalog/tables.hpp"
 #include "write/provenance_table.hpp"
 
@@ -280,6 +282,7 @@ void forget_provenance(Oid table, Forget what) {
   ProvenanceTable(table, Kind::loaded).clear();
   if (what == Forget::all) {
     ProvenanceTable(table, Kind::contents).clear();
+    ProvenanceTable(table, Kind::rewritten).clear();
     ProvenanceTable(table, Kind::synced).clear();
   }
 }
@@ -305,6 +308,24 @@ void follow_rewrite(Oid table) {
   const Oid root = catalog::partition_root(table);
   renew_notes(root, Kind::synced);
   renew_notes(root, Kind::loaded);
+  // A table of definitions cannot be read while it is being rewritten itself.
+  const bool is_ours = catalog::table_in_our_schema(pg::call(get_rel_name, root)) == root;
+  if (!is_ours && catalog::has_current_schema() && !catalog::units_filling({&root, 1}).empty()) {
+    ProvenanceTable notes(root, Kind::rewritten);
+    notes.clear();
+    notes.insert(0, 0);
+  }
+}
+
+Moment last_rewrite(Oid table, Snapshot snapshot) {
+  Moment last = long_ago;
+  ProvenanceTable(table, Kind::rewritten).scan(snapshot, [&](const Note& note) {
+    if (note.time.next_transaction != INT64_MAX) {
+      last = std::max(last, note.time.next_transaction - 1);
+    }
+    return true;
+  });
+  return last;
 }
 
 void note_contents(const LocalTable& table) {

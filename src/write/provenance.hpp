@@ -8,7 +8,7 @@
 // The rows that a stored instance owns need no record while it does, so a sync notes only the others, and its roots.
 #pragma once
 
-#include "write/row_reader.hpp"
+#include "write/row_versions.hpp"
 
 namespace lu::write {
 
@@ -88,6 +88,8 @@ void forget_truncated_rows(Oid table);
 
 // Says that this transaction inserts the rows of a table, or of one of its partitions, anew.
 void follow_rewrite(Oid table);
+// No row shows any longer when it was written, if that was at this moment or before.
+Moment last_rewrite(Oid table, Snapshot snapshot);
 
 // Whether any row has been written or deleted since note_contents(). Each reads the whole table.
 enum class NewRows : bool { ignore, count };

@@ -17,7 +17,7 @@ struct NoteTime {
 
 class ProvenanceTable : NonCopyable {
  public:
-  enum class Kind : char { synced = 's', loaded = 'l', contents = 'c' };
+  enum class Kind : char { synced = 's', loaded = 'l', contents = 'c', rewritten = 'r' };
 
   struct Note {
     int64 lowest;
