@@ -75,4 +75,17 @@ CALL test.on_source('INSERT INTO writer VALUES (6, NULL)');
 INSERT INTO writer VALUES (6, 66);
 SELECT status FROM lu.run_task('w', 'extract', 6, adopt => true);
 SELECT * FROM writer WHERE id = 6;
+
+-- A reviewer's row without a key stays a task's when its table's columns change. One that a test adds does not become one.
+CALL test.on_source('INSERT INTO writer VALUES (7, NULL), (8, NULL)');
+CALL test.on_all('CREATE TABLE blurb (words text, old int, author int NOT NULL REFERENCES writer, reviewer int REFERENCES writer)');
+CALL test.on_source($$ INSERT INTO blurb VALUES ('first', 1, 8, 7) $$);
+SELECT count(*) > 0 FROM lu.discover('w');
+SELECT task('load', '{7}');
+CALL test.on_all('ALTER TABLE blurb DROP old, ADD stars int DEFAULT 5');
+CALL test.on_source($$ UPDATE blurb SET words = 'second' $$);
+SELECT task('load', '{7}');
+CALL test.on_qa($$ INSERT INTO blurb VALUES ('mine', 8, 7) $$);
+SELECT task('load', '{7}');
+SELECT test.qa_rows('TABLE blurb ORDER BY 1');
 \i test/regress/teardown.psql

@@ -27,10 +27,17 @@ std::string lasting_text(Oid type, Datum value) {
 class RowHasher {
  public:
   void add(const Column& column, Datum value) {
-    text_ += rows::is_integer(column.type) ? cat(DatumGetInt64(value)) : lasting_text(column.type, value);
+    add_text(rows::is_integer(column.type) ? cat(DatumGetInt64(value)) : lasting_text(column.type, value));
+  }
+  void add(const Columns& columns, rows::Row row) {
+    for (const Column* column : columns) {
+      row.nulls[column->position] ? add_text("\1") : add(*column, row.values[column->position]);
+    }
+  }
+  void add_text(std::string_view text) {
+    text_ += text;
     text_ += '\0';
   }
-  void add_null() { text_.append("\1\0", 2); }
   [[nodiscard]] int64 hash() const {
     return static_cast<int64>(
         hash_bytes_extended(reinterpret_cast<const unsigned char*>(text_.data()), static_cast<int>(text_.size()), 0));
@@ -48,19 +55,37 @@ std::vector<pg::Row> query_by_index(const unit::TaskTables& tables, const std::s
   return tables.query(sql, parameters);
 }
 
+Columns value_columns(const TableDef& there) {
+  Columns columns = there.all_columns();
+  std::erase_if(columns, [](const Column* column) { return column->generated || column->type_sql.empty(); });
+  return columns;
+}
+
 }  // namespace
 
 RowName name_row(Oid table, const TableDef& there, rows::Row row) {
   Columns columns = there.first_key();
   if (columns.empty() || std::ranges::any_of(columns, [&](auto* column) { return row.nulls[column->position]; })) {
-    columns = there.all_columns();
-    std::erase_if(columns, [](const Column* column) { return column->generated || column->type_sql.empty(); });
+    columns = value_columns(there);
+    // So a new column leaves the name as it is, unless it has a default.
+    while (!columns.empty() && row.nulls[columns.back()->position]) {
+      columns.pop_back();
+    }
   }
   RowHasher hasher;
-  for (const Column* column : columns) {
-    row.nulls[column->position] ? hasher.add_null() : hasher.add(*column, row.values[column->position]);
-  }
+  hasher.add(columns, row);
   return {table, hasher.hash()};
+}
+
+std::array<RowName, 2> name_by_links(Oid table, const TableDef& there, const Columns& links, rows::Row row) {
+  RowHasher hasher;
+  hasher.add_text("\2");
+  hasher.add(links, row);
+  const RowName by_links{table, hasher.hash()};
+  for (const Column* column : value_columns(there)) {
+    hasher.add_text(cat(column->position, " ", column->type));
+  }
+  return {by_links, RowName{table, hasher.hash()}};
 }
 
 RowName name_key(Oid table, const Columns& columns, rows::Key key) {

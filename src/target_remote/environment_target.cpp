@@ -139,14 +139,35 @@ rows::Row EnvironmentTarget::written_row(size_t table, uint32 entry, rows::Merge
   return merged.row();
 }
 
-RowName EnvironmentTarget::name_of(size_t table, uint32 entry) {
-  rows::StagedTable& staged = staged_[table];
-  if (staged[entry].place.exists()) {
-    return database_.name_of(table, present_[table].read(staged[entry].place));
+rows::Row EnvironmentTarget::named_row(size_t table, uint32 entry, rows::MergedRow& merged) {
+  if (const rows::Place place = staged_[table][entry].place; place.exists()) {
+    return present_[table].read(place);
   }
-  rows::MergedRow merged(staged.width());
-  staged.merge(entry, merged);
-  return database_.name_of(table, merged.row());
+  staged_[table].merge(entry, merged);
+  return merged.row();
+}
+
+RowName EnvironmentTarget::name_of(size_t table, uint32 entry) {
+  rows::MergedRow merged(staged_[table].width());
+  return database_.name_of(table, named_row(table, entry, merged));
+}
+
+std::vector<RowName> EnvironmentTarget::all_names_of(size_t table, uint32 entry) {
+  std::vector<RowName> names{name_of(table, entry)};
+  if (staged_[table][entry].has_key || !database_.secondary_tables.contains(table)) {
+    return names;
+  }
+  const TableDef& there = database_.tables[table];
+  Columns links = there.all_columns();
+  std::erase_if(links, [&](const Column* column) {
+    return std::ranges::none_of(model_.owning_links[table], [&](size_t link) {
+      return std::ranges::count(model_.links[link].columns, column->name, &Column::name) > 0;
+    });
+  });
+  rows::MergedRow merged(staged_[table].width());
+  std::ranges::copy(name_by_links(model_.tables[table].oid, there, links, named_row(table, entry, merged)),
+                    std::back_inserter(names));
+  return names;
 }
 
 uint32 EnvironmentTarget::entry_named(const write::KeyEnd& parent, rows::Key key) const {

@@ -83,6 +83,9 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   rows::Row written_row(size_t table, uint32 entry, rows::MergedRow& merged);
   // As the row is there, or else as it will be.
   RowName name_of(size_t table, uint32 entry);
+  // That name, followed by those of name_by_links() for a row without a key that a secondary link may lead to.
+  std::vector<RowName> all_names_of(size_t table, uint32 entry);
+  rows::Row named_row(size_t table, uint32 entry, rows::MergedRow& merged);
   // The staged row that a key of the reference names, if it is the key that rows are matched by.
   [[nodiscard]] uint32 entry_named(const write::KeyEnd& parent, rows::Key key) const;
 
@@ -95,6 +98,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   // In secondary_rows.cpp.
   std::vector<uint32> owned_nodes(unit::RowGraph& graph, std::span<const unit::Link> links, uint32 entity);
   bool is_gone_with_its_owner(size_t table, uint32 entry);
+  const DeliveredRows::Record* secondary_record(size_t table, uint32 entry);
   bool is_anothers(size_t entity, size_t table, uint32 entry);
   void leave_others_rows();
 

@@ -16,6 +16,14 @@ void EnvironmentTarget::record_rows() {
     return !entities_[entity].takes_over() && !staged_[table][entry].will_write && table != model_.root &&
            !database_.secondary_tables.contains(table);
   };
+  const auto note = [&](size_t table, uint32 entry, Role role, std::string_view owner) {
+    for (const RowName& name : all_names_of(table, entry)) {
+      notes.push_back({name, role, owner});
+    }
+  };
+  const auto forget = [&](size_t table, uint32 entry) {
+    std::ranges::copy(all_names_of(table, entry), std::back_inserter(deleted));
+  };
   rows::RowMemory memory;
   for (size_t entity = 0; entity < entities_.size(); ++entity) {
     for (const auto& [table, entry, is_owned, is_secondary] : rows_[entity].wanted) {
@@ -27,19 +35,19 @@ void EnvironmentTarget::record_rows() {
         continue;
       }
       if (is_new && database_.secondary_tables.contains(table)) {
-        deleted.push_back(name_of(table, entry));  // an earlier row of this name may have had another owner
+        forget(table, entry);  // an earlier row of this name may have had another owner
       }
       if (is_firm) {
-        notes.push_back({name_of(table, entry), Role::owned, entities_[entity].id});
+        note(table, entry, Role::owned, entities_[entity].id);
       } else if ((is_kept || is_new) && noted.emplace(table, entry).second) {
-        notes.push_back({name_of(table, entry), is_kept ? Role::kept : Role::referenced, {}});
+        note(table, entry, is_kept ? Role::kept : Role::referenced, {});
       }
     }
   }
   for (size_t table = 0; table < staged_.size(); ++table) {
     for (size_t i = 0; database_.is_recorded[table] && i < changes_[table].deletes.size(); ++i) {
       memory.next_row();
-      deleted.push_back(name_of(table, changes_[table].deletes[i]));
+      forget(table, changes_[table].deletes[i]);
     }
   }
   destination_.delivered.forget(deleted);

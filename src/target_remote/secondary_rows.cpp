@@ -199,23 +199,34 @@ bool EnvironmentTarget::is_gone_with_its_owner(size_t table, uint32 entry) {
   });
 }
 
-// For a row, present or wanted, that only a secondary link leads to.
-bool EnvironmentTarget::is_anothers(size_t entity, size_t table, uint32 entry) {
+// Null for a row that no task put there. Where tasks have put rows with the same links there, but only while the table
+// had other columns, a row without a key is taken for one of those.
+const DeliveredRows::Record* EnvironmentTarget::secondary_record(size_t table, uint32 entry) {
   if (!secondary_records_) {
     std::vector<RowName> names;
     for (const size_t own : database_.secondary_tables) {
       for (uint32 number = 0; number < staged_[own].size(); ++number) {
-        names.push_back(name_of(own, number));
+        std::ranges::copy(all_names_of(own, number), std::back_inserter(names));
       }
     }
     secondary_records_ = destination_.delivered.find(names);
   }
-  if (const auto record = secondary_records_->find(name_of(table, entry)); record != secondary_records_->end()) {
+  const std::vector<RowName> names = all_names_of(table, entry);
+  auto record = secondary_records_->find(names.front());
+  if (record == secondary_records_->end() && names.size() > 1 && !secondary_records_->contains(names.back())) {
+    record = secondary_records_->find(names[1]);
+  }
+  return record == secondary_records_->end() ? nullptr : &record->second;
+}
+
+// For a row, present or wanted, that only a secondary link leads to.
+bool EnvironmentTarget::is_anothers(size_t entity, size_t table, uint32 entry) {
+  if (const DeliveredRows::Record* const record = secondary_record(table, entry)) {
     // An owner in this batch says by its own links what becomes of the row, and may no longer have it.
     const auto is_elsewhere = [&](const std::string& id) {
       return std::ranges::count(entities_, id, &Entity::id) == 0;
     };
-    return (record->second.is_of_other_unit || std::ranges::any_of(record->second.owners, is_elsewhere)) &&
+    return (record->is_of_other_unit || std::ranges::any_of(record->owners, is_elsewhere)) &&
            !is_gone_with_its_owner(table, entry);
   }
   const rows::Place place = staged_[table][entry].place;
@@ -258,7 +269,7 @@ void EnvironmentTarget::leave_others_rows() {
     const Ownership ownership = walk_ownership(database_, graph, links, entity, [&](const unit::RowGraph::Node& node) {
       const auto [table, entry] = entry_of(node);
       return !staged_[table][entry].locally_owned && is_anothers(entity, table, entry) &&
-             (spared_.contains({table, entry}) || secondary_records_->contains(name_of(table, entry)));
+             (spared_.contains({table, entry}) || secondary_record(table, entry) != nullptr);
     });
     std::map<TableEntry, size_t> positions;  // in `owned`, or beyond its end
     for (const std::vector<uint32>* nodes : {&ownership.owned, &ownership.reached}) {
