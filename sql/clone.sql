@@ -82,6 +82,19 @@ SELECT to_regclass('customer'), to_regtype('mood');
 DROP VIEW spenders;
 DROP EXTENSION citext;
 
+-- Each phase shows as the clone's.
+BEGIN;
+CREATE TABLE test.phases (step serial, command text, subject text, phase text);
+CREATE FUNCTION test.note_phase() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+    PERFORM pg_stat_clear_snapshot();
+    INSERT INTO test.phases (command, subject, phase) SELECT command, subject, phase FROM lu.progress;
+END $$;
+CREATE EVENT TRIGGER note_phase ON ddl_command_end EXECUTE FUNCTION test.note_phase();
+SELECT count(*) FROM lu.clone('prod');
+SELECT command, subject, phase FROM test.phases GROUP BY 1, 2, 3 ORDER BY min(step);
+ROLLBACK;
+
 -- Only the definitions, for a later load.
 BEGIN;
 SELECT count(*) FROM lu.clone('prod', rows => false);
@@ -106,6 +119,26 @@ SELECT count(*) FROM lu.clone('prod', 'Public');
 SELECT target, rows FROM lu.clone('prod', ARRAY['"-odd ""schema"']);
 SELECT count(*) FROM pg_constraint WHERE connamespace::regnamespace::text ~ 'odd';
 ROLLBACK;
+
+-- Of an extension's table, the rows that users have added.
+CALL test.on_both($$
+    CREATE EXTENSION tcn;
+    CREATE TABLE setting (id int PRIMARY KEY, value text);
+    ALTER EXTENSION tcn ADD TABLE setting;
+    UPDATE pg_extension SET extconfig = ARRAY['setting'::regclass], extcondition = '{WHERE id > 1}' WHERE extname = 'tcn';
+    INSERT INTO setting VALUES (1, current_database()), (2, current_database()) $$);
+BEGIN;
+SELECT rows, updated FROM lu.clone('prod') WHERE target::text = 'setting';
+SELECT * FROM setting ORDER BY id;
+ROLLBACK;
+CALL test.on_both('DROP EXTENSION tcn');
+
+-- A row without its parent fails the clone, as it would a restore.
+CALL test.on_source('SET session_replication_role = replica; INSERT INTO event VALUES (2, 99)');
+\set VERBOSITY sqlstate
+SELECT count(*) FROM lu.clone('prod');
+\set VERBOSITY default
+CALL test.on_source('DELETE FROM event WHERE at = 2');
 
 -- Bad input.
 SELECT lu.clone('prod', schemas => 'nowhere');

@@ -168,6 +168,9 @@ void LoadTarget::choose_proofs() {
   const auto plan_of = [&](size_t table) -> const TablePlan& {
     return table == write::outside ? untouched : plan_.table_plans[table];
   };
+  const auto notes_every_row = [](const TablePlan& table) {
+    return table.method == Method::bulk || (table.method == Method::insert && !table.had_rows);
+  };
   write::Tolerated tolerated;
   for (size_t table = 0; table < plan_.tables.size(); ++table) {
     if (plan_of(table).copies()) {
@@ -186,7 +189,7 @@ void LoadTarget::choose_proofs() {
         (mirrors_every_row(child) && tolerated.has(reference.key))) {
       keys_.prove_by_join(number);
     }
-    if (sees_every_row && child.method == Method::bulk && parent.method == Method::bulk) {
+    if (sees_every_row && notes_every_row(child) && notes_every_row(parent)) {
       keys_.prove_by_integers(number);
     }
   }

@@ -59,7 +59,9 @@ rows::Row OpenTable::complete(rows::Row row) {
 }
 
 void OpenTable::insert(write::ChangeWriter& writer, rows::Row row) {
-  counts.inserted += static_cast<int>(writer.insert(complete(row)).has_value());
+  const rows::Row whole = complete(row);
+  keys.note_integers(number, whole);
+  counts.inserted += static_cast<int>(writer.insert(whole).has_value());
 }
 
 write::ChangeWriter OpenTable::writer(bool fires_as_it_goes) {
