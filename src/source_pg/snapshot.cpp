@@ -217,7 +217,7 @@ void PostgresSnapshot::expect_adoption(source::Waiter& waiter) {
   try {
     pipeline_.next(waiter);
   } catch (const Error& error) {
-    if (error.is_unreachable || error.retry != Retry::no || !error.context.ends_with(adoption_context)) {
+    if (error.is_unreachable || error.sqlstate.starts_with("40") || !error.context.ends_with(adoption_context)) {
       throw;
     }
     throw Error(sqlstate::invalid_parameter, cat("cannot read snapshot ", in_quotes(access_.snapshot), " of server ",
