@@ -80,7 +80,7 @@ class NewObjects {
   void choose(const Entry& first, Phase phase, const Entry* owner = nullptr);
   void choose_uses(Step& step, Phase phase);
   [[nodiscard]] const Entry* owner_of(const Entry& entry) const;
-  [[nodiscard]] size_t new_tables_needed(const Entry& entry) const;
+  [[nodiscard]] clone::Entries new_tables_needed(const Entry& entry) const;
   void choose_parts(const std::vector<Entry>& entries);
   [[nodiscard]] std::string name_of(const Entry& entry) const;
   void add_step(const Entry& entry, const Names& statements);
@@ -175,8 +175,13 @@ void NewObjects::choose_uses(Step& step, Phase phase) {
   }
 }
 
-// An addition names its subject first. All tables in the archive are new, and a view's own rule is no part of theirs.
+// An attachment belongs to the partition, and any other addition to the one entry that it needs. All tables in the
+// archive are new, and a view's own rule is no part of theirs.
 const Entry* NewObjects::owner_of(const Entry& entry) const {
+  if (is_addition(entry) && (entry.is("TABLE ATTACH") || entry.is("INDEX ATTACH"))) {
+    const clone::Entries tables = new_tables_needed(entry);
+    return tables.empty() ? nullptr : tables.front();
+  }
   for (const int id : entry.needs) {
     const Entry* const other = by_id_.contains(id) ? by_id_.at(id) : nullptr;
     if (other != nullptr && is_addition(entry)) {
@@ -190,10 +195,16 @@ const Entry* NewObjects::owner_of(const Entry& entry) const {
   return nullptr;
 }
 
-size_t NewObjects::new_tables_needed(const Entry& entry) const {
-  const std::set<int> ids(entry.needs.begin(), entry.needs.end());
-  return std::ranges::count_if(ids,
-                               [&](int id) { return by_id_.contains(id) && tables_.contains(by_id_.at(id)->object); });
+// Partitions first, since pg_dump lists needs in no fixed order.
+clone::Entries NewObjects::new_tables_needed(const Entry& entry) const {
+  clone::Entries needed;
+  for (const int id : std::set<int>(entry.needs.begin(), entry.needs.end())) {
+    if (by_id_.contains(id) && tables_.contains(by_id_.at(id)->object)) {
+      needed.push_back(by_id_.at(id));
+    }
+  }
+  std::ranges::sort(needed, std::greater(), [&](const Entry* table) { return tables_.at(table->object)->line.size(); });
+  return needed;
 }
 
 // A table that is here already would give a new partition indexes of its own making. So it gets the partition last,
@@ -210,7 +221,7 @@ void NewObjects::choose_parts(const std::vector<Entry>& entries) {
       if (kind->label == "TABLE ATTACH" && table != tables_.end()) {
         const Pair* const parent = diff_.find(table->second->parents.at(0));
         choose(entry, parent != nullptr && parent->local != nullptr ? Phase::attach : kind->phase, owner);
-      } else if (kind->label != "INDEX ATTACH" || new_tables_needed(entry) > 1) {
+      } else if (kind->label != "INDEX ATTACH" || new_tables_needed(entry).size() > 1) {
         choose(entry, kind->phase, owner);
       }
       if (const auto choice = chosen_.find(entry.id); choice != chosen_.end()) {
