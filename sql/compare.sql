@@ -151,6 +151,30 @@ SELECT * FROM lu.compare('prod', tables => 'reading');
 DROP TABLE bird, animal, reading;
 CALL test.on_source('DROP TABLE bird, animal, reading');
 
+-- Every kind of bounds leads to the row's partition, under no lock that a mirror or an index build would meet.
+CALL test.on_source($$ CREATE TABLE spread AS SELECT n AS id, (ARRAY['a', 'B', 'c'])[n % 4] AS kind, 0 AS v
+                       FROM generate_series(1, 40) AS n $$);
+CREATE TABLE spread (id int, kind text, v int) PARTITION BY LIST (lower(kind));
+CREATE TABLE spread_null PARTITION OF spread (PRIMARY KEY (id)) FOR VALUES IN (NULL);
+CREATE TABLE spread_a (v int, kind text, id int PRIMARY KEY) PARTITION BY HASH (id);
+ALTER TABLE spread ATTACH PARTITION spread_a FOR VALUES IN ('a');
+CREATE TABLE spread_a0 PARTITION OF spread_a FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE spread_a1 PARTITION OF spread_a FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE TABLE spread_rest PARTITION OF spread DEFAULT PARTITION BY RANGE (kind, id);
+CREATE TABLE spread_b PARTITION OF spread_rest (PRIMARY KEY (id)) FOR VALUES FROM ('B', 2) TO ('B', 50);
+CREATE TABLE spread_c PARTITION OF spread_rest (PRIMARY KEY (id)) FOR VALUES FROM ('c', 0) TO ('c', 50);
+SELECT rows FROM lu.load('prod', tables => 'spread');
+CALL test.on_source($$ UPDATE spread SET v = 1; INSERT INTO spread VALUES (50, 'B', 0) $$);
+BEGIN;
+SELECT * FROM lu.compare('prod', '*');
+SELECT DISTINCT mode FROM pg_locks WHERE relation IN (SELECT relid FROM pg_partition_tree('spread')) AND pid = pg_backend_pid();
+COMMIT;
+SELECT updated FROM lu.load('prod', tables => 'spread', when_not_empty => 'mirror', filters => '{"spread": "id < 50"}');
+\set VERBOSITY terse
+SELECT updated FROM lu.load('prod', tables => 'spread', when_not_empty => 'mirror');
+\set VERBOSITY default
+CALL test.on_both('DROP TABLE spread');
+
 -- Masked and converted columns count as a load would write them. Skipped and generated ones do not count.
 CALL test.on_source($$
     CREATE TABLE person (email text NOT NULL UNIQUE, age int);
@@ -174,6 +198,12 @@ CALL test.on_source($$ UPDATE person SET age = 37 WHERE age = 36; INSERT INTO pe
 SELECT target, equal, missing, extra, different, cardinality(examples), examples::text ~ 'raw' AS shows_raw_key
 FROM lu.compare('prod', tables => '{person, widened}');
 SELECT * FROM lu.compare('prod', tables => 'person', filters => '{"person": "email LIKE ''a%''"}');
+-- A filter that fails on the source's value does not show it.
+CALL test.on_both($$ CREATE FUNCTION raw_number() RETURNS int LANGUAGE sql
+                     AS 'SELECT min(email)::int FROM person WHERE email ~ ''@raw'' LIMIT 1' $$);
+CALL test.on_source('CREATE TABLE hashed AS SELECT 1 AS id');
+CREATE TABLE hashed (id int);
+SELECT * FROM lu.compare('prod', tables => 'hashed', filters => '{"hashed": "id = raw_number()"}');
 
 -- SELECT is enough, and rows that are hidden on either side make a proof impossible.
 CREATE ROLE regress_auditor;

@@ -65,6 +65,8 @@ SELECT test.refusal($$ mirror('guest', '{"guest": "name = ''Ada''"}') $$);
 SELECT split_part(test.refusal(format($$ mirror('%s', %L) $$, name, jsonb_build_object(name, filter))), E'\n', 1)
 FROM (VALUES ('guest', 'shout > ''A'''), ('guest', 'note IS NULL'), ('guest', 'guest IS NULL'),
              ('item', 'EXISTS (SELECT FROM guest JOIN shop USING (id) WHERE name > '''')')) AS bad(name, filter);
+SELECT left(test.refusal($$ lu.load_plan('prod', tables => 'guest', when_not_empty => 'mirror',
+                                         filters => '{"guest": "name > ''A''"}') $$), 5) AS also_in_the_plan;
 CALL test.on_source('DELETE FROM guest WHERE id > 1');
 SELECT mirror('guest', '{"guest": "id IN (SELECT id FROM guest JOIN guest AS same USING (id) WHERE id < 3)"}');
 SELECT id, name <> 'Ada' AS is_masked, note FROM guest ORDER BY id;
@@ -79,6 +81,23 @@ SELECT mirror('tally log');
 SELECT * FROM test.differences('SELECT tally::text FROM tally UNION ALL SELECT log::text FROM log');
 CALL test.on_source('TRUNCATE log');
 SELECT mirror('log');
+
+-- After a mask has changed, such a row is updated if the source still has it, and otherwise deleted.
+CALL test.on_both($$ CREATE TABLE stay (guest text, nights int);
+                     INSERT INTO stay VALUES ('Ada', 1), ('Ada', 1), ('Bob', 2), ('Cy', 3) $$);
+SELECT lu.mask_column('stay', 'guest', 'name');
+SELECT lu.unmask_column('stay', 'guest');
+CALL test.on_source($$ UPDATE stay SET nights = 4 WHERE guest = 'Cy' $$);
+SELECT mirror('stay');
+SELECT * FROM test.differences('TABLE stay');
+
+-- Another wrapper's table is read whole.
+CREATE EXTENSION file_fdw SCHEMA test;
+CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+CREATE FOREIGN TABLE test.tally (code int, body json) SERVER files OPTIONS (program 'echo 1,2; echo ,3; echo 5,5', format 'csv');
+SELECT rows, inserted, updated, deleted
+FROM lu.load('files', tables => 'tally', source_schema => 'test', when_not_empty => 'mirror');
+SELECT * FROM tally ORDER BY code;
 
 -- Rows move between partitions, by the table's key or their partition's, and between a parent and its child.
 CALL test.on_both($$
@@ -128,6 +147,14 @@ SELECT mirror('tick tock');
 CALL test.on_source('UPDATE tick SET value = -1 WHERE id % 50 = 1');
 SELECT mirror('tick');
 SELECT * FROM test.differences('SELECT tick::text FROM tick UNION ALL SELECT tock::text FROM tock');
+
+-- A key that the source repeats is found, though one of its rows lies in a range that is not read.
+DELETE FROM tock;
+CALL test.on_source('TRUNCATE tock; ALTER TABLE tock ADD value int; INSERT INTO tock TABLE tick; ANALYZE tock');
+ALTER TABLE tock ADD value int, ADD UNIQUE NULLS NOT DISTINCT (id);
+INSERT INTO tock TABLE tick;
+CALL test.on_source('INSERT INTO tock VALUES (7, 7)');
+SELECT test.refusal($$ mirror('tock') $$);
 
 -- A row that is an orphan on the source too may lose its parent, under a key that is NOT VALID on both sides.
 CALL test.on_both($$

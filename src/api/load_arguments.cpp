@@ -29,10 +29,7 @@ std::vector<Oid> namesakes_in(const std::vector<Oid>& schemas, const Value& valu
 }
 
 void read_schemas(const Value& schema, const Value& schemas, load::Choice& choice) {
-  if (!schema.is_null()) {
-    choice.schemas.push_back(load::find_schema(schema.text()));
-  }
-  for (const Value& name : listed_values(schemas, true)) {
+  for (const Value& name : schema.is_null() ? listed_values(schemas, true) : std::vector{schema}) {
     if (name.is_null()) {
       throw Error(sqlstate::null_not_allowed, "a name in schemas must not be NULL").with_hint("Name a schema.");
     }

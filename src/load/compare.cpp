@@ -36,27 +36,20 @@ Columns shown_key(const TableDef& table, const TablePlan& table_plan) {
 
 class TableCount final : private Differences, NonCopyable {
  public:
-  TableCount(const Plan& plan, size_t table, Snapshot snapshot, write::DifferenceCounter& counter)
+  TableCount(const Plan& plan, size_t table, Snapshot snapshot, const PlaceSet* compared,
+             write::DifferenceCounter& counter)
       : plan_(plan.table_plans[table]),
+        compared_(compared),
         counter_(counter),
         local_(plan.tables[table]),
-        matcher_(local_, plan_, snapshot, plan.request.chunk_rows, *this),
-        is_routed_(local_.table().partitioned && !(plan_.key.empty() && plan_.leaf_keys.empty())) {
-    if (is_routed_ && !local_.table().leaves.empty()) {
-      partitions_.emplace(local_.table(), Part{.named = local_.table().leaves});
-    }
-  }
+        matcher_(local_, plan_, snapshot, compared, plan.request.chunk_rows, *this) {}
 
-  // The matcher looks for a key in the partition that would take its row, and fails if there is none.
-  void add(const rows::MappedRow& row) {
-    !is_routed_ || (partitions_ && partitions_->keeps(row)) ? matcher_.add(row) : add_missing(row);
-  }
-
+  void add(const rows::MappedRow& row) { matcher_.add(row); }
   bool try_add_tuple(std::string_view tuple) { return matcher_.try_add_tuple(tuple).has_value(); }
 
-  void finish(const PlaceSet* compared) {
-    matcher_.finish(compared);
-    matcher_.for_each_unpaired(compared, [&](rows::Place, rows::Row row, uint32) { count(Difference::extra, row); });
+  void finish() {
+    matcher_.finish();
+    matcher_.for_each_unpaired(compared_, [&](rows::Place, rows::Row row, uint32) { count(Difference::extra, row); });
   }
 
  private:
@@ -65,11 +58,10 @@ class TableCount final : private Differences, NonCopyable {
   void add_different(rows::Place /*place*/, rows::Row wanted) override { count(Difference::different, wanted); }
 
   const TablePlan& plan_;
+  const PlaceSet* compared_;
   write::DifferenceCounter& counter_;
   write::LocalTable local_;
   RowMatcher matcher_;
-  bool is_routed_;
-  std::optional<PartSieve> partitions_;
 };
 
 class CountingTarget final : public write::Target {
@@ -78,7 +70,7 @@ class CountingTarget final : public write::Target {
     for (size_t table = 0; table < plan.tables.size(); ++table) {
       const TablePlan& table_plan = plan.table_plans[table];
       Table& own = tables_.emplace_back(plan.tables[table], shown_key(plan.tables[table], table_plan));
-      if (!table_plan.filter.empty() || (table_plan.copies() && table_plan.compares_some_rows())) {
+      if (table_plan.copies() && table_plan.compares_some_rows()) {
         own.compared = compared_rows(plan, table, snapshot);
       }
     }
@@ -88,7 +80,8 @@ class CountingTarget final : public write::Target {
 
   void begin_table(size_t table) override {
     Table& own = tables_[table];
-    own.open = std::make_unique<TableCount>(plan_, table, snapshot_, own.counter);
+    own.open =
+        std::make_unique<TableCount>(plan_, table, snapshot_, own.compared ? &*own.compared : nullptr, own.counter);
   }
   void add(size_t table, const rows::MappedRow& row, write::Scope /*scope*/) override { tables_[table].open->add(row); }
   bool try_add_tuple(size_t table, std::string_view tuple) override {
@@ -96,7 +89,7 @@ class CountingTarget final : public write::Target {
   }
   void end_table(size_t table) override {
     Table& own = tables_[table];
-    own.open->finish(own.compared ? &*own.compared : nullptr);
+    own.open->finish();
     own.open.reset();
     own.compared.reset();
   }

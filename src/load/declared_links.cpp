@@ -37,6 +37,23 @@ ForeignKey::End end_at(const TableDef& table) {
 
 }  // namespace
 
+std::vector<std::pair<size_t, size_t>> linked_tables(const Plan& plan) {
+  std::vector<std::pair<size_t, size_t>> pairs;
+  for (const std::shared_ptr<const unit::Model>& model : units_at_stake(plan)) {
+    for (const unit::Link& link : model->links) {
+      if (unit::declared_pointing(*model, link) == unit::Pointing::neither) {
+        continue;
+      }
+      const size_t parent = number_in(plan, model->tables[link.parent]);
+      const size_t table = number_in(plan, model->tables[link.table]);
+      if (parent != write::outside && table != write::outside) {
+        pairs.emplace_back(parent, table);
+      }
+    }
+  }
+  return pairs;
+}
+
 DeclaredLinks::DeclaredLinks(const Plan& plan) : plan_(plan), references_(plan.references) {
   for (const std::shared_ptr<const unit::Model>& model : units_at_stake(plan)) {
     for (const unit::Link& link : model->links) {

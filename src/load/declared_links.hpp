@@ -16,6 +16,9 @@ inline bool mirrors_every_row(const TablePlan& table_plan) {
   return table_plan.method == Method::mirror && table_plan.takes_all_rows();
 }
 
+// The pairs of the plan's tables between which such a link runs.
+std::vector<std::pair<size_t, size_t>> linked_tables(const Plan& plan);
+
 class DeclaredLinks {
  public:
   explicit DeclaredLinks(const Plan& plan);

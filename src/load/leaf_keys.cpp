@@ -52,11 +52,17 @@ void choose_merge_keys(const TableDef& table, const IsSupplied& is_supplied, Tab
   }
 }
 
-LeafKeyMatcher::LeafKeyMatcher(const write::LocalTable& table, const std::vector<LeafKey>& keys, Snapshot snapshot)
-    : keys_(keys), router_(table, CMD_INSERT, write::Triggers::none, snapshot), pairer_(table.layout()) {
+LeafKeyMatcher::LeafKeyMatcher(const write::LocalTable& table, const std::vector<LeafKey>& keys)
+    : keys_(keys), leaves_(table.table()), pairer_(table.layout()) {
   for (const LeafKey& key : keys) {
     types_.emplace_back(key.columns.begin(), key.columns.end());
   }
+}
+
+Columns LeafKeyMatcher::key_of(uint16 leaf) const {
+  Columns key;
+  std::ranges::transform(keys_[leaf].columns, std::back_inserter(key), [](const Column& part) { return &part; });
+  return key;
 }
 
 bool LeafKeyMatcher::has_key(uint16 leaf, Row row) const {
@@ -65,7 +71,10 @@ bool LeafKeyMatcher::has_key(uint16 leaf, Row row) const {
   return key.is_total || (!key.columns.empty() && std::ranges::none_of(key.columns, is_null));
 }
 
-bool LeafKeyMatcher::add_wanted(Row row) { return add({.leaf = router_.route(router_.slot_of(row))}, row); }
+bool LeafKeyMatcher::add_wanted(Row row) {
+  const std::optional<uint16> leaf = leaves_.find(row);
+  return leaf && add({.leaf = *leaf}, row);
+}
 
 bool LeafKeyMatcher::add(Place place, Row row) {
   if (!has_key(place.leaf, row)) {
@@ -99,10 +108,7 @@ void LeafKeyMatcher::for_each_wanted(const Visitor& visit, const Refusal& refuse
   };
   pairer_.for_each_wanted(are_alike, [&](Numbered wanted, std::optional<Numbered> present, bool is_repeated) {
     if (is_repeated) {
-      Columns key;
-      std::ranges::transform(keys_[Place::of(wanted.number).leaf].columns, std::back_inserter(key),
-                             [](const Column& part) { return &part; });
-      throw refuse(key, wanted.row);
+      throw refuse(key_of(Place::of(wanted.number).leaf), wanted.row);
     }
     visit(wanted.row, present ? &present->row : nullptr, Place::of(present.value_or(wanted).number));
   });

@@ -4,9 +4,9 @@
 // The rows of both sides are sorted by the hash of their partition and key, so memory stays bounded.
 #pragma once
 
+#include "load/leaf_finder.hpp"
 #include "load/load.hpp"
 #include "write/diff.hpp"
-#include "write/table_writer.hpp"
 
 namespace lu::load {
 
@@ -20,10 +20,11 @@ class LeafKeyMatcher {
   using Visitor = std::function<void(rows::Row wanted, const rows::Row* present, rows::Place place)>;
   using Refusal = std::function<Error(const Columns& key, rows::Row repeated)>;
 
-  LeafKeyMatcher(const write::LocalTable& table, const std::vector<LeafKey>& keys, Snapshot snapshot);
+  LeafKeyMatcher(const write::LocalTable& table, const std::vector<LeafKey>& keys);
 
+  [[nodiscard]] Columns key_of(uint16 leaf) const;
   [[nodiscard]] bool has_key(uint16 leaf, rows::Row row) const;
-  // These leave out a row that has no key, and return false for it.
+  // These leave out a row that has no key or no partition, and return false for it.
   bool add_wanted(rows::Row row);
   bool add_present(rows::Place place, rows::Row row) { return add(place, row); }
   void for_each_wanted(const Visitor& visit, const Refusal& refuse);
@@ -34,7 +35,7 @@ class LeafKeyMatcher {
 
   const std::vector<LeafKey>& keys_;               // by leaf
   std::vector<std::vector<rows::KeyType>> types_;  // likewise
-  write::TableWriter router_;
+  LeafFinder leaves_;
   write::RowPairer pairer_;  // numbers are places, of which a wanted row has only the leaf
 };
 

@@ -7,6 +7,7 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "jobs/control.hpp"
+#include "load/declared_links.hpp"
 #include "load/job_request.hpp"
 #include "load/parts.hpp"
 #include "load/phases.hpp"
@@ -23,6 +24,20 @@ struct Commit {
   std::vector<size_t> parents;  // the earlier commits that it has to wait for
 };
 
+// Besides keys, a mirror heeds declared links, and a filter has to see the tables that it reads before they change.
+void tie_mirrored_tables(const Plan& plan, std::vector<std::vector<size_t>>& needed) {
+  std::vector<std::pair<size_t, size_t>> ties = linked_tables(plan);
+  for (size_t table = 0; table < plan.tables.size(); ++table) {
+    for (const size_t read : tables_read_by_filter(plan, table)) {
+      ties.emplace_back(table, read);
+    }
+  }
+  for (const auto& [one, other] : ties) {
+    needed[one].push_back(other);
+    needed[other].push_back(one);
+  }
+}
+
 // A table that loses rows needs its children in the same commit, as if they were its parents. A pooler can give no
 // second connection the same snapshot, so behind one every table needs every other.
 std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
@@ -36,6 +51,7 @@ std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
       }
     }
   }
+  tie_mirrored_tables(plan, needed);
   if (plan.source->can.has_snapshots && !plan.source->open(plan.access, "")->can_share()) {
     for (size_t table = 0; table < needed.size(); ++table) {
       needed[table].push_back((table + 1) % needed.size());

@@ -2,11 +2,10 @@
 //
 // The source cannot say, since it no longer has the row. So the filter runs here too, and it must do so before any
 // table is written: a subquery has to find the parent that is about to go with its children.
-#include "load/matcher.hpp"
+#include "load/phases.hpp"
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
-#include "load/ranges.hpp"
 #include "pg/user_sql.hpp"
 #include "source_fdw/local_query.hpp"
 
@@ -36,50 +35,95 @@ class PlaceCollector : public source::RowSink {
   const std::vector<Oid>& leaves_;
 };
 
-void refuse_if_read(Oid table, const std::string& column, std::string_view why, const std::set<int>& read,
-                    const TableDef& filtered) {
-  Names affected = catalog::columns_computed_from(table, column);
-  affected.push_back(column);
-  const auto is_read = [&](const std::string& name) {
-    return read.contains(pg::call(get_attnum, table, name.c_str()));
-  };
-  if (read.contains(InvalidAttrNumber) || std::ranges::any_of(affected, is_read)) {
-    throw Error(sqlstate::invalid_parameter,
-                cat("the filter of table ", filtered.label, " depends on ", why, " column ", in_quotes(column),
-                    " of table ", catalog::table_label(table)))
-        .with_detail("The filter also chooses the local rows to compare, and those lack the source's values there.")
-        .with_hint("Filter by other columns, or use when_not_empty => 'merge', which deletes nothing.");
+// While it lives, SQL runs here as the filter does on the source.
+class LocalFilter {
+ public:
+  LocalFilter(const Plan& plan, size_t table)
+      : table_(plan.tables[table]),
+        filter_(plan.table_plans[table].filter),
+        line_(cat("the filter of table ", table_.label, ", on the local table")),
+        context_(line_),
+        settings_(plan.access) {}
+
+  // For the places of the rows that match both.
+  [[nodiscard]] source_fdw::LocalQuery query(const std::string& condition = "true") const {
+    return source_fdw::LocalQuery(cat("SELECT tableoid, ctid FROM ", table_.partitioned ? "" : "ONLY ",
+                                      sql_name(table_.schema, table_.name), " AS ", sql_name(table_.name), " WHERE ",
+                                      filter_.empty() ? "true" : pg::parenthesized(filter_), " AND ", condition));
   }
+
+ private:
+  const TableDef& table_;
+  const std::string& filter_;
+  std::string line_;
+  pg::ErrorContext context_;
+  pg::ScratchMemory memory_;
+  SourceSettings settings_;
+};
+
+bool filters_local_rows(const Plan& plan, size_t table) {
+  const TablePlan& table_plan = plan.table_plans[table];
+  return !table_plan.filter.empty() && (plan.request.only_compares || table_plan.deletes_by_difference());
 }
 
-void refuse_altered_columns(const source_fdw::LocalQuery& query, const TableDef& filtered) {
-  for (const auto& [table, read] : query.columns_read()) {
-    for (const transform::Mask& mask : transform::masks_of(table)) {
-      refuse_if_read(table, mask.column, "masked", read, filtered);
-    }
-    for (const SkippedColumn& skipped : catalog::read_skipped_columns({&table, 1})) {
-      refuse_if_read(table, skipped.column, "skipped", read, filtered);
-    }
-  }
+bool depends_on(const std::set<int>& read, Oid table, const std::string& column) {
+  Names affected = catalog::columns_computed_from(table, column);
+  affected.push_back(column);
+  return read.contains(InvalidAttrNumber) || std::ranges::any_of(affected, [&](const std::string& name) {
+           return read.contains(pg::call(get_attnum, table, name.c_str()));
+         });
+}
+
+Error altered_column(const Plan& plan, size_t filtered, std::string_view why, Oid table, const std::string& column) {
+  return Error(sqlstate::invalid_parameter,
+               cat("the filter of table ", plan.tables[filtered].label, " depends on ", why, " column ",
+                   in_quotes(column), " of table ", catalog::table_label(table)))
+      .with_detail("The filter also chooses the local rows to compare, and those lack the source's values there.")
+      .with_hint(plan.request.only_compares
+                     ? "Filter by other columns, or compare the whole table."
+                     : "Filter by other columns, or use when_not_empty => 'merge', which deletes nothing.");
 }
 
 }  // namespace
 
-PlaceSet compared_rows(const Plan& plan, size_t table, Snapshot snapshot) {
-  const TableDef& local = plan.tables[table];
-  const std::string line = cat("the filter of table ", local.label, ", on the local table");
-  const pg::ErrorContext context(line);
-  const pg::ScratchMemory memory;
-  const SourceSettings settings(plan.access);
-  const std::string from = cat("SELECT tableoid, ctid FROM ", local.partitioned ? "" : "ONLY ",
-                               sql_name(local.schema, local.name), " AS ", sql_name(local.name), " WHERE ");
-  const TablePlan& table_plan = plan.table_plans[table];
-  const std::string filtered = from + (table_plan.filter.empty() ? "true" : pg::parenthesized(table_plan.filter));
-  if (!table_plan.filter.empty()) {
-    refuse_altered_columns(source_fdw::LocalQuery(filtered), local);
+void check_local_filter(const Plan& plan, size_t table) {
+  if (!filters_local_rows(plan, table)) {
+    return;
   }
-  PlaceCollector collector(local);
-  source_fdw::LocalQuery(cat(filtered, " AND ", table_plan.differing)).run(collector, snapshot);
+  const LocalFilter filter(plan, table);
+  for (const auto& [relation, read] : filter.query().columns_read()) {
+    for (const transform::Mask& mask : transform::masks_of(relation)) {
+      if (depends_on(read, relation, mask.column)) {
+        throw altered_column(plan, table, "masked", relation, mask.column);
+      }
+    }
+    for (const SkippedColumn& skipped : catalog::read_skipped_columns({&relation, 1})) {
+      if (depends_on(read, relation, skipped.column)) {
+        throw altered_column(plan, table, "skipped", relation, skipped.column);
+      }
+    }
+  }
+}
+
+// A function may read any.
+std::vector<size_t> tables_read_by_filter(const Plan& plan, size_t table) {
+  if (!filters_local_rows(plan, table)) {
+    return {};
+  }
+  const std::optional<std::vector<Oid>> read = LocalFilter(plan, table).query().tables();
+  std::vector<size_t> tables;
+  for (size_t other = 0; other < plan.tables.size(); ++other) {
+    if (!read || std::ranges::any_of(plan.tables[other].leaves,
+                                     [&](Oid leaf) { return std::ranges::binary_search(*read, leaf); })) {
+      tables.push_back(other);
+    }
+  }
+  return tables;
+}
+
+PlaceSet compared_rows(const Plan& plan, size_t table, Snapshot snapshot) {
+  PlaceCollector collector(plan.tables[table]);
+  LocalFilter(plan, table).query(plan.table_plans[table].differing).run(collector, snapshot);
   return std::move(collector.places);
 }
 

@@ -18,20 +18,22 @@ constexpr size_t chunk_bytes = size_t{4} << 20U;  // several tables may be match
 
 }  // namespace
 
-RowMatcher::RowMatcher(const write::LocalTable& table, const TablePlan& table_plan, Snapshot snapshot, int64 chunk_rows,
-                       Differences& differences)
+RowMatcher::RowMatcher(const write::LocalTable& table, const TablePlan& table_plan, Snapshot snapshot,
+                       const PlaceSet* among, int64 chunk_rows, Differences& differences)
     : table_(table),
       plan_(table_plan),
       snapshot_(snapshot),
+      among_(among),
       chunk_rows_(chunk_rows),
       differences_(differences),
       key_reader_(table_plan.key),
       merged_(table.layout()->natts),
+      leaves_(table.table()),
       keyless_(table.layout(), table_plan.positions()) {
   supplier_.label = cat("the source of table ", table.table().label);
   supplier_.positions = table_plan.positions();
   if (!table_plan.leaf_keys.empty()) {
-    by_leaf_key_.emplace(table, table_plan.leaf_keys, snapshot);
+    by_leaf_key_.emplace(table, table_plan.leaf_keys);
     return;
   }
   std::vector<int> read;  // with a key that is generated
@@ -39,9 +41,6 @@ RowMatcher::RowMatcher(const write::LocalTable& table, const TablePlan& table_pl
     read.push_back(item.column->position);
   }
   follower_.emplace(table, std::move(read), snapshot, paired_);
-  if (table.table().partitioned && !table_plan.key.empty()) {
-    router_.emplace(table, CMD_INSERT, write::Triggers::none, snapshot);
-  }
 }
 
 std::optional<Row> RowMatcher::try_add_tuple(std::string_view tuple) {
@@ -60,20 +59,22 @@ void RowMatcher::add(const rows::MappedRow& row) {
   }
 }
 
-// A unique key of a partitioned table holds all its partition columns, so a local row with the same key lies where the
-// source's row would go.
-uint16 RowMatcher::leaf_of(Row row) { return router_ ? router_->route(router_->slot_of(row)) : 0; }
+// False if another row of the source has the key too: one that was read, or one that hashes have proven to be here.
+bool RowMatcher::pair_by_key(Place place) {
+  const bool is_proven = among_ != nullptr && plan_.filter.empty() && !among_->contains(place);
+  return paired_.insert(place) && !is_proven;
+}
 
 void RowMatcher::lead_follower_to(Row row) {
   if (!follower_ || !follower_->needs_lead()) {
     return;
   }
-  const uint16 leaf = leaf_of(row);
+  const std::optional<uint16> leaf = leaves_.find(row);
   write::RowReader reader(table_, snapshot_);
-  if (reader.has_index(leaf, plan_.key)) {
+  if (leaf && reader.has_index(*leaf, plan_.key)) {
     rows::KeySet key(plan_.key);
     key.insert(key_reader_.read(row));
-    reader.scan_in(leaf, plan_.key, key, [&](Place place, Row, uint32) { follower_->go_on_after(place); });
+    reader.scan_in(*leaf, plan_.key, key, [&](Place place, Row, uint32) { follower_->go_on_after(place); });
   }
 }
 
@@ -98,19 +99,21 @@ void RowMatcher::match_chunk(rows::StagedTable& chunk) {
     if (chunk[entry].place.exists()) {  // two local rows may have the key while its check is deferred
       return;
     }
-    if (!paired_.insert(place)) {
+    if (!pair_by_key(place)) {
       throw repeated_key(plan_.key, row);
     }
     chunk[entry].place = place;
   };
-  if (!router_) {
+  if (!table_.table().partitioned) {
     reader.scan(plan_.key, chunk.keys(), [&](Place place, Row row, uint32 entry) { pair(entry, place, row); });
     return;
   }
   std::map<uint16, std::vector<uint32>> entries_by_leaf;
   for (uint32 entry = 0; entry < chunk.size(); ++entry) {
     chunk.merge(entry, merged_);
-    entries_by_leaf[leaf_of(merged_.row())].push_back(entry);
+    if (const std::optional<uint16> leaf = leaves_.find(merged_.row())) {
+      entries_by_leaf[*leaf].push_back(entry);
+    }
   }
   for (const auto& routed : entries_by_leaf) {
     rows::KeySet keys(plan_.key);
@@ -157,7 +160,9 @@ void RowMatcher::compare_by_leaf_keys() {
       differences_.add_missing(wanted);
       return;
     }
-    paired_.insert(place);
+    if (!pair_by_key(place)) {
+      throw repeated_key(matcher.key_of(place.leaf), wanted);
+    }
     if (!write::same_values(table_.layout(), supplier_.positions, wanted, *present)) {
       differences_.add_different(place, wanted);
     }
@@ -175,7 +180,7 @@ void RowMatcher::add_unpaired_keyless_rows(const PlaceSet* among, write::ValueMa
 
 // As a multiset: a row is missing as many times as the source has it more often. A row that differs only where a mask
 // has changed is the same row.
-void RowMatcher::compare_keyless_rows(const PlaceSet* among) {
+void RowMatcher::compare_keyless_rows() {
   if (keyless_.empty()) {
     return;
   }
@@ -188,7 +193,7 @@ void RowMatcher::compare_keyless_rows(const PlaceSet* among) {
   const bool has_changed_masks = steady != supplier_.positions;
   write::ValueMatcher remasked(table_.layout(), steady);
   // A filter with a subquery may pass a row on the source and not yet its copy, which must not be doubled.
-  add_unpaired_keyless_rows(plan_.filter.empty() ? among : nullptr, keyless_);
+  add_unpaired_keyless_rows(plan_.filter.empty() ? among_ : nullptr, keyless_);
   keyless_.for_each_wanted([&](Row row, int64, std::optional<int64> present) {
     if (present) {
       paired_.insert(Place::of(*present));
@@ -199,7 +204,7 @@ void RowMatcher::compare_keyless_rows(const PlaceSet* among) {
   if (remasked.empty()) {
     return;
   }
-  add_unpaired_keyless_rows(among, remasked);
+  add_unpaired_keyless_rows(among_, remasked);
   remasked.for_each_wanted([&](Row row, int64, std::optional<int64> present) {
     if (present) {
       paired_.insert(Place::of(*present));
@@ -210,10 +215,10 @@ void RowMatcher::compare_keyless_rows(const PlaceSet* among) {
   });
 }
 
-void RowMatcher::finish(const PlaceSet* among) {
+void RowMatcher::finish() {
   compare_chunk();
   compare_by_leaf_keys();
-  compare_keyless_rows(among);
+  compare_keyless_rows();
 }
 
 void RowMatcher::for_each_unpaired(const PlaceSet* among, const write::RowReader::Visitor& visit) {

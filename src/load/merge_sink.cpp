@@ -24,7 +24,7 @@ class MergeSink : public Sink, private Differences {
         deletes_(rows::layout_of({}, 0), spool_kilobytes),
         updates_(layout_, spool_kilobytes),
         inserts_(layout_, spool_kilobytes),
-        matcher_(table.local, table.table_plan, table.snapshot.get(), table.plan.request.chunk_rows, *this) {
+        matcher_(table.local, table.table_plan, table.snapshot.get(), deletable, table.plan.request.chunk_rows, *this) {
     if (notes_every_row_) {
       write::forget_provenance(table.local.table().oid, write::Forget::loads);
     }
@@ -44,7 +44,7 @@ class MergeSink : public Sink, private Differences {
   }
 
   void finish() override {
-    matcher_.finish(deletable_);
+    matcher_.finish();
     if (table_.table_plan.method == Method::mirror) {
       find_deletes();
     }

@@ -1,6 +1,7 @@
 // The phases of a load, in their order.
 #pragma once
 
+#include "load/place_set.hpp"
 #include "load/ranges.hpp"
 #include "write/target.hpp"
 
@@ -60,6 +61,16 @@ void spare_small_new_tables(Plan& plan);
 
 // Once the table has its selection.
 void restrict_rows(Plan& plan, TablePlan& table_plan);
+
+// In local_filter.cpp.
+
+// Of a table whose filter also chooses local rows. Refuses one that reads a column whose local values are not the
+// source's.
+void check_local_filter(const Plan& plan, size_t table);
+// The tables of the plan that such a filter may read.
+std::vector<size_t> tables_read_by_filter(const Plan& plan, size_t table);
+// The local rows that match the table's filter and lie in its differing ranges.
+PlaceSet compared_rows(const Plan& plan, size_t table, Snapshot snapshot);
 
 // In rest.cpp.
 

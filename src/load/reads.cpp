@@ -110,6 +110,9 @@ class ReadPlanner {
       }
     }
     count_and_try();
+    for (size_t table = 0; table < plan_.tables.size(); ++table) {
+      check_local_filter(plan_, table);
+    }
     slice();
     const std::vector<Name> source_tables = plan_rest(plan_);
     const Names other_remarks = std::exchange(plan_.remarks, {});

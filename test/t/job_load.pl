@@ -212,6 +212,31 @@ subtest 'a mirror that is paused' => sub {
     is(tables($target), tables($source), 'and ends exactly');
 };
 
+subtest 'a mirror of tables that no key joins' => sub {
+    sql($_, q{
+        CREATE SCHEMA loose;
+        CREATE TABLE loose.memo (id int PRIMARY KEY, about int); CREATE TABLE loose.client (id int PRIMARY KEY);
+        CREATE TABLE loose.line (sale int); CREATE TABLE loose.sale (id int); CREATE TABLE loose.other (id int);
+        INSERT INTO loose.memo VALUES (1, 1); INSERT INTO loose.client VALUES (1);
+        INSERT INTO loose.line VALUES (1), (2); INSERT INTO loose.sale VALUES (1)}) for $source, $target;
+    sql($source, 'TRUNCATE loose.memo, loose.client, loose.line, loose.sale; INSERT INTO loose.other VALUES (1)');
+    sql($target, q{
+        SELECT lu.create_unit('client', 'loose.client', source => 'prod');
+        SELECT lu.add_population('client', 'memos', 'loose.memo', parent => 'loose.client',
+                                 columns => '{about}', parent_columns => '{id}');
+        CREATE FUNCTION loose.refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END'});
+    sql($target, "CREATE TRIGGER refuse BEFORE DELETE ON loose.$_ EXECUTE FUNCTION loose.refuse();
+                  ALTER TABLE loose.$_ ENABLE ALWAYS TRIGGER refuse") for qw(memo line);
+    my $job = sql($target, q{
+        SELECT lu.start_load('prod', 'loose', when_not_empty => 'mirror',
+                             filters => '{"line": "sale IN (SELECT id FROM loose.sale)"}')});
+    is(outcome($target, $job), 'failed|5|1|4', 'commits a link, and a filter with what it reads, as one');
+    sql($target, "DROP FUNCTION loose.refuse() CASCADE; SELECT lu.retry_job($job)");
+    is(outcome($target, $job), 'done|5|5|0', 'is retried');
+    is(sql($target, 'TABLE loose.client; TABLE loose.line'), 2, 'and deletes what lu.load would');
+    sql($target, q{SELECT lu.drop_unit('client')});
+};
+
 subtest 'schemas, a partition, a filter and a snapshot' => sub {
     sql($_, q{
         CREATE SCHEMA a; CREATE SCHEMA b;
