@@ -146,6 +146,7 @@ void lock_and_choose_methods(Plan& plan) {
     return pg::Outcome::roll_back;
   });
   std::vector<LOCKMODE> held;
+  held.reserve(plan.tables.size());
   for (const TableDef& table : plan.tables) {
     held.push_back(has_table_to_itself(table) ? AccessExclusiveLock : NoLock);
   }

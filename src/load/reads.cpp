@@ -269,6 +269,7 @@ class ReadPlanner {
   void count_and_try() {
     std::vector<source::Statement> statements;
     const size_t counted = request_.exact_counts ? reads_.size() : 0;
+    statements.reserve(counted);
     for (size_t i = 0; i < counted; ++i) {
       statements.push_back(select_summary(reads_[i].plan.selection, {"pg_catalog.count(*)"}));
     }

@@ -199,6 +199,7 @@ void PartComparison::judge_foreign_keys() {
     return;
   }
   std::vector<source::Origin> origins;
+  origins.reserve(new_keys_.size());
   for (const NewKey& key : new_keys_) {
     origins.push_back({key.pair->source->raw_schema, key.pair->source->raw_name, "", "reading the foreign keys"});
   }

@@ -102,7 +102,7 @@ class RegexSampler {
     } else if (rest_.size() > 1 && rest_[0] == '{' && decimal_digits.find(rest_[1]) != std::string_view::npos) {
       const std::string_view bounds = take_until("}").substr(1);
       const char* const end = bounds.data() + bounds.size();
-      const char* const comma = std::from_chars(bounds.data(), end, count).ptr;
+      const char* const comma = std::from_chars(bounds.data(), bounds.data() + bounds.size(), count).ptr;
       size_t most = comma == end ? count : SIZE_MAX;
       std::from_chars(comma == end ? end : comma + 1, end, most);
       count = std::max(count, std::min(repeats_, most));

@@ -194,6 +194,7 @@ std::string key_text(std::span<const KeyType> types, Key key) {
 
 std::string describe_key(const Columns& columns, Key key) {
   std::vector<std::string> values;
+  values.reserve(columns.size());
   for (size_t i = 0; i < columns.size(); ++i) {
     values.push_back(pg::Value(columns[i]->base_type, key[i]).text());
   }

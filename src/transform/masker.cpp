@@ -34,7 +34,7 @@ char32_t converted_code(std::string_view character) noexcept {
 }
 
 plan::Character first_character(std::string_view text) {
-  const std::string_view character = text.substr(0, pg_encoding_mblen(GetDatabaseEncoding(), text.data()));
+  const std::string_view character = text.substr(0, pg_encoding_mblen(GetDatabaseEncoding(), &text.front()));
   return {character.size(), GetDatabaseEncoding() == PG_UTF8
                                 ? utf8_to_unicode(reinterpret_cast<const unsigned char*>(character.data()))
                                 : pg::call(converted_code, character)};

@@ -325,6 +325,7 @@ std::vector<Counts> LocalTarget::finish() {
     throw written.conflicts.front().error;
   }
   std::vector<Counts> counts;
+  counts.reserve(size());
   for (size_t table = 0; table < size(); ++table) {
     counts.push_back(changes[table].counts(definitions[table].oid));
   }

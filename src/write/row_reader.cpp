@@ -199,6 +199,7 @@ uint32 RowReader::scan(const Columns& columns, const KeySet& keys, const Visitor
   }
   const pg::UseMemory use(memory_);
   std::vector<Path> paths;
+  paths.reserve(slots_.size());
   for (size_t leaf = 0; leaf < slots_.size(); ++leaf) {
     paths.push_back(choose_path(leaf, columns, keys, count));
   }
