@@ -146,7 +146,14 @@ const Column& find_column(const TableDef& table, std::string_view given, std::st
 }
 
 std::string server_name(std::string_view given) {
-  return known_spelling(given, get_foreign_server_oid).value_or(std::string(given));
+  if (std::optional<std::string> name = known_spelling(given, get_foreign_server_oid)) {
+    return std::move(*name);
+  }
+  Names names;
+  for (const pg::Row& server : pg::query("SELECT srvname FROM pg_catalog.pg_foreign_server")) {
+    names.push_back(server.front().text());
+  }
+  return match_name(names, given).value_or(std::string(given));
 }
 
 Oid find_role(std::string_view given) {

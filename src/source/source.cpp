@@ -47,6 +47,11 @@ const std::vector<Driver>& all_drivers() { return drivers(); }
 
 Oid find_usable_server(const std::string& name) {
   const Oid server = pg::call(get_foreign_server_oid, name.c_str(), true);
+  if (server == InvalidOid && (name.find("://") != std::string::npos || name.find('=') != std::string::npos)) {
+    // It may hold a password.
+    throw Error(sqlstate::undefined_object, "a source is given by its name, and not as a connection string")
+        .with_hint("Name it first with lu.add_source('prod', 'postgresql://...'), and then give 'prod'.");
+  }
   if (server == InvalidOid) {
     throw Error(sqlstate::undefined_object, cat("server ", in_quotes(name), " does not exist"))
         .with_hint("A source is a foreign server. Make one with lu.add_source, or list them with \\des in psql.");

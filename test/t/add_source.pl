@@ -128,6 +128,13 @@ like(options('ours'), qr/other shop/, 'a superuser can');
 $admin->value(q{ALTER USER MAPPING FOR bob SERVER ours OPTIONS (ADD password_required 'false')});
 like($bob->error(add('ours', "$keywords dbname='other shop' user=trusted")), qr/42501.*superuser/s, 'a waiver is for one login');
 
+$admin->value(add('Mixed', $uri));
+is($admin->value(q{SELECT source_rows FROM lu.compare('mixed')}), 1, 'a name with capitals is found without them');
+for my $string ($uri, "$keywords password=hush") {
+    like($admin->error("SELECT lu.clone('$string')"), qr/\A(?!.*hush).*42704.*lu.add_source/s,
+        'a connection string in place of a name is not quoted');
+}
+
 $admin->value('BEGIN; ' . add('raced', $uri));
 my $second = LuSession->new($node);
 $second->start(add('raced', $elsewhere));
