@@ -95,6 +95,31 @@ SELECT has_function_privilege('public', '"-lib".stamp()', 'EXECUTE'), current_se
 ROLLBACK;
 SELECT test.finish();
 
+-- What only a function's body calls comes along, and a table keeps its access method.
+CALL test.on_source($source$
+    CREATE SCHEMA words;
+    CREATE EXTENSION unaccent SCHEMA words;
+    CREATE FUNCTION words.plain(text) RETURNS text IMMUTABLE LANGUAGE sql AS $$ SELECT Words.UNACCENT ('words.unaccent', $1) $$;
+    CREATE FUNCTION "Twice"(text) RETURNS text LANGUAGE sql AS 'SELECT lower($1) || $1';
+    CREATE FUNCTION lower(int) RETURNS int RETURN 0;
+    CREATE FUNCTION words.echo() RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN "Twice"('e'); END $$;
+    CREATE ACCESS METHOD other_heap TYPE TABLE HANDLER heap_tableam_handler;
+    CREATE TABLE words.a (word text DEFAULT words.echo()) USING other_heap;
+    CREATE TABLE words.b () USING other_heap;
+    CREATE TABLE words.c ();
+    CREATE INDEX ON words.a (words.plain(word)) $source$);
+SELECT test.migrate();
+INSERT INTO words.a DEFAULT VALUES RETURNING words.plain(word);
+SELECT relname, amname FROM pg_class JOIN pg_am AS am ON am.oid = relam
+WHERE relnamespace = 'words'::regnamespace AND relkind = 'r' ORDER BY 1;
+
+-- PostgreSQL fills no new column of a table that is a column's type.
+CALL test.on_source('CREATE TABLE words.d (c words.c)');
+SELECT test.migrate();
+CALL test.on_source('ALTER TABLE words.c ADD plain int, ADD filled int; ALTER TABLE words.c ALTER filled SET DEFAULT 1');
+SELECT test.migrate();
+CALL test.on_source('ALTER TABLE words.c DROP filled');
+
 -- Children change with their parents, and new ones fit in.
 CALL test.on_source($$
     ALTER TABLE event ADD cost int DEFAULT 0 CHECK (cost >= 0), ALTER what TYPE text, ALTER what DROP NOT NULL;

@@ -55,7 +55,7 @@ class Archive : NonCopyable {
   // In an order in which they can run. `chosen` below keeps it.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
-  // Each call starts pg_restore once. The statements are by entry id, with qualified names and no semicolon or SET.
+  // Each call starts pg_restore once. The statements are by entry id, with qualified names and no semicolon.
   [[nodiscard]] std::map<int, Names> statements(const Entries& chosen) const;
   // As the current role, and leaves no setting changed. Without privileges, PUBLIC may not execute the new
   // SECURITY DEFINER routines.

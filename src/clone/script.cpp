@@ -108,9 +108,20 @@ std::set<Oid> own_definers() {
 
 std::map<int, Names> definitions_in(const std::string& script) {
   std::map<int, Names> definitions;
+  const std::string method_setting = "default_table_access_method";
+  const std::string set_method = cat("SET ", method_setting, " = ");
+  std::string method = "heap";  // which the script sets only when it changes
   for (Step& step : steps_of(script)) {
-    if (step.kind == Step::Kind::definition) {
-      definitions[step.entry].push_back(std::move(step.text));
+    if (step.text.starts_with(set_method)) {
+      method = step.text.substr(set_method.size());
+    } else if (step.kind == Step::Kind::definition) {
+      const bool is_table = step.text.starts_with("CREATE TABLE ") || step.text.starts_with("CREATE UNLOGGED TABLE ");
+      Names& statements = definitions[step.entry];
+      if (is_table && method != "heap") {
+        statements.insert(statements.end(), {cat(set_method, method), step.text, cat("RESET ", method_setting)});
+      } else {
+        statements.push_back(std::move(step.text));
+      }
     }
   }
   return definitions;

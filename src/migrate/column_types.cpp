@@ -54,7 +54,7 @@ FROM (SELECT oid, max(cardinality(path)) FROM readers WHERE part IS NULL GROUP B
 ORDER BY depth, view)";
 
 // A row for each foreign key, with true, and for each thing that makes the server refuse, with false: a view, policy,
-// trigger, routine, publication, generated column or partition key, or a column that has the table's row type.
+// trigger, routine, publication, generated column or partition key.
 constexpr const char* users_sql = R"(
 SELECT is_key FROM pg_attribute, LATERAL (
   SELECT classid = 'pg_constraint'::regclass FROM pg_depend
@@ -65,10 +65,6 @@ SELECT is_key FROM pg_attribute, LATERAL (
   UNION ALL
   SELECT false FROM pg_depend
   WHERE (classid, objid, objsubid) = ('pg_class'::regclass, attrelid, attnum) AND deptype = 'i'
-  UNION ALL
-  SELECT false FROM pg_depend
-  WHERE refclassid = 'pg_type'::regclass AND classid = 'pg_class'::regclass AND objsubid > 0 AND refobjid = ANY (
-    (SELECT ARRAY[oid, typarray] FROM pg_type WHERE oid = (SELECT reltype FROM pg_class WHERE oid = attrelid))::oid[])
   OFFSET 0) u(is_key)
 WHERE attrelid = ANY ($1) AND attname = $2::name)";
 
@@ -80,7 +76,8 @@ std::vector<pg::Row> ask_about_column(const char* sql, const Table& table, const
 bool is_in_the_way(const Pair& pair, const ColumnDefinition& here, const ColumnDefinition& wanted) {
   const bool stops_being_integer = rows::is_integer(here.element_type) && !rows::is_integer(wanted.element_type);
   const auto refuses = [&](const pg::Row& user) { return !user.front().boolean() || stops_being_integer; };
-  if (std::ranges::any_of(ask_about_column(users_sql, *pair.local, here), refuses) || pair.local->is_typed) {
+  if (std::ranges::any_of(ask_about_column(users_sql, *pair.local, here), refuses) || pair.local->is_typed ||
+      is_type_of_column(*pair.local)) {
     return true;
   }
   if (here.element_type == wanted.element_type || is_string(here.element_type)) {

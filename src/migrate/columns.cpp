@@ -104,7 +104,7 @@ void ColumnComparison::add_column(bool replaces) {
   const std::string drop = replaces ? cat("DROP COLUMN ", here_.name, " CASCADE, ") : "";
   Step& step = add(has_later_input() ? Phase::add_generated_column : Phase::add_column,
                    replaces ? "replace column" : "add column", cat(pair_.alter(cat(drop, sql)), own_sequence_sql()),
-                   !replaces && !pair_.local->is_typed);
+                   !replaces && !pair_.local->is_typed && !(is_filled && is_type_of_column(*pair_.local)));
   step.require(proof);
   step.provides = {column_mark(table_.name, here_.name), shape_mark(table_.name)};
   step.uses = wanted_.uses;

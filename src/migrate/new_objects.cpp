@@ -2,6 +2,7 @@
 // steps need that is not here. pg_dump runs only if there is any, and does not look at the other tables.
 //
 // A later comparison would not miss a trigger or a policy. So a table is safe only together with all its parts.
+#include "migrate/calls.hpp"
 #include "migrate/probes.hpp"
 
 namespace lu::migrate {
@@ -77,6 +78,7 @@ class NewObjects {
   [[nodiscard]] Object made_with(Object object) const;
   void find_new_tables();
   [[nodiscard]] clone::DumpRequest dump_request() const;
+  std::vector<int> needs_of(const Entry& entry);
   void choose(const Entry& first, Phase phase, const Entry* owner = nullptr);
   void choose_uses(Step& step, Phase phase);
   [[nodiscard]] const Entry* owner_of(const Entry& entry) const;
@@ -87,9 +89,12 @@ class NewObjects {
   [[nodiscard]] bool has_taken_name(const Table& table) const;
   void judge_table(const Table& table, Step& step);
   void judge_partition(const Table& table, Step& step);
-  void add_steps(const clone::Archive& archive);
+  void add_steps();
 
   Diff& diff_;
+  std::unique_ptr<const clone::Archive> archive_;
+  std::unique_ptr<const MissingRoutines> missing_routines_;  // with their statements, once a routine is chosen
+  std::map<int, Names> routine_statements_;
   std::map<Object, const Table*> tables_;
   std::map<Object, std::string> part_names_;
   std::map<std::string, const Table*> default_partitions_;  // here, by parent
@@ -145,17 +150,41 @@ clone::DumpRequest NewObjects::dump_request() const {
   return {.without_schemas = {clone::dump_pattern("lu")}, .without_tables = patterns_for(others)};
 }
 
+// Also what a routine's body calls, of which pg_dump knows nothing.
+std::vector<int> NewObjects::needs_of(const Entry& entry) {
+  std::vector<int> needs = entry.needs;
+  if (entry.object.catalog != ProcedureRelationId) {
+    return needs;
+  }
+  if (missing_routines_ == nullptr) {
+    missing_routines_ = std::make_unique<MissingRoutines>(diff_.source, diff_.local);
+    clone::Entries routines;
+    for (const Entry& other : archive_->entries()) {
+      if (other.object.catalog == ProcedureRelationId && is_missing(other.object)) {
+        routines.push_back(&other);
+      }
+    }
+    routine_statements_ = archive_->statements(routines);
+  }
+  for (const Object& called : missing_routines_->called_by(join(routine_statements_[entry.id]))) {
+    if (const auto found = by_object_.find(made_with(called)); found != by_object_.end()) {
+      needs.push_back(found->second->id);
+    }
+  }
+  return needs;
+}
+
 // With all that it needs and that is missing.
 void NewObjects::choose(const Entry& first, Phase phase, const Entry* owner) {
   if (!chosen_.try_emplace(first.id, Choice{phase, owner}).second) {
     return;
   }
-  for (std::vector<int> needs = first.needs; !needs.empty();) {
+  for (std::vector<int> needs = needs_of(first); !needs.empty();) {
     const auto found = by_id_.find(needs.back());
     needs.pop_back();
     if (found != by_id_.end() && (is_missing(found->second->object) || found->second->is("SHELL TYPE")) &&
         chosen_.try_emplace(found->first, Choice{std::min(phase, Phase::new_object), nullptr}).second) {
-      needs.insert(needs.end(), found->second->needs.begin(), found->second->needs.end());
+      std::ranges::copy(needs_of(*found->second), std::back_inserter(needs));
     }
   }
 }
@@ -323,8 +352,8 @@ void NewObjects::run() {
   if (wanted.empty() && std::ranges::none_of(diff_.steps, uses_missing)) {
     return;
   }
-  const clone::Archive archive(diff_.server, dump_request());
-  for (const Entry& entry : archive.entries()) {
+  archive_ = std::make_unique<clone::Archive>(diff_.server, dump_request());
+  for (const Entry& entry : archive_->entries()) {
     by_id_[entry.id] = &entry;
     if (!is_addition(entry)) {
       by_object_.emplace(entry.object, &entry);
@@ -341,18 +370,18 @@ void NewObjects::run() {
     }
     choose(*by_object_.at(object), Phase::new_object);
   }
-  choose_parts(archive.entries());
-  add_steps(archive);
+  choose_parts(archive_->entries());
+  add_steps();
 }
 
-void NewObjects::add_steps(const clone::Archive& archive) {
+void NewObjects::add_steps() {
   clone::Entries entries;
-  for (const Entry& entry : archive.entries()) {
+  for (const Entry& entry : archive_->entries()) {
     if (chosen_.contains(entry.id)) {
       entries.push_back(&entry);
     }
   }
-  std::map<int, Names> statements = archive.statements(entries);
+  std::map<int, Names> statements = archive_->statements(entries);
   for (const Entry* const entry : entries) {
     add_step(*entry, statements[entry->id]);
   }

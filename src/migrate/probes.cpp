@@ -129,4 +129,16 @@ Proof has_room_for(const Table& parent, const std::string& bound) {
   });
 }
 
+bool is_type_of_column(const Table& table) {
+  constexpr const char* sql = R"(
+SELECT FROM unnest($1) member, LATERAL (
+  SELECT FROM pg_depend
+  WHERE refclassid = 'pg_type'::regclass AND classid = 'pg_class'::regclass AND objsubid > 0 AND refobjid = ANY (
+      (SELECT ARRAY[oid, typarray] FROM pg_type WHERE oid = (SELECT reltype FROM pg_class WHERE oid = member))::oid[])
+    AND (SELECT relkind <> 'v' FROM pg_class WHERE oid = objid)
+  OFFSET 0) found)";
+  const std::vector<Oid> family = pg::oids_in(pg::call(find_all_inheritors, table.oid, NoLock, nullptr));
+  return !pg::query(sql, {pg::Value::of(family)}, pg::HeldSnapshot::latest().get()).empty();
+}
+
 }  // namespace lu::migrate

@@ -27,4 +27,7 @@ std::optional<Names> meaning_of(const Pair& pair, const Names& expressions);
 // Whether the local table has room for a partition with this bound.
 Proof has_room_for(const Table& parent, const std::string& bound);
 
+// Whether a column somewhere has the row type of the table or of a child. PostgreSQL then rewrites no row of it.
+bool is_type_of_column(const Table& table);
+
 }  // namespace lu::migrate
