@@ -51,6 +51,16 @@ bool belongs_to_caller(std::string_view setting) {
   return setting.ends_with("_timeout") || setting.starts_with("client_") || setting == "row_security";
 }
 
+// Debian's 15.20 gives every column this option for its own use. A newer pg_dump writes it, and its server refuses it.
+bool only_sets_column_version(const Node* statement) {
+  const List* const commands =
+      IsA(statement, AlterTableStmt) ? reinterpret_cast<const AlterTableStmt*>(statement)->cmds : nullptr;
+  const auto* const command = list_length(commands) == 1 ? static_cast<AlterTableCmd*>(linitial(commands)) : nullptr;
+  const List* const options =
+      command != nullptr && command->subtype == AT_SetOptions ? reinterpret_cast<List*>(command->def) : nullptr;
+  return list_length(options) == 1 && strcmp(static_cast<DefElem*>(linitial(options))->defname, "pg_attver") == 0;
+}
+
 std::vector<Step> steps_of(const std::string& script) {
   const std::string sql = without_restriction(script);
   const pg::ScratchMemory memory;
@@ -77,7 +87,8 @@ std::vector<Step> steps_of(const std::string& script) {
       } else if (!belongs_to_caller(name)) {
         steps.push_back({Step::Kind::setting, std::move(text), entry});
       }
-    } else if (!IsA(statement.stmt, SelectStmt)) {  // which sets the search path
+    } else if (!IsA(statement.stmt, SelectStmt) && !only_sets_column_version(statement.stmt)) {
+      // The only SELECT sets the search path.
       steps.push_back({Step::Kind::definition, std::move(text), entry});
     }
   }
