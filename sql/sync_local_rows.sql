@@ -113,4 +113,28 @@ END $$;
 CALL left_after($$ CALL test.on_source('UPDATE post SET words = upper(words)'); SELECT lu.sync('person', 2) $$, NULL);
 CALL left_after($$ SELECT lu.mask_column('post', 'words', 'text') $$, NULL);
 CALL left_after('ALTER TABLE post ADD weight float DEFAULT random()', NULL);
+
+-- An instance that has only just become a row's reviewer deletes nothing below it. One that has become its owner does.
+CALL test.on_both($$
+    CREATE TABLE clerk (id int PRIMARY KEY);
+    CREATE TABLE file (id int PRIMARY KEY, owner int NOT NULL REFERENCES clerk, reviewer int REFERENCES clerk);
+    CREATE TABLE sheet (id int PRIMARY KEY, file_id int REFERENCES file)$$);
+CALL test.on_source($$
+    INSERT INTO clerk VALUES (1), (2); INSERT INTO file VALUES (1, 1, NULL)$$);
+SELECT count(*) FROM lu.create_unit('clerk', 'clerk', source => 'prod');
+SELECT changes($$ lu.sync('clerk', ARRAY[1, 2]) $$);
+INSERT INTO sheet VALUES (1, 1);
+CALL test.on_source('UPDATE file SET reviewer = 2');
+SELECT changes($$ lu.sync('clerk', 2) $$);
+CALL test.on_source('UPDATE file SET owner = 2');
+SELECT changes($$ lu.sync('clerk', 2) $$);
+
+-- Of two equal rows that another instance shares, one goes if the source has only one, however many links lead to it.
+CALL test.on_source('INSERT INTO clerk VALUES (3); INSERT INTO file VALUES (3, 3, NULL)');
+CALL test.on_both('CREATE TABLE stamp (clerk_id int REFERENCES clerk, file_id int REFERENCES file)');
+CALL test.on_source('INSERT INTO stamp VALUES (1, 3), (1, 3)');
+SELECT count(*) FROM lu.discover('clerk');
+SELECT changes($$ lu.sync('clerk', ARRAY[1, 2, 3]) $$);
+CALL test.on_source('UPDATE file SET owner = 2 WHERE id = 3; DELETE FROM stamp; INSERT INTO stamp VALUES (1, 3)');
+SELECT changes($$ lu.sync('clerk', 3) $$);
 \i test/regress/teardown.psql

@@ -1,6 +1,7 @@
 #include "sync/claims.hpp"
 
 #include "catalog/definitions.hpp"
+#include "sync/firm_rows.hpp"
 #include "sync/pointers.hpp"
 #include "unit/link_roles.hpp"
 #include "write/provenance.hpp"
@@ -290,9 +291,17 @@ void Claims::find_other_entities(Candidates& candidates, bool adopts) {
     return root.is_generated || !(root.is_copy() || store[model.root].staged.judge(root.entry).fetched);
   };
   const std::vector<bool> ours = firmly(is_acting);
-  // A first sync has no root row here yet. A row that it has in common with another entity is not merely reviewed.
-  const std::vector<bool> reached = owners.owned_by(is_acting);
-  const auto is_reviewed = [&](const Climb::Start& start) { return reached[start.node] && !ours[start.node]; };
+  const bool has_reviewers = std::ranges::count(is_firm, false) > 0;
+  std::optional<std::set<std::pair<size_t, uint64>>> firm_rows;  // only for a row that another entity has too
+  const auto is_reviewed = [&](const Climb::Start& start) {
+    if (!has_reviewers || ours[start.node]) {
+      return false;
+    }
+    if (!firm_rows) {
+      firm_rows = find_firm_rows(model, store, *acting_ids_, is_firm);
+    }
+    return !firm_rows->contains({start.table, store[start.table].staged[start.candidate->entry].place.number()});
+  };
   climb.mark(&Candidate::has_local_owner, firmly_by_others(is_made_here),
              [&](const Climb::Start& start) { return !adopts || is_reviewed(start); });
   climb.mark(&Candidate::is_anothers, firmly_by_others(&Candidate::is_stored_root), is_reviewed);

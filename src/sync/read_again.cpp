@@ -39,18 +39,32 @@ void look_through(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetc
   if (keys.empty()) {
     return;
   }
+  // An equal row that an earlier step has found is returned again, and must not count for its twin too.
+  std::unordered_multimap<uint32, size_t> found_before;
+  for (size_t i = 0; !by_key && i < candidates.size(); ++i) {
+    memory.next_row();
+    if (presence[i] == Presence::present) {
+      found_before.emplace(hash_of(local_row(i)), i);
+    }
+  }
   fetcher.peek(step, keys, [&](Row row) {
     // Equal rows are fetched together, so each of them has its local row already.
     if (!by_key && target.staged.has_keyless_rows() && target.staged.has_fetched_twin(step, row)) {
       return;
     }
     const uint32 hash = hash_of(row);
-    for (auto at = by_hash.find(hash); at != by_hash.end() && at->first == hash; ++at) {
-      if (by_key || write::same_values(target.local.layout(), positions, row, local_row(at->second))) {
-        presence[at->second] = Presence::present;
-        by_hash.erase(at);
-        return;
+    const auto take_from = [&](std::unordered_multimap<uint32, size_t>& open) {
+      for (auto at = open.find(hash); at != open.end() && at->first == hash; ++at) {
+        if (by_key || write::same_values(target.local.layout(), positions, row, local_row(at->second))) {
+          presence[at->second] = Presence::present;
+          open.erase(at);
+          return true;
+        }
       }
+      return false;
+    };
+    if (!take_from(found_before)) {
+      take_from(by_hash);
     }
   });
 }
