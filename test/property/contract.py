@@ -152,6 +152,7 @@ class Contract:
             lost -= self.roots(self.local, self.stored)
         skipped = self.owned_here((asked - ids) & self.stored)
         evicted: set[Name] = set()
+        displaced: set[Name] = set()
         while True:
             leaving = mine - copied
             result = only(self.local, self.local.keys() - leaving - evicted) | only(source, copied)
@@ -162,10 +163,12 @@ class Contract:
                 evicted |= gone
             elif blockers & (keyed | lost):
                 copied = self.with_referenced(source, copied | blockers & keyed)
-                evicted |= blockers & lost
+                displaced |= blockers & lost
+                evicted |= displaced
             else:
                 break
-        if blockers or self.has_orphans(result):
+        # A row that must stay does not pass to the row that takes over its parent's unique value.
+        if blockers or self.parents(only(result, holders), self.local) & displaced or self.has_orphans(result):
             raise Refusal("23503", "23505")
         self.local = result
         self.stored = (self.stored - ids) | found
