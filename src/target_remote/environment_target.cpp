@@ -39,6 +39,7 @@ EnvironmentTarget::EnvironmentTarget(const Destination& destination, std::span<c
 }
 
 void EnvironmentTarget::make_staged_tables() {
+  const pg::UseMemory use(memory_);
   staged_.clear();
   for (size_t number = 0; const TableDef& table : database_.tables) {
     staged_.emplace_back(table, present_[number].layout,

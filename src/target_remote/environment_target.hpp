@@ -141,6 +141,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   const unit::Model& model_;
   std::span<const Entity> entities_;
   Care care_;
+  MemoryContext memory_ = CurrentMemoryContext;  // outlives the target, unlike that of whoever adds rows
   rows::RowStore store_;
   std::vector<std::vector<Names>> keys_;  // by table: those that every wanted row has the columns of
   std::deque<RemoteTable> present_;
