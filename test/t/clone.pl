@@ -84,7 +84,7 @@ $source->safe_psql('shop', q{GRANT SELECT ON LARGE OBJECT 900001 TO reader;
 like(as_dev($clone), qr/0A000: extension "rare" is not available/, 'a missing extension');
 $source->safe_psql('shop', q{UPDATE pg_extension SET extname = 'citext' WHERE extname = 'rare'});
 
-my $psql = "$bindir/psql -Xq -d \"" . $source->connstr('shop') . '"';
+my $psql = "env -u PGREQUIREAUTH $bindir/psql -Xq -d \"" . $source->connstr('shop') . '"';
 my $spy = before_pg_dump(qq{echo "\$@" >$folder/arguments; env >$folder/environment; ls -l /proc/\$\$/fd >$folder/files;
                             $psql -c 'CREATE TABLE late (); INSERT INTO crème DEFAULT VALUES' -c 'DROP TABLE late'});
 is( attempt(qq{$spy; SET ROLE dev; $clone; TABLE menu; SELECT count(*) FROM café; SELECT obj_description(2200);
