@@ -95,4 +95,25 @@ ALTER TABLE booking ADD CHECK (guests <= beds(room_id));
 CALL test.on_source('INSERT INTO room VALUES (1, 2), (2, 2); INSERT INTO booking VALUES (1, 1, 2), (2, 2, 3)');
 SELECT count(*) FROM lu.create_unit('booking', 'booking', source => 'prod');
 SELECT changes($$ lu.sync('booking', 1) $$), state($$ lu.sync('booking', 2) $$);
+
+-- A parent may go while rows without a key point at it, if the source has the same orphans: new ones, or another instance's.
+CALL test.on_both($$
+    CREATE TABLE ship (id int PRIMARY KEY);
+    CREATE TABLE signal (sender int REFERENCES ship, receiver int, words text)$$);
+CREATE PROCEDURE unchecked(change text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL test.on_source('ALTER TABLE signal DROP CONSTRAINT IF EXISTS heard; ' || change ||
+        '; ALTER TABLE signal ADD CONSTRAINT heard FOREIGN KEY (receiver) REFERENCES ship ON DELETE SET NULL NOT VALID');
+END $$;
+CALL unchecked($$ INSERT INTO ship VALUES (1), (2), (3), (4); INSERT INTO signal VALUES (1, 2, 'old'), (1, 4, 'old') $$);
+ALTER TABLE signal ADD CONSTRAINT heard FOREIGN KEY (receiver) REFERENCES ship ON DELETE SET NULL NOT VALID;
+SELECT count(*) > 0 FROM lu.create_unit('ship', 'ship', source => 'prod');
+SELECT changes($$ lu.sync('ship', ARRAY[1, 2, 3, 4]) $$);
+CALL unchecked('DELETE FROM ship WHERE id = 2');
+SELECT changes($$ lu.sync('ship', 2, on_missing => 'delete') $$);
+CALL unchecked($$ DELETE FROM ship WHERE id = 3; INSERT INTO signal VALUES (1, 3, 'new') $$);
+SELECT changes($$ lu.sync('ship', ARRAY[1, 3], on_missing => 'delete') $$);
+INSERT INTO signal VALUES (NULL, 4, 'mine');
+CALL unchecked('DELETE FROM ship WHERE id = 4');
+SELECT state($$ lu.sync('ship', 4, on_missing => 'delete') $$);
 \i test/regress/teardown.psql

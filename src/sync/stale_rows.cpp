@@ -130,7 +130,11 @@ std::vector<std::vector<Presence>> StaleRows::read_again(Candidates& rows) {
   for (size_t table = 0; table < rows.size(); ++table) {
     presence.push_back(look_on_source(plan_, store_, fetcher_, table, rows[table]));
     for (size_t i = 0; i < rows[table].size(); ++i) {
-      store_[table].staged[rows[table][i].entry].read_again = true;
+      rows::Entry& entry = store_[table].staged[rows[table][i].entry];
+      entry.read_again = true;
+      if (presence[table][i] == Presence::present && !entry.has_key) {
+        store_[table].found_on_source.insert(rows[table][i].entry);
+      }
       if (presence[table][i] != Presence::absent && !rows[table][i].is_generated) {
         ask_by_key(plan_, store_, fetcher_, table, rows[table][i].entry);
       }

@@ -61,9 +61,14 @@ class StagedKeyFinder final : public LocalKeyFinder {
     if (target_.tolerated == nullptr || !target_.tolerated->has(key) || !child.is_whole) {
       return false;
     }
-    rows::StagedTable& children = target_[child.table].staged;
-    const uint32 entry = children.find_local(place, row);
-    return entry != rows::absent && children.judge(entry).fetched;
+    TargetTable& children = target_[child.table];
+    if (const uint32 entry = children.staged.find_local(place, row); entry != rows::absent) {
+      return children.staged.judge(entry).fetched || children.found_on_source.contains(entry);
+    }
+    // Nothing leads from a row without a key that the call has inserted to its entry.
+    RowReader now(children.local, SnapshotSelf);
+    return children.staged.has_keyless_rows() && now.try_read(place) && now.was_written_by_this_transaction(place) &&
+           !target_.reader(child.table).try_read(place);
   }
 
   const rows::Entry* staged_parent(size_t reference, rows::Key key) {

@@ -23,8 +23,9 @@ struct TargetTable {
   LocalTable local;
   rows::StagedTable staged;
   transform::DrawnValues drawn;
-  uint32 matched = 0;               // the entries before this one have been looked for by key
-  bool rows_may_be_shared = false;  // between instances, so concurrent calls must insert them in one order
+  std::set<uint32> found_on_source;  // entries without a key that were not fetched, but have an equal there
+  uint32 matched = 0;                // the entries before this one have been looked for by key
+  bool rows_may_be_shared = false;   // between instances, so concurrent calls must insert them in one order
   bool reports_owned_inserts = false;
 };
 
