@@ -168,7 +168,9 @@ for my $when_not_empty (qw(merge append)) {
             40000, 'and brings every row');
     };
 }
-$on_target->value('DELETE FROM invoice; DELETE FROM customer WHERE id > 10000');
+# The key's check would scan the dead invoices for each customer.
+$on_target->value('BEGIN; SET LOCAL session_replication_role = replica;
+                   DELETE FROM invoice; DELETE FROM customer WHERE id > 10000; COMMIT');
 
 sub loads_exactly {
     my ($workers, $name) = @_;

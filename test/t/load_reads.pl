@@ -73,7 +73,7 @@ subtest 'the largest work comes first' => sub {
     my $start = -s $source->logfile;
     on_target(q{SELECT FROM lu.load('prod', 'sized', workers => 1)});
     my $log = slurp_file($source->logfile, $start);
-    is(join(' ', $log =~ /(?:statement|execute [^:]*): (?:COPY|SELECT) .* FROM "?sized"?\."?(\w)/g), 'c d a b', 'by size');
+    is(join(' ', $log =~ /(?:statement|execute [^:]*): (?:COPY|SELECT) .* FROM ONLY "?sized"?\."?(\w)/g), 'c d a b', 'by size');
 };
 
 subtest 'a worker for each core' => sub {
