@@ -41,7 +41,7 @@ Expr* in_any_partition(Relation root, const std::vector<Oid>& partitions) noexce
         bounds, make_ands_explicit(map_partition_varattnos(RelationGetPartitionQual(partition), 1, root, partition)));
     relation_close(partition, NoLock);
   }
-  return partitions.size() == 1 ? static_cast<Expr*>(linitial(bounds)) : make_orclause(bounds);
+  return list_length(bounds) == 1 ? static_cast<Expr*>(linitial(bounds)) : make_orclause(bounds);
 }
 
 // Like any partition constraint, it is never NULL.

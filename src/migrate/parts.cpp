@@ -257,8 +257,8 @@ void PartComparison::compare(const Pair& pair, bool foreign_keys) {
       add(pair, wanted);
     }
   }
-  for (const Part* const part : extra) {
-    drop(*pair.local, *part);
+  for (size_t i = 0; pair.local != nullptr && i < extra.size(); ++i) {
+    drop(*pair.local, *extra[i]);
   }
 }
 
