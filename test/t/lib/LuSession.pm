@@ -7,6 +7,7 @@ use warnings;
 sub new {
     my ($class, $node, %options) = @_;
     my $psql = $node->background_psql('postgres', on_error_stop => 0, %options);
+    $psql->set_query_timer_restart;    # the limit is for a statement, not for the whole test
     my $self = bless { psql => $psql }, $class;
     $self->{pid} = $self->value("\\set VERBOSITY verbose\nSET client_min_messages = warning; SELECT pg_backend_pid()");
     return $self;
