@@ -18,7 +18,9 @@ LEFT_OUT=(
   tap/job_timers # no pg_cron
   tap/update     # it adds scripts to a private copy of the installation, and this one cannot be copied
 )
-if [[ $package == postgresql=16 ]]; then LEFT_OUT+=(tap/sync_locales); fi # no ICU
+if [[ $package == postgresql=16 ]]; then # no ICU
+  LEFT_OUT+=(regress/keys_comparison regress/keys_in_environments tap/sync_locales)
+fi
 
 cache=$(cache_folder)
 prefix=$cache/$(cksum <<<"$LU_ROOT" | cut -d' ' -f1)/${package/=/-}
