@@ -1,9 +1,5 @@
 #include "load/leaf_finder.hpp"
 
-extern "C" {
-#include "partitioning/partdesc.h"
-}
-
 namespace lu::load {
 namespace {
 
