@@ -19,7 +19,7 @@ LEFT_OUT=(
   tap/update     # it adds scripts to a private copy of the installation, and this one cannot be copied
 )
 if [[ $package == postgresql=16 ]]; then # no ICU
-  LEFT_OUT+=(regress/keys_comparison regress/keys_in_environments tap/sync_locales)
+  LEFT_OUT+=(regress/keys_comparison regress/keys_in_environments tap/same_rules tap/sync_locales)
 fi
 
 cache=$(cache_folder)
