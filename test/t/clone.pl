@@ -127,6 +127,13 @@ my $queued = before_pg_dump(qq{mkdir $folder/once || exec $bindir/pg_dump "\$@"
     until $psql -Atc 'SELECT granted FROM pg_locks' | grep -q '^f'; do sleep 0.1; done});
 is(attempt("$queued; $clone; SELECT count(fat) FROM crème"), "3\n0", 'a clone gives way to DDL that waits for it');
 
+$source->safe_psql('shop', q{SET allow_in_place_tablespaces = on; CREATE TABLESPACE far LOCATION '';
+                             CREATE TABLE away (id int PRIMARY KEY USING INDEX TABLESPACE far) TABLESPACE far;
+                             GRANT SELECT ON away TO reader});
+is(attempt("$clone; SELECT reltablespace FROM pg_class WHERE relname IN ('away', 'away_pkey')"),
+    "3\n0\n0", 'tablespaces are left out');
+$source->safe_psql('shop', 'DROP TABLE away; DROP TABLESPACE far');
+
 $source->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($source, 'base', has_streaming => 1);
