@@ -214,19 +214,29 @@ static void spawn(void* (*serve)(void*), int fd) {
   }
 }
 
+static double number(const char* text) {
+  char* end = NULL;
+  double value = strtod(text, &end);
+  if (end == text || *end != '\0') {
+    fprintf(stderr, "not a number: %s\n", text);
+    exit(2);
+  }
+  return value;
+}
+
 int main(int argc, char** argv) {
   if (argc != 4 && argc != 5) {
     fprintf(stderr, "usage: %s LISTEN_PORT TARGET_PORT ROUND_TRIP_MS [STATS_PORT]\n", argv[0]);
     return 2;
   }
-  target_port = atoi(argv[2]);
-  one_way_ns = (int64_t)(atof(argv[3]) * 1e6 / 2);
+  target_port = (int)number(argv[2]);
+  one_way_ns = (int64_t)(number(argv[3]) * 1e6 / 2);
   signal(SIGPIPE, SIG_IGN);
   prctl(PR_SET_TIMERSLACK, 1); /* the default would add 50 us to every delay */
 
-  int listener = listen_on(atoi(argv[1]));
+  int listener = listen_on((int)number(argv[1]));
   if (argc == 5) {
-    spawn(serve_stats, listen_on(atoi(argv[4])));
+    spawn(serve_stats, listen_on((int)number(argv[4])));
   }
   for (;;) {
     int client = accept(listener, NULL, NULL);
