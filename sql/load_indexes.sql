@@ -1,4 +1,4 @@
--- A load sorts the keys of integer indexes itself. They must come out as the server would have built them.
+-- Parallel workers build a load's indexes. They must come out as REINDEX would have built them.
 \i test/regress/setup.psql
 CREATE EXTENSION amcheck SCHEMA test;
 CALL test.on_both($$
@@ -20,7 +20,6 @@ CREATE INDEX ON reading (amount);
 CREATE INDEX ON reading (day NULLS FIRST);
 CREATE INDEX ON reading (at);
 CREATE INDEX ON reading (never);
--- These are left to the server.
 CREATE INDEX ON reading (small) WHERE id > 0;
 CREATE INDEX ON reading ((small + 1));
 CREATE INDEX ON reading (small) INCLUDE (note);

@@ -63,8 +63,12 @@ SQL_FUNCTION(start_load) {
 
 SQL_FUNCTION(load_plan) {
   return return_each(fcinfo, load::explain(load_arguments(fcinfo, 0)), [](const load::TableReport& table) {
-    return pg::Row{Value::of(table.wave), Value::of(table.table), count_or_null(table.estimated_rows),
-                   Value::of(table.slices), Value::of(load::method_names.at(static_cast<size_t>(table.method)))};
+    return pg::Row{Value::of(table.wave),
+                   Value::of(table.table),
+                   count_or_null(table.estimated_rows),
+                   Value::of(table.slices),
+                   Value::of(load::method_names.at(static_cast<size_t>(table.method))),
+                   table.reason.empty() ? Value::null(TEXTOID) : Value::of(table.reason)};
   });
 }
 

@@ -31,6 +31,9 @@ PGDLLEXPORT void _PG_init() {
 }
 
 PGDLLEXPORT void lu_worker_main(Datum /*channel*/) { lu::pg::entry(lu::pool::serve_backend); }
+PGDLLEXPORT void lu_load_main(dsm_segment* /*segment*/, shm_toc* contents) {
+  lu::pg::entry([&] { lu::load::serve_load(contents); });
+}
 PGDLLEXPORT void lu_job_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::work_on_job); }
 PGDLLEXPORT void lu_supervisor_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::supervise_database); }
 PGDLLEXPORT void lu_launcher_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::launch_supervisors); }

@@ -1,7 +1,9 @@
-// Writes a table's rows, frozen, into the new file that the load has given it.
+// The caller's way to write a bulk table: frozen rows, with the server's own calls, which logical decoding can follow.
 //
 // No index entry is made and no trigger fires, so the indexes must be rebuilt before anything reads the table.
 #include "load/load_target.hpp"
+
+#include "load/tuple_maker.hpp"
 
 namespace lu::load {
 namespace {
@@ -15,17 +17,16 @@ constexpr int insert_options = TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN;
 // A copy of a descriptor is not reference-counted, so its slots need no release.
 TupleTableSlot* new_slot(TupleDesc copy) { return pg::call(MakeSingleTupleTableSlot, copy, &TTSOpsHeapTuple); }
 
-// It enforces what the executor would: routing, generated columns, NOT NULL and CHECK.
 class BulkSink : public Sink, NonCopyable {
  public:
   explicit BulkSink(OpenTable& table)
       : table_(table),
-        router_(table.local, CMD_INSERT, write::Triggers::none, table.snapshot.get()),
+        maker_(table.local, table.snapshot.get()),
         leaves_(table.local.leaves().size()),
         is_verbatim_(!table.local.table().partitioned &&
                      table.table_plan.positions().size() == table.local.table().columns.size()),
         noted_width_(table.sequences.empty()
-                         ? std::max(table.keys.watched_width(table.number), table.loaded_keys.key_width())
+                         ? std::max(table.keys.integers(table.number).width(), table.loaded_keys.key_width())
                          : table.local.layout()->natts),
         rows_per_insert_(std::max(min_rows_per_insert, max_slots / std::max<size_t>(leaves_.size(), 1))),
         formed_(new_slot(pg::call(CreateTupleDescCopy, table.local.layout()))),
@@ -36,22 +37,11 @@ class BulkSink : public Sink, NonCopyable {
   }
 
   void add(const rows::MappedRow& row) override {
-    TupleTableSlot* const whole = router_.slot_of(table_.complete(row));
-    const uint16 number = router_.route(whole);
-    Leaf& leaf = open(number);
-    const write::LocalTable::Leaf& local = table_.local.leaves()[number];
-    TupleTableSlot* const slot =
-        local.to_leaf == nullptr ? whole : pg::call(execute_attr_map_slot, local.to_leaf, whole, leaf.converted);
-    HeapTuple tuple = pg::call([&]() noexcept {
-      check(leaf, slot);
-      MemoryContext row_memory = MemoryContextSwitchTo(waiting_memory_.get());
-      HeapTuple formed = heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
-      MemoryContextSwitchTo(row_memory);
-      return formed;
-    });
-    note({whole->tts_values, whole->tts_isnull});
+    const rows::Row whole = table_.complete(row);
+    const TupleMaker::Made made = maker_.make(whole, waiting_memory_.get());
+    note(whole);
     table_.loaded_keys.add(row);
-    add_waiting(leaf, tuple);
+    add_waiting(open(made.leaf), made.tuple);
   }
 
   bool try_add_tuple(std::string_view bytes) override {
@@ -64,11 +54,9 @@ class BulkSink : public Sink, NonCopyable {
       HeapTuple copy = rows::copy_tuple(bytes);
       MemoryContextSwitchTo(row_memory);
       slot_getsomeattrs(ExecStoreHeapTuple(copy, formed_, false), noted_width_);
-      if (leaf.has_checks || HeapTupleHasNulls(copy)) {
-        check(leaf, formed_);
-      }
       return copy;
     });
+    maker_.check(formed_, HeapTupleHasNulls(tuple));
     note({formed_->tts_values, formed_->tts_isnull});
     table_.loaded_keys.add({formed_->tts_values, formed_->tts_isnull});
     add_waiting(leaf, tuple);
@@ -82,23 +70,11 @@ class BulkSink : public Sink, NonCopyable {
 
  private:
   struct Leaf {
-    Leaf(const write::LocalTable::Leaf& local, Snapshot snapshot, const BulkInsertStateData& unused)
-        : relation(local.relation),
-          statement(local, CMD_INSERT, write::Triggers::none, snapshot),
-          layout(pg::call(CreateTupleDescCopy, RelationGetDescr(relation))),
-          converted(statement.new_slot(RelationGetDescr(relation), &TTSOpsVirtual)),
-          has_constraints(relation->rd_att->constr != nullptr),
-          has_checks(has_constraints && relation->rd_att->constr->num_check > 0),
-          has_generated(has_constraints && relation->rd_att->constr->has_generated_stored),
-          bulk_state(unused) {}
+    Leaf(Relation leaf, const BulkInsertStateData& unused)
+        : relation(leaf), layout(pg::call(CreateTupleDescCopy, RelationGetDescr(leaf))), bulk_state(unused) {}
 
     Relation relation;
-    write::Statement statement;
     TupleDesc layout;
-    TupleTableSlot* converted;
-    bool has_constraints;
-    bool has_checks;
-    bool has_generated;
     // It remembers the pages by which the file was extended ahead of need. All leaves share one ring of buffers.
     BulkInsertStateData bulk_state;
     std::vector<HeapTuple> waiting;
@@ -107,28 +83,16 @@ class BulkSink : public Sink, NonCopyable {
 
   // It reads only the first `noted_width_` columns.
   void note(rows::Row row) {
-    table_.keys.note_integers(table_.number, row);
+    table_.keys.integers(table_.number).note(row);
     table_.sequences.note_written(row);
   }
 
   Leaf& open(uint16 number) {
     if (leaves_[number] == nullptr) {
       const pg::UseMemory use(memory_);
-      leaves_[number] = std::make_unique<Leaf>(table_.local.leaves()[number], table_.snapshot.get(), *unused_state_);
+      leaves_[number] = std::make_unique<Leaf>(table_.local.leaves()[number].relation, *unused_state_);
     }
     return *leaves_[number];
-  }
-
-  static void check(const Leaf& leaf, TupleTableSlot* row) noexcept {
-    EState* const state = leaf.statement.state();
-    ResetPerTupleExprContext(state);
-    row->tts_tableOid = RelationGetRelid(leaf.relation);
-    if (leaf.has_generated) {
-      ExecComputeStoredGenerated(leaf.statement.relation(), state, row, CMD_INSERT);
-    }
-    if (leaf.has_constraints) {
-      ExecConstraints(leaf.statement.checked(), row, state);
-    }
   }
 
   void add_waiting(Leaf& leaf, HeapTuple tuple) {
@@ -171,8 +135,8 @@ class BulkSink : public Sink, NonCopyable {
       for (size_t i = 0; i < tuples.size(); ++i) {
         ExecStoreHeapTuple(tuples[i], leaf.slots[i], true);  // a tuple that the slot does not own would be copied
       }
-      heap_multi_insert(leaf.relation, leaf.slots.data(), static_cast<int>(tuples.size()),
-                        leaf.statement.state()->es_output_cid, insert_options, &leaf.bulk_state);
+      heap_multi_insert(leaf.relation, leaf.slots.data(), static_cast<int>(tuples.size()), GetCurrentCommandId(true),
+                        insert_options, &leaf.bulk_state);
       std::for_each_n(leaf.slots.begin(), tuples.size(), ExecClearTuple);
     });
   }
@@ -180,7 +144,7 @@ class BulkSink : public Sink, NonCopyable {
   OpenTable& table_;
   MemoryContext memory_ = CurrentMemoryContext;
   pg::Memory waiting_memory_;
-  write::TableWriter router_;
+  TupleMaker maker_;
   std::vector<std::unique_ptr<Leaf>> leaves_;
   bool is_verbatim_;
   int noted_width_;

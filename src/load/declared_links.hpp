@@ -47,13 +47,17 @@ class DeclaredLinks {
 class LoadKeyFinder final : public write::LocalKeyFinder {
  public:
   LoadKeyFinder(const Plan& plan, DeclaredLinks& links)
-      : LocalKeyFinder(plan.tables, links.references(), nullptr), links_(links) {}
+      : LocalKeyFinder(plan.tables, links.references(), nullptr), plan_(plan), links_(links) {}
+
+  // In key_join.cpp.
+  void join(size_t reference, const RowVisitor& otherwise) override;
 
  private:
   [[nodiscard]] bool may_be_orphan(size_t reference, rows::Place /*place*/, rows::Row row) const override {
     return !links_.points(reference, row);
   }
 
+  const Plan& plan_;
   DeclaredLinks& links_;
 };
 

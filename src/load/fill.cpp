@@ -13,15 +13,8 @@
 namespace lu::load {
 namespace {
 
-// A small table is not worth a worker, or the round trips of COPY. The caller reads many of them in one.
-constexpr int64 max_rows_of_small_table = 1000;
 constexpr size_t small_tables_per_flight = 64;
 constexpr size_t read_ahead_bytes = size_t{64} << 20U;
-
-bool is_small(const Plan& plan, const TablePlan& table_plan) {
-  return plan.source->can.pipelines && table_plan.slices.size() == 1 &&
-         table_plan.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
-}
 
 // A STABLE function reads with the active snapshot, and that of the calling statement lacks the tables loaded so far.
 // After an error, the abort pops the new one.
@@ -41,7 +34,9 @@ class Filler : private pool::Receiver {
         readers_(reads.readers),
         source_(reads.source),
         copies_(plan.tables.size()) {
-    std::ranges::transform(plan.table_plans, std::back_inserter(rows_), &TablePlan::equal_rows);
+    for (const TablePlan& table_plan : plan.table_plans) {
+      rows_.push_back(table_plan.equal_rows + table_plan.written_rows);
+    }
   }
 
   // The keys are checked at the end, so only a table whose own code may look at others has to wait for its parents.
@@ -52,12 +47,13 @@ class Filler : private pool::Receiver {
       for (const size_t table : group.tables) {
         const TablePlan& table_plan = plan_.table_plans[table];
         waits[table] = table_plan.copies() && (table_plan.waits_for_parents || table_plan.fires_triggers);
-        if (table_plan.copies() && !waits[table]) {
+        if (table_plan.copies() && !waits[table] && !table_plan.is_written()) {
           free.push_back(table);
         }
       }
     }
     copy_largest_first(std::move(free));
+    complete_tables();
     for (const std::vector<size_t>& turn : plan::load_turns(plan_.groups, waits)) {
       copy_turn(turn);
     }
@@ -83,11 +79,7 @@ class Filler : private pool::Receiver {
   [[nodiscard]] bool names_objects(size_t table) const { return objects_ != nullptr && objects_->watches(table); }
 
   void copy_largest_first(std::vector<size_t> tables) {
-    std::ranges::stable_sort(tables, std::ranges::greater(), [&](size_t table) {
-      const TablePlan& table_plan = plan_.table_plans[table];
-      return std::tuple(!is_small(plan_, table_plan), !table_plan.estimated_rows, table_plan.estimated_bytes,
-                        table_plan.estimated_rows);
-    });
+    sort_largest_first(plan_, tables);
     const size_t large =
         std::ranges::count_if(tables, [&](size_t table) { return !is_small(plan_, plan_.table_plans[table]); });
     for (size_t start = 0, end = large; start < tables.size(); start = end) {
@@ -123,15 +115,22 @@ class Filler : private pool::Receiver {
                             .form = names_objects(table) || table_plan.needs_sieve
                                         ? transform::TupleForm{}
                                         : transform::tuple_form(*table_plan.selection.map, plan_.workers_see_types)};
-      for (const std::string& condition : table_plan.slices) {
-        reads.push_back({source_, source::select_where(table_plan.selection, condition),
+      for (size_t slice = 0; slice < table_plan.slices.size(); ++slice) {
+        if (table_plan.written_slices.contains(slice)) {
+          continue;
+        }
+        reads.push_back({source_, source::select_where(table_plan.selection, table_plan.slices[slice]),
                          suits_worker ? pool::Reader::worker : pool::Reader::caller, bulk});
         reads.back().statement.is_bulk = !is_small(plan_, table_plan);
         table_of_read_.push_back(table);
       }
-      copies_[table].open_slices = table_plan.slices.size();
+      copies_[table].open_slices = table_plan.slices.size() - table_plan.written_slices.size();
     }
     readers_.read(reads, *this);
+    complete_tables();
+  }
+
+  void complete_tables() {
     while (use_idle_time()) {
     }
   }
@@ -237,13 +236,16 @@ void narrow_reads(Plan& plan, PlanReaders& reads, std::span<const size_t> tables
 }
 
 std::vector<int64> fill(const Plan& plan, PlanReaders& reads, write::Target& target, HeldTables* held,
-                        LoadObjects* objects) {
+                        LoadObjects* objects, const std::function<void()>& first) {
   int64 expected_rows = 0;
   for (const TablePlan& table_plan : plan.table_plans) {
     expected_rows += table_plan.copies() ? table_plan.estimated_rows.value_or(0) : 0;
   }
   pg::progress::begin(pg::progress::Phase::copying, expected_rows);
   try {
+    if (first) {
+      first();
+    }
     return Filler(plan, reads, target, held, objects).run();
   } catch (const Error& error) {
     for (const TablePlan& table_plan : plan.table_plans) {

@@ -7,6 +7,7 @@
 #include "load/held_tables.hpp"
 #include "load/load_target.hpp"
 #include "load/objects.hpp"
+#include "load/parallel_fill.hpp"
 #include "load/parts.hpp"
 #include "load/phases.hpp"
 #include "pg/progress.hpp"
@@ -36,6 +37,7 @@ std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows
     reports.push_back({reported_table(plan.request, plan.tables[table].oid), table_plan.wave, table_plan.method,
                        static_cast<int>(table_plan.slices.size()), table_plan.estimated_rows, rows[table],
                        target == nullptr ? std::chrono::microseconds() : target->elapsed(table)});
+    reports.back().reason = table_plan.reason;
     if (!counts.empty()) {
       reports.back().inserted = counts[table].inserted;
       reports.back().updated = counts[table].updated;
@@ -111,6 +113,7 @@ std::vector<TableReport> explain(const Request& request, const std::function<voi
   return with_plan(request, [&](Plan& plan) {
     choose_methods(plan);
     plan_reads(plan);
+    choose_writers(plan);
     if (inspect) {
       inspect(plan);
     }
@@ -128,12 +131,14 @@ std::vector<TableReport> load(const Request& request) {
     if (plan.request.is_clone) {
       spare_small_new_tables(plan);
     }
+    choose_writers(plan);
     HeldTables held(plan);
     LoadObjects objects(plan);
     PlanReaders reads(plan);
     skip_equal_rows(plan, reads, objects);
     LoadTarget target(plan);
-    const std::vector<int64> rows = fill(plan, reads, target, &held, &objects);
+    const std::vector<int64> rows = fill(plan, reads, target, &held, &objects,
+                                         [&] { target.adopt(write_in_parallel(plan, reads, held, target.keys())); });
     const std::vector<write::Counts> counts = target.finish();
     if (objects.unreadable > 0) {
       plan.remarks.push_back(cat("The source's role may not read ", objects.unreadable, " of its large objects."));

@@ -73,6 +73,7 @@ struct LeafKey {
 // How one table is filled.
 struct TablePlan {
   Method method = Method::skip;
+  std::string reason;  // why the caller writes it. Parallel workers write a bulk table that has none.
   bool had_rows = false;
   bool replaces_rows = false;
   bool fires_triggers = false;
@@ -92,10 +93,14 @@ struct TablePlan {
   int64 estimated_bytes = 0;
   std::string differing = "true";  // SQL for either side; hashes have proven the other rows equal, so no slice has them
   int64 equal_rows = 0;            // how many those are
+  std::set<size_t> written_slices;  // by parallel workers
+  int64 written_rows = 0;
 
   // Of the columns that are written from the source's.
   [[nodiscard]] const std::vector<int>& positions() const { return selection.map->positions; }
   [[nodiscard]] bool copies() const { return method != Method::skip && method != Method::error; }
+  [[nodiscard]] bool is_parallel() const { return method == Method::bulk && reason.empty(); }
+  [[nodiscard]] bool is_written() const { return written_slices.size() == slices.size(); }
   [[nodiscard]] bool merges() const { return method == Method::merge || method == Method::mirror; }
   [[nodiscard]] bool takes_all_rows() const { return filter.empty() && !is_part; }
   [[nodiscard]] bool deletes_by_difference() const { return method == Method::mirror && had_rows; }
@@ -142,11 +147,17 @@ struct TableReport {
   int64 inserted = 0;
   int64 updated = 0;
   int64 deleted = 0;
+  std::string reason = {};
 };
 
 // Both report by wave, and then by name.
 std::vector<TableReport> explain(const Request& request, const std::function<void(const Plan&)>& inspect = nullptr);
 std::vector<TableReport> load(const Request& request);
+
+// In parallel_worker.cpp.
+
+// The life of a parallel worker.
+void serve_load(shm_toc* contents);
 
 // In choose.cpp.
 

@@ -5,6 +5,7 @@
 #include "load/load_target.hpp"
 
 #include "catalog/tables.hpp"
+#include "load/index_build.hpp"
 #include "load/matcher.hpp"
 #include "load/phases.hpp"
 #include "pg/progress.hpp"
@@ -58,6 +59,12 @@ void log_truncate(const Plan& plan) {
   });
 }
 
+void forget_old_rows(const Plan& plan, size_t table) {
+  if (plan.table_plans[table].has_only_new_rows() && !plan.table_plans[table].is_part) {
+    write::forget_provenance(plan.tables[table].oid, write::Forget::all);
+  }
+}
+
 void truncate(const Plan& plan, size_t number, write::KeyChecks& keys, write::Counts& counts) {
   if (plan.table_plans[number].replaces_rows) {
     const write::LocalTable local(plan.tables[number]);
@@ -73,6 +80,7 @@ void truncate(const Plan& plan, size_t number, write::KeyChecks& keys, write::Co
   for (const Oid leaf : plan.tables[number].leaves) {
     pg::call([&]() noexcept { renew_file(leaf); });
   }
+  forget_old_rows(plan, number);
 }
 
 void delete_rows(const Plan& plan, size_t number, write::KeyChecks& keys, write::Counts& counts) {
@@ -195,11 +203,29 @@ void LoadTarget::choose_proofs() {
   }
 }
 
+void LoadTarget::adopt(std::vector<WrittenTable> written) {
+  for (WrittenTable& table : written) {
+    const TablePlan& table_plan = plan_.table_plans[table.number];
+    tables_[table.number].start = table.start;
+    tables_[table.number].built_indexes = std::move(table.built_indexes);
+    counts_[table.number].inserted += table_plan.written_rows;
+    std::ranges::copy(table.sequences, std::back_inserter(sequences_));
+    if (table_plan.is_written()) {
+      to_analyze_.push_back(table.number);
+    }
+  }
+}
+
 void LoadTarget::begin_table(size_t table) {
   Table& own = tables_[table];
   Assert(own.open == nullptr && plan_.table_plans[table].copies());
-  own.start = Clock::now();
+  if (plan_.table_plans[table].written_slices.empty()) {
+    own.start = Clock::now();
+  }
   const pg::UseMemory use(own.memory.emplace(memory_));
+  if (plan_.table_plans[table].method != Method::bulk) {
+    forget_old_rows(plan_, table);
+  }
   own.open = std::make_unique<OpenTable>(plan_, table, keys_, counts_[table]);
   const TablePlan& table_plan = plan_.table_plans[table];
   own.sink = table_plan.method == Method::bulk            ? bulk_sink(*own.open)
@@ -213,7 +239,7 @@ void LoadTarget::end_table(size_t table) {
     const pg::UseMemory use(*own.memory);
     own.sink->finish();
   }
-  sequences_.push_back(std::move(own.open->sequences));
+  std::ranges::copy(own.open->sequences.feeds(), std::back_inserter(sequences_));
   own.sink.reset();
   own.open.reset();
   own.deletable.reset();
@@ -225,7 +251,12 @@ void LoadTarget::queue_indexes(size_t table) {
   const write::LocalTable local(plan_.tables[table]);
   for (const write::LocalTable::Leaf& leaf : local.leaves()) {
     for (Relation index : leaf.indexes) {
-      to_index_.emplace_back(table, RelationGetRelid(index));
+      const Oid oid = RelationGetRelid(index);
+      if (const auto built = tables_[table].built_indexes.find(oid); built != tables_[table].built_indexes.end()) {
+        record_index_size(oid, built->second);  // ANALYZE has only estimated it
+      } else {
+        to_index_.emplace_back(table, oid);
+      }
     }
   }
 }
@@ -239,13 +270,13 @@ bool LoadTarget::use_idle_time() {
   const size_t table = to_analyze_.empty() ? to_index_.front().first : to_analyze_.front();
   pg::progress::enter(pg::progress::Phase::indexing, plan_.tables[table].oid);
   if (to_analyze_.empty()) {
-    complete(plan_.tables[table], [&] { index_builder_.build(to_index_.front().second); });
+    complete(plan_.tables[table], [&] { pg::call(pg::compat::rebuild_index, to_index_.front().second); });
     to_index_.pop_front();
   } else {
     analyze_table(plan_.tables[table], plan_.table_plans[table]);
     to_analyze_.pop_front();
     if (plan_.table_plans[table].method == Method::bulk) {
-      queue_indexes(table);
+      complete(plan_.tables[table], [&] { queue_indexes(table); });
     }
   }
   pg::progress::enter(pg::progress::Phase::copying);
@@ -275,10 +306,6 @@ void LoadTarget::outdate_instances() const {
   }
 }
 
-void LoadTarget::advance_sequences() const {
-  for (const write::Sequences& sequences : sequences_) {
-    sequences.advance();
-  }
-}
+void LoadTarget::advance_sequences() const { std::ranges::for_each(sequences_, &write::SequenceFeed::advance); }
 
 }  // namespace lu::load

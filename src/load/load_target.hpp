@@ -2,8 +2,8 @@
 #pragma once
 
 #include "load/declared_links.hpp"
+#include "load/parallel_fill.hpp"
 #include "load/place_set.hpp"
-#include "plan/radix_sort.hpp"
 #include "transform/row_expression.hpp"
 #include "write/change_writer.hpp"
 #include "write/provenance.hpp"
@@ -58,19 +58,6 @@ std::unique_ptr<Sink> insert_sink(OpenTable& table);
 // Unless `deletable` is null, a mirror deletes no other rows.
 std::unique_ptr<Sink> merge_sink(OpenTable& table, const PlaceSet* deletable);
 
-// In index_build.cpp.
-
-// Builds the indexes of tables that were filled in bulk. It keeps its memory from one to the next.
-class IndexBuilder {
- public:
-  // Also checks the index's unique or exclusion constraint.
-  void build(Oid index);
-
- private:
-  std::vector<plan::KeyedValue> entries_;
-  std::vector<plan::KeyedValue> spare_;
-};
-
 // In load_target.cpp.
 
 class LoadTarget final : public write::Target {
@@ -87,6 +74,10 @@ class LoadTarget final : public write::Target {
   bool use_idle_time() override;
   std::vector<write::Counts> finish() override;
 
+  write::KeyChecks& keys() { return keys_; }
+  // Goes on with what parallel workers have written.
+  void adopt(std::vector<WrittenTable> written);
+
   // From the table's first row until it was complete.
   [[nodiscard]] std::chrono::microseconds elapsed(size_t table) const { return tables_[table].elapsed; }
   // No rollback takes this back.
@@ -98,6 +89,7 @@ class LoadTarget final : public write::Target {
     std::unique_ptr<OpenTable> open;
     std::unique_ptr<Sink> sink;
     std::unique_ptr<PlaceSet> deletable;
+    std::map<Oid, IndexSize> built_indexes;  // by parallel workers
     std::chrono::steady_clock::time_point start;
     std::chrono::microseconds elapsed{};
   };
@@ -114,10 +106,9 @@ class LoadTarget final : public write::Target {
   write::KeyChecks keys_;
   std::vector<Table> tables_;
   std::vector<write::Counts> counts_;  // by table
-  std::vector<write::Sequences> sequences_;
+  std::vector<write::SequenceFeed> sequences_;
   std::deque<size_t> to_analyze_;
   std::deque<std::pair<size_t, Oid>> to_index_;  // a table and one of its indexes
-  IndexBuilder index_builder_;
 };
 
 }  // namespace lu::load

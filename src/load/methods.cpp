@@ -31,6 +31,18 @@ bool has_fill(const Plan& plan, const TableDef& table) {
   });
 }
 
+const char* why_not_bulk(const TablePlan& table_plan, const FiredTriggers& triggers, bool starts_empty) {
+  if (table_plan.method == Method::mirror) {
+    return "a mirror blocks no reader";
+  }
+  if (triggers.of_users || !starts_empty) {
+    return triggers.of_users          ? "it has triggers that fire"
+           : table_plan.replaces_rows ? "it cannot be truncated"
+                                      : "it has rows";
+  }
+  return table_plan.method == Method::bulk ? "" : "it is another role's, in use, not a heap, or has an invalid index";
+}
+
 TablePlan choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
   TablePlan table_plan;
   table_plan.had_rows = state.has_rows;
@@ -50,6 +62,7 @@ TablePlan choose_method(const Plan& plan, const TableDef& table, const TableStat
       !state.has_rows || (table_plan.replaces_rows && !state.fires_on_truncate && rights_on(table).has(ACL_TRUNCATE));
   const bool is_bulk = starts_empty && state.can_be_rebuilt && !triggers.of_users;
   table_plan.method = mirrors ? Method::mirror : is_bulk ? Method::bulk : merges ? Method::merge : Method::insert;
+  table_plan.reason = why_not_bulk(table_plan, triggers, starts_empty);
   table_plan.fires_triggers = triggers.of_users || triggers.of_constraints;
   table_plan.waits_for_parents = triggers.of_users || state.has_mutable_checks || has_fill(plan, table);
   return table_plan;

@@ -57,6 +57,15 @@ void plan_reads(Plan& plan);
 // After plan_reads(), which estimates the rows.
 void spare_small_new_tables(Plan& plan);
 
+// In writers.cpp.
+
+// A small table is not worth a worker, or the round trips of COPY. The caller reads many of them in one.
+bool is_small(const Plan& plan, const TablePlan& table_plan);
+// So that no worker is left with a large one at the end.
+void sort_largest_first(const Plan& plan, std::vector<size_t>& tables);
+// After plan_reads(): gives each bulk table that parallel workers cannot write its reason.
+void choose_writers(Plan& plan);
+
 // In filters.cpp.
 
 // Once the table has its selection.
@@ -105,9 +114,9 @@ struct PlanReaders {
 void narrow_reads(Plan& plan, PlanReaders& reads, std::span<const size_t> tables, Snapshot snapshot, Hashing hashing);
 
 // Returns how many rows the source has for each table. It leaves Target::finish() to the caller. `held` and `objects`
-// are null for a target that writes nothing.
+// are null for a target that writes nothing. `first` may write some slices in another way.
 std::vector<int64> fill(const Plan& plan, PlanReaders& reads, write::Target& target, HeldTables* held,
-                        LoadObjects* objects);
+                        LoadObjects* objects, const std::function<void()>& first = nullptr);
 
 // In instances.cpp.
 

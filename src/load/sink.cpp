@@ -44,9 +44,6 @@ OpenTable::OpenTable(const Plan& whole, size_t table, write::KeyChecks& checks, 
       defaults_(local.table(), local.relation(), whole.skipped_columns),
       completed_(local.layout()->natts) {
   completed_.given = table_plan.positions();
-  if (table_plan.has_only_new_rows() && !table_plan.is_part) {
-    write::forget_provenance(local.table().oid, write::Forget::all);
-  }
   write::Tolerated tolerated;
   tolerated.add(local.table(), *table_plan.selection.from);
   local.tolerate(tolerated);
@@ -60,7 +57,7 @@ rows::Row OpenTable::complete(rows::Row row) {
 
 void OpenTable::insert(write::ChangeWriter& writer, rows::Row row) {
   const rows::Row whole = complete(row);
-  keys.note_integers(number, whole);
+  keys.integers(number).note(whole);
   counts.inserted += static_cast<int>(writer.insert(whole).has_value());
 }
 

@@ -84,6 +84,7 @@ void serve_subscribers(Plan& plan) {
     if (is_truncated(plan.table_plans[table]) && publishing[table].is_decoded) {
       is_logged = is_logged || can_truncate[table];
       plan.table_plans[table].method = can_truncate[table] ? Method::bulk : Method::insert;
+      plan.table_plans[table].reason = can_truncate[table] ? "" : "a subscriber could not repeat a TRUNCATE";
     }
   }
   for (size_t table = 0; is_logged && table < plan.tables.size(); ++table) {

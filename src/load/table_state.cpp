@@ -26,38 +26,12 @@ bool has_mutable_checks(Relation leaf) noexcept {
   return false;
 }
 
-bool is_mutable_domain(Oid type) noexcept {
-  if (get_typtype(type) != TYPTYPE_DOMAIN) {
-    return false;
-  }
-  // The memory context releases it, so it cannot be on the stack.
-  auto* const domain = static_cast<DomainConstraintRef*>(palloc(sizeof(DomainConstraintRef)));
-  InitDomainConstraintRef(type, domain, CurrentMemoryContext, false);
-  for (int i = 0; i < list_length(domain->constraints); ++i) {
-    const auto* const constraint = static_cast<DomainConstraintState*>(list_nth(domain->constraints, i));
-    if (contain_mutable_functions(reinterpret_cast<Node*>(constraint->check_expr))) {
-      return true;
-    }
-  }
-  return false;
-}
-
 bool has_mutable_domains(const TableDef& table) {
-  std::set<Oid> seen;
-  std::vector<Oid> waiting;
-  std::ranges::transform(table.columns, std::back_inserter(waiting), &Column::type);
-  while (!waiting.empty()) {
-    const Oid type = waiting.back();
-    waiting.pop_back();
-    if (!seen.insert(type).second) {
-      continue;
-    }
-    if (pg::call(is_mutable_domain, type)) {
-      return true;
-    }
-    std::ranges::copy(pg::types_within(type), std::back_inserter(waiting));
-  }
-  return false;
+  std::vector<Oid> types;
+  std::ranges::transform(table.columns, std::back_inserter(types), &Column::type);
+  return std::ranges::any_of(pg::all_types_in(std::move(types)), [](Oid type) {
+    return pg::call(contain_mutable_functions, reinterpret_cast<Node*>(pg::domain_checks(type)));
+  });
 }
 
 bool has_mutable_default(Relation table, int position) noexcept {

@@ -75,6 +75,11 @@ inline void count_row(Oid table) {
   }
 }
 
+inline void count_rows(int64 rows, Oid table) {
+  detail::current.report.done += rows;
+  enter(Phase::copying, table);
+}
+
 // Call it before a sleep. Returns `timeout_ms`, where negative means none, shortened to end when a notice is due.
 long before_sleep(long timeout_ms);
 

@@ -26,4 +26,31 @@ std::vector<Oid> types_within(Oid type) {
   }
 }
 
+std::set<Oid> all_types_in(std::vector<Oid> types) {
+  std::set<Oid> seen;
+  while (!types.empty()) {
+    const Oid type = types.back();
+    types.pop_back();
+    if (seen.insert(type).second) {
+      std::ranges::copy(types_within(type), std::back_inserter(types));
+    }
+  }
+  return seen;
+}
+
+List* domain_checks(Oid type) {
+  return call([&]() noexcept {
+    List* checks = NIL;
+    if (get_typtype(type) == TYPTYPE_DOMAIN) {
+      // The memory context releases it, so it cannot be on the stack.
+      auto* const domain = static_cast<DomainConstraintRef*>(palloc(sizeof(DomainConstraintRef)));
+      InitDomainConstraintRef(type, domain, CurrentMemoryContext, false);
+      for (int i = 0; i < list_length(domain->constraints); ++i) {
+        checks = lappend(checks, static_cast<DomainConstraintState*>(list_nth(domain->constraints, i))->check_expr);
+      }
+    }
+    return checks;
+  });
+}
+
 }  // namespace lu::pg

@@ -22,6 +22,10 @@ class IntegerSet {
     }
   }
 
+  // For merge(), in another process.
+  [[nodiscard]] std::string pack() const;
+  void merge(std::string_view packed);
+
   // False also if either has given up.
   [[nodiscard]] bool is_known_subset_of(const IntegerSet& other) const;
 
@@ -30,6 +34,7 @@ class IntegerSet {
   using Page = std::bitset<page_bits>;
 
   bool turn_to(std::uint64_t number);
+  void give_up();
 
   size_t& free_pages_;
   std::unordered_map<std::uint64_t, Page> pages_;

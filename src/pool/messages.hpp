@@ -51,9 +51,10 @@ void visit_members(Assignment& assignment, auto& visit) {
   visit(chunk_rows, read_ahead_bytes, form.label, form.width, form.columns, form.key);
 }
 
-// All that a TupleForm needs.
+// Without what only the column of another server, or a stand-in, has.
 void visit_members(Column& column, auto& visit) {
-  visit(column.name, column.position, column.type, column.typmod, column.base_type);
+  visit(column.name, column.position, column.type, column.typmod, column.base_type, column.collation);
+  visit(column.generated, column.not_null, column.always_identity);
 }
 
 void visit_members(Error& error, auto& visit) {
@@ -92,11 +93,12 @@ class Transfer {
       transfer(value);
     }
   }
-  void transfer(std::optional<std::string>& text) {
-    bool is_set = text.has_value();
+  template <typename T>
+  void transfer(std::optional<T>& value) {
+    bool is_set = value.has_value();
     transfer(is_set);
     if (is_set) {
-      transfer(text ? *text : text.emplace());
+      transfer(value ? *value : value.emplace());
     }
   }
   void transfer_size(auto& container) {
@@ -119,7 +121,7 @@ template <typename T>
 T take(std::string_view& message, T value = {}) {
   Transfer([&](void* data, size_t size) {
     if (size > message.size()) {
-      throw Error(sqlstate::internal, "a message between a backend and its fetch worker ends early");
+      throw Error(sqlstate::internal, "a message between a backend and its worker ends early");
     }
     std::memcpy(data, message.data(), size);
     message.remove_prefix(size);

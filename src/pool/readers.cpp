@@ -13,6 +13,11 @@ namespace {
 
 using Progress = Worker::Progress;
 
+Assignment assignment_of(OpenSource& open, const Read& read) {
+  open.shared = open.opened().share();
+  return {read.source, open.source->server, open.access, open.shared, pg::result_settings(), read.statement, read.bulk};
+}
+
 // One call of Readers::read().
 class Dispatch : private source::RowSink {
  public:
@@ -64,19 +69,12 @@ class Dispatch : private source::RowSink {
       if (worker == nullptr) {
         break;
       }
-      worker->start(read, assignment_for(read));
+      worker->start(read, assignment_of(source_of(read), reads_[read]));
       ++source::round_trips;
       running_.push_back(worker);
       waiting_.pop_front();
     }
     return running_.size() > before;
-  }
-
-  Assignment assignment_for(size_t read) {
-    OpenSource& open = source_of(read);
-    open.shared = open.opened().share();
-    return {reads_[read].source,   open.source->server,    open.access,      open.shared,
-            pg::result_settings(), reads_[read].statement, reads_[read].bulk};
   }
 
   bool poll_workers() {
@@ -176,6 +174,14 @@ void withhold_values(const Error& error, bool has_masks) {
 
 }  // namespace
 
+source::Snapshot& OpenSource::join(const Assignment& assignment) {
+  if (snapshot == nullptr || shared != assignment.shared) {
+    snapshot.reset();  // it points to the access that is replaced
+    *this = {source::make_source(assignment.server), assignment.access, assignment.shared};
+  }
+  return opened();
+}
+
 Readers::Readers(int parallel) : parallel_(std::max(parallel, 1)), workers_(std::make_unique<WorkerGroup>()) {}
 
 Readers::~Readers() = default;
@@ -195,6 +201,13 @@ void Readers::read(std::span<const Read> reads, Receiver& receiver) {
     withhold_values(error.to_error(), has_masks_);
     throw;
   }
+}
+
+Assignment Readers::assignment_for(const Read& read) { return assignment_of(sources_.at(read.source), read); }
+
+void Readers::rethrow(const Error& error) const {
+  withhold_values(error, has_masks_);
+  throw error;
 }
 
 void Readers::finish() {

@@ -42,9 +42,19 @@ class Receiver {
   virtual bool use_idle_time() { return false; }
 };
 
+struct Assignment;
+
 // A source as one process reads it. It must not move once it is opened, because the snapshot points to `access`.
 struct OpenSource {
   source::Snapshot& opened() { return *(snapshot == nullptr ? snapshot = source->open(access, shared) : snapshot); }
+  // In a worker: opens the caller's snapshot, unless it is open already.
+  source::Snapshot& join(const Assignment& assignment);
+  // Another process can start a read again only if none of its rows has been passed on.
+  [[nodiscard]] source::Handover handover_after(const Error& error, bool has_rows) const {
+    return has_rows              ? source::Handover::none
+           : snapshot == nullptr ? source::Handover::to_caller
+                                 : snapshot->handover_after(error);
+  }
 
   std::shared_ptr<const source::Source> source;
   source::Access access;
@@ -71,6 +81,11 @@ class Readers : NonCopyable {
   void read(std::span<const Read> reads, Receiver& receiver);
 
   [[nodiscard]] const source::Source& source(size_t number) const { return *sources_.at(number).source; }
+
+  // For a process that is no fetch worker, and reads in the same snapshot. The source can share that.
+  Assignment assignment_for(const Read& read);
+  // Throws an error of such a process, without any value that is masked here.
+  [[noreturn]] void rethrow(const Error& error) const;
 
   // Ends the source transactions, without waiting for an answer.
   void finish();

@@ -161,6 +161,25 @@ bool Worker::release() noexcept {
          channel_->send_if_room(message_of(Request::release, pg::settings::worker_idle_timeout_ms));
 }
 
+void Worker::retire() {
+  if (channel_->try_send(message_of(Request::release, 0))) {
+    pg::call(WaitForBackgroundWorkerShutdown, process_);
+  }
+}
+
+int available_slots() {
+  const auto warm = std::ranges::count_if(warm_workers(), [](const auto& worker) { return !worker->has_exited(); });
+  return pg::free_slots() - slots_left_to_others + static_cast<int>(warm);
+}
+
+int free_up_slots(int wanted) {
+  int slots = pg::free_slots() - slots_left_to_others;
+  for (std::unique_ptr<Worker> worker; slots < wanted && (worker = take_warm()) != nullptr; ++slots) {
+    worker->retire();
+  }
+  return std::clamp(slots, 0, wanted);
+}
+
 Worker* WorkerGroup::free_worker() {
   const auto found = std::ranges::find_if(workers_, &Worker::is_free);
   if (found != workers_.end()) {

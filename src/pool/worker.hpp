@@ -1,4 +1,4 @@
-// The backend's side of its fetch workers. Nothing here waits.
+// The backend's side of its fetch workers. Nothing here waits for a read.
 //
 // A read is done only when the worker's count of rows has arrived and agrees, so a worker that dies never looks like
 // the end of the rows.
@@ -32,6 +32,8 @@ class Worker : NonCopyable {
   [[nodiscard]] bool has_exited() const;
   // Has it end its source transactions and start its idle time. False if it is not worth keeping.
   bool release() noexcept;
+  // Has a free worker exit now, and waits for that.
+  void retire();
 
  private:
   enum class State : std::uint8_t { free, asked, working, spent };
@@ -53,6 +55,11 @@ class Worker : NonCopyable {
   std::vector<rows::Field> fields_;
   std::unique_ptr<Channel> channel_;  // last, because closing it reads the members above
 };
+
+// The worker slots that this backend could take, with those of its warm workers.
+int available_slots();
+// Retires warm workers until so many slots are free, as far as that is possible. Returns how many of them are.
+int free_up_slots(int wanted);
 
 // The workers of one Readers. They come from, and go back to, those that this backend keeps warm.
 class WorkerGroup : NonCopyable {

@@ -70,7 +70,7 @@ class ReadRunner : private source::RowSink {
       return true;
     }
     backlog_.reduce_to(0);
-    const source::Handover handover = handover_after(*failure, sources_[assignment.source_number]);
+    const source::Handover handover = sources_[assignment.source_number].handover_after(*failure, rows_ > 0);
     sources_.erase(assignment.source_number);
     channel_.send(message_of(Reply::failed, handover, *failure));
     return handover == source::Handover::to_caller;
@@ -93,7 +93,7 @@ class ReadRunner : private source::RowSink {
         }
         std::optional<transform::TupleFormer> former;
         former_ = assignment.bulk.form.columns.empty() ? nullptr : &former.emplace(assignment.bulk.form);
-        open(assignment).read(std::array{&assignment.statement}, *this);
+        sources_[assignment.source_number].join(assignment).read(std::array{&assignment.statement}, *this);
         return pg::Outcome::keep;
       });
       return std::nullopt;
@@ -102,23 +102,6 @@ class ReadRunner : private source::RowSink {
     } catch (const pg::CaughtError& caught) {
       return caught.to_error();
     }
-  }
-
-  source::Snapshot& open(const Assignment& assignment) {
-    OpenSource& open = sources_[assignment.source_number];
-    if (open.snapshot == nullptr || open.shared != assignment.shared) {
-      open.snapshot.reset();  // it points to the access that is replaced
-      open = {source::make_source(assignment.server), assignment.access, assignment.shared};
-    }
-    return open.opened();
-  }
-
-  // Another process can start the read again only if the backend has none of its rows.
-  [[nodiscard]] source::Handover handover_after(const Error& error, const OpenSource& open) const {
-    if (rows_ > 0) {
-      return source::Handover::none;
-    }
-    return open.snapshot == nullptr ? source::Handover::to_caller : open.snapshot->handover_after(error);
   }
 
   void receive(size_t /*statement*/, rows::Fields row) override {

@@ -29,6 +29,7 @@ struct Abilities {
   bool may_block = false;          // a cancel has to wait for its library, unless a worker does the reading
   bool has_large_objects = false;  // an `oid` value may name one, which PostgreSQL's SQL reads
   bool hashes_rows = false;        // runs the SQL of source/row_hash
+  bool is_parallel_safe = false;   // a parallel worker may read it: that takes no subtransaction and no local write
 };
 
 // A table, or else a query that pg::checked_select has accepted.

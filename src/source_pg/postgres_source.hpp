@@ -21,7 +21,8 @@ class PostgresSource final : public source::Source {
                             .exact_keys = true,
                             .has_schemas = true,
                             .has_large_objects = true,
-                            .hashes_rows = true}) {}
+                            .hashes_rows = true,
+                            .is_parallel_safe = true}) {}
 
   [[nodiscard]] source::TableDefs describe(std::span<const source::Origin> origins, const std::string& search_path,
                                            bool for_load) const override;

@@ -145,6 +145,15 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
   key = key_items(*this);
 }
 
+ColumnMap::ColumnMap(const TableDef& target, std::vector<Item> made)
+    : input(Input::fetched), target(&target), items(std::move(made)), key(key_items(*this)) {
+  for (const Item& item : items) {
+    if (!item.column->generated) {
+      positions.push_back(item.column->position);
+    }
+  }
+}
+
 bool ColumnMap::reads(const Columns& columns) const {
   return std::ranges::all_of(columns, [&](const Column* column) {
     return std::ranges::any_of(items, std::bind_front(&Column::is, column), &Item::column);

@@ -46,6 +46,8 @@ struct ColumnMap {
 
   // Columns match by name.
   ColumnMap(Input input, const TableDef& source, const TableDef& target, const ColumnChoice& choice = {});
+  // The same map as another process has made for fetched rows, with the masks that it found.
+  ColumnMap(const TableDef& target, std::vector<Item> made);
 
   [[nodiscard]] bool reads(const Columns& columns) const;
 

@@ -1,5 +1,6 @@
 #include "transform/masker.hpp"
 
+#include "pg/parallel_safety.hpp"
 #include "pg/user_sql.hpp"
 #include "rows/key_type.hpp"
 
@@ -40,6 +41,19 @@ plan::Character first_character(std::string_view text) {
                                 : pg::call(converted_code, character)};
 }
 
+Oid function_named(std::string_view name, const Column& column) {
+  const bool is_string = pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
+  for (const Oid type :
+       {column.type, column.base_type, is_string ? Oid{TEXTOID} : column.base_type, Oid{ANYELEMENTOID}}) {
+    for (const std::vector<Oid>& arguments : {std::vector{type, Oid{BYTEAOID}}, std::vector{type}}) {
+      if (const Oid function = pg::find_function(name, arguments); function != InvalidOid) {
+        return function;
+      }
+    }
+  }
+  return InvalidOid;
+}
+
 }  // namespace
 
 size_t length_limit(const Column& column) {
@@ -50,22 +64,22 @@ size_t length_limit(const Column& column) {
 
 // The value is $1, and its digest $2.
 std::string find_mask_function(std::string_view name, const Column& column) {
-  const bool is_string = pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
-  for (const Oid type :
-       {column.type, column.base_type, is_string ? Oid{TEXTOID} : column.base_type, Oid{ANYELEMENTOID}}) {
-    for (const std::vector<Oid>& arguments : {std::vector{type, Oid{BYTEAOID}}, std::vector{type}}) {
-      if (const Oid function = pg::find_function(name, arguments); function != InvalidOid) {
-        const char* const schema = pg::call(get_namespace_name, pg::call(get_func_namespace, function));
-        std::string call = cat(pg::call(quote_qualified_identifier, schema, pg::call(get_func_name, function)),
-                               pg::call(get_func_nargs, function) == 2 ? with_digest : "($1)");
-        // Only planned, to see that it takes the column's type.
-        pg::KeptStatement(cat("SELECT ", call, " WHERE false"))
-            .run({pg::Value::null(column.type), pg::Value::null(BYTEAOID)});
-        return call;
-      }
-    }
+  const Oid function = function_named(name, column);
+  if (function == InvalidOid) {
+    return {};
   }
-  return {};
+  const char* const schema = pg::call(get_namespace_name, pg::call(get_func_namespace, function));
+  std::string call = cat(pg::call(quote_qualified_identifier, schema, pg::call(get_func_name, function)),
+                         pg::call(get_func_nargs, function) == 2 ? with_digest : "($1)");
+  // Only planned, to see that it takes the column's type.
+  pg::KeptStatement(cat("SELECT ", call, " WHERE false"))
+      .run({pg::Value::null(column.type), pg::Value::null(BYTEAOID)});
+  return call;
+}
+
+bool is_parallel_safe(const Mask& mask, const Column& column) {
+  return mask.method != Method::function ||
+         pg::is_parallel_safe_function(function_named(mask.value.substr(0, mask.value.rfind('(')), column));
 }
 
 Masker::Masker(const Mask& mask, const TableDef& table, const Column& column)

@@ -47,4 +47,7 @@ size_t length_limit(const Column& column);
 // The function that `name` means, as Mask::value has it. Empty if there is none for the column's type.
 std::string find_mask_function(std::string_view name, const Column& column);
 
+// Whether a parallel worker may apply it.
+bool is_parallel_safe(const Mask& mask, const Column& column);
+
 }  // namespace lu::transform

@@ -152,7 +152,7 @@ void KeyChecks::prove_by_integers(size_t reference) {
            !end.columns[0]->generated;
   };
   const auto watch = [&](const KeyEnd& end) {
-    return &watched_[end.table].try_emplace(end.columns[0]->position, free_pages_).first->second;
+    return &watched_[end.table].columns.try_emplace(end.columns[0]->position, free_pages_).first->second;
   };
   if (is_integer(key.child) && is_integer(key.parent)) {
     proofs_[reference].child_values = watch(key.child);

@@ -65,6 +65,23 @@ struct Violation {
   const std::string& holder;
 };
 
+// The values that have passed into some integer columns of a table.
+struct WatchedIntegers {
+  static constexpr size_t max_pages = (size_t{32} << 20U) / plan::IntegerSet::page_bytes;  // for one process
+
+  // It reads only the first width() columns.
+  void note(rows::Row row) {
+    for (auto& [position, values] : columns) {
+      if (!row.nulls[position]) {
+        values.insert(DatumGetInt64(row.values[position]));
+      }
+    }
+  }
+  [[nodiscard]] int width() const { return columns.empty() ? 0 : columns.rbegin()->first + 1; }
+
+  std::map<int, plan::IntegerSet> columns;  // by position
+};
+
 class KeyChecks : NonCopyable {
  public:
   // For a row whose partition is not known. It counts for the keys of every partition.
@@ -88,17 +105,8 @@ class KeyChecks : NonCopyable {
   // Whether note_removed() has any use for the table's rows.
   [[nodiscard]] bool notes_removed(size_t table) const;
 
-  // For a table whose keys are all joined. It reads only the first watched_width() columns.
-  void note_integers(size_t table, rows::Row row) {
-    for (auto& [position, values] : watched_[table]) {
-      if (!row.nulls[position]) {
-        values.insert(DatumGetInt64(row.values[position]));
-      }
-    }
-  }
-  [[nodiscard]] int watched_width(size_t table) const {
-    return watched_[table].empty() ? 0 : watched_[table].rbegin()->first + 1;
-  }
+  // For a table whose keys are all joined: where its rows' integers have to be noted.
+  WatchedIntegers& integers(size_t table) { return watched_[table]; }
 
   void run();
 
@@ -117,8 +125,8 @@ class KeyChecks : NonCopyable {
   MemoryContext memory_ = CurrentMemoryContext;
   ResourceOwner owner_ = CurrentResourceOwner;
   std::vector<Proof> proofs_;  // by reference
-  size_t free_pages_ = (size_t{32} << 20U) / plan::IntegerSet::page_bytes;
-  std::vector<std::map<int, plan::IntegerSet>> watched_;  // by table and position
+  size_t free_pages_ = WatchedIntegers::max_pages;
+  std::vector<WatchedIntegers> watched_;  // by table
 };
 
 }  // namespace lu::write

@@ -24,7 +24,7 @@ Statement::Statement(Relation relation, CmdType command, Triggers triggers, Snap
     }
     pg::compat::init_range_table(state_, relation, every_column);
     state_->es_snapshot = snapshot;
-    state_->es_output_cid = GetCurrentCommandId(true);
+    state_->es_output_cid = GetCurrentCommandId(!IsParallelWorker());  // such a worker only checks and routes rows
     relation_ = makeNode(ResultRelInfo);
     InitResultRelInfo(relation_, relation, 1, nullptr, 0);
   });

@@ -234,6 +234,13 @@ void renew_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<con
   }
 }
 
+void note_loaded_ranges(Oid table, std::span<const LoadedRanges> notes) {
+  ProvenanceTable stored(table, Kind::loaded);
+  for (const LoadedRanges& note : notes) {
+    stored.insert(note.lowest, note.highest, note.bytes);
+  }
+}
+
 void LoadedKeys::add(rows::Row row) {
   if (!fingerprints_.has_key(row)) {
     return;
@@ -259,7 +266,7 @@ void LoadedKeys::finish(bool were_written_late) {
 void LoadedKeys::flush() {
   has_flushed_ = true;
   std::ranges::sort(ranges_, {}, &Range::first);
-  ProvenanceTable notes(table_, Kind::loaded);
+  std::vector<LoadedRanges> notes;
   for (auto range = ranges_.begin(); range != ranges_.end();) {
     const int64 lowest = range->first;
     int64 last = lowest;
@@ -273,8 +280,9 @@ void LoadedKeys::flush() {
       append_distance(bytes, first, end);
       last = end;
     }
-    notes.insert(lowest, last, bytes);
+    notes.push_back({lowest, last, std::move(bytes)});
   }
+  store_(table_, notes);
   ranges_.clear();
 }
 

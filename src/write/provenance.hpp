@@ -61,10 +61,22 @@ void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<co
 // Notes rows that a sync has just updated, in place of any earlier notes. `snapshot` sees them as they were.
 void renew_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const rows::Place> places);
 
+struct LoadedRanges {
+  int64 lowest = 0;
+  int64 highest = 0;
+  std::string bytes;
+};
+
+void note_loaded_ranges(Oid table, std::span<const LoadedRanges> notes);
+
 // Notes the keys that a load gives a table, as ranges, in bounded memory.
 class LoadedKeys {
  public:
-  explicit LoadedKeys(const LocalTable& table) : table_(table.table().oid), fingerprints_(table) {}
+  using Store = std::function<void(Oid table, std::span<const LoadedRanges> notes)>;
+
+  // A process that may not write the notes has a `store` that hands them to one that may.
+  explicit LoadedKeys(const LocalTable& table, Store store = note_loaded_ranges)
+      : table_(table.table().oid), fingerprints_(table), store_(std::move(store)) {}
 
   [[nodiscard]] int key_width() const { return fingerprints_.key_width(); }
   void add(rows::Row row);
@@ -76,6 +88,7 @@ class LoadedKeys {
 
   Oid table_;
   Fingerprints fingerprints_;
+  Store store_;
   std::vector<std::pair<int64, int64>> ranges_;
   bool has_flushed_ = false;
 };

@@ -60,7 +60,7 @@ ProvenanceTable::~ProvenanceTable() {
     if (table_ != nullptr) {
       table_close(table_, NoLock);
     }
-    if (has_changed_) {
+    if (has_changed_ && !IsInParallelMode()) {
       CommandCounterIncrement();
     }
   });

@@ -26,6 +26,7 @@ class Sequences {
   [[nodiscard]] bool empty() const { return feeds_.empty(); }
   // The sequence of the column at this position, or zero.
   [[nodiscard]] Oid feeding(int position) const;
+  [[nodiscard]] const std::vector<SequenceFeed>& feeds() const { return feeds_; }
   void note_written(rows::Row row);
   // Like nextval, this is not undone by a rollback.
   void advance() const;

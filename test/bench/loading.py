@@ -131,7 +131,8 @@ def watch_load(when_not_empty: str) -> tuple[float, float, float]:
     """Runs a load. Returns its seconds, and the peak megabytes of its backend and of its largest worker."""
     session, watcher = Session(TARGET), Session(TARGET)
     session.run("SET maintenance_work_mem = '64MB'")  # index builds take what it gives them
-    workers = "SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE backend_type = 'lu_population worker'"
+    workers = """SELECT string_agg(pid::text, ' ') FROM pg_stat_activity
+                 WHERE backend_type IN ('lu_population worker', 'parallel worker')"""
     backend_peak = worker_peak = 0.0
     with ThreadPoolExecutor() as pool:
         call = pool.submit(session.time, f"SELECT * FROM lu.load('prod', 'crm', when_not_empty => '{when_not_empty}')")

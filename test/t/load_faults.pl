@@ -85,7 +85,12 @@ survives_in('in mid-stream', 'cancel', 0, signal('cancel'), qr/57014/);
 survives_in($_, 'terminate', 2, signal('terminate'), qr/57P01: terminating connection/) for 'in mid-stream', 'indexing';
 survives_in('in mid-stream', 'a killed worker', 2,
     sub { $on_target->value("SELECT pg_terminate_backend(pid) FROM $WORKERS AND query ~ 'invoice' AND state <> 'idle'") },
+    qr/57P01: terminating.*parallel worker/s);
+$session->value('SET max_parallel_workers = 0');
+survives_in('in mid-stream', 'a killed fetch worker', 2,
+    sub { $on_target->value("SELECT pg_terminate_backend(pid) FROM $WORKERS AND query ~ 'invoice' AND state <> 'idle'") },
     qr/58000: a fetch worker exited.*table public.invoice/s);
+$session->value('RESET max_parallel_workers');
 
 for my $workers (0, 2) {
     survives_in('in mid-stream', 'a terminated source session', $workers,
@@ -130,12 +135,12 @@ survives('a crash of the target', 2, sub {
     return;
 });
 
-# A limit on the size of its files fails a write as a full disk does. It is above the size of a WAL segment.
+# A limit on the size of the caller's files fails a write as a full disk does. It is above the size of a WAL segment.
 survives('a full disk', 2, sub {
     $on_source->value(q{INSERT INTO invoice SELECT i, 1, repeat('x', 1000) FROM generate_series(10001, 30000) AS i});
     my $limited = LuSession->new($target);
     system_or_bail('prlimit', '--pid', $limited->pid, '--fsize=' . 17 * 1024 * 1024);
-    like($limited->error($_[0]), qr/could not extend file.*loading table public.invoice/s, 'the load fails');
+    like($limited->error("SET max_parallel_workers = 0; $_[0]"), qr/could not extend file.*loading table public.invoice/s, 'the load fails');
     $limited->quit;
     return sub { $on_source->value('DELETE FROM invoice WHERE id > 10000') };
 });

@@ -84,6 +84,12 @@ subtest 'a worker for each core' => sub {
     my $session = LuSession->new($target);
     $session->value("SELECT FROM lu.load($arguments, slices => 20)");
     is(worker_count($target), min($cores, 7), 'as far as there are slots');    # the logical replication launcher has one
+    $session->value("SELECT FROM lu.load($arguments, slices => 20, workers => 8)");
+    is($session->value(q{
+        SELECT count(reason) FROM lu.load_plan('prod', tables => 'sized.c', when_not_empty => 'replace', workers => 5)}),
+        0, 'warm fetch workers do not keep parallel ones out');
+    $session->value(q{SELECT FROM lu.load('prod', 'sized', when_not_empty => 'replace', workers => 4)});
+    is(worker_count($target), 2, 'since three of the five make room');
     $session->quit;
 };
 

@@ -7,7 +7,6 @@
 
 #include "plan/integer_set.hpp"
 #include "plan/load_plan.hpp"
-#include "plan/radix_sort.hpp"
 
 namespace lu::plan {
 namespace {
@@ -15,21 +14,23 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-TEST(RadixSort, AgreesWithAStableSortWhateverTheRangeOfTheKeys) {
-  std::vector<KeyedValue> spare;
-  for (unsigned shift = 0; shift < 64; ++shift) {
-    std::vector<KeyedValue> items;
-    items.reserve(3000);
-    for (std::uint64_t number = 0; number < 3000; ++number) {
-      items.push_back({static_cast<std::int64_t>(number % 2500 * 0x9E3779B97F4A7C15U) >> shift, number});
-    }
-    items.push_back({INT64_MAX >> shift, 0});
-    items.push_back({INT64_MIN >> shift, 0});
-    std::vector<KeyedValue> expected = items;
-    std::ranges::stable_sort(expected, {}, &KeyedValue::key);
-    sort_by_key(items, spare);
-    EXPECT_TRUE(items == expected) << "keys of " << 64 - shift << " bits";
+TEST(IntegerSet, TakesTheValuesAndTheSurrenderOfAnotherProcess) {
+  size_t free_pages = 16;
+  IntegerSet parents(free_pages);
+  IntegerSet children(free_pages);
+  for (const std::int64_t value : {-5, 1, 2, 100'000}) {
+    children.insert(value);
+    EXPECT_FALSE(children.is_known_subset_of(parents));
+    IntegerSet slice(free_pages);
+    slice.insert(value);
+    parents.merge(slice.pack());
+    EXPECT_TRUE(children.is_known_subset_of(parents));
   }
+  size_t no_pages = 0;
+  IntegerSet overrun(no_pages);
+  overrun.insert(7);
+  children.merge(overrun.pack());
+  EXPECT_FALSE(children.is_known_subset_of(parents));
 }
 
 TEST(LoadWaves, SiblingsShareAWaveAfterTheirParent) {

@@ -118,7 +118,7 @@ CREATE FUNCTION lu.load_plan(
     slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000,
     exact_counts boolean DEFAULT false,
     schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL)
-RETURNS TABLE (wave integer, target regclass, estimated_rows bigint, slices integer, method text)
+RETURNS TABLE (wave integer, target regclass, estimated_rows bigint, slices integer, method text, reason text)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_load_plan';
 COMMENT ON FUNCTION lu.load_plan IS 'show what lu.load would do, without copying';
 

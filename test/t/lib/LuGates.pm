@@ -18,7 +18,7 @@ our @EXPORT = qw(
 our $SYNC = q{SELECT count(*) FROM lu.sync('shop', 1)};
 our ($ADDRESS_GATE, $INVOICE_GATE, $NOTE_GATE) = (1, 2, 3);    # the invoices' gate comes after thousands of rows
 our $SOURCE_SESSIONS = q{pg_stat_activity WHERE application_name = 'lu_population'};
-our $WORKERS = q{pg_stat_activity WHERE backend_type = 'lu_population worker'};
+our $WORKERS = q{pg_stat_activity WHERE backend_type IN ('lu_population worker', 'parallel worker')};
 
 my @CHILDREN = qw(address invoice note);
 

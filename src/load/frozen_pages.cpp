@@ -1,0 +1,133 @@
+#include "load/frozen_pages.hpp"
+
+namespace lu::load {
+namespace {
+
+constexpr size_t pages_per_wal_wakeup = 64;
+
+// The toaster takes its orders from the table's description, so it gets a private copy that says what we want of it.
+HeapTuple run_toaster(Relation table, HeapTuple tuple, Oid toast_table, TupleDesc layout) noexcept {
+  FormData_pg_class entry{};
+  memcpy(&entry, table->rd_rel, CLASS_TUPLE_SIZE);
+  entry.reltoastrelid = toast_table;
+  RelationData copy = *table;
+  copy.rd_rel = &entry;
+  copy.rd_att = layout;
+  return heap_toast_insert_or_update(&copy, tuple, nullptr, TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN);
+}
+
+HeapTupleHeader tuple_at(Page page, OffsetNumber offset) {
+  return reinterpret_cast<HeapTupleHeader>(PageGetItem(page, PageGetItemId(page, offset)));
+}
+
+void append_page(Relation table, Page page, BufferAccessStrategy ring) noexcept {
+  const Buffer buffer = pg::compat::add_locked_page(table, ring);
+  const BlockNumber block = BufferGetBlockNumber(buffer);
+  for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); ++offset) {
+    ItemPointerSet(&tuple_at(page, offset)->t_ctid, block, offset);
+  }
+  PageSetAllVisible(page);
+  CritSectionCount = CritSectionCount + 1;  // START_CRIT_SECTION, whose ++ on a volatile C++20 deprecates
+  memcpy(BufferGetPage(buffer), page, BLCKSZ);
+  MarkBufferDirty(buffer);
+  if (RelationNeedsWAL(table)) {
+    log_newpage_buffer(buffer, true);
+  }
+  CritSectionCount = CritSectionCount - 1;
+
+  // The map may have to be read or extended, which should not happen under a page's lock.
+  LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+  Buffer map = InvalidBuffer;
+  visibilitymap_pin(table, block, &map);
+  LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+  MarkBufferDirty(buffer);  // a checkpoint may have written it by now, and with checksums it gets a new LSN
+  visibilitymap_set(table, block, buffer, InvalidXLogRecPtr, map, InvalidTransactionId,
+                    VISIBILITYMAP_ALL_VISIBLE | VISIBILITYMAP_ALL_FROZEN);
+  UnlockReleaseBuffer(buffer);
+  ReleaseBuffer(map);
+}
+
+}  // namespace
+
+FrozenPages::FrozenPages(const write::LocalTable& table)
+    : table_(table),
+      ring_(pg::call(GetAccessStrategy, BAS_BULKWRITE)),
+      writer_(GetCurrentTransactionIdIfAny()),
+      command_(pg::call(GetCurrentCommandId, !IsParallelWorker())),
+      leaves_(table.leaves().size()) {
+  Assert(TransactionIdIsValid(writer_));
+}
+
+HeapTuple FrozenPages::compressed(uint16 leaf, HeapTuple tuple) const {
+  return pg::call(run_toaster, relation(leaf), tuple, InvalidOid, RelationGetDescr(relation(leaf)));
+}
+
+bool FrozenPages::needs_toast(uint16 leaf, const HeapTupleData* compressed) const {
+  return relation(leaf)->rd_rel->reltoastrelid != InvalidOid &&
+         std::cmp_greater(compressed->t_len, RelationGetToastTupleTarget(relation(leaf), TOAST_TUPLE_TARGET));
+}
+
+// What has not been compressed by now does not compress, and a second try would take as long as the first.
+HeapTuple FrozenPages::toasted(uint16 leaf, HeapTuple compressed) {
+  Assert(!IsParallelWorker());
+  TupleDesc& layout = leaves_[leaf].without_compression;
+  if (layout == nullptr) {
+    const pg::UseMemory use(memory_);
+    layout = pg::call(CreateTupleDescCopy, RelationGetDescr(relation(leaf)));
+    for (int position = 0; position < layout->natts; ++position) {
+      char& storage = TupleDescAttr(layout, position)->attstorage;
+      storage = storage == TYPSTORAGE_EXTENDED ? TYPSTORAGE_EXTERNAL : storage;
+    }
+  }
+  return pg::call(run_toaster, relation(leaf), compressed, relation(leaf)->rd_rel->reltoastrelid, layout);
+}
+
+void FrozenPages::add(uint16 leaf, const HeapTupleData* tuple) {
+  const size_t bytes = MAXALIGN(tuple->t_len);
+  if (bytes > MaxHeapTupleSize) {
+    throw Error(sqlstate::limit_exceeded, cat("row is too big: size ", bytes, ", maximum size ", MaxHeapTupleSize))
+        .with_context(cat("loading table ", table_.table().label));
+  }
+  Leaf& own = leaves_[leaf];
+  if (own.page == nullptr) {
+    Assert(!RelationIsLogicallyLogged(relation(leaf)) && !RelationUsesLocalBuffers(relation(leaf)));
+    own.page = std::make_unique<PGAlignedBlock>();
+    own.reserved_bytes = RelationGetTargetPageFreeSpace(relation(leaf), HEAP_DEFAULT_FILLFACTOR);
+    PageInit(own.page->data, BLCKSZ, 0);
+  } else if (PageGetHeapFreeSpace(own.page->data) < bytes + own.reserved_bytes) {
+    write(leaf);
+    PageInit(own.page->data, BLCKSZ, 0);
+  }
+  Page page = own.page->data;
+  const OffsetNumber offset =
+      PageAddItem(page, reinterpret_cast<Item>(tuple->t_data), tuple->t_len, InvalidOffsetNumber, false, true);
+  if (offset == InvalidOffsetNumber) {
+    throw Error(sqlstate::internal, cat("could not add a row to a page of table ", table_.table().label));
+  }
+  // A tuple begins life with the header of a composite value.
+  HeapTupleHeader header = tuple_at(page, offset);
+  header->t_infomask = (header->t_infomask & ~HEAP_XACT_MASK) | HEAP_XMAX_INVALID | HEAP_XMIN_FROZEN;
+  header->t_infomask2 &= ~HEAP2_XACT_MASK;
+  HeapTupleHeaderSetXmin(header, writer_);
+  HeapTupleHeaderSetCmin(header, command_);
+  HeapTupleHeaderSetXmax(header, InvalidTransactionId);
+}
+
+void FrozenPages::write(uint16 leaf) {
+  pg::call(append_page, relation(leaf), static_cast<Page>(leaves_[leaf].page->data), ring_);
+  if (++written_pages_ % pages_per_wal_wakeup == 0) {
+    pg::call(XLogSetAsyncXactLSN, XactLastRecEnd);  // or this process would write most of the log itself
+  }
+}
+
+void FrozenPages::flush() {
+  for (size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
+    if (leaves_[leaf].page != nullptr) {
+      pg::check_for_interrupts();
+      write(static_cast<uint16>(leaf));
+      leaves_[leaf].page.reset();
+    }
+  }
+}
+
+}  // namespace lu::load

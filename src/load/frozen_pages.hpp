@@ -1,0 +1,54 @@
+// Fills whole pages with frozen tuples and adds them to a table, which several processes may do at once.
+//
+// A parallel worker may not call heap_insert. So a page is put together in private memory, and then goes the way of
+// any other: into a new shared buffer, with a WAL record. Checkpoints, checksums, backups and the sync that ends a
+// transaction under wal_level = minimal therefore need nothing from us.
+//
+// The table's file must be one that a rollback discards, and its changes must not be decoded. Nobody may call
+// heap_insert on it meanwhile: that takes no extension lock on a table that its own transaction has created.
+#pragma once
+
+#include "write/local_table.hpp"
+
+namespace lu::load {
+
+// It lives in the memory context that is current when it is made.
+class FrozenPages : NonCopyable {
+ public:
+  explicit FrozenPages(const write::LocalTable& table);
+
+  // Whether heap_insert would call the toaster.
+  static bool is_large(const HeapTupleData* tuple) {
+    return tuple->t_len > TOAST_TUPLE_THRESHOLD || HeapTupleHasExternal(tuple);
+  }
+  // The server's toaster, in two halves. The results live in the current memory context.
+  // Any process can compress.
+  [[nodiscard]] HeapTuple compressed(uint16 leaf, HeapTuple tuple) const;
+  [[nodiscard]] bool needs_toast(uint16 leaf, const HeapTupleData* compressed) const;
+  // Only the caller can move values out of line.
+  HeapTuple toasted(uint16 leaf, HeapTuple compressed);
+
+  void add(uint16 leaf, const HeapTupleData* tuple);
+  // Writes the pages that are not full.
+  void flush();
+
+ private:
+  struct Leaf {
+    std::unique_ptr<PGAlignedBlock> page;
+    size_t reserved_bytes = 0;                // by the fillfactor
+    TupleDesc without_compression = nullptr;  // its layout, once a tuple was toasted
+  };
+
+  [[nodiscard]] Relation relation(uint16 leaf) const { return table_.leaves()[leaf].relation; }
+  void write(uint16 leaf);
+
+  const write::LocalTable& table_;
+  MemoryContext memory_ = CurrentMemoryContext;
+  BufferAccessStrategy ring_;
+  TransactionId writer_;
+  CommandId command_;
+  std::vector<Leaf> leaves_;
+  size_t written_pages_ = 0;
+};
+
+}  // namespace lu::load

@@ -1,0 +1,117 @@
+// What a load and its parallel workers say to each other. A worker does one task at a time.
+#pragma once
+
+#include "load/index_build.hpp"
+#include "pool/messages.hpp"
+#include "write/provenance.hpp"
+#include "write/sequences.hpp"
+
+namespace lu::load {
+
+enum class Work : char {
+  slice,  // then a SliceWork
+  index,  // then an IndexWork
+};
+
+enum class Answer : char {
+  rows,         // then how many more were read, and a vector of SentTuple
+  loaded_keys,  // then a vector of write::LoadedRanges
+  // Each task ends in one of these.
+  slice_done,   // then a SliceResult
+  index_done,   // then an IndexSize
+  handed_back,  // the worker cannot read the source, and has written no row of the slice
+  failed,       // then an Error. An error of the server's reaches the caller in the server's own way.
+};
+
+// A ColumnMap::Item without its pointers.
+struct SentItem {
+  transform::ColumnMap::Item item{};
+  size_t column = 0;  // in the table's `columns`
+  std::optional<transform::Mask> mask;
+};
+
+struct SliceWork {
+  pool::Assignment read;
+  TableDef table;  // its unvalidated checks are those that rows may break
+  std::vector<SentItem> items;
+  std::vector<int> watched_integers;  // positions
+  bool keeps_order = false;
+};
+
+struct IndexWork {
+  Oid index = InvalidOid;
+  int memory_kilobytes = 0;
+  std::string context;
+};
+
+// One that the caller has to store.
+struct SentTuple {
+  uint16 leaf = 0;
+  bool needs_toast = false;
+  std::string bytes;
+};
+
+struct SliceResult {
+  std::vector<int64> rows;  // by leaf, with those that were sent
+  int64 sent_tuples = 0;
+  std::vector<write::SequenceFeed> sequences;
+  Names integers;  // a packed set for each watched position
+};
+
+}  // namespace lu::load
+
+// The members that travel. Transfer looks for these in its own namespace.
+namespace lu::pool {
+
+void visit_members(TypeShape& shape, auto& visit) {  // NOLINT(misc-no-recursion): types nest, and never in a cycle
+  auto& [kind, type, typmod, name, parts, relation, has_other_binary] = shape;
+  visit(kind, type, typmod, name, parts, relation, has_other_binary);
+}
+
+void visit_members(UnvalidatedCheck& check, auto& visit) {
+  auto& [oid, table, name, definition, not_null_column] = check;
+  visit(oid, table, name, definition, not_null_column);
+}
+
+// All that it takes to make and check the table's rows.
+void visit_members(TableDef& table, auto& visit) {
+  visit(table.oid, table.schema, table.name, table.label, table.partitioned, table.width, table.columns, table.keys);
+  visit(table.unvalidated_checks, table.leaves);
+}
+
+void visit_members(transform::Mask& mask, auto& visit) {
+  auto& [table, column, method, value, is_unique, key_name, key] = mask;
+  visit(table, column, method, value, is_unique, key_name, key);
+}
+
+void visit_members(load::SentItem& sent, auto& visit) {
+  auto& [column, source_position, source_type, shape, as_text, is_amount, converts, is_checked_link, context, mask,
+         unvalidated_checks] = sent.item;
+  visit(sent.column, source_position, source_type, shape, as_text, is_amount, converts, is_checked_link, context);
+  visit(sent.mask, unvalidated_checks);
+}
+
+void visit_members(load::SliceWork& work, auto& visit) {
+  auto& [read, table, items, watched_integers, keeps_order] = work;
+  visit(read, table, items, watched_integers, keeps_order);
+}
+
+void visit_members(load::IndexWork& work, auto& visit) { visit(work.index, work.memory_kilobytes, work.context); }
+
+void visit_members(load::SentTuple& tuple, auto& visit) { visit(tuple.leaf, tuple.needs_toast, tuple.bytes); }
+
+void visit_members(write::LoadedRanges& note, auto& visit) { visit(note.lowest, note.highest, note.bytes); }
+
+// Without its column, which only noting a row needs.
+void visit_members(write::SequenceFeed& feed, auto& visit) {
+  visit(feed.sequence, feed.increment, feed.min_value, feed.max_value, feed.furthest);
+}
+
+void visit_members(load::SliceResult& result, auto& visit) {
+  auto& [rows, sent_tuples, sequences, integers] = result;
+  visit(rows, sent_tuples, sequences, integers);
+}
+
+void visit_members(load::IndexSize& size, auto& visit) { visit(size.pages, size.entries); }
+
+}  // namespace lu::pool
