@@ -23,6 +23,11 @@ PG_CXXFLAGS = -std=c++20 -Wextra -fvisibility-inlines-hidden -fno-semantic-inter
 SHLIB_LINK = -lpq -lstdc++
 override with_llvm = no
 
+# PGXS would replace a compiler that the environment names.
+ifeq ($(origin CXX),environment)
+override CXX := $(CXX)
+endif
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 ifeq ($(wildcard $(PGXS)),)
 $(error PostgreSQL's development files are missing: install postgresql-server-dev-NN, or set PG_CONFIG)

@@ -118,7 +118,7 @@ cluster_install() {
   local build_dir=${LU_BUILD_DIR:-$LU_ROOT}
   mkdir -p "$build_dir"
   MAKEFLAGS='' make -s -j "${JOBS:-1}" -C "$build_dir" -f "$LU_ROOT/Makefile" install \
-    PG_CONFIG="$PG_CONFIG" DESTDIR="$(private_root)" ${CC:+"CC=$CC"} ${CXX:+"CXX=$CXX"}
+    PG_CONFIG="$PG_CONFIG" DESTDIR="$(private_root)" ${CC:+"CC=$CC"}
 }
 
 # cluster_start NAME PORT [SETTING...] starts a new server and points libpq's variables at it.

@@ -3,6 +3,8 @@
 #
 #   test/lint.sh           every file that git does not ignore
 #   test/lint.sh FILE...   only these
+#
+# LU_ANALYZER_STEPS is how far clang's analyzer follows the paths of one function; by default as far as clang does.
 
 # shellcheck source=test/cluster.sh
 source "$(dirname "$0")/cluster.sh"
@@ -29,6 +31,7 @@ tidy_with() {
   local command
   read -ra command <<<"$1"
   printf '%s\0' "${@:4}" | "${command[@]}" xargs -0 -P "${JOBS:-1}" -I {} clang-tidy --quiet --checks="$2" {} -- "$3" \
+    -Xclang -analyzer-config -Xclang "max-nodes=${LU_ANALYZER_STEPS:-225000}" \
     -D_GNU_SOURCE -fno-caret-diagnostics -Isrc -isystem "$("$PG_CONFIG" --includedir-server)" \
     -isystem "$("$PG_CONFIG" --includedir)"
 }

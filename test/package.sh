@@ -12,7 +12,7 @@ install_dist() {
   make -s -C "$clone" dist
   unzip -q "$clone/lu_population-$version.zip" -d "$unpacked"
   diff -r -x .git -x '*.zip' "$clone" "$unpacked/lu_population-$version"
-  make -s -j "${JOBS:-1}" -C "$unpacked/lu_population-$version" PG_CONFIG="$PG_CONFIG" ${CXX:+"CXX=$CXX"}
+  make -s -j "${JOBS:-1}" -C "$unpacked/lu_population-$version" PG_CONFIG="$PG_CONFIG"
   make -s -C "$unpacked/lu_population-$version" install PG_CONFIG="$PG_CONFIG" DESTDIR="$(private_root)"
   rm -rf "$unpacked"
 }
