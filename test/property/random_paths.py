@@ -139,7 +139,7 @@ class History:
             if session in databases.targets:
                 session.run("SELECT lu.drop_job(job) FROM lu.jobs", "SELECT lu.drop_unit(unit) FROM lu.units")
             session.run_together(schema.create(session is databases.source, session is databases.environment))
-        databases.source.run_together(schema.change_rows(18 * len(schema.tables), ["insert"]))
+        databases.source.run_together(schema.change_rows(18 * len(schema.tables), ["insert"]) + schema.misestimate())
         for session in databases.sync, databases.job:
             self.define_unit(session)
         databases.sync.run("SELECT lu.add_environment('unit', 'qa', server => 'qa')")
@@ -168,16 +168,19 @@ class History:
         kinds = ["insert", "insert", "update", "update", "update", "delete"]
         db.source.run_together(self.schema.change_rows(random.choice([0, 2, 6, 15]), kinds))
         source = Contents(self.schema, db.source)
+        leaving = [each for each in self.stored if random.random() < 0.2]
+        kept = [each for each in self.stored if each not in leaving]
+        arriving = random.sample(sorted(source.roots), min(len(source.roots), random.choice([1, 1, 2, 4])))
+
+        self.start_batch(leaving, kept + arriving)
         loaded = self.load(source)
         self.mirror(loaded.everything())
         if random.random() < 0.3:
             self.compare_unit(loaded)
-
-        leaving = [each for each in self.stored if random.random() < 0.2]
-        kept = [each for each in self.stored if each not in leaving]
-        arriving = random.sample(sorted(source.roots), min(len(source.roots), random.choice([1, 1, 2, 4])))
         self.sync(leaving, arriving)
-        self.run_batch(leaving, kept + arriving)
+        self.wait_for_job(db.job)
+        db.job.run("SELECT lu.prune('unit')")
+
         before, self.stored = self.stored, self.stored_ids(db.sync)
         if self.stored_ids(db.job) != self.stored or not set(arriving) <= set(self.stored):
             raise Failure(f"the syncs stored {self.stored}, and the jobs {self.stored_ids(db.job)}")
@@ -214,7 +217,8 @@ class History:
         for mode in ["replace"] + ["merge"] * (random.random() < 0.3):
             arguments = f"'source', schema => 'app', when_not_empty => '{mode}'"
             if random.random() < 0.15:
-                self.run_job(session, f"lu.start_load({arguments}, workers => 0)")
+                session.run(f"SELECT lu.start_load({arguments}, workers => 0)")
+                self.wait_for_job(session)
             else:
                 session.run(f"SELECT lu.load({arguments}, workers => {random.choice([0, 0, 2])})")
         loaded = Contents(self.schema, session)
@@ -258,14 +262,14 @@ class History:
             "SELECT lu.prune('unit')",
         )
 
-    def run_batch(self, leaving: list[str], ids: list[str]) -> None:
-        self.db.job.run(f"SELECT lu.delete_instance('unit', {array(leaving)})")
-        self.run_job(self.db.job, f"lu.start_batch('unit', {array(ids)}, on_missing => 'delete', workers => 1)")
-        self.db.job.run("SELECT lu.prune('unit')")
+    def start_batch(self, leaving: list[str], ids: list[str]) -> None:
+        self.db.job.run(
+            f"SELECT lu.delete_instance('unit', {array(leaving)})",
+            f"SELECT lu.start_batch('unit', {array(ids)}, on_missing => 'delete', workers => 1)",
+        )
 
     @staticmethod
-    def run_job(session: Session, start: str) -> None:
-        session.run(f"SELECT {start}")
+    def wait_for_job(session: Session) -> None:
         (job,) = session.select("SELECT * FROM lu.wait_for_job((SELECT max(job) FROM lu.jobs))")
         if job["state"] != "done":
             items = session.select(f"SELECT * FROM lu.job_items WHERE job = {job['job']} AND state = 'failed'")

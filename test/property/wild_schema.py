@@ -225,6 +225,16 @@ class Schema:
                 f"FOR VALUES WITH (MODULUS 2, REMAINDER {part})"
             )
 
+    def misestimate(self) -> list[str]:
+        """Stale statistics lead a few rows down the paths for large tables: parallel writers, slices and hashes."""
+        sizes = self.random.choice([[0], [0, 5000], [0, 5000, 5000, 300000]])
+        return [
+            f"UPDATE pg_class SET relpages = 1, reltuples = {size} WHERE relnamespace = 'app'::regnamespace "
+            f"AND relkind = 'r' AND relname ~ '^{table.name}(_[01])?$'"
+            for table in self.tables
+            if (size := self.random.choice(sizes))
+        ]
+
     def old_checks(self, verb: str, definition: str = "") -> list[str]:
         return [
             f"ALTER TABLE app.{table.name} {verb} CONSTRAINT old {definition}"
