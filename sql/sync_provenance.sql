@@ -87,9 +87,18 @@ CALL test.on_source('UPDATE code SET n = 2');
 SELECT changes($$ lu.sync('code', ARRAY[3, 4]) $$);
 SELECT changes($$ lu.delete_instance('customer', 2) $$), changes($$ lu.prune('customer') $$);
 
+-- It follows a key that the source spells anew, in a referenced row and in a root that outlasts its instance.
+CALL test.on_both('CREATE TABLE grade (id numeric PRIMARY KEY, next numeric REFERENCES grade)');
+CALL test.on_source('INSERT INTO grade VALUES (3, NULL), (2, 3), (1, 2)');
+SELECT count(*) FROM lu.create_unit('grade', 'grade', source => 'prod');
+SELECT changes($$ lu.sync('grade', ARRAY[1, 2]) $$);
+CALL test.on_source('UPDATE grade SET id = id * 1.0');
+SELECT changes($$ lu.refresh('grade') $$), changes($$ lu.delete_instance('grade', 2) $$);
+SELECT changes($$ lu.delete_instance('grade', 1) $$), changes($$ lu.prune('grade') $$);
+
 -- The record goes with its table.
 SET client_min_messages = warning;
-DROP TABLE tag, code, line, orders, product, customer CASCADE;
+DROP TABLE grade, tag, code, line, orders, product, customer CASCADE;
 TABLE notes;
 SELECT state($$ lu.prune('customer', NULL) $$), state($$ lu.prune('customer') $$);
 \i test/regress/teardown.psql

@@ -113,14 +113,14 @@ void ReviewedRows::give_way(std::vector<write::Conflict>& conflicts) {
 // The rows that the call does not own are noted as rows that it leaves behind.
 void ReviewedRows::note_updates() {
   write::LocalTarget& store = claims_.store;
-  std::map<size_t, std::vector<rows::Place>> places;
+  std::map<size_t, std::vector<uint32>> entries;
   for (const Update& update : written_) {
-    if (rows::StagedTable& staged = store[update.table].staged; staged.judge(update.entry).owned) {
-      places[update.table].push_back(staged[update.entry].place);
+    if (store[update.table].staged.judge(update.entry).owned) {
+      entries[update.table].push_back(update.entry);
     }
   }
-  for (const auto& [table, own] : places) {
-    write::renew_synced_rows(store[table].local, store.snapshot, own);
+  for (const auto& [table, own] : entries) {
+    write::renew_synced_rows(store[table].local, store.snapshot, store[table].staged, own);
   }
 }
 

@@ -65,20 +65,22 @@ void Store::renew_updated_rows(size_t table, const write::Changes& changes, std:
   write::TargetTable& target = tables[table];
   std::set<uint64> replaced;
   std::ranges::transform(removed, std::inserter(replaced, replaced.end()), &rows::Place::number);
+  std::vector<uint32> entries;
   std::vector<rows::Place> places;
   for (const uint32 entry : changes.updates) {
     if (const rows::Place place = target.staged[entry].place;
         !target.staged.judge(entry).owned && !replaced.contains(place.number())) {
+      entries.push_back(entry);
       places.push_back(place);
     }
   }
-  std::vector<rows::Place> noted;
+  std::vector<uint32> noted;
   for (size_t i = 0; const write::Provenance& row : write::read_provenance(target.local, snapshot, places)) {
-    if (const rows::Place place = places[i++]; row.is_synced && !row.is_loaded) {
-      noted.push_back(place);
+    if (const uint32 entry = entries[i++]; row.is_synced && !row.is_loaded) {
+      noted.push_back(entry);
     }
   }
-  write::renew_synced_rows(target.local, snapshot, noted);
+  write::renew_synced_rows(target.local, snapshot, target.staged, noted);
 }
 
 void Store::mark_equal_roots() {

@@ -3,6 +3,7 @@
 #include "catalog/definitions.hpp"
 #include "catalog/extension_schema.hpp"
 #include "catalog/tables.hpp"
+#include "write/diff.hpp"
 #include "write/provenance_table.hpp"
 
 namespace lu::write {
@@ -221,17 +222,27 @@ void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<co
   }
 }
 
-void renew_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const Place> places) {
-  if (places.empty()) {
+// An update changes the fingerprint if it gives the key another spelling, such as 'A' for 'a' or 1.0 for 1.
+void renew_synced_rows(const LocalTable& table, Snapshot snapshot, rows::StagedTable& staged,
+                       std::span<const uint32> entries) {
+  if (entries.empty()) {
     return;
   }
-  const std::vector<Sought> sought = sorted_fingerprints(table, snapshot, places);
-  ProvenanceTable notes(table.table().oid, Kind::synced);
-  match_synced(notes, snapshot, sought, [&](const Sought&, const Note& note) { return notes.remove(note.tid); });
-  for (const Sought& row : sought) {
-    pg::check_for_interrupts();
-    notes.insert(row.fingerprint, row.fingerprint);
+  const Fingerprints fingerprints(table);
+  RowReader reader(table, snapshot);
+  rows::MergedRow merged(staged.width());
+  std::vector<int> changed;
+  std::vector<Place> places;
+  std::vector<int64> renewed;
+  for (rows::RowMemory memory; const uint32 entry : entries) {
+    memory.next_row();
+    places.push_back(staged[entry].place);
+    staged.merge(entry, merged);
+    merge_with_present(table.layout(), reader.read(places.back()), merged, changed);
+    renewed.push_back(fingerprints.of(merged.row()));
   }
+  forget_synced_rows(table, snapshot, places);
+  note_synced_rows(table.table().oid, renewed);
 }
 
 void note_loaded_ranges(Oid table, std::span<const LoadedRanges> notes) {

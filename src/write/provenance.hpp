@@ -8,6 +8,7 @@
 // The rows that a stored instance owns need no record while it does, so a sync notes only the others, and its roots.
 #pragma once
 
+#include "rows/staged_table.hpp"
 #include "write/row_versions.hpp"
 
 namespace lu::write {
@@ -59,7 +60,8 @@ void note_synced_rows(Oid table, std::span<const int64> fingerprints);
 void forget_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const rows::Place> places);
 
 // Notes rows that a sync has just updated, in place of any earlier notes. `snapshot` sees them as they were.
-void renew_synced_rows(const LocalTable& table, Snapshot snapshot, std::span<const rows::Place> places);
+void renew_synced_rows(const LocalTable& table, Snapshot snapshot, rows::StagedTable& staged,
+                       std::span<const uint32> entries);
 
 struct LoadedRanges {
   int64 lowest = 0;
