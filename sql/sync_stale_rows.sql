@@ -111,6 +111,19 @@ INSERT INTO price VALUES (2, 900);
 CALL test.on_source('UPDATE price SET cents = 11 WHERE n = 2; DELETE FROM price WHERE n = 3');
 SELECT changes($$ lu.sync('seat', ARRAY[1, 2]) $$);
 SELECT * FROM test.differences('TABLE price');
+-- So it is after its table's columns have changed, or have got a mask. The row that was made here stays.
+CREATE FUNCTION reprice() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    CALL test.on_source('UPDATE price SET cents = cents + 1');
+    RETURN changes($q$ lu.sync('seat', ARRAY[1, 2]) $q$);
+END $$;
+CALL test.on_both($$ ALTER TABLE price ADD unit text DEFAULT 'kg', ADD code int DEFAULT 1 $$);
+SELECT reprice();
+CALL test.on_both('ALTER TABLE price DROP code, ALTER n TYPE numeric');
+SELECT reprice();
+SELECT lu.mask_column('price', 'unit', 'constant', value => 'x');
+SELECT reprice();
+SELECT * FROM price ORDER BY cents;
 
 -- One that a table and a query both supply, by different links, arrives once.
 CALL test.on_both('CREATE TABLE swap (giver int, taker int)');

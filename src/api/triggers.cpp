@@ -5,6 +5,7 @@
 #include "catalog/private_tables.hpp"
 #include "catalog/tables.hpp"
 #include "define/define.hpp"
+#include "define/follow_columns.hpp"
 #include "write/provenance.hpp"
 
 namespace lu::api {
@@ -72,6 +73,18 @@ SQL_FUNCTION(follow_renames) {
     for (int i = 0; i < list_length(alter.cmds); ++i) {
       follow_table_change(alter, *static_cast<const AlterTableCmd*>(list_nth(alter.cmds, i)));
     }
+    if (alter.objtype == OBJECT_TABLE) {
+      define::follow_column_changes();
+    }
+  }
+  return 0;
+}
+
+SQL_FUNCTION(follow_columns) {
+  check_caller(CALLED_AS_EVENT_TRIGGER(fcinfo));
+  if (Node* const statement = reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree;
+      IsA(statement, AlterTableStmt)) {
+    define::prepare_column_changes(*reinterpret_cast<AlterTableStmt*>(statement));
   }
   return 0;
 }

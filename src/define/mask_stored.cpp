@@ -6,6 +6,7 @@
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
+#include "define/follow_columns.hpp"
 #include "transform/row_expression.hpp"
 #include "unit/versions.hpp"
 #include "write/change_writer.hpp"
@@ -63,16 +64,22 @@ bool mask_stored_rows(const write::LocalTable& table, const Column& column, Auth
     writer.end();
   };
   // Rows that have taken the key of a synced one could not be told from it afterwards.
-  write::scan_synced_rows(table, snapshot.get(), [](rows::Place, rows::Row, uint32) {});
+  const std::unordered_set<uint64> synced = synced_places(table, snapshot.get());
   write::begin_after_triggers();
   for_each_raw_row(CMD_DELETE, [](write::ChangeWriter& writer, rows::Place place, rows::Row) { writer.remove(place); });
   if (has_rows) {
     rows::RowBuffer masked(table.layout()->natts);
-    for_each_raw_row(CMD_INSERT, [&](write::ChangeWriter& writer, rows::Place, rows::Row row) {
+    const write::Fingerprints fingerprints(table);
+    std::vector<int64> renamed;  // a row without a key is noted by its values
+    for_each_raw_row(CMD_INSERT, [&](write::ChangeWriter& writer, rows::Place place, rows::Row row) {
       masked.assign(row);
       masked.set(column.position, masker(&transform::Masker::apply, NullableDatum{row.values[column.position], false}));
+      if (synced.contains(place.number()) && fingerprints.of(masked.row()) != fingerprints.of(row)) {
+        renamed.push_back(fingerprints.of(masked.row()));
+      }
       writer.insert(masked.row());
     });
+    write::note_synced_rows(table.table().oid, renamed);
     write::follow_rewrite(table.table().oid);
   }
   write::fire_after_triggers();

@@ -17,3 +17,9 @@ COMMENT ON FUNCTION lu.follow_rewrites IS 'internal: keeps the provenance of a t
 CREATE EVENT TRIGGER lu_follow_rewrites ON table_rewrite EXECUTE FUNCTION lu.follow_rewrites();
 ALTER EVENT TRIGGER lu_follow_rewrites ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER lu_follow_rewrites IS 'keeps what lu_population knows of the rows of a table that is rewritten';
+
+CREATE FUNCTION lu.follow_columns() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lu_follow_columns';
+COMMENT ON FUNCTION lu.follow_columns IS 'internal: keeps the provenance of rows without a key whose columns change';
+CREATE EVENT TRIGGER lu_follow_columns ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION lu.follow_columns();
+ALTER EVENT TRIGGER lu_follow_columns ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER lu_follow_columns IS 'keeps what lu_population knows of rows without a key whose columns change';

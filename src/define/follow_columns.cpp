@@ -1,0 +1,133 @@
+#include "define/follow_columns.hpp"
+
+#include "catalog/extension_schema.hpp"
+#include "catalog/tables.hpp"
+#include "pg/best_effort.hpp"
+#include "write/provenance.hpp"
+#include "write/provenance_table.hpp"
+
+namespace lu::define {
+namespace {
+
+struct SyncedValues {
+  Oid table;
+  Names columns;  // that the statement leaves alone
+  std::unordered_set<int64> fingerprints;
+};
+
+// Of the statement that is under way. Each statement starts anew, so one that has failed leaves nothing.
+std::vector<SyncedValues> synced_before_change;
+
+// Visits the rows without a key: with their fingerprint, that of `columns` alone, and whether a sync brought them.
+void for_each_keyless_row(const TableDef& table, const Names& columns,
+                          const std::function<void(int64 whole, int64 steady, bool is_synced)>& visit) {
+  TableDef narrowed = table;
+  narrowed.keys.clear();
+  std::erase_if(narrowed.columns, [&](const Column& column) { return std::ranges::count(columns, column.name) == 0; });
+  const write::LocalTable local(table);
+  const write::LocalTable narrowed_local(narrowed);
+  const write::Fingerprints whole(local);
+  const write::Fingerprints steady(narrowed_local);
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  const std::unordered_set<uint64> synced = synced_places(local, snapshot.get());
+  write::RowReader(local, snapshot.get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
+    if (!whole.has_key(row)) {
+      visit(whole.of(row), steady.of(row), synced.contains(place.number()));
+    }
+  });
+}
+
+void remember_synced_values(Oid oid, const Names& changed) {
+  const TableDef table = catalog::read_table(oid);
+  if (const Columns key = table.first_key(); !key.empty() && std::ranges::all_of(key, &Column::not_null)) {
+    return;
+  }
+  SyncedValues values{oid, names_of(table.all_columns()), {}};
+  std::erase_if(values.columns, [&](const std::string& name) { return std::ranges::count(changed, name) > 0; });
+  std::unordered_set<int64> others;
+  for_each_keyless_row(table, values.columns, [&](int64, int64 steady, bool is_synced) {
+    (is_synced ? values.fingerprints : others).insert(steady);
+  });
+  std::erase_if(values.fingerprints, [&](int64 fingerprint) { return others.contains(fingerprint); });
+  synced_before_change.push_back(std::move(values));
+}
+
+void note_again(const SyncedValues& values) {
+  std::vector<int64> noted;
+  for_each_keyless_row(catalog::read_table(values.table), values.columns,
+                       [&](int64 whole, int64 steady, bool is_synced) {
+                         if (!is_synced && values.fingerprints.contains(steady)) {
+                           noted.push_back(whole);
+                         }
+                       });
+  write::note_synced_rows(values.table, noted);
+}
+
+// The columns that it drops or retypes, or nothing if it changes no row's values.
+std::optional<Names> changed_columns(const AlterTableStmt& statement) {
+  Names columns;
+  bool adds = false;
+  for (int i = 0; i < list_length(statement.cmds); ++i) {
+    const auto& command = *static_cast<const AlterTableCmd*>(list_nth(statement.cmds, i));
+    adds = adds || command.subtype == AT_AddColumn;
+    if (command.subtype == AT_DropColumn || command.subtype == AT_AlterColumnType) {
+      columns.emplace_back(command.name);
+    }
+  }
+  return adds || !columns.empty() ? std::optional(columns) : std::nullopt;
+}
+
+std::vector<Oid> family_with_synced_rows(Oid table, bool with_children) {
+  if (table == InvalidOid || pg::call(get_rel_relispartition, table)) {
+    return {};
+  }
+  std::vector<Oid> family = with_children ? catalog::inheritance_children(table) : std::vector<Oid>{};
+  family.push_back(table);
+  std::erase_if(family, [](Oid member) {
+    return write::ProvenanceTable(member, write::ProvenanceTable::Kind::synced)
+        .is_empty(pg::HeldSnapshot::latest().get());
+  });
+  return family;
+}
+
+void try_to_keep_record(Oid table, const std::function<void()>& work) {
+  pg::try_or_warn(cat("could not keep track of the synced rows of table ", catalog::table_label(table)),
+                  "Those without a key count as made here.", work);
+}
+
+}  // namespace
+
+std::unordered_set<uint64> synced_places(const write::LocalTable& table, Snapshot snapshot) {
+  std::unordered_set<uint64> places;
+  write::scan_synced_rows(table, snapshot,
+                          [&](rows::Place place, rows::Row, uint32) { places.insert(place.number()); });
+  return places;
+}
+
+void prepare_column_changes(AlterTableStmt& statement) {
+  synced_before_change.clear();
+  const std::optional<Names> found = changed_columns(statement);
+  if (!found || !catalog::has_current_schema()) {
+    return;
+  }
+  const Names& changed = *found;
+  const bool with_children = statement.relation->inh;
+  const Oid named = pg::call([&]() noexcept { return RangeVarGetRelid(statement.relation, NoLock, true); });
+  if (family_with_synced_rows(named, with_children).empty()) {
+    return;
+  }
+  // The statement's own check of the owner, and its lock.
+  const Oid table = pg::call(AlterTableLookupRelation, &statement, AccessExclusiveLock);
+  for (const Oid member : family_with_synced_rows(table, with_children)) {
+    pg::call(LockRelationOid, member, AccessExclusiveLock);
+    try_to_keep_record(member, [&] { remember_synced_values(member, changed); });
+  }
+}
+
+void follow_column_changes() {
+  for (const SyncedValues& values : std::exchange(synced_before_change, {})) {
+    try_to_keep_record(values.table, [&] { note_again(values); });
+  }
+}
+
+}  // namespace lu::define
