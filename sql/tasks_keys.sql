@@ -87,6 +87,24 @@ SELECT lu.add_environment('pitch', 'qa', 'qa');
 SELECT status, triggers, reason FROM lu.run_task('pitch', 'load', 1, 'qa', adopt => true);
 SELECT test.qa_rows('SELECT id, starts, ends FROM slot JOIN ball ON id = slot_id ORDER BY id');
 
+-- Columns that take few values find a stand-in among those, and hand it on to the next pair.
+CALL test.on_all($$
+    CREATE TYPE kit AS ENUM ('red', 'blue', 'green', 'white', 'spare');
+    CREATE TABLE locker (id int PRIMARY KEY); INSERT INTO locker VALUES (100), (200), (300), (400), (500);
+    CREATE TABLE coach (id int PRIMARY KEY, pitch_id int REFERENCES pitch, kit kit NOT NULL UNIQUE,
+                        locker int NOT NULL UNIQUE REFERENCES locker, rank int NOT NULL UNIQUE CHECK (rank BETWEEN 1 AND 5),
+                        code text NOT NULL UNIQUE CHECK (code ~ '^[A-Z]{2}$'),
+                        side text NOT NULL UNIQUE CHECK (side IN ('n', 'e', 's', 'w', 'middle'))) $$);
+CALL test.on_source($$
+    INSERT INTO coach VALUES (1, 1, 'red', 100, 1, 'AA', 'n'), (2, 1, 'blue', 200, 2, 'BB', 'e'),
+                             (3, 1, 'green', 300, 4, 'CC', 's'), (4, 1, 'white', 400, 5, 'DD', 'w') $$);
+SELECT count(*) FROM lu.discover('pitch');
+SELECT status, triggers, reason FROM lu.run_task('pitch', 'load', 1, 'qa');
+CALL test.on_qa('CREATE TABLE whistle (coach_id int REFERENCES coach ON DELETE CASCADE); INSERT INTO whistle SELECT id FROM coach');
+CALL test.on_source('UPDATE coach SET id = -id; UPDATE coach SET id = 5 + id');
+SELECT status, triggers, reason FROM lu.run_task('pitch', 'load', 1, 'qa');
+SELECT test.qa_rows('SELECT coach.* FROM coach JOIN whistle ON id = coach_id ORDER BY id');
+
 -- Keys compare with their own operator, and ids of a version as their column does.
 CALL test.on_all($$
     CREATE SCHEMA extra; CREATE EXTENSION citext SCHEMA extra;
