@@ -111,6 +111,22 @@ SELECT task(action, '{1}') FROM unnest('{load,delete}'::text[]) AS action;
 TABLE qa;
 ALTER SERVER qa OPTIONS (DROP options);
 
+-- Rows without a key stay the tasks' when their table's columns change, unless a test has added one beside them.
+CALL test.on_source($$
+    INSERT INTO item VALUES (8, 'cap', 1), (9, 'pad', 1); INSERT INTO label VALUES (8, 'red'), (8, 'big'), (9, 'lined');
+    INSERT INTO client VALUES (8, 'Flo'), (9, 'Gus'); INSERT INTO sale VALUES (80, 8, 8), (90, 9, 9) $$);
+CREATE VIEW labels AS SELECT test.qa_rows('SELECT * FROM label WHERE item_id > 7 ORDER BY 1, 2');
+SELECT task('load', '{8,9}');
+CALL test.on_all('ALTER TABLE label ADD size int DEFAULT 5');
+CALL test.on_source($$ UPDATE label SET words = 'green' WHERE item_id = 8 AND words = 'red'; INSERT INTO label VALUES (8, 'new') $$);
+SELECT task('load', '{8}');
+TABLE labels;
+CALL test.on_all('ALTER TABLE label DROP size');
+CALL test.on_qa($$ INSERT INTO label VALUES (9, 'mine') $$);
+SELECT task('delete', '{8,9}');
+TABLE labels;
+CALL test.on_qa('DELETE FROM label WHERE item_id = 9; DELETE FROM item WHERE id = 9');
+
 -- Units share their records. Another unit's entity is updated, but not while another role holds it, and never removed.
 CREATE ROLE regress_holder;
 SELECT count(*) FROM lu.create_unit('i', 'item', source => 'prod', discover => false);

@@ -63,9 +63,14 @@ Columns value_columns(const TableDef& there) {
 
 }  // namespace
 
+bool has_naming_key(const TableDef& there, rows::Row row) {
+  const Columns key = there.first_key();
+  return !key.empty() && std::ranges::none_of(key, [&](auto* column) { return row.nulls[column->position]; });
+}
+
 RowName name_row(Oid table, const TableDef& there, rows::Row row) {
   Columns columns = there.first_key();
-  if (columns.empty() || std::ranges::any_of(columns, [&](auto* column) { return row.nulls[column->position]; })) {
+  if (!has_naming_key(there, row)) {
     columns = value_columns(there);
     // So a new column leaves the name as it is, unless it has a default.
     while (!columns.empty() && row.nulls[columns.back()->position]) {
@@ -86,6 +91,12 @@ std::array<RowName, 2> name_by_links(Oid table, const TableDef& there, const Col
     hasher.add_text(cat(column->position, " ", column->type));
   }
   return {by_links, RowName{table, hasher.hash()}};
+}
+
+RowName name_group(RowName by_links, size_t rows) {
+  RowHasher hasher;
+  hasher.add_text(cat("\3", by_links.hash, " ", rows));
+  return {by_links.table, hasher.hash()};
 }
 
 RowName name_key(Oid table, const Columns& columns, rows::Key key) {

@@ -18,11 +18,14 @@ struct RowName {
   int64 hash;
 };
 
+bool has_naming_key(const TableDef& there, rows::Row row);
 // `there` is the table in the form of Database::tables. A row without a key is named by all of its values.
 RowName name_row(Oid table, const TableDef& there, rows::Row row);
 // For a row without a key, whose name is lost when its table gains or loses a column. The first of these names it by
 // the columns that say whose it is, and the second by those and by the columns that the table has.
 std::array<RowName, 2> name_by_links(Oid table, const TableDef& there, const Columns& links, rows::Row row);
+// So many rows that have the same name of name_by_links().
+RowName name_group(RowName by_links, size_t rows);
 RowName name_key(Oid table, const Columns& columns, rows::Key key);
 
 class DeliveredRows {

@@ -8,6 +8,7 @@
 #include "target_remote/key_actions.hpp"
 #include "target_remote/leftovers.hpp"
 #include "target_remote/remote_objects.hpp"
+#include "target_remote/row_groups.hpp"
 #include "target_remote/write_statement.hpp"
 #include "unit/row_graph.hpp"
 #include "write/key_checks.hpp"
@@ -132,6 +133,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
 
   // In record.cpp.
   void record_rows();
+  void record_groups();
   void note_leftovers(size_t need);
   void note_released_objects();
   void note_referenced_roots();
@@ -155,6 +157,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   std::set<TableEntry> spared_;                              // a secondary link leads to them, but they are another's
   std::set<TableEntry> taken_over_;                          // referenced rows
   std::vector<PresentRow> unlocked_;                         // referenced rows that will change
+  RowGroups present_groups_{database_};
   KeyActions key_actions_;
 };
 

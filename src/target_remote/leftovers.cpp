@@ -1,5 +1,6 @@
 #include "target_remote/leftovers.hpp"
 
+#include "target_remote/row_groups.hpp"
 #include "unit/instances.hpp"
 #include "unit/row_graph.hpp"
 
@@ -67,6 +68,8 @@ class Sweep {
   Names run(const Leftovers::ReleaseRoots& release_roots) {
     database_.begin_writing(Database::Company::alone);
     graph_.finish();
+    const RowGroups found = groups_of(leaving());
+    found.recognize(delivered_);
     keep_foreign_rows();
     const Names released = release_roots(root_ids());
     if (!released.empty()) {
@@ -75,6 +78,7 @@ class Sweep {
     keep_roots_but(released);
     keep_needed_rows();
     Names removed_roots = root_ids();
+    groups_of(staying()).record(delivered_, found);
     delete_rows();
     return removed_roots;
   }
@@ -105,6 +109,26 @@ class Sweep {
       }
     }
     return nodes;
+  }
+
+  [[nodiscard]] std::vector<uint32> staying() const {
+    std::vector<uint32> nodes;
+    for (uint32 node = 0; node < graph_.nodes.size(); ++node) {
+      if (graph_.nodes[node].taken_by == keeper) {
+        nodes.push_back(node);
+      }
+    }
+    return nodes;
+  }
+
+  RowGroups groups_of(std::span<const uint32> nodes) {
+    RowGroups groups(database_);
+    for (const uint32 node : nodes) {
+      if (groups.concerns(graph_.nodes[node].table)) {
+        groups.add(graph_.nodes[node].table, row_of(node));
+      }
+    }
+    return groups;
   }
 
   Match match_nodes(Command& command, size_t table, std::span<const uint32> nodes) const {

@@ -102,7 +102,11 @@ void EnvironmentTarget::find_present_rows() {
 
   for (const unit::RowGraph::Node& node : graph.nodes) {
     staged_[node.table].add_local(node.place, present_[node.table].read(node.place));
+    if (present_groups_.concerns(node.table)) {
+      present_groups_.add(node.table, present_[node.table].read(node.place));
+    }
   }
+  present_groups_.recognize(destination_.delivered);
   for (size_t table = 0; table < staged_.size(); ++table) {
     write::match_by_value(staged_[table], present_[table]);
   }

@@ -52,6 +52,27 @@ void EnvironmentTarget::record_rows() {
   }
   destination_.delivered.forget(deleted);
   destination_.delivered.note(notes);
+  record_groups();
+}
+
+void EnvironmentTarget::record_groups() {
+  RowGroups groups(database_);
+  rows::RowMemory memory;
+  for (size_t table = 0; table < staged_.size(); ++table) {
+    if (!groups.concerns(table)) {
+      continue;
+    }
+    rows::StagedTable& staged = staged_[table];
+    rows::MergedRow merged(staged.width());
+    const std::set<uint32> deleted(changes_[table].deletes.begin(), changes_[table].deletes.end());
+    for (uint32 entry = 0; entry < staged.size(); ++entry) {
+      memory.next_row();
+      if (staged[entry].place.exists() ? !deleted.contains(entry) : staged[entry].will_write) {
+        groups.add(table, named_row(table, entry, merged));
+      }
+    }
+  }
+  groups.record(destination_.delivered, present_groups_);
 }
 
 // A row that this write has deleted, or has been given, is no leftover.
