@@ -33,12 +33,14 @@ const std::string replaced_table_sql = R"(
 SELECT w.relation
 FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.text[])) w(relation, kind)
 WHERE (SELECT (c.relkind OPERATOR(pg_catalog.=) 'r') OPERATOR(pg_catalog.=) (w.kind OPERATOR(pg_catalog.=) 'f')
-              OR w.kind OPERATOR(pg_catalog.=) 'alone' AND c.relhassubclass AND EXISTS (
-                SELECT FROM pg_catalog.pg_inherits, pg_catalog.pg_class child
-                WHERE inhparent OPERATOR(pg_catalog.=) c.oid AND child.oid OPERATOR(pg_catalog.=) inhrelid
-                  AND child.relpersistence OPERATOR(pg_catalog.<>) 't' OFFSET 0)
        FROM pg_catalog.pg_class c
        WHERE c.oid OPERATOR(pg_catalog.=) pg_catalog.to_regclass(w.relation)::pg_catalog.oid))";
+
+// For the tables that are read alone. Nearly every sync asks this, so it is one scan of one catalog.
+const std::string first_child_sql = R"(
+SELECT inhparent::pg_catalog.regclass FROM pg_catalog.pg_inherits
+WHERE inhparent OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.regclass[]::pg_catalog.oid[])
+  AND (SELECT relpersistence OPERATOR(pg_catalog.<>) 't' FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) inhrelid))";
 
 // A composite's text has its fields by position.
 const std::string changed_fields_sql = R"(
@@ -122,7 +124,15 @@ class PostgresSnapshot final : public source::Snapshot {
   // One that imports another's snapshot fails rather than wait for a lock: a request that queues behind the other
   // transaction's locks would make a deadlock that no server can see.
   PostgresSnapshot(const Server& server, const Access& access, std::string shared)
-      : access_(access), connection_(server), snapshot_(std::move(shared)), imports_(!snapshot_.empty()) {}
+      : access_(access), connection_(server), snapshot_(std::move(shared)), imports_(!snapshot_.empty()) {
+    for (const auto& [table, kind] : access.inheritance_parents) {
+      if (kind == "alone") {
+        lone_tables_.push_back(table);
+      } else {
+        parents_.emplace_back(table, kind);
+      }
+    }
+  }
 
   void read(std::span<const Statement* const> statements, source::RowSink& sink) override;
   [[nodiscard]] bool can_share() const override { return !connection_->is_pooled(); }
@@ -151,6 +161,8 @@ class PostgresSnapshot final : public source::Snapshot {
   std::string snapshot_;
   bool imports_;
   bool started_ = false;  // the source has confirmed the locks and the snapshot
+  Names lone_tables_;
+  std::vector<std::pair<std::string, std::string>> parents_;
   std::vector<rows::Field> fields_;
 };
 
@@ -183,7 +195,10 @@ void PostgresSnapshot::queue_start() {
   }
   if (!imports_) {
     queue_check(*connection_, added_column_sql, access_.absent_columns);
-    queue_check(*connection_, replaced_table_sql, access_.inheritance_parents);
+    queue_check(*connection_, replaced_table_sql, parents_);
+    if (!lone_tables_.empty()) {
+      connection_->query(first_child_sql, Names{array_literal(lone_tables_)}, true, {.kind = Kind::result});
+    }
     queue_check(*connection_, changed_fields_sql, access_.composites);
   }
 }
@@ -203,8 +218,11 @@ void PostgresSnapshot::send(source::Waiter& waiter) {
   if (!imports_ && !access_.absent_columns.empty()) {
     expect_no_row(waiter, "column", "added");
   }
-  if (!imports_ && !access_.inheritance_parents.empty()) {
+  if (!imports_ && !parents_.empty()) {
     expect_no_row(waiter, "source table", "replaced");
+  }
+  if (!imports_ && !lone_tables_.empty()) {
+    expect_no_row(waiter, "source table", "given a child");
   }
   if (!imports_ && !access_.composites.empty()) {
     expect_no_row(waiter, "source type", "altered");

@@ -228,7 +228,7 @@ class Planner {
     return columns;
   }
 
-  size_t add_access(const unit::Link& link, const source::Selection& selection) {
+  size_t add_access(const unit::Link& link, source::Selection& selection) {
     const Population& population = *link.population;
     const std::string name = unit::source_name(model_.unit, population);
     const size_t number = std::ranges::find(plan_.sources, name, &ReadPlan::Source::name) - plan_.sources.begin();
@@ -245,6 +245,7 @@ class Planner {
       access.search_path = model_.unit.search_path;
     }
     source::add_value_needs(access, selection);
+    source::read_alone(access, selection);
     if (!population.query.empty() || !accessed_.emplace(number, link.table, from.from_sql).second) {
       return number;
     }

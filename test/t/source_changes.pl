@@ -33,6 +33,25 @@ for my $parallel (1, 3) {
     $session->quit;
 }
 
+# No lock keeps out a table's first child. Its rows are the table's only in a snapshot that has it as a child.
+for my $parallel (1, 3) {
+    my $session = LuSession->new($target);
+    $session->value("SET lu.max_parallel_sync_same_order = $parallel; $SYNC");
+    $source->safe_psql('postgres', 'CREATE TABLE late (LIKE note); INSERT INTO late VALUES (9, 1)');
+    my $keeper = close_gates($source, $ADDRESS_GATE);
+    $session->start($SYNC);
+    await_waiting($source, 1);
+    $source->safe_psql('postgres', 'ALTER TABLE late INHERIT note');
+    $keeper->quit;
+    is($session->finish, '', "a first child during a sync, at $parallel");
+    is($session->value('SELECT count(*) FROM note WHERE id = 9'), 0, 'is left out');
+    $session->value($SYNC);
+    is(contents($target), contents($source), 'until the next sync');
+    $source->safe_psql('postgres', 'DROP TABLE late');
+    $session->value($SYNC);
+    $session->quit;
+}
+
 # The sync cannot lock a table that only a query names, so its snapshot is older than this reload.
 $source->safe_psql('postgres', 'CREATE TABLE hidden_note AS TABLE note');
 $target->safe_psql('postgres', q{
