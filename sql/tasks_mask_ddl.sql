@@ -174,9 +174,10 @@ SELECT test.refusal($$ lu.delete_instance('writer', 'raw') $$);
 SELECT lu.alter_unit('writer', max_age => '1 hour');
 RESET ROLE;
 
--- Nor by a child's keys, or a foreign key, which the owner can drop. A child that refuses masked rows keeps its own.
+-- Nor by a child's keys, or a foreign key, which is dropped unless it is the owner's. A child that refuses masked rows keeps its own.
 CREATE TABLE kept (id int PRIMARY KEY, name text UNIQUE);
-CREATE TABLE fan (name text REFERENCES kept (name) ON DELETE CASCADE);
+CREATE TABLE fan (name text REFERENCES kept (name) ON DELETE CASCADE) PARTITION BY LIST (name);
+CREATE TABLE fan_1 PARTITION OF fan DEFAULT;
 CREATE TABLE keyed (PRIMARY KEY (name)) INHERITS (kept);
 CREATE TABLE checked (CHECK (name = 'raw')) INHERITS (kept);
 INSERT INTO kept VALUES (1, 'raw');
@@ -184,15 +185,18 @@ INSERT INTO fan VALUES ('raw');
 INSERT INTO keyed VALUES (2, 'raw');
 INSERT INTO checked VALUES (3, 'raw');
 ALTER TABLE kept OWNER TO regress_keeper;
+CREATE TABLE own_fan (name text REFERENCES kept (name));
+ALTER TABLE own_fan OWNER TO regress_keeper;
 ALTER TABLE fan OWNER TO regress_reader;
 ALTER TABLE keyed OWNER TO regress_reader;
 ALTER TABLE checked OWNER TO regress_reader;
 SET ROLE regress_keeper;
 SELECT test.refusal($$ lu.mask_column('kept', 'name', 'whoami') $$);
-ALTER TABLE kept DROP CONSTRAINT kept_name_key CASCADE;
+DROP TABLE own_fan;
 SELECT lu.mask_column('kept', 'name', 'whoami');
 RESET ROLE;
 SELECT tableoid::regclass, name FROM kept UNION ALL SELECT 'fan', name FROM fan;
+SELECT conname FROM pg_constraint WHERE 'kept'::regclass IN (conrelid, confrelid) AND contype IN ('f', 'u');
 SELECT target FROM lu.masked_columns WHERE target::text IN ('kept', 'keyed', 'checked') ORDER BY target::text;
 
 -- An exported script makes no unit without its masks.

@@ -5,6 +5,7 @@
 #include "define/masking.hpp"
 
 #include "catalog/names.hpp"
+#include "catalog/rights.hpp"
 #include "catalog/tables.hpp"
 
 namespace lu::define {
@@ -124,6 +125,25 @@ void check_fixed_result(const TableDef& table, const Column& column, const Mask&
   }
 }
 
+void drop_foreign_key(Oid key, std::array<Oid, 2> ends) {
+  pg::call([&]() noexcept {
+    for (const Oid end : ends) {
+      LockRelationOid(end, AccessExclusiveLock);
+      const List* const family = find_all_inheritors(end, AccessExclusiveLock, nullptr);
+      for (int i = 0; i < list_length(family); ++i) {
+        Relation relation = relation_open(list_nth_oid(family, i), NoLock);
+        CheckTableNotInUse(relation, "mask");  // a waiting check needs its trigger
+        relation_close(relation, NoLock);
+      }
+    }
+    if (SearchSysCacheExists1(CONSTROID, ObjectIdGetDatum(key))) {
+      const ObjectAddress address{ConstraintRelationId, key, 0};
+      performDeletion(&address, DROP_RESTRICT, 0);
+      CommandCounterIncrement();
+    }
+  });
+}
+
 }  // namespace
 
 void refuse_mask(const TableDef& table, const std::string& column, std::string detail, std::string hint) {
@@ -134,6 +154,32 @@ void refuse_mask(const TableDef& table, const std::string& column, std::string d
 
 bool is_in_unique_index(const TableDef& table, const std::string& column) {
   return std::ranges::any_of(guarding_indexes(table, column), &GuardingIndex::is_unique);
+}
+
+bool has_say(Oid role, const TableDef& table) {
+  return pg::call(has_privs_of_role, GetUserId(), role) || catalog::acts_as_owner(role, table.oid);
+}
+
+// The table's owner could do the same with DROP CONSTRAINT ... CASCADE, but would lose the unique constraint.
+std::vector<Error> drop_strangers_keys(const TableDef& table, const std::string& column) {
+  std::vector<Error> warnings;
+  for (const pg::Row& key : ask_about_columns(R"(
+           SELECT DISTINCT k.oid, conname, conrelid, confrelid, pg_get_constraintdef(k.oid)
+           FROM pg_constraint k JOIN pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey)
+           WHERE contype = 'f' AND conparentid = 0 AND confrelid = ANY ($1) AND conrelid <> ALL ($1)
+             AND attname = ANY ($2) ORDER BY conname, k.oid)",
+                                              table, with_computed_columns(table.oid, column))) {
+    const Oid holder = key[2].oid();
+    if (has_say(catalog::table_owner(holder), table)) {
+      continue;
+    }
+    warnings.push_back(
+        Error(sqlstate::warning, cat("the mask of column ", in_quotes(column), " drops foreign key ",
+                                     in_quotes(key[1].text()), " of table ", catalog::table_label(holder)))
+            .with_detail(cat("That table is another role's, and keeps its values. The key was ", key[4].text(), ".")));
+    drop_foreign_key(key[0].oid(), {key[3].oid(), holder});
+  }
+  return warnings;
 }
 
 void check_mask_fits(const TableDef& table, const Mask& mask) {

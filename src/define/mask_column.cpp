@@ -2,7 +2,8 @@
 //
 // When the call that adds a mask commits, the column's raw values have left the stored rows, the versions and the
 // statistics. Only the table's owner can stand in its way. Another role's unit that finds rows by the column stops
-// working instead, and its inheritance child keeps the stored rows that it will not let us mask.
+// working instead, its foreign key to the column is dropped, and its inheritance child keeps the stored rows that it
+// will not let us mask.
 #include "define/masking.hpp"
 
 #include "catalog/names.hpp"
@@ -44,11 +45,6 @@ Mask parse_method(const TableDef& table, const Column& column, std::string_view 
     }
   }
   return mask;
-}
-
-// Whether what the role has built on the table is a reason to refuse a mask.
-bool has_say(Oid role, const TableDef& table) {
-  return pg::call(has_privs_of_role, GetUserId(), role) || catalog::acts_as_owner(role, table.oid);
 }
 
 void check_units(const TableDef& table) {
@@ -114,7 +110,11 @@ std::optional<std::string> value_argument(const Mask& mask) {
 void add_mask(const TableDef& table, const Mask& mask, StoredValues& stored) {
   const bool is_own = is_own_table(table.oid);
   if (is_own) {
+    const std::vector<Error> warnings = drop_strangers_keys(table, mask.column);
     check_mask_fits(table, mask);
+    for (const Error& warning : warnings) {
+      pg::report(WARNING, warning);
+    }
   }
   transform::save_mask(mask);
   revise_units(table);

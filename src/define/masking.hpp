@@ -13,6 +13,12 @@ namespace lu::define {
 // column that is computed from it.
 bool is_in_unique_index(const TableDef& table, const std::string& column);
 
+// Whether what the role has built on the table is a reason to refuse a mask.
+bool has_say(Oid role, const TableDef& table);
+
+// Drops the foreign keys to the column whose owners have no say, and returns a warning for each.
+std::vector<Error> drop_strangers_keys(const TableDef& table, const std::string& column);
+
 // Refuses a mask that the table's keys, partitions or constraints could not work with.
 void check_mask_fits(const TableDef& table, const transform::Mask& mask);
 
