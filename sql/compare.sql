@@ -193,6 +193,11 @@ SELECT FROM lu.skip_column('partly', 'secret');
 SELECT sum(rows) FROM lu.load('prod', tables => '{person, widened, partly}');
 CREATE TABLE lonely AS SELECT 7 AS id;
 SELECT * FROM lu.compare('prod');
+-- A table of a chosen schema that is missing here is not equal, unless it is excluded.
+SELECT * FROM lu.compare('prod', 'public', exclude => '{partly, lonely}') WHERE NOT equal;
+SELECT bool_and(equal) FROM lu.compare('prod', 'public', exclude => '{partly, lonely, Unloved}');
+SELECT bool_and(equal) FROM lu.compare('prod', exclude => '{partly, lonely, unl*, idle*}');
+SELECT bool_and(equal) FROM lu.compare('prod', exclude => 'misspelt');
 CALL test.on_source($$ UPDATE person SET age = 37 WHERE age = 36; INSERT INTO person VALUES ('cy@raw.example', 1);
                        UPDATE widened SET v = 0.25 $$);
 SELECT target, equal, missing, extra, different, cardinality(examples), examples::text ~ 'raw' AS shows_raw_key

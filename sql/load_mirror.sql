@@ -155,6 +155,7 @@ ALTER TABLE tock ADD value int, ADD UNIQUE NULLS NOT DISTINCT (id);
 INSERT INTO tock TABLE tick;
 CALL test.on_source('INSERT INTO tock VALUES (7, 7)');
 SELECT test.refusal($$ mirror('tock') $$);
+SELECT test.refusal($$ mirror('tock', '{"tock": "id > 0"}') $$);
 
 -- A row that is an orphan on the source too may lose its parent, under a key that is NOT VALID on both sides.
 CALL test.on_both($$

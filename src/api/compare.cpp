@@ -48,6 +48,10 @@ std::vector<write::Comparison> compare_unit(FunctionCallInfo fcinfo, const std::
 }
 
 pg::Row comparison_row(const write::Comparison& table) {
+  if (table.table == InvalidOid) {
+    const Value none = Value::null(INT8OID);
+    return {Value::null(REGCLASSOID), Value::of(false), none, none, none, none, none, Value::of(table.examples)};
+  }
   pg::Row row{Value::of(table.table),
               Value::of(table.is_equal()),
               table.source_has_table ? Value::of(table.source_rows) : Value::null(INT8OID),

@@ -49,8 +49,8 @@ bool names_table(const std::string& given) {
   });
 }
 
-// What names a table is no pattern.
-void read_exclude(const Value& exclude, load::Choice& choice) {
+// What names a table is no pattern. A comparison may also exclude a table that only the source has.
+void read_exclude(const Value& exclude, bool only_compares, load::Choice& choice) {
   for (const Value& value : listed_values(exclude, true)) {
     std::vector<Oid> tables = namesakes_in(choice.schemas, value);
     std::erase_if(tables, [&](Oid table) {  // a view or an index of another schema is not meant
@@ -58,9 +58,11 @@ void read_exclude(const Value& exclude, load::Choice& choice) {
       return choice.schemas.size() > 1 && kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE;
     });
     catalog::TablePattern pattern(value.text());
+    const bool may_be_on_source =
+        only_compares && !value.is_null() && value.type() != REGCLASSOID && value.type() != OIDOID;
     if (!tables.empty()) {
       choice.excluded.insert(choice.excluded.end(), tables.begin(), tables.end());
-    } else if (pattern.has_wildcards() && !names_table(value.text())) {
+    } else if ((pattern.has_wildcards() || may_be_on_source) && !names_table(value.text())) {
       choice.excluded_patterns.push_back(std::move(pattern));
     } else {
       choice.excluded.push_back(table_from(value, "excluded"));
@@ -134,7 +136,7 @@ void read_selection(FunctionCallInfo fcinfo, const SelectionArguments& at, Unsel
   for (const Value& table : listed_values(tables, true)) {
     choice.tables.push_back(table_from(table, "target"));
   }
-  read_exclude(argument(at.exclude), choice);
+  read_exclude(argument(at.exclude), request.only_compares, choice);
   read_filters(argument(at.filters), choice);
   if (const Value source_schema = argument(at.source_schema); !source_schema.is_null()) {
     request.source_schema = source_schema.text();

@@ -42,15 +42,13 @@ std::set<Oid> with_descendants(const std::vector<Oid>& tables) {
   return family;
 }
 
-// One that matches nothing is no error, since a script may name tables that come and go.
-void add_matches(const catalog::TablePattern& pattern, const std::set<Oid>& tables, std::vector<Oid>& matches) {
+// Returns whether there are any.
+bool add_matches(const catalog::TablePattern& pattern, const std::set<Oid>& tables, std::vector<Oid>& matches) {
   const size_t before = matches.size();
   std::ranges::copy_if(tables, std::back_inserter(matches), [&](Oid table) {
     return pattern.matches(schema_name(pg::call(get_rel_namespace, table)), catalog::relation_name(table));
   });
-  if (matches.size() == before) {
-    pg::report(NOTICE, Error(sqlstate::success, cat("pattern ", in_quotes(pattern.text()), " excludes no table")));
-  }
+  return matches.size() > before;
 }
 
 bool has_parent_in(Oid partition, const std::set<Oid>& tables) {
@@ -128,7 +126,12 @@ void choose_tables(Request& request, const Choice& choice) {
     catalog::check_is_target(catalog::partition_root(table));
   }
   for (const catalog::TablePattern& pattern : choice.excluded_patterns) {
-    add_matches(pattern, wanted, named_out);
+    const bool has_matched = add_matches(pattern, wanted, named_out);
+    if (request.only_compares) {
+      request.patterns.push_back({pattern, has_matched});
+    } else if (!has_matched) {
+      report_idle_pattern(pattern);
+    }
   }
   const std::set<Oid> excluded = with_descendants(named_out);
   take_tables(request, wanted, excluded);
@@ -140,6 +143,14 @@ void choose_tables(Request& request, const Choice& choice) {
   }
   take_filters(request, choice, wanted, excluded);
   request.is_whole_schema = !schemas.empty() && excluded.empty() && request.filters.empty();
+}
+
+void report_idle_pattern(const catalog::TablePattern& pattern) {
+  if (!pattern.has_wildcards()) {
+    throw Error(sqlstate::undefined_table, cat("excluded table ", in_quotes(pattern.text()), " does not exist"))
+        .with_hint("Name a local table, or one that the source has in a compared schema.");
+  }
+  pg::report(NOTICE, Error(sqlstate::success, cat("pattern ", in_quotes(pattern.text()), " excludes no table")));
 }
 
 void refuse_empty_schemas(const Request& request) {

@@ -185,10 +185,18 @@ void report_what_is_left_out(Plan& plan, std::span<const size_t> tables) {
   }
   add_remark(plan, "These local columns have no source column: ", columns);
   if (!plan.remarks.empty()) {
-    pg::report(NOTICE, Error(sqlstate::success, cat("some tables or columns are not compared with server ",
-                                                    in_quotes(plan.source->server.name)))
-                           .with_detail(join(plan.remarks, "\n")));
+    // No row of the result tells of those tables.
+    const bool may_mislead = plan.request.takes_all_schemas && !plan.source_only_tables.empty();
+    pg::report(may_mislead ? WARNING : NOTICE,
+               Error(may_mislead ? sqlstate::warning : sqlstate::success,
+                     cat("some tables or columns are not compared with server ", in_quotes(plan.source->server.name)))
+                   .with_detail(join(plan.remarks, "\n")));
   }
+}
+
+bool has_all_columns(const Plan& plan, size_t table) {
+  return std::ranges::all_of(plan.table_plans[table].selection.from->columns,
+                             [&](const Column& column) { return plan.tables[table].find(column.name) != nullptr; });
 }
 
 std::vector<write::Comparison> compare_once(const Request& request) {
@@ -205,10 +213,14 @@ std::vector<write::Comparison> compare_once(const Request& request) {
                     [&](size_t table) { return std::tie(plan.tables[table].schema, plan.tables[table].name); });
   std::vector<write::Comparison> comparisons;
   for (const size_t table : order) {
-    comparisons.push_back(std::ranges::binary_search(on_both_sides, table)
-                              ? target.result(table, source_rows[table])
-                              : without_source_table(plan.tables[table], snapshot.get()));
+    const bool is_on_source = std::ranges::binary_search(on_both_sides, table);
+    comparisons.push_back(is_on_source ? target.result(table, source_rows[table])
+                                       : without_source_table(plan.tables[table], snapshot.get()));
     comparisons.back().table = reported_table(request, plan.tables[table].oid);
+    comparisons.back().has_all_columns = !is_on_source || has_all_columns(plan, table);
+  }
+  for (const std::string& name : request.takes_all_schemas ? Names{} : plan.source_only_tables) {
+    comparisons.push_back({.examples = {name}});
   }
   report_what_is_left_out(plan, on_both_sides);
   return comparisons;

@@ -25,12 +25,18 @@ struct Part {
   std::vector<Oid> excluded = {};
 };
 
+struct ExcludedPattern {
+  catalog::TablePattern pattern;
+  bool has_matched = false;
+};
+
 struct Request {
   std::string source;
   std::vector<Oid> schemas;  // that were asked for as a whole
   std::vector<Oid> tables;   // in OID order, which is the order of all locks; none is a partition
   std::vector<Oid> excluded;
-  std::map<Oid, Part> parts;  // by table, where only some partitions are wanted
+  std::vector<ExcludedPattern> patterns;  // of a comparison, which also applies them to the source's tables
+  std::map<Oid, Part> parts;              // by table, where only some partitions are wanted
   std::map<Oid, std::string>
       filters;  // checked conditions, by the table, ancestor or partition that they were given for
   // Partitions and children on the source, by schema and name, whose rows must not be read through their parents.
@@ -131,7 +137,8 @@ struct Plan : NonCopyable {
   std::vector<size_t> logged_truncates;  // the tables that logical decoding sees as truncated
   bool copies_all_objects = false;       // large ones
   bool workers_see_types = false;
-  Names remarks;  // sentences for one notice
+  Names source_only_tables;  // whose rows are read into no table
+  Names remarks;             // sentences for one notice
 };
 
 // In load.cpp.
@@ -177,6 +184,9 @@ std::vector<Oid> all_schemas();
 
 // Sets the request's schemas, tables, parts and filters. Inheritance children come and go with their parents.
 void choose_tables(Request& request, const Choice& choice);
+// For one that has matched nothing. That is no error, since a script may name tables that come and go, unless it is a
+// plain name.
+void report_idle_pattern(const catalog::TablePattern& pattern);
 // Schemas without any table or sequence are a mistake.
 void refuse_empty_schemas(const Request& request);
 

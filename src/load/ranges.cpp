@@ -67,6 +67,15 @@ source::Selection local_side(const TableDef& table, const source::Selection& sel
   return {.from = borrowed, .map = selection.map, .context = selection.context, .filters = selection.filters};
 }
 
+// Two source rows with one key may lie in different ranges, and the local row of the one that is proven equal must then
+// not be paired with the other. Under a filter, it could not be told from a row that merely fails the filter here.
+bool could_hide_repeated_key(const TablePlan& plan) {
+  const auto has_one_spelling = [](const Column* column) { return rows::is_integer(column->base_type); };
+  const bool is_key_there = std::ranges::count(plan.selection.from->keys, names_of(plan.key)) > 0;
+  return !plan.filter.empty() &&
+         (!plan.leaf_keys.empty() || !(is_key_there || std::ranges::all_of(plan.key, has_one_spelling)));
+}
+
 // The search in one table.
 class RangeSearch {
  public:
@@ -222,7 +231,8 @@ std::vector<DifferingRanges> find_differing_ranges(const Plan& plan, std::span<c
   std::vector<DifferingRanges> results(tables.size());
   const auto is_hashed = [&](size_t table) {
     const TablePlan& table_plan = plan.table_plans[table];
-    return plan.source->can.hashes_rows && !table_plan.needs_sieve && source::can_hash(table_plan.selection);
+    return plan.source->can.hashes_rows && !table_plan.needs_sieve && source::can_hash(table_plan.selection) &&
+           !could_hide_repeated_key(table_plan);
   };
   const bool recodes = std::ranges::any_of(tables, is_hashed) && has_other_encoding(readers, source);
   std::deque<RangeSearch> searches;

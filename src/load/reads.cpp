@@ -79,6 +79,16 @@ void estimate(const TableRead& read) {
   read.plan.estimated_rows = rows;
 }
 
+bool is_excluded(const Name& table, std::span<ExcludedPattern> patterns) {
+  bool matches = false;
+  for (ExcludedPattern& excluded : patterns) {
+    if (excluded.pattern.matches(table.first, table.second)) {
+      matches = excluded.has_matched = true;
+    }
+  }
+  return matches;
+}
+
 class ReadPlanner {
  public:
   explicit ReadPlanner(Plan& plan) : plan_(plan), request_(plan.request) {}
@@ -116,7 +126,7 @@ class ReadPlanner {
     slice();
     const std::vector<Name> source_tables = plan_rest(plan_);
     const Names other_remarks = std::exchange(plan_.remarks, {});
-    add_remark(plan_, "These source tables have no local table: ", unmatched_tables(source_tables));
+    note_unmatched_tables(source_tables);
     add_remark(plan_, "These source columns have no local column: ", unmatched_columns_);
     std::ranges::copy(other_remarks, std::back_inserter(plan_.remarks));
   }
@@ -305,16 +315,23 @@ class ReadPlanner {
     }
   }
 
-  [[nodiscard]] Names unmatched_tables(const std::vector<Name>& source_tables) const {
+  void note_unmatched_tables(const std::vector<Name>& source_tables) {
     std::set<Name> source_only = source_only_children_;
     source_only.insert(source_tables.begin(), source_tables.end());
-    Names unmatched;
-    for (const auto& [schema, name] : source_only) {
-      if (!read_names_.contains({schema, name})) {
-        unmatched.push_back(plan_.source->can.has_schemas ? label_of(schema, name) : name);
+    std::erase_if(source_only, [&](const Name& name) { return read_names_.contains(name); });
+    std::vector<ExcludedPattern> patterns = request_.patterns;
+    for (const Name& name : source_only) {
+      if (!is_excluded(name, patterns)) {
+        plan_.source_only_tables.push_back(plan_.source->can.has_schemas ? label_of(name.first, name.second)
+                                                                         : name.second);
       }
     }
-    return unmatched;
+    for (const auto& [pattern, has_matched] : patterns) {
+      if (!has_matched) {
+        report_idle_pattern(pattern);
+      }
+    }
+    add_remark(plan_, "These source tables have no local table: ", plan_.source_only_tables);
   }
 
   Plan& plan_;

@@ -9,16 +9,19 @@
 namespace lu::write {
 
 struct Comparison {
-  [[nodiscard]] bool is_equal() const { return source_has_table && missing == 0 && extra == 0 && different == 0; }
+  [[nodiscard]] bool is_equal() const {
+    return source_has_table && has_all_columns && missing == 0 && extra == 0 && different == 0;
+  }
   [[nodiscard]] int64 local_rows() const { return source_rows - missing + extra; }
 
-  Oid table = InvalidOid;
+  Oid table = InvalidOid;  // none for a table that only the source has, whose name is the one example
   int64 source_rows = 0;
   int64 missing = 0;
   int64 extra = 0;
   int64 different = 0;
   Names examples = {};
   bool source_has_table = true;
+  bool has_all_columns = true;  // of the source's table
   bool is_certain = true;
 };
 
