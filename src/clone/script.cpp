@@ -104,6 +104,43 @@ Oid find_grantor(const std::string& name) {
   return role;
 }
 
+void run_steps(std::span<const Step> steps, const std::optional<std::string>& search_path) {
+  pg::LocalSettings settings;
+  settings.set("intervalstyle", "postgres");
+  settings.set("array_nulls", "on");
+  std::optional<pg::RunAs> grantor;
+  for (const Step& step : steps) {
+    pg::progress::update();
+    if (step.kind == Step::Kind::grantor) {
+      grantor.reset();
+      if (!step.text.empty()) {
+        grantor.emplace(find_grantor(step.text), script_search_path);
+      }
+    } else {
+      const pg::ScratchMemory memory;
+      const pg::LocalValue<int> no_notices(client_min_messages, std::max(client_min_messages, WARNING));
+      const auto run = [&] { pg::query(step.text); };
+      search_path&& step.kind == Step::Kind::definition ? with_path_if_needed(*search_path, run) : run();
+    }
+  }
+}
+
+// If not, `work` has been rolled back.
+bool knows_all_names(const std::function<void()>& work) {
+  try {
+    pg::subtransaction([&] {
+      work();
+      return pg::Outcome::keep;
+    });
+    return true;
+  } catch (const pg::CaughtError& error) {
+    if (!is_unknown_name(error)) {
+      throw;
+    }
+    return false;
+  }
+}
+
 // The rows that this transaction has written.
 std::set<Oid> own_definers() {
   std::set<Oid> routines;
@@ -138,24 +175,27 @@ std::map<int, Names> definitions_in(const std::string& script) {
   return definitions;
 }
 
+bool is_unknown_name(const pg::CaughtError& error) {
+  const std::string state = error.sqlstate();
+  return state == sqlstate::undefined_function || state == sqlstate::undefined_table ||
+         state == sqlstate::undefined_object;
+}
+
+void with_path_if_needed(const std::string& search_path, const std::function<void()>& work) {
+  if (!knows_all_names(work)) {
+    pg::LocalSettings settings;
+    settings.set("search_path", cat("pg_catalog, ", search_path, trimmed(search_path).empty() ? "" : ", ", "pg_temp"));
+    work();
+  }
+}
+
+// A subtransaction for each statement would slow every clone down, so only a second run has those.
 void run_script(const std::string& script) {
+  const std::string search_path = namespace_search_path;  // unresolved, since its schemas may be about to be made
   const pg::RunAs caller(GetUserId(), script_search_path);
-  pg::LocalSettings settings;
-  settings.set("intervalstyle", "postgres");
-  settings.set("array_nulls", "on");
-  std::optional<pg::RunAs> grantor;
-  for (const Step& step : steps_of(script)) {
-    pg::progress::update();
-    if (step.kind == Step::Kind::grantor) {
-      grantor.reset();
-      if (!step.text.empty()) {
-        grantor.emplace(find_grantor(step.text), script_search_path);
-      }
-    } else {
-      const pg::ScratchMemory memory;
-      const pg::LocalValue<int> no_notices(client_min_messages, std::max(client_min_messages, WARNING));
-      pg::query(step.text);
-    }
+  const std::vector<Step> steps = steps_of(script);
+  if (!knows_all_names([&] { run_steps(steps, std::nullopt); })) {
+    run_steps(steps, search_path);
   }
 }
 

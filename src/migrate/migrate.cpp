@@ -4,7 +4,7 @@
 // the statements that it returns as safe.
 #include "migrate/steps.hpp"
 
-#include "catalog/names.hpp"
+#include "clone/script.hpp"
 #include "define/define.hpp"
 #include "source_pg/login.hpp"
 
@@ -42,15 +42,20 @@ void hold_back_dependents(std::deque<Step>& steps) {
   }
 }
 
+void put_in_order(std::deque<Step>& steps) {
+  hold_back_dependents(steps);
+  std::ranges::stable_sort(steps, {}, [](const Step& step) { return std::pair(!step.is_safe, step.phase); });
+}
+
 struct Plan {
   std::deque<Step> steps;
   Names awaiting_labels;
 };
 
-Plan plan_steps(const Request& request) {
+Plan plan_steps(const Request& request, const SearchPaths& paths) {
   const std::shared_ptr<const source::Source> server = find_postgres(request.source);
   source::forget_tables();
-  Diff diff{*server, read_source_definitions(*server), read_local_definitions()};
+  Diff diff{*server, read_source_definitions(*server), read_local_definitions(), paths};
   pair_tables(diff, request);
   compare_labels(diff);
   compare_tables(diff);
@@ -63,35 +68,49 @@ Plan plan_steps(const Request& request) {
   compare_parts(diff);
   add_new_objects(diff);
   Names awaiting_labels = hold_back_uses_of_new_labels(diff);
-  hold_back_dependents(diff.steps);
-  std::ranges::stable_sort(diff.steps, {}, [](const Step& step) { return std::pair(!step.is_safe, step.phase); });
+  put_in_order(diff.steps);
   return {std::move(diff.steps), std::move(awaiting_labels)};
 }
 
-// A new default is evaluated for the stored rows, and its function's body may count on the caller's search path.
-void run_step(const Step& step, const std::string& search_path) {
+// A function's body may count on the caller's search path. From PostgreSQL 17 on, no index build has that path, so
+// such an index cannot be made. Returns false then.
+bool try_step(const Step& step, const std::string& search_path) {
   const std::string line = cat("migrating ", step.object, ": ", step.change);
   const pg::ErrorContext context(line);
   const pg::ScratchMemory memory;
-  pg::LocalSettings settings;
-  if (step.extended_table != InvalidOid &&
-      std::ranges::count(step.uses, Oid{ProcedureRelationId}, &Object::catalog) > 0) {
-    settings.set("search_path", cat("pg_catalog, ", search_path));
+  try {
+    pg::subtransaction([&] {
+      clone::with_path_if_needed(search_path, [&] { pg::query(step.statement); });
+      return pg::Outcome::keep;
+    });
+    return true;
+  } catch (const pg::CaughtError& error) {
+    if (step.phase != Phase::add_part || !clone::is_unknown_name(error)) {
+      throw;
+    }
+    pg::report(NOTICE, Error(sqlstate::success, cat("could not make ", step.object))
+                           .with_detail(cat("A function that it calls fails: ", error.to_error().message, "."))
+                           .with_hint("Give that function a search path with ALTER FUNCTION, and migrate again."));
+    return false;
   }
-  pg::query(step.statement);
 }
 
 // Takes them out of the plan.
 void run_safe_steps(Plan& plan, const std::string& search_path, std::vector<Change>& done) {
   std::set<Oid> extended;
-  for (; !plan.steps.empty() && plan.steps.front().is_safe; plan.steps.pop_front()) {
-    const Step& step = plan.steps.front();
-    run_step(step, search_path);
+  while (!plan.steps.empty() && plan.steps.front().is_safe) {
+    Step& step = plan.steps.front();
+    if (!try_step(step, search_path)) {
+      step.is_safe = false;
+      put_in_order(plan.steps);
+      continue;
+    }
     if (step.extended_table != InvalidOid && !extended.contains(step.extended_table)) {
       const std::vector<Oid> family = pg::oids_in(pg::call(find_all_inheritors, step.extended_table, NoLock, nullptr));
       extended.insert(family.begin(), family.end());
     }
     done.push_back(step);
+    plan.steps.pop_front();
   }
   define::follow_new_columns({extended.begin(), extended.end()});
 }
@@ -99,21 +118,22 @@ void run_safe_steps(Plan& plan, const std::string& search_path, std::vector<Chan
 }  // namespace
 
 std::vector<Change> schema_diff(const Request& request) {
+  const SearchPaths paths;
   const DefinitionSettings settings;
-  const Plan plan = plan_steps(request);
+  const Plan plan = plan_steps(request, paths);
   return {plan.steps.begin(), plan.steps.end()};
 }
 
 std::vector<Change> migrate(const Request& request) {
-  const std::string search_path = catalog::current_search_path();
+  const SearchPaths paths;
   const DefinitionSettings settings;
   std::vector<Change> changes;
-  Plan plan = plan_steps(request);
-  run_safe_steps(plan, search_path, changes);
+  Plan plan = plan_steps(request, paths);
+  run_safe_steps(plan, paths.of_statements, changes);
   // The types and functions that were missing for a proof are here now.
   if (!changes.empty() && std::ranges::any_of(plan.steps, &Step::awaits_proof)) {
-    plan = plan_steps(request);
-    run_safe_steps(plan, search_path, changes);
+    plan = plan_steps(request, paths);
+    run_safe_steps(plan, paths.of_statements, changes);
   }
   if (!plan.awaiting_labels.empty()) {
     pg::report(NOTICE, Error(sqlstate::success, "some changes have to wait until the new enum labels are committed")

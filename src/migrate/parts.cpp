@@ -46,7 +46,7 @@ const Part* namesake_in(const Table* table, const Part& part) {
 }
 
 // For all but a foreign key.
-Proof rows_allow(const Pair& pair, const Part& part, const std::set<std::string>& columns) {
+Proof rows_allow(const Pair& pair, const Part& part, const std::set<std::string>& columns, const SearchPaths& paths) {
   if (part.is_exclusion) {
     return Proof::fails;  // only building its index could tell in reasonable time
   }
@@ -55,16 +55,17 @@ Proof rows_allow(const Pair& pair, const Part& part, const std::set<std::string>
       cat("SELECT FROM ", future_rows(pair, columns, is_check && !skeleton_of(part).ends_with(" NO INHERIT")), " t");
   const std::string indexed = part.predicate.empty() ? "true" : part.predicate;
   if (is_check) {
-    return finds_nothing(cat(rows, " WHERE NOT ", pg::parenthesized(part.expressions.at(0))));
+    return finds_nothing(cat(rows, " WHERE NOT ", pg::parenthesized(part.expressions.at(0))), paths.of_statements);
   }
   if (part.is_unique) {
     const std::string keys = join(part.keys);
     return finds_nothing(cat(rows, " WHERE ", indexed, " GROUP BY ", keys, " HAVING count(*) > 1",
-                             part.nulls_are_equal ? "" : cat(" AND bool_and(num_nulls(", keys, ") = 0)")));
+                             part.nulls_are_equal ? "" : cat(" AND bool_and(num_nulls(", keys, ") = 0)")),
+                         paths.of_indexes);
   }
   // An expression may fail on a stored value.
-  return finds_nothing(
-      cat(rows, " WHERE CASE WHEN ", indexed, " THEN num_nulls(", join(part.expressions), ") < 0 END"));
+  return finds_nothing(cat(rows, " WHERE CASE WHEN ", indexed, " THEN num_nulls(", join(part.expressions), ") < 0 END"),
+                       paths.of_indexes);
 }
 
 std::set<std::string> quoted_set(const Names& raw) {
@@ -189,7 +190,7 @@ void PartComparison::judge(Step& step, const Pair& pair, const Part& part) {
   const bool can_refuse = part.kind != Part::plain_index || part.is_unique;
   step.is_safe = step.is_safe && !(can_refuse && is_any_replaced(pair, columns));
   if (step.is_safe && part.is_valid && (can_refuse || !part.expressions.empty()) && has_rows(pair)) {
-    step.require(rows_allow(pair, part, columns));
+    step.require(rows_allow(pair, part, columns, diff_.paths));
   }
 }
 

@@ -3,6 +3,7 @@
 #include "migrate/probes.hpp"
 
 #include "catalog/definitions.hpp"
+#include "clone/script.hpp"
 #include "transform/masks.hpp"
 
 namespace lu::migrate {
@@ -86,11 +87,14 @@ std::string future_rows(const Pair& pair, const std::set<std::string>& columns, 
   return cat("(SELECT ", join(generated), " FROM (SELECT ", join(values), " FROM ", only, pair.local->name, ") t)");
 }
 
-Proof finds_nothing(const std::string& query) {
+Proof finds_nothing(const std::string& query, const std::string& search_path) {
   return try_out([&] {
     // With a plain LIMIT, the planner would count on finding a row soon.
     const std::string sql = cat("WITH found AS MATERIALIZED (", query, ") SELECT FROM found LIMIT 1");
-    return pg::query(sql, {}, pg::HeldSnapshot::latest().get()).empty();
+    bool is_empty = false;
+    clone::with_path_if_needed(search_path,
+                               [&] { is_empty = pg::query(sql, {}, pg::HeldSnapshot::latest().get()).empty(); });
+    return is_empty;
   });
 }
 

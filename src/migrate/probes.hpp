@@ -17,8 +17,8 @@ bool is_any_replaced(const Pair& pair, const std::set<std::string>& columns);
 // What to put after FROM for the stored rows, with these columns as the safe changes will leave them.
 std::string future_rows(const Pair& pair, const std::set<std::string>& columns, bool with_children);
 
-// Whether the query runs, and returns nothing.
-Proof finds_nothing(const std::string& query);
+// Whether the query runs, and returns nothing. The functions that it calls may need `search_path`.
+Proof finds_nothing(const std::string& query, const std::string& search_path = "");
 
 // What the planner makes of expressions over the table's future columns, or nothing if they cannot be planned.
 // A restore spells some expressions differently, and so does a change of type, but they plan alike.

@@ -72,6 +72,12 @@ struct Pair {
   mutable std::optional<bool> has_rows{};
 };
 
+// The caller's search paths, which the body of a function may count on.
+struct SearchPaths {
+  std::string of_statements = namespace_search_path;
+  std::string of_indexes = pg::compat::index_search_path();
+};
+
 struct Diff {
   Step& add(Phase phase, Change change) { return steps.emplace_back(Step{std::move(change), phase}); }
   [[nodiscard]] const Pair* find(const std::string& table) const {
@@ -82,6 +88,7 @@ struct Diff {
   const source::Source& server;
   Definitions source;
   Definitions local;
+  SearchPaths paths;
   std::set<std::string> raw_schemas{};  // that are compared
   std::map<std::string, Pair> pairs{};
   std::vector<const Pair*> compared{};  // parents first
