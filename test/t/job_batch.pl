@@ -108,6 +108,36 @@ subtest 'bad instances fail alone, and are retried' => sub {
         'done|1|1|0', 'a missing id may be skipped');
 };
 
+subtest 'no raw value of a masked column is logged or kept' => sub {
+    # Each row fails in another place: a conversion, the mask, a check, and the source's own query.
+    sql($source, q{
+        CREATE TABLE patient (id int PRIMARY KEY, pin text, name text);
+        INSERT INTO patient VALUES (1, 'hush-1', 'a'), (2, '2', 'hush-2'), (3, '3', 'hush-3'), (4, '4', 'hush-4')});
+    sql($target, q{
+        CREATE TABLE patient (id int PRIMARY KEY CHECK (id <> 3), pin int, name text);
+        CREATE FUNCTION fussy(name text) RETURNS text LANGUAGE plpgsql AS $$
+        BEGIN
+            IF name LIKE '%2' THEN RAISE 'not %', name USING DETAIL = name, HINT = name; END IF;
+            RETURN 'masked';
+        END $$;
+        SELECT lu.mask_column('patient', 'pin', 'digits'), lu.mask_column('patient', 'name', 'fussy');
+        SELECT lu.create_unit('patient', 'patient', source => 'prod');
+        SELECT lu.alter_population('patient', 'patient', source_filter => 'CASE id WHEN 4 THEN name::int > 0 ELSE true END')});
+    my $log_size = -s $target->logfile;
+    my @jobs = sql($target, q{SELECT lu.start_batch('patient', ARRAY[1, 2, 3, 4])});
+    is(outcome($target, $jobs[-1]), 'failed|4|0|4', 'a batch fails on each row');
+    for my $filter ((map { "id = $_" } 1 .. 3), 'id = 4 AND name::int > 0') {
+        push @jobs, sql($target, qq{SELECT lu.start_load('prod', tables => 'patient', filters => '{"patient": "$filter"}')});
+        is(outcome($target, $jobs[-1]), 'failed|1|0|1', "and so does a load where $filter");
+    }
+    my $log = PostgreSQL::Test::Utils::slurp_file($target->logfile, $log_size);
+    like($log, qr/job $_ failed on /, "job $_ logs its failures") for @jobs;
+    unlike($log, qr/hush/, 'without a raw value');
+    unlike(sql($target, 'TABLE lu.jobs; TABLE lu.job_items'), qr/hush/, 'and keeps none');
+    sql($target, "SELECT lu.drop_job($_)") for @jobs;
+    sql($target, 'DROP TABLE patient');
+};
+
 subtest 'a conflict is retried' => sub {
     sql($target, q{
         CREATE SEQUENCE tries;
