@@ -79,6 +79,9 @@ SELECT changes($$ lu.sync('customer', 2) $$), changes($$ lu.sync('customer', 2) 
 TABLE plans;
 BEGIN; SELECT changes($$ lu.sync('customer', 1) $$); TABLE plans; ROLLBACK;
 
+-- It brings a row that is missing, which loses nothing, and leaves the edits around it.
+BEGIN; DELETE FROM step; SELECT changes($$ lu.sync('customer', 2) $$); TABLE plans; ROLLBACK;
+
 -- An edit gives way if its row holds a value that the reviewer's own needs, moves to the reviewer, or points at a row that goes.
 CALL test.on_source($$ UPDATE plan SET title = 'a3 edited' WHERE id = 2 $$);
 SELECT changes($$ lu.sync('customer', 2) $$);
