@@ -1,105 +1,149 @@
-"""Ways to clone a database, and to compare and mirror the clone."""
+"""The section that clones each shape of data, from an empty database to analyzed tables."""
 
-import functools
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import NamedTuple
 
-from loading import TARGET, shell, source_uri
-from servers import LOOPBACK, Failure, Session, delay_proxy, source, source_port
+from databases import TARGET, check_loaded, crm_source, empty_target, shape_source, source_uri
+from measuring import in_turn, medians, remark, report, rounds, source_customers
+from peers import JOBS, describe_peers, pgcopydb_share, with_pg_restore, with_pgcopydb
+from servers import Failure, Session, cpu_seconds, source_port, total_cpu_seconds
 
-SMALL_TABLES = 600
-COMPARE = "SELECT count(*) FILTER (WHERE equal) || ' of ' || count(*) FROM lu.compare('prod')"
-# For each table of crm, its key and a change of one column.
-PARENTS = {
-    "product": ("product_id", "name = name || '!'"),
-    "customer": ("customer_id", "full_name = full_name || '!'"),
-    "sales_order": ("order_id", "total = total + 1"),
-    "ticket": ("ticket_id", "is_open = NOT is_open"),
-    "order_item": ("item_id", "quantity = quantity + 1"),
+
+class Shape(NamedTuple):
+    label: str
+    target: float  # how many times faster than the faster peer
+    scales: bool = True  # whether the caller's share of the CPU time has a target
+
+
+SHAPES = {
+    "crm": Shape("the benchmark schema", 1.8),
+    "keys": Shape("uuid and text keys", 1.5),
+    "large_values": Shape("large values", 1.3, scales=False),
+    "partitions": Shape("48 partitions", 1.5),
+    "one_table": Shape("one large table", 1.5),
+    "small_tables": Shape("600 small tables", 1.5, scales=False),
 }
-LEAVES = {
-    "address": ("address_id", "city = city || '!'"),
-    "payment": ("payment_id", "amount = amount + 1"),
-    "ticket_message": ("message_id", "body = body || '!'"),
-    "shipment": ("shipment_id", "details = '{}'"),
-}
+CLONE = "lu.clone"
+# A peer that has taken so many times as long as the other is not run again.
+HOPELESS = 1.5
+MASKS = """SELECT lu.mask_column('account', 'full_name', 'name'), lu.mask_column('account', 'email', 'email'),
+                  lu.mask_column('visit', 'token', 'text')"""
 
 
-def with_clone(database: str, _folder: str) -> None:
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+
+
+def median_cost(costs: list[Cost]) -> Cost:
+    return Cost(median(cost.seconds for cost in costs), median(cost.cpu for cost in costs))
+
+
+def cost_of(method: Callable[[str, str, str], None], database: str, schema: str) -> Cost:
+    empty_target()
+    with tempfile.TemporaryDirectory() as folder:
+        cpu, started = total_cpu_seconds(), time.perf_counter()
+        method(database, schema, folder)
+        return Cost(time.perf_counter() - started, total_cpu_seconds() - cpu)
+
+
+def with_source(database: str) -> Session:
     session = Session(TARGET)
     session.run("CREATE EXTENSION lu_population")
     session.run(f"SELECT lu.add_source('prod', '{source_uri(database)}')")
-    session.run("SELECT * FROM lu.clone('prod')")
+    return session
 
 
-def with_pipeline(database: str, _folder: str) -> None:
-    shell(
-        """pg_dump --no-owner --no-privileges "$1" | psql -Xq -v ON_ERROR_STOP=1 -d "$2" """,
-        source_uri(database),
-        TARGET,
-    )
-
-
-@functools.cache
-def small_tables_source() -> str:
-    """The name of a database on the source server with tables of 100 rows. Most reference the one before."""
-    name = f"small_{SMALL_TABLES}"
-    source().run(f"DROP DATABASE IF EXISTS {name} (FORCE)")
-    source().run(f"CREATE DATABASE {name}")
-    session = Session(name, source_port())
-    session.run("SET synchronous_commit = off")
-    for number in range(SMALL_TABLES):
-        key = f"REFERENCES t{number - 1}" if number % 10 else ""
-        session.run(f"""
-            CREATE TABLE t{number} (id int PRIMARY KEY, parent int {key}, note text NOT NULL);
-            INSERT INTO t{number} SELECT id, id, md5(id::text) FROM generate_series(1, 100) AS id""")
-    session.run("GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader")
-    session.run("VACUUM ANALYZE")
-    return name
-
-
-def seconds_to_compare() -> float:
-    """In a new session, as the load is."""
+def analyze_cpu(schema: str) -> float:
+    """What the ANALYZE of a load costs, found by repeating it."""
     session = Session(TARGET)
-    milliseconds = session.time(f"CREATE TEMP TABLE verdict AS {COMPARE}")
-    if (found := session.run("TABLE verdict")) != "9 of 9":
-        raise Failure(f"lu.compare finds {found} tables equal")
-    return milliseconds / 1000
+    tables = session.run(f"""
+        SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
+        WHERE relkind IN ('r', 'p') AND NOT relispartition AND relnamespace = '{schema}'::regnamespace""")
+    session.run(f"ANALYZE {tables}")
+    return cpu_seconds(session.pid)
 
 
-def change_one_percent() -> str:
-    """Changes every hundredth row of the target. Returns what a mirror must insert, update and delete."""
-    session = Session(TARGET)
+def costs_of_copies(database: str, schema: str) -> tuple[dict[str, Cost], float]:
+    """Each method's medians, and the CPU seconds of the backend that calls lu.clone. The last copy is that one's."""
+    callers = []
 
-    def count(statement: str) -> int:
-        return int(session.run(f"WITH changed AS ({statement} RETURNING 1) SELECT count(*) FROM changed"))
+    def with_clone(database: str, _schema: str, _folder: str) -> None:
+        session = with_source(database)
+        session.run("SELECT * FROM lu.clone('prod')")
+        callers.append(cpu_seconds(session.pid))
 
-    lost = surplus = 0
-    changed = sum(count(f"UPDATE crm.{table} SET {to} WHERE {key} % 100 = 0") for table, (key, to) in PARENTS.items())
-    for table, (key, to) in LEAVES.items():
-        changed += count(f"UPDATE crm.{table} SET {to} WHERE {key} % 300 = 0")
-        lost += count(f"DELETE FROM crm.{table} WHERE {key} % 300 = 100")
-        surplus += count(f"""
-            INSERT INTO crm.{table} SELECT copy.*
-            FROM crm.{table} AS t, jsonb_populate_record(t, jsonb_build_object('{key}', -t.{key})) AS copy
-            WHERE t.{key} % 300 = 200""")
-    return f"({lost},{changed},{surplus})"
-
-
-def seconds_to_mirror() -> float:
-    expected = change_one_percent()
-    session = Session(TARGET)
-    session.run("CHECKPOINT")
-    milliseconds = session.time("""
-        CREATE TEMP TABLE written AS SELECT * FROM lu.load('prod', 'crm', when_not_empty => 'mirror')""")
-    if (found := session.run("SELECT (sum(inserted), sum(updated), sum(deleted)) FROM written")) != expected:
-        raise Failure(f"a mirror must insert, update and delete {expected} rows, and reports {found}")
-    return milliseconds / 1000
+    methods = {"pgcopydb": with_pgcopydb, "pg_restore": with_pg_restore, CLONE: with_clone}
+    costs: dict[str, list[Cost]] = {name: [] for name in methods}
+    names = list(methods)
+    for rounds_left in reversed(range(rounds(2))):
+        for index in in_turn(len(names), rounds_left):
+            name = names[index]
+            costs[name].append(cost_of(methods[name], database, schema))
+            check_loaded(database, schema, checksum=name == CLONE and rounds_left == 0)
+        peers = {name: counted_seconds(name, min(costs[name])) for name in names if name != CLONE}
+        names = [name for name in names if peers.get(name, 0) < HOPELESS * min(peers.values())]
+    return {name: median_cost(each) for name, each in costs.items()}, median(callers)
 
 
-def bytes_moved(database: str, statement: str) -> int:
-    """In both directions, between the target and the source."""
-    session = Session(TARGET)
-    with delay_proxy(0) as proxy:
-        session.run(f"SELECT lu.add_source('prod', 'postgres://reader@{LOOPBACK}:{proxy.port}/{database}')")
-        proxy.bytes_moved()
-        session.run(statement)
-        return proxy.bytes_moved()
+def counted_seconds(name: str, cost: Cost) -> float:
+    return cost.seconds * (pgcopydb_share() if name == "pgcopydb" else 1)
+
+
+def measure_shape(name: str, shape: Shape) -> None:
+    database, schema = (crm_source(source_customers()), "crm") if name == "crm" else (shape_source(name), "public")
+    costs, caller = costs_of_copies(database, schema)
+    ours = costs.pop(CLONE)
+    seconds, peer = min((counted_seconds(peer, cost), peer) for peer, cost in costs.items())
+    ratio = seconds / ours.seconds
+    report(shape.label, f"{ratio:.2f} times as fast as {peer}", f"at least {shape.target}", ratio >= shape.target)
+    costs = {CLONE: ours} | costs
+    remark("  time", ", ".join(f"{method} {cost.seconds:.2f} s" for method, cost in costs.items()))
+    remark("  CPU time", ", ".join(f"{method} {cost.cpu:.2f} s" for method, cost in costs.items()))
+    analyze = analyze_cpu(schema)
+    share = max(caller - analyze, 0) / ours.cpu
+    figures = f"{caller:.2f} s, less {analyze:.2f} s of ANALYZE: {share:.0%} of the total"
+    if shape.scales:
+        report("  the caller's", figures, "under 15%", share < 0.15)
+    else:
+        remark("  the caller's", figures)
+
+
+def measure_masks() -> None:
+    database = shape_source("keys")
+    emails = "SELECT sum(hashtext(email)) FROM account"
+
+    def load(is_masked: bool) -> Callable[[int], float]:
+        def run(_round: int) -> float:
+            empty_target()
+            session = with_source(database)
+            session.run("SELECT lu.clone('prod', rows => false)")
+            if is_masked:
+                session.run(MASKS)
+            seconds = session.time("SELECT * FROM lu.load('prod', 'public')") / 1000
+            check_loaded(database, "public", checksum=False)
+            if (session.run(emails) != Session(database, source_port()).run(emails)) != is_masked:
+                raise Failure("the emails are not masked as they should be")
+            return seconds
+
+        return run
+
+    plain, masked = medians([load(False), load(True)], range(rounds(2)))
+    figures = f"lu.load {masked:.2f} s against {plain:.2f} s: {masked / plain - 1:+.0%}"
+    report("  three masked columns", figures, "under +25%", masked / plain < 1.25)
+
+
+def shapes() -> None:
+    print(f"From an empty database to indexed, validated and analyzed tables, {JOBS} jobs, {rounds(2)} rounds")
+    names = os.environ.get("BENCH_SHAPES", "").replace(",", " ").split() or list(SHAPES)
+    if unknown := [name for name in names if name not in SHAPES]:
+        raise Failure(f"There is no shape {unknown[0]}. Choose from: {' '.join(SHAPES)}")
+    describe_peers()
+    for name in names:
+        measure_shape(name, SHAPES[name])
+        if name == "keys":
+            measure_masks()

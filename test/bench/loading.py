@@ -1,104 +1,13 @@
-"""Ways to copy the whole benchmark schema into an empty database, and to watch a load's memory."""
+"""The sections that show how a load grows with the catalog and with the rows."""
 
-import functools
-import os
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from servers import HERE, LOOPBACK, Failure, Session, new_database, private_megabytes, source, source_port
-
-TARGET = "loaded"
-
-
-def shell(script: str, *arguments: str) -> None:
-    # pgcopydb prints stray bytes, and signals its whole process group when it fails.
-    command = ["bash", "-eo", "pipefail", "-c", script, "-", *arguments]
-    done = subprocess.run(command, capture_output=True, errors="replace", start_new_session=True, check=False)
-    if done.returncode:
-        raise Failure(f"{script}\n{done.stderr[-2000:]}")
-
-
-@functools.cache
-def crm_source(customers: int) -> str:
-    """The name of a database on the source server that holds nothing but the schema crm."""
-    name = f"crm_{customers}"
-    if not source().run(f"SELECT 1 FROM pg_database WHERE datname = '{name}'"):
-        source().run("DROP DATABASE IF EXISTS unfinished")
-        source().run("CREATE DATABASE unfinished")
-        shell(
-            """psql -Xq -v ON_ERROR_STOP=1 -p "$1" -d unfinished -v customers="$2" \\
-                   -f "$3/crm_schema.sql" -f "$3/crm_data.sql" -c CHECKPOINT \\
-                   -c 'GRANT USAGE ON SCHEMA crm TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA crm TO reader'""",
-            str(source_port()),
-            str(customers),
-            str(HERE),
-        )
-        source().run(f"ALTER DATABASE unfinished RENAME TO {name}")
-    return name
-
-
-def source_uri(database: str) -> str:
-    return f"postgres://reader@{LOOPBACK}:{source_port()}/{database}"
-
-
-def prepare_lu(database: str) -> None:
-    shell(
-        """pg_dump --schema-only --no-owner --no-privileges "$1" |
-               psql -Xq -v ON_ERROR_STOP=1 -d "$2" -v host="$3" -v port="$4" -v dbname="$5" \
-                   -f "$6/lu_setup.sql" -f -""",
-        source_uri(database),
-        TARGET,
-        LOOPBACK,
-        str(source_port()),
-        database,
-        str(HERE),
-    )
-
-
-def with_lu(database: str, _folder: str) -> None:
-    prepare_lu(database)
-    Session(TARGET).run("SELECT * FROM lu.load('prod', 'crm')")
-
-
-def with_pgcopydb(database: str, folder: str) -> None:
-    shell(
-        """XDG_DATA_HOME=$3 pgcopydb clone --source "$1" --target "$2" --dir "$3/work" \\
-               --table-jobs 2 --index-jobs 2 --no-owner --no-acl""",
-        source_uri(database),
-        f"postgres:///{TARGET}?host={os.environ['PGHOST']}&port={os.environ['PGPORT']}",
-        folder,
-    )
-
-
-def with_pg_dump(database: str, folder: str) -> None:
-    shell(
-        """pg_dump -Fd -Z0 -j2 --no-sync -f "$3/dump" "$1"
-           pg_restore -j2 --no-owner --no-privileges -d "$2" "$3/dump" """,
-        source_uri(database),
-        TARGET,
-        folder,
-    )
-    session = Session(TARGET)
-    session.run(session.run("SELECT 'ANALYZE ' || string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables"))
-
-
-def empty_target() -> None:
-    admin = Session("postgres")
-    admin.run(f"DROP DATABASE IF EXISTS {TARGET} (FORCE)")
-    admin.run(f"CREATE DATABASE {TARGET}")
-    admin.run("CHECKPOINT")
-
-
-def seconds_to_copy(method: Callable[[str, str], None], database: str) -> float:
-    empty_target()
-    with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        method(database, folder)
-        return time.perf_counter() - started
+from databases import TARGET, check_loaded, crm_source, empty_target, prepare_lu
+from measuring import medians, report, source_customers
+from servers import Session, new_database, private_megabytes, source, source_port
 
 
 def among_tables(count: int) -> Session:
@@ -117,14 +26,16 @@ def among_tables(count: int) -> Session:
     return target
 
 
-def readiness(session: Session) -> str:
-    """How many valid indexes, validated foreign keys and analyzed tables the schema has."""
-    return session.run("""
-        SELECT ROW((SELECT count(*) FROM pg_index JOIN pg_class c ON c.oid = indrelid
-                    WHERE indisvalid AND relnamespace = 'crm'::regnamespace),
-                   (SELECT count(*) FROM pg_constraint
-                    WHERE contype = 'f' AND convalidated AND connamespace = 'crm'::regnamespace),
-                   (SELECT count(DISTINCT tablename) FROM pg_stats WHERE schemaname = 'crm'))""")
+def planning() -> None:
+    print("lu.load_plan of a few tables, in a database with many, 50 calls")
+
+    def planner(tables: int) -> Callable[[int], float]:
+        session = among_tables(tables)
+        return lambda _: session.time("SELECT * FROM lu.load_plan('prod', tables => '{t0, t1, t2}')")
+
+    few, many = medians([planner(10), planner(10_000)], range(50))
+    figures = f"among 10,000 {many:.2f} ms, among 10 {few:.2f} ms: {many / few:.2f} times as long"
+    report("3 tables", figures, "at most 1.5", many / few <= 1.5)
 
 
 def watch_load(when_not_empty: str) -> tuple[float, float, float]:
@@ -143,3 +54,46 @@ def watch_load(when_not_empty: str) -> tuple[float, float, float]:
                     worker_peak = max(worker_peak, private_megabytes(int(pid)))
             time.sleep(0.02)
         return call.result() / 1000, backend_peak, worker_peak
+
+
+def watch_each_mode(customers: int) -> dict[str, tuple[float, float, float]]:
+    database = crm_source(customers)
+    empty_target()
+    prepare_lu(database)
+    # What each mode finds in the tables. The appended rows are the source's, so their keys must be free.
+    preparations = {
+        "error": "SELECT 1",
+        "replace": "SELECT 1",
+        "merge": """UPDATE crm.order_item SET quantity = quantity + 1 WHERE item_id % 10 = 0;
+                    DELETE FROM crm.shipment WHERE shipment_id % 2 = 0""",
+        "append": """TRUNCATE crm.product, crm.customer CASCADE;
+                     INSERT INTO crm.customer VALUES (0, gen_random_uuid(), '', '', 0, true, '{}', now());
+                     INSERT INTO crm.product VALUES (0, '', '', 0, true);
+                     INSERT INTO crm.sales_order VALUES (0, 0, gen_random_uuid(), '', 0, NULL, now());
+                     INSERT INTO crm.order_item VALUES (0, 0, 0, 0, 0, NULL)""",
+    }
+    results = {}
+    for mode, preparation in preparations.items():
+        Session(TARGET).run(preparation)
+        Session(TARGET).run("CHECKPOINT")  # or only the larger load would meet one, and write whole pages
+        results[mode] = watch_load(mode)
+        if mode == "append":
+            Session(TARGET).run("""
+                DELETE FROM crm.order_item WHERE item_id = 0; DELETE FROM crm.sales_order WHERE order_id = 0;
+                DELETE FROM crm.product WHERE product_id = 0; DELETE FROM crm.customer WHERE customer_id = 0;
+                ANALYZE crm.order_item, crm.sales_order, crm.product, crm.customer""")
+        check_loaded(database)
+    return results
+
+
+def load_scale() -> None:
+    sizes = source_customers(), 10 * source_customers()
+    print(f"A load of {sizes[1]} customers against {sizes[0]}, for each when_not_empty; the smaller before and after")
+    crm_source(sizes[1])
+    before, large, after = map(watch_each_mode, (*sizes, sizes[0]))
+    for mode, (seconds, *_) in large.items():
+        small = (before[mode][0] + after[mode][0]) / 2
+        figures = f"{seconds:.1f} s against {small:.1f} s: {seconds / small:.1f} times as long"
+        report(f"'{mode}'", figures, "at most 13", seconds / small <= 13)
+        backend, worker = (max(run[mode][i] for run in (before, large, after)) for i in (1, 2))
+        report("", f"peak {backend:.0f} MB, of a worker {worker:.0f} MB", "under 256 MB", max(backend, worker) < 256)

@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
 # Runs the benchmark on a throwaway source server and a throwaway target server. See docs/benchmark.md.
 #
-#   test/bench/run.sh [SECTION...]     single, distant, batch, scale, memory, parallel, get, wide, load, clone, cancel,
-#                                      jobs, tasks or masking; by default all of these. load_scale runs only when named.
+#   test/bench/run.sh [SECTION...]     single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide,
+#                                      masking, get, shapes, planning, compare, cancel, jobs or tasks; by default all of
+#                                      these. load_scale runs only when named.
 #   test/bench/run.sh start            load servers that stay up; runs then rebuild, reinstall and use these
 #   test/bench/run.sh exec COMMAND...  run COMMAND against their target, as in "exec psql lu"
 #   test/bench/run.sh install          only rebuild and reinstall
 #   test/bench/run.sh stop             stop and remove them
 #
-# BENCH_SCALE=0.1 loads and runs a tenth of the work.
+# BENCH_SCALE=0.1 loads and runs a tenth of the work. docs/benchmark.md has the other variables.
 
 # shellcheck source=test/cluster.sh
 source "$(dirname "$0")/../cluster.sh"
@@ -33,8 +34,11 @@ start_servers() {
   cluster_start source "$source_port" 'fsync = on' "${settings[@]}" \
     "listen_addresses = '127.0.0.1'" "hba_file = '$LU_CLUSTER/source_hba.conf'"
   psql -Xq -v ON_ERROR_STOP=1 -v customers="$customers" -c 'CREATE ROLE reader LOGIN' \
-    -f "$BENCH/crm_schema.sql" -f "$BENCH/crm_data.sql" -f "$BENCH/wide_schema.sql" -f "$BENCH/wide_data.sql" \
-    -c 'GRANT USAGE ON SCHEMA crm, wide TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA crm, wide TO reader' -c CHECKPOINT
+    -f "$BENCH/crm_schema.sql" -f "$BENCH/crm_data.sql" \
+    -c 'GRANT USAGE ON SCHEMA crm TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA crm TO reader' \
+    -c "CREATE DATABASE crm_$customers TEMPLATE postgres STRATEGY file_copy" \
+    -f "$BENCH/wide_schema.sql" -f "$BENCH/wide_data.sql" \
+    -c 'GRANT USAGE ON SCHEMA wide TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA wide TO reader' -c CHECKPOINT
   cluster_start target $TARGET_PORT 'fsync = on' "${settings[@]}"
 }
 

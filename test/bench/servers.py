@@ -1,4 +1,4 @@
-"""Connections to the servers that run.sh started, the target databases, and the delay proxy."""
+"""Connections to the servers that run.sh started, what their processes use, and the delay proxy."""
 
 import ctypes
 import functools
@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +68,39 @@ def private_megabytes(pid: int) -> float:
     return sum(int(line.split()[1]) for line in lines if line.startswith(("RssAnon:", "VmSwap:"))) / 1024
 
 
+def cpu_seconds(pid: int, *, of_ended_children: bool = False) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[13:15] if of_ended_children else fields[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def _server_cpu_seconds(name: str) -> float:
+    """A process that ends meanwhile moves its time to the postmaster, so the count then starts again."""
+    postmaster = int(Path(os.environ["LU_CLUSTER"], name, "postmaster.pid").read_text().split()[0])
+
+    def children() -> list[int]:
+        return [int(pid) for pid in Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()]
+
+    while True:
+        pids = children()
+        with suppress(FileNotFoundError, ProcessLookupError):
+            seconds = sum(cpu_seconds(pid) + cpu_seconds(pid, of_ended_children=True) for pid in (postmaster, *pids))
+            if pids == children():
+                return seconds
+
+
+def total_cpu_seconds() -> float:
+    """Of both servers, this program, and all that they have run."""
+    return _server_cpu_seconds("source") + _server_cpu_seconds("target") + sum(os.times()[:4])
+
+
+def shell(script: str, *arguments: str) -> None:
+    # pgcopydb prints stray bytes, and signals its whole process group when it fails.
+    command = ["bash", "-eo", "pipefail", "-c", script, "-", *arguments]
+    done = subprocess.run(command, capture_output=True, errors="replace", start_new_session=True, check=False)
+    if done.returncode:
+        raise Failure(f"{script}\n{done.stderr[-2000:]}")
+
+
 def source_port() -> int:
     return int(Path(os.environ["LU_CLUSTER"], "source_port").read_text())
 
@@ -76,12 +109,12 @@ def source() -> Session:
     return Session("postgres", source_port())
 
 
-def new_database(name: str, port: int, *files: str) -> Session:
+def new_database(name: str, port: int, *files: str, source_database: str = "postgres") -> Session:
     """Replaces a database on the target server, and runs the files in it. They reach the source through `port`."""
     admin = Session("postgres")
     admin.run(f"DROP DATABASE IF EXISTS {name} (FORCE)")
     admin.run(f"CREATE DATABASE {name}")
-    variables = ["ON_ERROR_STOP=1", f"host={LOOPBACK}", f"port={port}", "dbname=postgres"]
+    variables = ["ON_ERROR_STOP=1", f"host={LOOPBACK}", f"port={port}", f"dbname={source_database}"]
     command = ["psql", "-Xq", "-d", name, *(f"--set={v}" for v in variables), *(f"--file={HERE / f}" for f in files)]
     if subprocess.run(command, check=False).returncode:
         raise Failure(f"cannot set up the database {name}")
