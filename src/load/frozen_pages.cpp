@@ -47,11 +47,17 @@ void append_page(Relation table, Page page, BufferAccessStrategy ring) noexcept 
   ReleaseBuffer(map);
 }
 
+// A scan reads a table of up to a quarter of the shared buffers into them. The index builds will do that, so a ring
+// would only write each page out for them to read it back.
+BufferAccessStrategy ring_for(int64 leaf_bytes) {
+  return leaf_bytes / BLCKSZ <= NBuffers / 4 ? nullptr : pg::call(GetAccessStrategy, BAS_BULKWRITE);
+}
+
 }  // namespace
 
-FrozenPages::FrozenPages(const write::LocalTable& table)
+FrozenPages::FrozenPages(const write::LocalTable& table, int64 leaf_bytes)
     : table_(table),
-      ring_(pg::call(GetAccessStrategy, BAS_BULKWRITE)),
+      ring_(ring_for(leaf_bytes)),
       writer_(GetCurrentTransactionIdIfAny()),
       command_(pg::call(GetCurrentCommandId, !IsParallelWorker())),
       leaves_(table.leaves().size()) {

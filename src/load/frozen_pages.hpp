@@ -15,7 +15,8 @@ namespace lu::load {
 // It lives in the memory context that is current when it is made.
 class FrozenPages : NonCopyable {
  public:
-  explicit FrozenPages(const write::LocalTable& table);
+  // `leaf_bytes` is how large each leaf is expected to become.
+  FrozenPages(const write::LocalTable& table, int64 leaf_bytes);
 
   // Whether heap_insert would call the toaster.
   static bool is_large(const HeapTupleData* tuple) {
@@ -44,7 +45,7 @@ class FrozenPages : NonCopyable {
 
   const write::LocalTable& table_;
   MemoryContext memory_ = CurrentMemoryContext;
-  BufferAccessStrategy ring_;
+  BufferAccessStrategy ring_;  // may be null
   TransactionId writer_;
   CommandId command_;
   std::vector<Leaf> leaves_;

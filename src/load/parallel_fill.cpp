@@ -32,17 +32,31 @@ std::vector<SentItem> sent_items(const transform::ColumnMap& map) {
   return items;
 }
 
+// Only good for comparing the indexes of one table. A sort is fastest with a single key that fits in a Datum.
+int build_effort(Relation index) {
+  constexpr int of_other_method = 8;
+  int effort = index->rd_rel->relam == BTREE_AM_OID || index->rd_rel->relam == BRIN_AM_OID ? 0 : of_other_method;
+  for (int key = 0; key < IndexRelationGetNumberOfKeyAttributes(index); ++key) {
+    effort += TupleDescAttr(RelationGetDescr(index), key)->attbyval ? 1 : 2;
+  }
+  return effort;
+}
+
+// The slowest first, so that no worker is left with it at the end.
 std::vector<Oid> indexes_for_workers(const TableDef& table) {
-  std::vector<Oid> indexes;
+  std::vector<Relation> indexes;
   const write::LocalTable local(table);
   for (const write::LocalTable::Leaf& leaf : local.leaves()) {
     for (Relation index : leaf.indexes) {
       if (worker_can_build(index)) {
-        indexes.push_back(RelationGetRelid(index));
+        indexes.push_back(index);
       }
     }
   }
-  return indexes;
+  std::ranges::stable_sort(indexes, std::ranges::greater(), build_effort);
+  std::vector<Oid> oids;
+  std::ranges::transform(indexes, std::back_inserter(oids), &RelationData::rd_id);
+  return oids;
 }
 
 class ParallelFill : NonCopyable {
@@ -90,9 +104,9 @@ class ParallelFill : NonCopyable {
  private:
   // For the tuples that workers send.
   struct Store {
-    Store(const TableDef& table, MemoryContext parent) : memory(parent) {
+    Store(const TableDef& table, int64 leaf_bytes, MemoryContext parent) : memory(parent) {
       const pg::UseMemory use(memory);
-      pages.emplace(local.emplace(table));
+      pages.emplace(local.emplace(table), leaf_bytes);
     }
 
     pg::Memory memory;
@@ -123,6 +137,12 @@ class ParallelFill : NonCopyable {
   [[nodiscard]] TablePlan& plan_of(const Table& table) const { return plan_.table_plans[table.written.number]; }
   [[nodiscard]] const TableDef& definition_of(const Table& table) const { return plan_.tables[table.written.number]; }
 
+  // A table of unknown size may be of any.
+  [[nodiscard]] int64 leaf_bytes(const Table& table) const {
+    const int64 bytes = plan_of(table).estimated_bytes;
+    return bytes == 0 ? INT64_MAX : bytes / std::max<int64>(std::ssize(definition_of(table).leaves), 1);
+  }
+
   // A pass that did anything may have reset the latch, so only one that did nothing ends in a sleep.
   void dispatch() {
     for (bool is_busy = true; is_busy;) {
@@ -139,6 +159,22 @@ class ParallelFill : NonCopyable {
     }
   }
 
+  // Slices that are written one after another keep the source's order, in which keys often need no sorting. So a table
+  // gets a second worker only if it is more than one worker's share of what is left.
+  std::deque<Task>::iterator next_slice() {
+    int64 bytes_left = 0;
+    for (const Task& task : slices_) {
+      bytes_left += plan_of(*task.table).estimated_bytes / std::ssize(plan_of(*task.table).slices);
+    }
+    const auto found = std::ranges::find_if(slices_, [&](const Task& task) {
+      return plan_of(*task.table).estimated_bytes * std::ssize(workers_) > bytes_left ||
+             std::ranges::none_of(workers_, [&](const Worker& one) {
+               return one.task.table == task.table && one.task.index == InvalidOid;
+             });
+    });
+    return found == slices_.end() ? slices_.begin() : found;
+  }
+
   // An index goes first, while its table is still in the cache.
   bool assign(Worker& worker) {
     if (!full_indexes_.empty() && builds_ < max_builds_) {
@@ -151,8 +187,9 @@ class ParallelFill : NonCopyable {
       worker.unsent = pool::message_of(Work::index, work);
       pg::progress::enter(pg::progress::Phase::indexing, definition_of(table).oid);
     } else if (!slices_.empty() && worker.can_read) {
-      worker.task = slices_.front();
-      slices_.pop_front();
+      const auto next = next_slice();
+      worker.task = *next;
+      slices_.erase(next);
       worker.unsent = pool::message_of(Work::slice, slice_work(*worker.task.table, worker.task.slice));
       ++source::round_trips;
     }
@@ -171,7 +208,8 @@ class ParallelFill : NonCopyable {
                    .table = with_tolerated_checks(definition_of(table), *table_plan.selection.from),
                    .items = sent_items(*table_plan.selection.map),
                    .watched_integers = {},
-                   .keeps_order = table_plan.slices.size() == 1};
+                   .keeps_order = table_plan.slices.size() == 1,
+                   .leaf_bytes = leaf_bytes(table)};
     for (const auto& [position, values] : keys_.integers(table.written.number).columns) {
       work.watched_integers.push_back(position);
     }
@@ -229,7 +267,7 @@ class ParallelFill : NonCopyable {
     for (const SentTuple& sent : tuples) {
       std::unique_ptr<Store>& own = task.table->store;
       if (own == nullptr) {
-        own = std::make_unique<Store>(definition_of(*task.table), CurrentMemoryContext);
+        own = std::make_unique<Store>(definition_of(*task.table), leaf_bytes(*task.table), CurrentMemoryContext);
       }
       const pg::UseMemory use(row_memory_);
       HeapTuple tuple = pg::call(rows::copy_tuple, std::string_view(sent.bytes));

@@ -36,6 +36,7 @@ struct SliceWork {
   std::vector<SentItem> items;
   std::vector<int> watched_integers;  // positions
   bool keeps_order = false;
+  int64 leaf_bytes = 0;  // as expected
 };
 
 struct IndexWork {
@@ -92,8 +93,8 @@ void visit_members(load::SentItem& sent, auto& visit) {
 }
 
 void visit_members(load::SliceWork& work, auto& visit) {
-  auto& [read, table, items, watched_integers, keeps_order] = work;
-  visit(read, table, items, watched_integers, keeps_order);
+  auto& [read, table, items, watched_integers, keeps_order, leaf_bytes] = work;
+  visit(read, table, items, watched_integers, keeps_order, leaf_bytes);
 }
 
 void visit_members(load::IndexWork& work, auto& visit) { visit(work.index, work.memory_kilobytes, work.context); }

@@ -46,7 +46,7 @@ class SliceWriter final : public source::RowSink, NonCopyable {
         defaults_(work.table, local_.relation(), {}),
         completed_(local_.layout()->natts),
         maker_(local_, GetActiveSnapshot()),
-        pages_(local_),
+        pages_(local_, work.leaf_bytes),
         sequences_(local_),
         loaded_keys_(local_, [&](Oid, std::span<const write::LoadedRanges> notes) {
           channel_.send(pool::message_of(Answer::loaded_keys, std::vector(notes.begin(), notes.end())));

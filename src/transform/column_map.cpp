@@ -161,7 +161,7 @@ bool ColumnMap::reads(const Columns& columns) const {
 }
 
 struct RowMapper::Converter {
-  enum class Form : std::uint8_t { int32, int64, binary, text };
+  enum class Form : std::uint8_t { int32, int64, string, binary, text };
 
   Form form = Form::binary;
   int position = 0;
@@ -309,12 +309,13 @@ void RowMapper::prepare(const ColumnMap::Item& item, Converter& converter) {
   const Oid type = converter.conversion == nullptr ? converter.column->type : item.wire_type();
   converter.typmod = converter.conversion == nullptr ? converter.column->typmod : -1;
   const bool is_int32 = type == INT4OID || type == DATEOID;
-  const bool is_int64 = type == INT8OID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+  const bool is_int64 = type == INT8OID || type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == FLOAT8OID;
   if (item.wire_type() == type && converter.typmod < 0 && (is_int32 || is_int64)) {
     converter.form = is_int32 ? Converter::Form::int32 : Converter::Form::int64;
     return;
   }
-  converter.form = item.as_text ? Converter::Form::text : Converter::Form::binary;
+  const bool is_string = type == TEXTOID || type == VARCHAROID;
+  converter.form = item.as_text ? Converter::Form::text : is_string ? Converter::Form::string : Converter::Form::binary;
   pg::call([&]() noexcept {
     Oid function = InvalidOid;
     (item.as_text ? getTypeInputInfo : getTypeBinaryInputInfo)(type, &function, &converter.io_parameter);
@@ -336,6 +337,13 @@ void RowMapper::decode(Converter& converter, const rows::Field& field) noexcept 
     case Converter::Form::text:
       value = InputFunctionCall(&converter.input, data, converter.io_parameter, converter.typmod);
       return;
+    case Converter::Form::string:  // the type's function makes two copies, and is needed only to count characters
+      if (!is_null && (converter.typmod < 0 || field.length <= converter.typmod - VARHDRSZ)) {
+        pg_verifymbstr(data, field.length, false);
+        value = PointerGetDatum(cstring_to_text_with_len(data, field.length));
+        return;
+      }
+      break;
     case Converter::Form::binary:
       break;
   }
