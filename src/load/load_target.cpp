@@ -5,10 +5,10 @@
 #include "load/load_target.hpp"
 
 #include "catalog/tables.hpp"
-#include "load/index_build.hpp"
 #include "load/matcher.hpp"
 #include "load/phases.hpp"
 #include "pg/progress.hpp"
+#include "write/index_build.hpp"
 
 namespace lu::load {
 namespace {
@@ -253,7 +253,7 @@ void LoadTarget::queue_indexes(size_t table) {
     for (Relation index : leaf.indexes) {
       const Oid oid = RelationGetRelid(index);
       if (const auto built = tables_[table].built_indexes.find(oid); built != tables_[table].built_indexes.end()) {
-        record_index_size(oid, built->second);  // ANALYZE has only estimated it
+        write::record_index_size(oid, built->second);  // ANALYZE has only estimated it
       } else {
         to_index_.emplace_back(table, oid);
       }

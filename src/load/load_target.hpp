@@ -89,7 +89,7 @@ class LoadTarget final : public write::Target {
     std::unique_ptr<OpenTable> open;
     std::unique_ptr<Sink> sink;
     std::unique_ptr<PlaceSet> deletable;
-    std::map<Oid, IndexSize> built_indexes;  // by parallel workers
+    std::map<Oid, write::IndexSize> built_indexes;  // by parallel workers
     std::chrono::steady_clock::time_point start;
     std::chrono::microseconds elapsed{};
   };

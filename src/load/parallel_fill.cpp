@@ -48,7 +48,7 @@ std::vector<Oid> indexes_for_workers(const TableDef& table) {
   const write::LocalTable local(table);
   for (const write::LocalTable::Leaf& leaf : local.leaves()) {
     for (Relation index : leaf.indexes) {
-      if (worker_can_build(index)) {
+      if (write::worker_can_build(index)) {
         indexes.push_back(index);
       }
     }
@@ -68,7 +68,7 @@ class ParallelFill : NonCopyable {
     Table& table = tables_.emplace_back();
     table.written.number = number;
     table.indexes = indexes_for_workers(plan_.tables[number]);
-    std::ranges::for_each(table.indexes, reset_index);
+    std::ranges::for_each(table.indexes, write::reset_index);
     index_count_ += table.indexes.size();
     for (size_t slice = 0; slice < plan_of(table).slices.size(); ++slice) {
       slices_.push_back({.table = &table, .slice = slice});
@@ -94,7 +94,7 @@ class ParallelFill : NonCopyable {
     std::vector<WrittenTable> written;
     for (Table& table : tables_) {
       for (const auto& [index, size] : table.written.built_indexes) {
-        validate_index(index);
+        write::validate_index(index);
       }
       written.push_back(std::move(table.written));
     }
@@ -251,7 +251,7 @@ class ParallelFill : NonCopyable {
         break;
       case Answer::index_done:
         --builds_;
-        table.written.built_indexes[worker.task.index] = pool::take<IndexSize>(answer);
+        table.written.built_indexes[worker.task.index] = pool::take<write::IndexSize>(answer);
         break;
       case Answer::handed_back:
         worker.can_read = false;

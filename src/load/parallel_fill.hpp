@@ -2,8 +2,8 @@
 #pragma once
 
 #include "load/held_tables.hpp"
-#include "load/index_build.hpp"
 #include "load/phases.hpp"
+#include "write/index_build.hpp"
 #include "write/key_checks.hpp"
 #include "write/sequences.hpp"
 
@@ -13,7 +13,7 @@ struct WrittenTable {
   size_t number = 0;
   std::chrono::steady_clock::time_point start{};
   std::vector<write::SequenceFeed> sequences{};
-  std::map<Oid, IndexSize> built_indexes{};
+  std::map<Oid, write::IndexSize> built_indexes{};
 };
 
 // The tables have their new files. It sets their written slices and rows. What no worker could do, as when none starts

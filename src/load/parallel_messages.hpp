@@ -1,8 +1,8 @@
 // What a load and its parallel workers say to each other. A worker does one task at a time.
 #pragma once
 
-#include "load/index_build.hpp"
 #include "pool/messages.hpp"
+#include "write/index_build.hpp"
 #include "write/provenance.hpp"
 #include "write/sequences.hpp"
 
@@ -18,7 +18,7 @@ enum class Answer : char {
   loaded_keys,  // then a vector of write::LoadedRanges
   // Each task ends in one of these.
   slice_done,   // then a SliceResult
-  index_done,   // then an IndexSize
+  index_done,   // then a write::IndexSize
   handed_back,  // the worker cannot read the source, and has written no row of the slice
   failed,       // then an Error. An error of the server's reaches the caller in the server's own way.
 };
@@ -113,6 +113,6 @@ void visit_members(load::SliceResult& result, auto& visit) {
   visit(rows, sent_tuples, sequences, integers);
 }
 
-void visit_members(load::IndexSize& size, auto& visit) { visit(size.pages, size.entries); }
+void visit_members(write::IndexSize& size, auto& visit) { visit(size.pages, size.entries); }
 
 }  // namespace lu::pool

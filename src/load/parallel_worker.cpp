@@ -154,7 +154,7 @@ std::string write_slice(const SliceWork& work, pool::OpenSource& source, pool::C
 std::string write_index(const IndexWork& work) {
   pg::call(pgstat_report_activity, STATE_RUNNING, cat("building index ", pg::call(get_rel_name, work.index)).c_str());
   const pg::ErrorContext context(work.context);
-  return pool::message_of(Answer::index_done, build_index(work.index, work.memory_kilobytes));
+  return pool::message_of(Answer::index_done, write::build_index(work.index, work.memory_kilobytes));
 }
 
 void work_until_closed(pool::Channel& channel) {

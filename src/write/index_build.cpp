@@ -1,10 +1,10 @@
-#include "load/index_build.hpp"
+#include "write/index_build.hpp"
 
 #include <cmath>
 
 #include "pg/parallel_safety.hpp"
 
-namespace lu::load {
+namespace lu::write {
 namespace {
 
 // As it is stored. The relation cache would evaluate its constant calls, with the rights of the current role.
@@ -72,7 +72,6 @@ bool worker_can_build(Relation index) {
 void reset_index(Oid index) {
   pg::call([&]() noexcept {
     Relation opened = index_open(index, AccessExclusiveLock);
-    CheckTableNotInUse(opened, "REINDEX INDEX");
     pg::compat::set_new_file(opened);
     index_close(opened, NoLock);
     set_usable(index, false);
@@ -114,4 +113,4 @@ void record_index_size(Oid index, IndexSize size) {
   });
 }
 
-}  // namespace lu::load
+}  // namespace lu::write

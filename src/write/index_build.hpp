@@ -6,7 +6,7 @@
 
 #include "pg/base.hpp"
 
-namespace lu::load {
+namespace lu::write {
 
 struct IndexSize {
   BlockNumber pages = 0;
@@ -17,7 +17,7 @@ struct IndexSize {
 bool worker_can_build(Relation index);
 
 // In the caller: gives it a file without any page, and marks it invalid, so that nothing reads or writes it. A
-// rebuild takes the place of the next two steps, too.
+// rebuild takes the place of the next two steps, too. No scan may have it open.
 void reset_index(Oid index);
 // In a worker, once the table is full. It checks a unique constraint.
 IndexSize build_index(Oid index, int memory_kilobytes);
@@ -25,4 +25,4 @@ IndexSize build_index(Oid index, int memory_kilobytes);
 void validate_index(Oid index);
 void record_index_size(Oid index, IndexSize size);
 
-}  // namespace lu::load
+}  // namespace lu::write
