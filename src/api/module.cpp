@@ -9,6 +9,7 @@
 #include "pool/worker_process.hpp"
 #include "source_fdw/wrapper_source.hpp"
 #include "source_pg/postgres_source.hpp"
+#include "sync/index_workers.hpp"
 #include "sync/sync.hpp"
 #include "testdata/task.hpp"
 
@@ -33,6 +34,9 @@ PGDLLEXPORT void _PG_init() {
 PGDLLEXPORT void lu_worker_main(Datum /*channel*/) { lu::pg::entry(lu::pool::serve_backend); }
 PGDLLEXPORT void lu_load_main(dsm_segment* /*segment*/, shm_toc* contents) {
   lu::pg::entry([&] { lu::load::serve_load(contents); });
+}
+PGDLLEXPORT void lu_index_main(dsm_segment* /*segment*/, shm_toc* contents) {
+  lu::pg::entry([&] { lu::sync::serve_index_tasks(contents); });
 }
 PGDLLEXPORT void lu_job_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::work_on_job); }
 PGDLLEXPORT void lu_supervisor_main(Datum /*unused*/) { lu::pg::entry(lu::jobs::supervise_database); }

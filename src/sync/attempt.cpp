@@ -3,6 +3,7 @@
 
 #include "pg/progress.hpp"
 #include "sync/compare.hpp"
+#include "sync/index_workers.hpp"
 #include "sync/objects.hpp"
 #include "sync/owned_rows.hpp"
 #include "sync/reviewed_rows.hpp"
@@ -47,6 +48,7 @@ class Attempt {
         stale_rows_(plan, claims_, fetcher_, options),
         keys_seen_(plan.steps.size()) {
     store_.tolerate(plan.tolerated);
+    store_.index_late(run_index_tasks);
   }
 
   Synced run() {

@@ -2,9 +2,9 @@
 
 namespace lu::write {
 
-void ChangeWriter::begin(CmdType command) {
+void ChangeWriter::begin(CmdType command, LateLeaf* late) {
   Assert(writer_ == nullptr);
-  writer_ = std::make_unique<TableWriter>(table_, command, options_.triggers, snapshot_);
+  writer_ = std::make_unique<TableWriter>(table_, command, options_.triggers, snapshot_, late);
 }
 
 void ChangeWriter::note(uint16 leaf, const rows::Row* written, const rows::Row* old) {

@@ -27,8 +27,8 @@ class ChangeWriter {
   ChangeWriter(const LocalTable& table, Snapshot snapshot, const Options& options)
       : table_(table), snapshot_(snapshot), options_(options), reader_(table, snapshot) {}
 
-  // Each kind of change is one statement, with its statement triggers.
-  void begin(CmdType command);
+  // Each kind of change is one statement, with its statement triggers. `late` is as for a TableWriter.
+  void begin(CmdType command, LateLeaf* late = nullptr);
   void end() { std::exchange(writer_, nullptr)->finish(); }
 
   void remove(rows::Place place);

@@ -2,6 +2,7 @@
 #include "write/table_writer.hpp"
 
 #include "pg/row_change.hpp"
+#include "write/late_indexes.hpp"
 
 namespace lu::write {
 namespace {
@@ -133,6 +134,20 @@ std::optional<rows::Row> LeafWriter::insert(TupleTableSlot* row) {
   return written();
 }
 
+void LeafWriter::leave_entries_to(LateLeaf& late) {
+  const ResultRelInfo* const relation = statement_.relation();
+  Assert(relation->ri_TrigDesc == nullptr && waiting_ == 0);
+  late_ = &late;
+  makes_entries_ = false;
+  for (int i = 0; i < relation->ri_NumIndices; ++i) {
+    if (std::ranges::count(late.indexes, relation->ri_IndexRelationDescs[i]) > 0) {
+      relation->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;
+    } else {
+      makes_entries_ = true;
+    }
+  }
+}
+
 void LeafWriter::flush() {
   if (waiting_ == 0) {
     return;
@@ -144,10 +159,17 @@ void LeafWriter::flush() {
     MemoryContextSwitchTo(previous);
     for (TupleTableSlot* row : std::span(batch_).first(waiting_)) {
       CHECK_FOR_INTERRUPTS();
-      pg::compat::insert_index_entries(statement_.relation(), row, state);
-      ExecClearTuple(row);
+      if (makes_entries_) {
+        pg::compat::insert_index_entries(statement_.relation(), row, state);
+      }
     }
   });
+  for (TupleTableSlot* row : std::span(batch_).first(waiting_)) {
+    if (late_ != nullptr) {
+      late_->note(row->tts_tid);
+    }
+    ExecClearTuple(row);
+  }
   waiting_ = 0;
   waiting_bytes_ = 0;
 }

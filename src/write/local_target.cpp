@@ -2,6 +2,7 @@
 
 #include "pg/progress.hpp"
 #include "plan/load_plan.hpp"
+#include "write/late_indexes.hpp"
 #include "write/local_keys.hpp"
 #include "write/local_objects.hpp"
 #include "write/provenance.hpp"
@@ -145,7 +146,8 @@ class LocalTarget::TableChange {
                 {is_trial_ ? Triggers::none : target.triggers_, keys, number, &sequences_, &rights_}),
         merged_(table_.staged.width()) {}
 
-  void write(Changes& changes) {
+  void write(Changes& changes, LateLeaf* late) {
+    late_ = late;
     // A trial also takes away the rows of later orders, which is no DELETE of the user's.
     if (!changes.deletes.empty() && !is_trial_) {
       rights_.require(ACL_DELETE);
@@ -169,7 +171,7 @@ class LocalTarget::TableChange {
     if (entries.empty()) {
       return;
     }
-    writer_.begin(command);
+    writer_.begin(command, command == CMD_INSERT ? late_ : nullptr);
     for (const uint32 entry : entries) {
       const pg::UseMemory use(row_memory_);
       pg::check_for_interrupts();
@@ -246,6 +248,7 @@ class LocalTarget::TableChange {
   Rights rights_;
   Sequences sequences_;
   ChangeWriter writer_;
+  LateLeaf* late_ = nullptr;
   pg::Memory row_memory_;
   rows::MergedRow merged_;
   std::vector<uint32> replaced_;  // updates that are written as a delete and an insert
@@ -367,7 +370,10 @@ Written LocalTarget::try_out(int64 below_order, const TableFilter& is_needed, co
 Written LocalTarget::apply(std::vector<Changes>& changes, int64 below_order, const std::function<void()>& read) {
   Written written;
   pg::with_retries({Retry::conflict, Retry::lost_race}, [&](Retry after) {
-    careful_ = careful_ || after != Retry::no;
+    if (after != Retry::no) {
+      careful_ = true;
+      std::ranges::for_each(tables, LateIndexes::reopen_indexes, &TargetTable::local);
+    }
     written = apply_once(changes, below_order, read != nullptr);
     if (written.conflicts.empty() && read) {
       read();
@@ -426,9 +432,17 @@ Written LocalTarget::apply_once(std::vector<Changes>& changes, int64 below_order
     keys.tolerate(*tolerated);
   }
   begin_after_triggers();
+  std::optional<LateIndexes> late;
+  if (index_runner_ && !is_trial && !careful_ && LateIndexes::pays(changes)) {
+    late.emplace(index_runner_, triggers_, skipped_);
+  }
   write_tables(changes, [&](size_t table) {
-    TableChange(*this, table, below_order, is_trial ? nullptr : &keys, written).write(changes[table]);
+    LateLeaf* const leaves = late ? late->prepare(tables[table], changes[table]) : nullptr;
+    TableChange(*this, table, below_order, is_trial ? nullptr : &keys, written).write(changes[table], leaves);
   });
+  if (late) {
+    late->complete();
+  }
   if (written.conflicts.empty() && !is_trial) {
     pg::progress::enter(pg::progress::Phase::checking_keys);
     keys.run();

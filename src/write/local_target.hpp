@@ -48,6 +48,9 @@ struct Written {
   std::vector<Inserted> inserted;  // the referenced rows, and the updates that were written as a delete and an insert
 };
 
+struct IndexTask;
+using IndexRunner = std::function<void(std::span<const IndexTask>)>;
+
 class LocalTarget : public Target {
  public:
   using TableFilter = std::function<bool(const TableDef&)>;
@@ -67,6 +70,9 @@ class LocalTarget : public Target {
 
   // Lets the wanted rows break these constraints. They must outlive the target.
   void tolerate(const Tolerated& constraints);
+
+  // Lets a large write make its index entries after its rows, with this. See LateIndexes.
+  void index_late(IndexRunner run) { index_runner_ = std::move(run); }
 
   // A sync takes the steps of finish() itself, since it may have to read more between them.
   void match_by_key();
@@ -96,6 +102,7 @@ class LocalTarget : public Target {
   rows::RowStore store_;
   std::span<const SkippedColumn> skipped_;
   Triggers triggers_;
+  IndexRunner index_runner_;
   // Avoids unique violations, at some cost: a row whose unique values change is deleted and inserted again, and each
   // insert first looks for a row in its way.
   bool careful_ = false;

@@ -1,5 +1,7 @@
 #include "write/table_writer.hpp"
 
+#include "write/late_indexes.hpp"
+
 namespace lu::write {
 namespace {
 
@@ -7,10 +9,11 @@ constexpr size_t max_waiting_bytes = 256 * size_t{1024};
 
 }  // namespace
 
-TableWriter::TableWriter(const LocalTable& table, CmdType command, Triggers triggers, Snapshot snapshot)
+TableWriter::TableWriter(const LocalTable& table, CmdType command, Triggers triggers, Snapshot snapshot, LateLeaf* late)
     : table_(table),
       command_(command),
       triggers_(triggers),
+      late_(late),
       statement_(table.relation(), command, triggers, snapshot),
       slot_(statement_.new_slot(table.layout(), &TTSOpsVirtual)),
       leaves_(table.leaves().size()) {
@@ -60,6 +63,9 @@ LeafWriter& TableWriter::leaf(uint16 leaf) {
     const pg::UseMemory use(statement_.state()->es_query_cxt);
     leaves_[leaf] = std::make_unique<LeafWriter>(table_, table_.leaves()[leaf], command_, triggers_,
                                                  statement_.state()->es_snapshot);
+    if (late_ != nullptr) {
+      leaves_[leaf]->leave_entries_to(late_[leaf]);
+    }
   }
   return *leaves_[leaf];
 }

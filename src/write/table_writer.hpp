@@ -6,6 +6,8 @@
 
 namespace lu::write {
 
+struct LateLeaf;
+
 // In triggers.cpp.
 
 enum class Triggers : std::uint8_t {
@@ -17,6 +19,9 @@ enum class Triggers : std::uint8_t {
 
 // Edits the relation's own copy of its triggers, and removes the copy if none is left for `command`.
 void choose_triggers(ResultRelInfo* relation, CmdType command, Triggers wanted);
+
+// Whether that might leave any for an INSERT.
+bool may_fire_on_insert(Relation relation, Triggers wanted);
 
 // Collects the AFTER triggers of the writes that follow. One that is not fired ends with the subtransaction.
 void begin_after_triggers();
@@ -64,6 +69,8 @@ class LeafWriter : NonCopyable {
   std::optional<rows::Row> insert(TupleTableSlot* row);
   std::optional<rows::Row> update(ItemPointerData tid, TupleTableSlot* row);
   void remove(ItemPointerData tid);
+  // From now on, inserts leave out its indexes and tell it their rows. No trigger may fire.
+  void leave_entries_to(LateLeaf& late);
   // Inserted rows wait in a batch until this is called.
   void flush();
   [[nodiscard]] size_t waiting_bytes() const { return waiting_bytes_; }
@@ -88,6 +95,8 @@ class LeafWriter : NonCopyable {
   TupleTableSlot* other_;  // names the row to change
   TupleTableSlot* in_table_layout_ = nullptr;
   std::vector<TupleTableSlot*> batch_;
+  LateLeaf* late_ = nullptr;
+  bool makes_entries_ = true;
   size_t waiting_ = 0;
   size_t waiting_bytes_ = 0;
   bool constraints_are_open_ = false;
@@ -103,7 +112,8 @@ class LeafWriter : NonCopyable {
 // no foreign keys.
 class TableWriter : NonCopyable {
  public:
-  TableWriter(const LocalTable& table, CmdType command, Triggers triggers, Snapshot snapshot);
+  // `late` is null, or has one for each leaf.
+  TableWriter(const LocalTable& table, CmdType command, Triggers triggers, Snapshot snapshot, LateLeaf* late = nullptr);
   ~TableWriter();
 
   // The row as the leaf writers take it. Valid until the next call.
@@ -120,6 +130,7 @@ class TableWriter : NonCopyable {
   const LocalTable& table_;
   CmdType command_;
   Triggers triggers_;
+  LateLeaf* late_;
   Statement statement_;
   TupleTableSlot* slot_;
   std::vector<std::unique_ptr<LeafWriter>> leaves_;

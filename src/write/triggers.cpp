@@ -71,6 +71,15 @@ void choose_triggers(ResultRelInfo* relation, CmdType command, Triggers wanted) 
   }
 }
 
+bool may_fire_on_insert(Relation relation, Triggers wanted) {
+  const TriggerDesc* const all = relation->trigdesc;
+  return all != nullptr && std::ranges::any_of(std::span(all->triggers, all->numtriggers), [&](const Trigger& trigger) {
+           const bool is_suppressed = wanted == Triggers::replica && trigger.tgenabled == TRIGGER_FIRES_ON_ORIGIN;
+           return is_for(trigger, CMD_INSERT) && RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE &&
+                  (trigger.tgfoid == F_UNIQUE_KEY_RECHECK || (trigger.tgenabled != TRIGGER_DISABLED && !is_suppressed));
+         });
+}
+
 void begin_after_triggers() { AfterTriggerBeginQuery(); }
 
 void fire_after_triggers() {

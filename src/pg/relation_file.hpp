@@ -1,0 +1,18 @@
+// The age of a table's file.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace lu::pg {
+
+// Whether this transaction has created, truncated or rewritten the table, and so keeps all others out of it.
+inline bool has_new_file(Relation table) {
+#if PG_VERSION_NUM >= 160000
+  const SubTransactionId renewed_in = table->rd_firstRelfilelocatorSubid;
+#else
+  const SubTransactionId renewed_in = table->rd_firstRelfilenodeSubid;
+#endif
+  return table->rd_createSubid != InvalidSubTransactionId || renewed_in != InvalidSubTransactionId;
+}
+
+}  // namespace lu::pg
