@@ -20,7 +20,8 @@ EXTRA_CLEAN = objects
 
 PG_CPPFLAGS = -I$(top)src -isystem $(includedir_server) -isystem $(includedir)
 PG_CXXFLAGS = -std=c++20 -Wextra -fvisibility-inlines-hidden -fno-semantic-interposition -MMD -MP $(LU_CXXFLAGS)
-SHLIB_LINK = -lpq -lstdc++
+# Calls within the library then need no lookup when it is loaded.
+SHLIB_LINK = -lpq -lstdc++ $(if $(filter linux,$(PORTNAME)),-Xlinker -Bsymbolic-functions)
 override with_llvm = no
 
 # PGXS would replace a compiler that the environment names.

@@ -70,7 +70,7 @@ Datum return_each(FunctionCallInfo fcinfo, const std::vector<Item>& items, Encod
 
 // In instance_arguments.cpp.
 
-enum class Purpose : bool { read, write };
+enum class Purpose : std::uint8_t { read, write, sync };
 
 // The unit named by the first argument, with its tables locked, and with the call acting as its owner.
 class OpenUnit {

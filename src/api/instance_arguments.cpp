@@ -8,10 +8,11 @@ namespace lu::api {
 namespace {
 
 std::shared_ptr<unit::Model> open(FunctionCallInfo fcinfo, Purpose purpose, const char* function) {
-  if (purpose == Purpose::write) {
+  if (purpose != Purpose::read) {
     check_may_write(function);
   }
-  return unit::open_model(unit_argument(fcinfo), purpose == Purpose::write ? RowExclusiveLock : AccessShareLock);
+  return unit::open_model(unit_argument(fcinfo), purpose == Purpose::read ? AccessShareLock : RowExclusiveLock,
+                          purpose == Purpose::sync);
 }
 
 bool is_string(Oid type) { return pg::call(TypeCategory, type) == TYPCATEGORY_STRING; }

@@ -24,12 +24,23 @@ uint32 routing_hash(const rows::KeyType& type, Datum id) {
   });
 }
 
+// A call without one must not wait for the source.
+bool may_name_an_id(const Value& ids) {
+  if (ids.is_null()) {
+    return false;
+  }
+  if (pg::call(get_base_element_type, ids.type()) != InvalidOid) {
+    return pg::call([&]() noexcept { return ARR_NDIM(DatumGetArrayTypeP(ids.datum())) > 0; });
+  }
+  return ids.type() != TEXTOID || ids.text().find_first_not_of("{} ") != std::string::npos;
+}
+
 }  // namespace
 
 SQL_FUNCTION(sync) {
   sync::SyncOptions options = sync_arguments(fcinfo, 2);
   options.dry_run = required_boolean(fcinfo, 4, "dry_run");
-  const OpenUnit unit(fcinfo, Purpose::write, "lu.sync()");
+  const OpenUnit unit(fcinfo, may_name_an_id(pg::argument(fcinfo, 1)) ? Purpose::sync : Purpose::write, "lu.sync()");
   return return_results(fcinfo, sync::sync(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model()), options));
 }
 

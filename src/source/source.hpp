@@ -95,6 +95,9 @@ class Source {
   Source(Server reached_by, Abilities abilities) : server(std::move(reached_by)), can(abilities) {}
   virtual ~Source() = default;
 
+  // Says that this statement will probably call describe() after some work of its own, so that the source can get ready
+  // meanwhile. What fails here is reported there.
+  virtual void get_ready() const {}
   // One description for each origin, in a fixed number of round trips, without reading a row. Queries are resolved with
   // the search path. For a load, the sizes are measured too. An answer may be remembered until forget_tables().
   [[nodiscard]] virtual TableDefs describe(std::span<const Origin> origins, const std::string& search_path,

@@ -45,17 +45,50 @@ Connections& kept_connections() {
   return *kept;
 }
 
-std::unique_ptr<Connection> take_kept(const Server& server) {
-  auto& kept = kept_connections();
-  const auto found = std::ranges::find_if(kept, [&](const auto& connection) {
+Connections::iterator find_kept(const Server& server) {
+  return std::ranges::find_if(kept_connections(), [&](const auto& connection) {
     return connection->server().oid == server.oid && connection->server().role == server.role;
   });
+}
+
+std::unique_ptr<Connection> take_kept(const Server& server) {
+  auto& kept = kept_connections();
+  const auto found = find_kept(server);
   if (found == kept.end()) {
     return nullptr;
   }
   std::unique_ptr<Connection> connection = std::move(*found);
   kept.erase(found);
   return connection;
+}
+
+// `last_sql` may be null.
+void keep(std::unique_ptr<Connection> connection, const char* last_sql) {
+  if (!connection->pipeline().suspend(last_sql)) {
+    return;
+  }
+  take_kept(connection->server());  // a nested call may have left one
+  auto& kept = kept_connections();
+  if (kept.size() == max_kept_connections) {
+    kept.erase(kept.begin());
+  }
+  kept.push_back(std::move(connection));
+}
+
+// A second try would double the wait for a silent source, and the failed logins.
+struct EarlyFailure {
+  Server server;
+  TimestampTz statement_start;
+  Error error;
+};
+std::optional<EarlyFailure> early_failure;
+
+void throw_early_failure(const Server& server) {
+  if (const std::optional<EarlyFailure> failure = std::exchange(early_failure, std::nullopt);
+      failure && failure->statement_start == GetCurrentStatementStartTimestamp() && failure->server.oid == server.oid &&
+      failure->server.role == server.role && failure->server.options == server.options) {
+    throw failure->error;
+  }
 }
 
 void check_password_use(const Server& server, const PGconn* connection) {
@@ -234,6 +267,7 @@ Lease::Lease(const Server& server) : connection_(take_kept(server)) {
     return;
   }
   connection_.reset();
+  throw_early_failure(server);
   connection_ = std::make_unique<Connection>(server);
 }
 
@@ -243,15 +277,27 @@ void Lease::queue_commit() {
 }
 
 Lease::~Lease() {
-  if (!connection_->pipeline().is_sound() || !connection_->pipeline().suspend(has_committed_ ? nullptr : "COMMIT")) {
+  if (connection_->pipeline().is_sound()) {
+    keep(std::move(connection_), has_committed_ ? nullptr : "COMMIT");
+  }
+}
+
+// Behind a pooler, the next transaction may get another session, so it would gain nothing.
+void connect_early(const Server& server, const std::function<void(Connection&)>& queue) {
+  if (find_kept(server) != kept_connections().end()) {
     return;
   }
-  take_kept(connection_->server());  // a nested call may have left one
-  auto& kept = kept_connections();
-  if (kept.size() == max_kept_connections) {
-    kept.erase(kept.begin());
+  try {
+    auto connection = std::make_unique<Connection>(server);
+    const bool is_pooled = connection->is_pooled();
+    if (!is_pooled) {
+      connection->begin(pg::settings::source_lock_timeout_ms, false);
+      queue(*connection);
+    }
+    keep(std::move(connection), is_pooled ? nullptr : "COMMIT");
+  } catch (const Error& error) {
+    early_failure = {server, GetCurrentStatementStartTimestamp(), error};
   }
-  kept.push_back(std::move(connection_));
 }
 
 }  // namespace lu::source_pg

@@ -69,6 +69,10 @@ class Lease : NonCopyable {
   bool has_committed_ = false;
 };
 
+// Unless a connection is kept already, makes one and keeps it, with a transaction under way whose answers nobody needs.
+// `queue` adds its commands. If connecting fails, this statement's next lease throws that instead of trying again.
+void connect_early(const Server& server, const std::function<void(Connection&)>& queue);
+
 // In describe.cpp.
 
 // For a connection with an open transaction. The first queues the query of catalog/table_query, and the second takes

@@ -185,12 +185,23 @@ std::vector<TableDef> ask_server(const Server& server, std::span<const Origin* c
   return tables;
 }
 
+void queue_table_query(Connection& connection, const Names& schemas, const Names& tables, bool with_sizes,
+                       Expect expect) {
+  connection.pipeline().run(catalogs_only);
+  connection.query(catalog::table_query_by_name(PQserverVersion(connection.pipeline().get()), with_sizes),
+                   Names{array_literal(schemas), array_literal(tables)}, true, expect);
+}
+
 }  // namespace
 
 void queue_table_query(Connection& connection, const Names& schemas, const Names& tables, bool with_sizes) {
-  connection.pipeline().run(catalogs_only);
-  connection.query(catalog::table_query_by_name(PQserverVersion(connection.pipeline().get()), with_sizes),
-                   Names{array_literal(schemas), array_literal(tables)}, true, {.kind = Expect::Kind::result});
+  queue_table_query(connection, schemas, tables, with_sizes, {.kind = Expect::Kind::result});
+}
+
+// A new session takes much longer to plan the query and to fill its caches than to run it, whatever the table is.
+void PostgresSource::get_ready() const {
+  connect_early(server,
+                [](Connection& connection) { queue_table_query(connection, {"pg_catalog"}, {"pg_am"}, false, {}); });
 }
 
 std::vector<TableDef> parse_table_answer(const Result& answer, size_t count) {

@@ -24,6 +24,7 @@ class PostgresSource final : public source::Source {
                             .hashes_rows = true,
                             .is_parallel_safe = true}) {}
 
+  void get_ready() const override;
   [[nodiscard]] source::TableDefs describe(std::span<const source::Origin> origins, const std::string& search_path,
                                            bool for_load) const override;
   [[nodiscard]] std::unique_ptr<source::Snapshot> open(const Access& access, const std::string& shared) const override;

@@ -179,8 +179,10 @@ void wait_for_tables(const Model& model, LOCKMODE lock, const std::function<void
   lock == AccessShareLock ? take_locks() : within_timeout(model.unit, take_locks);
 }
 
+enum class Use : std::uint8_t { consult, run, sync };
+
 // It is in the cache while it is read, so that a change in the meantime is noticed.
-std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, bool checks_rights) {
+std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, Use use) {
   listen_for_changes();
   std::erase_if(cache(), [](const auto& entry) { return !entry.second->is_valid || !entry.second->is_complete; });
   auto model = std::make_shared<Model>();
@@ -189,8 +191,11 @@ std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, bool checks_ri
     const pg::ScratchMemory memory;
     model->watched.insert(catalog::definitions_table());
     model->unit = catalog::read_unit(name);
-    if (checks_rights) {
+    if (use != Use::consult) {
       catalog::check_may_run(model->unit);
+    }
+    if (use == Use::sync) {
+      get_source_ready(model->unit);
     }
     wait_for_tables(*model, lock, [&] { resolve(*model); });
     model->is_complete = true;
@@ -221,17 +226,17 @@ bool id_type_has_changed(const Model& model) {
   });
 }
 
-std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, bool checks_rights) {
+std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, Use use) {
   pg::call([]() noexcept { AcceptInvalidationMessages(); });
   for (;;) {
     pg::check_for_interrupts();
     const auto found = cache().find(name);
     const bool is_cached = found != cache().end() && found->second->is_valid && found->second->is_complete;
-    std::shared_ptr<Model> model = is_cached ? found->second : load(name, lock, checks_rights);
+    std::shared_ptr<Model> model = is_cached ? found->second : load(name, lock, use);
     if (!model->is_valid) {
       continue;
     }
-    if (checks_rights) {
+    if (use != Use::consult) {
       catalog::check_may_run(model->unit);
     }
     wait_for_tables(*model, lock, [&] { lock_tables(*model, lock); });
@@ -299,8 +304,8 @@ std::vector<Link> Model::links_where(bool (Population::*test)() const) const {
   return chosen;
 }
 
-std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock) {
-  const auto in_use = std::make_shared<ModelInUse>(open(unit, lock, true));
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_for_sync) {
+  const auto in_use = std::make_shared<ModelInUse>(open(unit, lock, is_for_sync ? Use::sync : Use::run));
   Model& model = *in_use->get();
   if (!model.has_checked_masks) {
     check_no_masked_link(model.unit);
@@ -309,6 +314,6 @@ std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock) {
   return {in_use, &model};
 }
 
-std::shared_ptr<Model> consult_model(std::string_view unit) { return open(unit, AccessShareLock, false); }
+std::shared_ptr<Model> consult_model(std::string_view unit) { return open(unit, AccessShareLock, Use::consult); }
 
 }  // namespace lu::unit

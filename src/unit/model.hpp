@@ -74,8 +74,9 @@ struct Model {
   bool is_valid = true;
 };
 
-// Checks that the current role may run the unit, and locks its tables.
-std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock);
+// Checks that the current role may run the unit, and locks its tables. For a sync, the source gets ready while the
+// tables are first described here.
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_for_sync = false);
 // The same for a unit that is only consulted, whoever may run it.
 std::shared_ptr<Model> consult_model(std::string_view unit);
 
@@ -84,6 +85,8 @@ std::shared_ptr<Model> consult_model(std::string_view unit);
 // The server's name, or nothing for a local population.
 std::string source_name(const Unit& unit, const Population& population);
 std::shared_ptr<const source::Source> find_source(const std::string& name);
+// That of the first population that runs. Whatever stands in the way is left for the sync to report.
+void get_source_ready(const Unit& unit);
 source::Origin origin_of(const Unit& unit, const Population& population, const TableDef& target);
 
 // `population "orders" of unit "customer"`

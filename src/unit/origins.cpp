@@ -14,6 +14,22 @@ std::shared_ptr<const source::Source> find_source(const std::string& name) {
   return name.empty() ? source::local_source() : source::find_source(name);
 }
 
+// A sync_timeout has to cover the wait for a connection.
+void get_source_ready(const Unit& unit) {
+  const auto first = std::ranges::find_if(unit.populations, &Population::enabled);
+  if (first == unit.populations.end() || unit.sync_timeout_us != 0) {
+    return;
+  }
+  try {
+    pg::subtransaction([&] {
+      const pg::RunAs owner(unit.owner, unit.search_path);
+      find_source(source_name(unit, *first))->get_ready();
+      return pg::Outcome::keep;
+    });
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the sync meets it again, if it needs the source
+  }
+}
+
 source::Origin origin_of(const Unit& unit, const Population& population, const TableDef& target) {
   source::Origin origin{
       .schema = {}, .table = {}, .query = population.query, .context = population_label(unit, population)};
