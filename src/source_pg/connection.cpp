@@ -277,7 +277,9 @@ void Lease::queue_commit() {
 }
 
 Lease::~Lease() {
-  if (connection_->pipeline().is_sound()) {
+  if (connection_->pipeline().is_unused()) {
+    keep(std::move(connection_), nullptr);
+  } else if (connection_->pipeline().is_sound()) {
     keep(std::move(connection_), has_committed_ ? nullptr : "COMMIT");
   }
 }

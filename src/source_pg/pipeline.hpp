@@ -97,6 +97,8 @@ class Pipeline : NonCopyable {
 
   // Whether nothing has failed and every answer has been read.
   [[nodiscard]] bool is_sound() const { return !failed_ && expected_.empty(); }
+  // Whether nothing has failed, and nothing has been queued since it was suspended.
+  [[nodiscard]] bool is_unused() const { return !failed_ && answers_until_proven_ == expected_.size() + 1; }
   [[nodiscard]] bool has_unsent() const { return has_unsent_; }
 
   // Sends a last command, if any, whose answer is left for the next user. False if that did not work.
