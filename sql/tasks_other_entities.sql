@@ -88,4 +88,17 @@ SELECT task('load', '{7}');
 CALL test.on_qa($$ INSERT INTO blurb VALUES ('mine', 8, 7) $$);
 SELECT task('load', '{7}');
 SELECT test.qa_rows('TABLE blurb ORDER BY 1');
+
+-- It also stays a task's when the deletion of other entities sets its keys to NULL.
+CALL test.on_source('INSERT INTO writer VALUES (11, NULL), (12, NULL), (13, NULL), (14, NULL)');
+CALL test.on_all($$
+    CREATE TABLE cover (author int NOT NULL REFERENCES writer, reviewer int REFERENCES writer,
+                        painter int REFERENCES writer ON DELETE SET NULL, setter int REFERENCES writer ON DELETE SET NULL) $$);
+CALL test.on_source('INSERT INTO cover VALUES (11, 12, 13, 14)');
+SELECT count(*) > 0 FROM lu.discover('w');
+SELECT task('load', '{12,13,14}');
+SELECT task('delete', '{13,14}');
+SELECT test.qa_rows('TABLE cover');
+SELECT task('load', '{12}');
+SELECT test.qa_rows('TABLE cover');
 \i test/regress/teardown.psql

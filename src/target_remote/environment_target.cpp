@@ -14,6 +14,32 @@ std::string misread_money_reason(const Database& database, rows::StagedTable& st
              ", has another notation than this session's");
 }
 
+// The names that a row without a key gets when the deletion of other entities sets its foreign keys to NULL.
+std::vector<RowName> names_once_cleared(const Database& database, size_t table, rows::Row row) {
+  constexpr size_t max_forms = 32;
+  const TableDef& there = database.tables[table];
+  std::vector<Columns> forms(1);  // the cleared columns of each
+  for (const auto& [key, child, parent] : database.references.all) {
+    if (child.table != table || key.on_delete != FKCONSTR_ACTION_SETNULL || forms.size() == max_forms ||
+        std::ranges::any_of(child.columns, [&](const Column* column) { return row.nulls[column->position]; })) {
+      continue;
+    }
+    const Columns cleared = key.cleared_columns.empty() ? child.columns : there.find_all(key.cleared_columns);
+    for (size_t form = 0, count = forms.size(); form < count; ++form) {
+      forms.push_back(forms[form]);
+      std::ranges::copy(cleared, std::back_inserter(forms.back()));
+    }
+  }
+  std::vector<RowName> names;
+  rows::RowBuffer changed(there.width);
+  for (size_t form = 1; form < forms.size(); ++form) {
+    changed.assign(row);
+    std::ranges::for_each(forms[form], [&](const Column* column) { changed.nulls[column->position] = true; });
+    names.push_back(database.name_of(table, changed.row()));
+  }
+  return names;
+}
+
 }  // namespace
 
 Names ids_of(std::span<const Entity> entities) {
@@ -153,6 +179,7 @@ RowName EnvironmentTarget::name_of(size_t table, uint32 entry) {
   return database_.name_of(table, named_row(table, entry, merged));
 }
 
+// The names that the row would have once cleared stand between the two by its links.
 std::vector<RowName> EnvironmentTarget::all_names_of(size_t table, uint32 entry) {
   std::vector<RowName> names{name_of(table, entry)};
   if (staged_[table][entry].has_key || !database_.secondary_tables.contains(table)) {
@@ -166,8 +193,11 @@ std::vector<RowName> EnvironmentTarget::all_names_of(size_t table, uint32 entry)
     });
   });
   rows::MergedRow merged(staged_[table].width());
-  std::ranges::copy(name_by_links(model_.tables[table].oid, there, links, named_row(table, entry, merged)),
-                    std::back_inserter(names));
+  const rows::Row row = named_row(table, entry, merged);
+  const auto [by_links, with_columns] = name_by_links(model_.tables[table].oid, there, links, row);
+  names.push_back(by_links);
+  std::ranges::copy(names_once_cleared(database_, table, row), std::back_inserter(names));
+  names.push_back(with_columns);
   return names;
 }
 
