@@ -110,6 +110,15 @@ SELECT sound_indexes, faults, (person, visit) = (SELECT person, visit FROM by_ca
 CALL test.on_source($$ ALTER TABLE visit ADD CHECK (day < 9) NOT VALID $$);
 SELECT reload(2);
 
+-- Large values count as rows, so workers share a table that has few of them.
+CALL test.on_both($$ CREATE SCHEMA heavy; CREATE TABLE heavy.scan (id int PRIMARY KEY, image text) $$);
+CALL test.on_source($$
+  INSERT INTO heavy.scan SELECT n, (SELECT string_agg(md5((n + i)::text), '') FROM generate_series(1, 100) i) FROM generate_series(1, 400) n;
+  ANALYZE heavy.scan $$);
+SELECT estimated_rows, slices, reason FROM lu.load_plan('prod', 'heavy', workers => 2, min_slice_rows => 1000);
+SELECT rows, slices FROM lu.load('prod', 'heavy', workers => 2, min_slice_rows => 1000);
+SELECT * FROM test.differences('TABLE heavy.scan');
+
 -- A parallel query proves a key that is no integer, if the table is large.
 CALL test.on_both($$
   CREATE SCHEMA wide;

@@ -40,16 +40,19 @@ FROM wanted w, LATERAL (SELECT * FROM pg_class WHERE oid = w.oid OFFSET 0) c,
 
 // Before version 14, a condition on ctid scans the whole table.
 std::string relatives_sql(int version, bool is_remote, bool with_sizes) {
+  const auto blocks_of = [&](std::string_view relation) {
+    return with_sizes ? cat("CASE WHEN role = 'member' AND relkind IN ('r', 'm') THEN pg_relation_size(", relation,
+                            ") / current_setting('block_size')::int END")
+                      : "0";
+  };
   return cat(R"(
 SELECT ARRAY[position, role, c.oid, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname, relkind,
              relispartition, )",
              version >= 140000 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "false", R"(,
              array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid), ' '),
              reltuples::int8, relpages, CASE WHEN reltuples > 0 THEN reltuples::int8 ELSE )",
-             is_remote ? "pg_stat_get_live_tuples(c.oid)" : "0", " END, ",
-             with_sizes ? "CASE WHEN role = 'member' AND relkind IN ('r', 'm')"
-                          " THEN pg_relation_size(c.oid) / current_setting('block_size')::int END"
-                        : "0",
+             is_remote ? "pg_stat_get_live_tuples(c.oid)" : "0", " END, ", blocks_of("c.oid"), ", ",
+             blocks_of("reltoastrelid"),
              R"(]::text[]
 FROM (SELECT position, oid, 'member', top FROM family UNION ALL SELECT *, 'ancestor', oid FROM ancestors)
        r(position, oid, role, top),
@@ -228,6 +231,7 @@ Relative parse_relative(Fact& fact) {
           fact.flag(),
           fact.flag(),
           parse_oids(fact.text()),
+          fact.number(),
           fact.number(),
           fact.number(),
           fact.number(),

@@ -134,7 +134,8 @@ struct Relative {
   std::int64_t analyzed_rows = 0;
   std::int64_t analyzed_blocks = 0;
   std::int64_t estimated_rows = 0;
-  std::int64_t blocks = 0;  // if sizes were asked for
+  std::int64_t blocks = 0;        // if sizes were asked for
+  std::int64_t toast_blocks = 0;  // likewise
 
   bool operator==(const Relative&) const = default;
 };

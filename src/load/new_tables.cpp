@@ -13,7 +13,7 @@ void spare_small_new_tables(Plan& plan) {
     TablePlan& table_plan = plan.table_plans[number];
     // The waiting check of a deferred key would keep the clone from altering the table afterwards.
     if (table_plan.method == Method::bulk &&
-        table_plan.estimated_rows.value_or(INT64_MAX) <= max_rows_per_leaf * std::ssize(table.leaves) &&
+        weighted_rows(table_plan).value_or(INT64_MAX) <= max_rows_per_leaf * std::ssize(table.leaves) &&
         !fired_triggers(table, {CMD_INSERT}).of_constraints) {
       table_plan.method = Method::insert;
     }

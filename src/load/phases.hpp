@@ -59,6 +59,8 @@ void spare_small_new_tables(Plan& plan);
 
 // In writers.cpp.
 
+// The estimated rows, plus as many as its out-of-line values are worth in time. Those can be nearly all of a table.
+std::optional<int64> weighted_rows(const TablePlan& table_plan);
 // A small table is not worth a worker, or the round trips of COPY. The caller reads many of them in one.
 bool is_small(const Plan& plan, const TablePlan& table_plan);
 // So that no worker is left with a large one at the end.

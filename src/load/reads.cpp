@@ -304,7 +304,7 @@ class ReadPlanner {
     for (const TableRead& read : reads_) {
       read.plan.slices = {"true"};
       const int count =
-          plan::slice_count(read.plan.estimated_rows.value_or(0), request_.slices, request_.min_slice_rows);
+          plan::slice_count(weighted_rows(read.plan).value_or(0), request_.slices, request_.min_slice_rows);
       if (count > 1 && read.has_known_size()) {
         large.push_back({&read.plan.selection, &read.members, count});
         plans.push_back(&read.plan);

@@ -10,6 +10,7 @@ namespace lu::load {
 namespace {
 
 constexpr int64 max_rows_of_small_table = 1000;
+constexpr int64 toast_bytes_per_row = 256;
 
 List* checks_and_generated(Relation leaf) noexcept {
   List* expressions = NIL;
@@ -103,15 +104,27 @@ const char* obstacle_in_load(const Plan& plan) {
 
 }  // namespace
 
+std::optional<int64> weighted_rows(const TablePlan& table_plan) {
+  std::optional<int64> rows = table_plan.estimated_rows;
+  if (rows && *rows > 0) {
+    for (const Relative& member : table_plan.selection.from->family) {
+      *rows += member.toast_blocks * BLCKSZ / toast_bytes_per_row;
+    }
+  }
+  return rows;
+}
+
 bool is_small(const Plan& plan, const TablePlan& table_plan) {
   return plan.source->can.pipelines && table_plan.slices.size() == 1 &&
-         table_plan.estimated_rows.value_or(INT64_MAX) <= max_rows_of_small_table;
+         weighted_rows(table_plan).value_or(INT64_MAX) <= max_rows_of_small_table;
 }
 
 void sort_largest_first(const Plan& plan, std::vector<size_t>& tables) {
   std::ranges::stable_sort(tables, std::ranges::greater(), [&](size_t table) {
     const TablePlan& table_plan = plan.table_plans[table];
-    return std::tuple(!is_small(plan, table_plan), !table_plan.estimated_rows, table_plan.estimated_bytes,
+    const int64 toast_bytes =
+        (weighted_rows(table_plan).value_or(0) - table_plan.estimated_rows.value_or(0)) * toast_bytes_per_row;
+    return std::tuple(!is_small(plan, table_plan), !table_plan.estimated_rows, table_plan.estimated_bytes + toast_bytes,
                       table_plan.estimated_rows);
   });
 }
