@@ -59,7 +59,7 @@ SELECT FROM lu.mask_column('person', 'email', 'email');
 SELECT FROM lu.mask_column('person', 'nick', 'function', 'safe');
 SELECT reason FROM plan WHERE target = 'person'::regclass;
 SELECT reload(0, 1);
-CREATE TEMP TABLE by_caller AS SELECT *, pg_relation_size('person') AS bytes FROM state;
+CREATE TEMP TABLE by_caller AS SELECT *, (SELECT (max(ctid)::text::point)[0] FROM person) AS last_page FROM state;
 SELECT reload(2);
 SELECT sound_indexes, faults, (person, visit, sizes) = (SELECT person, visit, sizes FROM by_caller) AS is_same FROM state;
 SELECT count(*) FILTER (WHERE email = id || '@example.com') AS unmasked, min(nick) FROM person;
@@ -67,7 +67,7 @@ SELECT count(*) FILTER (WHERE email = id || '@example.com') AS unmasked, min(nic
 -- One slice keeps the source's order, although the caller stores the large rows.
 SELECT reload(2, 1);
 SELECT array_agg(id ORDER BY ctid) = array_agg(id ORDER BY id) AS is_in_order,
-       pg_relation_size('person') - (SELECT bytes FROM by_caller) BETWEEN 0 AND 8192 AS is_as_large
+       (max(ctid)::text::point)[0] - (SELECT last_page FROM by_caller) BETWEEN 0 AND 1 AS is_as_large
 FROM person;
 
 -- What keeps a table with the caller.
