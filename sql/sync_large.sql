@@ -135,6 +135,11 @@ BEGIN;
 ALTER TABLE sale ADD seen boolean DEFAULT has_item(7000);
 SELECT sync();
 ROLLBACK;
+BEGIN;
+CREATE FUNCTION still_has_item(int) RETURNS boolean STABLE LANGUAGE plpgsql AS 'BEGIN RETURN has_item($1); END';
+ALTER TABLE sale ADD seen boolean, ALTER seen SET DEFAULT still_has_item(7000);
+SELECT sync();
+ROLLBACK;
 
 -- A table that is created with the sync.
 BEGIN;

@@ -1,5 +1,7 @@
 #include "source_fdw/local_query.hpp"
 
+#include "pg/user_functions.hpp"
+
 namespace lu::source_fdw {
 namespace {
 
@@ -50,14 +52,6 @@ class Encoder {
   std::vector<rows::Field> fields_;
   pg::Memory memory_;
 };
-
-bool calls_mutable_user_function(Node* node, void* /*context*/) noexcept {
-  const auto is_one = [](Oid function, void*) {
-    return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
-  };
-  return node != nullptr && (check_functions_in_node(node, is_one, nullptr) ||
-                             pg::compat::walk_tree(node, calls_mutable_user_function, nullptr));
-}
 
 struct NamedColumns {
   List* queries = NIL;  // around the current node, the innermost first
@@ -135,7 +129,7 @@ bool LocalQuery::reads_only_foreign_tables() const {
 }
 
 bool LocalQuery::may_read_through_functions() const {
-  return pg::call(calls_mutable_user_function, reinterpret_cast<Node*>(parsed_->query_list), nullptr);
+  return pg::call(pg::calls_mutable_user_function, reinterpret_cast<Node*>(parsed_->query_list), nullptr);
 }
 
 std::optional<std::vector<Oid>> LocalQuery::tables() const {

@@ -1,6 +1,7 @@
 #include "write/late_indexes.hpp"
 
 #include "pg/relation_file.hpp"
+#include "pg/user_functions.hpp"
 #include "write/index_build.hpp"
 
 namespace lu::write {
@@ -66,16 +67,17 @@ void LateIndexes::reopen_indexes(const LocalTable& table) {
   }
 }
 
-// Only a volatile function takes a snapshot that sees the new rows. Any fill counts as one.
-bool LateIndexes::runs_volatile_default(TargetTable& table, const Changes& changes) const {
+// A stable function sees the new rows too, if it calls a volatile one, or if a check has the snapshot renewed for each
+// table. Any fill counts.
+bool LateIndexes::runs_reading_default(TargetTable& table, const Changes& changes) const {
   std::vector<int> positions;
   for (const Column& column : table.table().columns) {
     const auto is_its_fill = [&](const SkippedColumn& one) {
       return one.table == table.table().oid && one.column == column.name && !one.fill.empty();
     };
     if (std::ranges::any_of(skipped_, is_its_fill) || pg::call([&]() noexcept {
-          return contain_volatile_functions_not_nextval(
-              build_column_default(table.local.relation(), column.position + 1));
+          Node* const value = build_column_default(table.local.relation(), column.position + 1);
+          return contain_volatile_functions_not_nextval(value) || pg::calls_mutable_user_function(value, nullptr);
         })) {
       positions.push_back(column.position);
     }
@@ -93,7 +95,7 @@ bool LateIndexes::runs_volatile_default(TargetTable& table, const Changes& chang
 LateLeaf* LateIndexes::prepare(TargetTable& table, const Changes& changes) {
   Table late{table.rows_may_be_shared, {}};
   bool waits = !changes.inserts.empty() && !table.table().has_user_checks &&
-               !may_fire_on_insert(table.local.relation(), triggers_) && !runs_volatile_default(table, changes);
+               !may_fire_on_insert(table.local.relation(), triggers_) && !runs_reading_default(table, changes);
   for (const LocalTable::Leaf& leaf : table.local.leaves()) {
     std::optional<LateLeaf> own =
         waits && !may_fire_on_insert(leaf.relation, triggers_) ? late_leaf(leaf) : std::nullopt;

@@ -3,7 +3,7 @@
 // created or truncated, and that was empty, is built anew instead.
 //
 // Other transactions cannot see the rows yet, so only this one could miss an entry. Therefore the entries are made
-// before anything that may read a table: a trigger, a user's check, a volatile default, the key checks. They are also
+// before anything that may read a table: a trigger, a user's check or default, the key checks. They are also
 // made before any unique entry that does not wait, so that all calls meet each other's unique values in the order of
 // the tables.
 #pragma once
@@ -43,7 +43,7 @@ class LateIndexes : NonCopyable {
     std::vector<LateLeaf> leaves;
   };
 
-  [[nodiscard]] bool runs_volatile_default(TargetTable& table, const Changes& changes) const;
+  [[nodiscard]] bool runs_reading_default(TargetTable& table, const Changes& changes) const;
 
   const IndexRunner& run_;
   Triggers triggers_;
