@@ -124,6 +124,12 @@ SELECT reprice();
 SELECT lu.mask_column('price', 'unit', 'constant', value => 'x');
 SELECT reprice();
 SELECT * FROM price ORDER BY cents;
+-- So does one that had a key, and that only the dropped key told from a synced row.
+ALTER TABLE price ADD code int UNIQUE;
+INSERT INTO price VALUES (2, 14, 'x', 1);
+ALTER TABLE price DROP code;
+SELECT reprice();
+SELECT * FROM price ORDER BY cents;
 
 -- One that a table and a query both supply, by different links, arrives once.
 CALL test.on_both('CREATE TABLE swap (giver int, taker int)');

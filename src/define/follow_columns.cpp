@@ -18,24 +18,27 @@ struct SyncedValues {
 // Of the statement that is under way. Each statement starts anew, so one that has failed leaves nothing.
 std::vector<SyncedValues> synced_before_change;
 
-// Visits the rows without a key: with their fingerprint, that of `columns` alone, and whether a sync brought them.
-void for_each_keyless_row(const TableDef& table, const Names& columns,
-                          const std::function<void(int64 whole, int64 steady, bool is_synced)>& visit) {
-  TableDef narrowed = table;
-  narrowed.keys.clear();
-  std::erase_if(narrowed.columns, [&](const Column& column) { return std::ranges::count(columns, column.name) == 0; });
-  const write::LocalTable local(table);
-  const write::LocalTable narrowed_local(narrowed);
-  const write::Fingerprints whole(local);
-  const write::Fingerprints steady(narrowed_local);
-  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
-  const std::unordered_set<uint64> synced = synced_places(local, snapshot.get());
-  write::RowReader(local, snapshot.get()).scan_all([&](rows::Place place, rows::Row row, uint32) {
-    if (!whole.has_key(row)) {
-      visit(whole.of(row), steady.of(row), synced.contains(place.number()));
-    }
-  });
+TableDef with_columns_only(TableDef table, const Names& columns) {
+  table.keys.clear();
+  std::erase_if(table.columns, [&](const Column& column) { return std::ranges::count(columns, column.name) == 0; });
+  return table;
 }
+
+// A table's rows, with their own fingerprints and with those of the columns that the statement leaves alone.
+struct Rows : NonCopyable {
+  Rows(const TableDef& table, const Names& columns) : narrowed(with_columns_only(table, columns)), local(table) {}
+
+  void scan_all(const write::RowReader::Visitor& visit) const {
+    write::RowReader(local, snapshot.get()).scan_all(visit);
+  }
+
+  TableDef narrowed;
+  write::LocalTable local;
+  write::LocalTable narrowed_local{narrowed};
+  write::Fingerprints whole{local};
+  write::Fingerprints steady{narrowed_local};
+  pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+};
 
 void remember_synced_values(Oid oid, const Names& changed) {
   const TableDef table = catalog::read_table(oid);
@@ -44,22 +47,37 @@ void remember_synced_values(Oid oid, const Names& changed) {
   }
   SyncedValues values{oid, names_of(table.all_columns()), {}};
   std::erase_if(values.columns, [&](const std::string& name) { return std::ranges::count(changed, name) > 0; });
-  std::unordered_set<int64> others;
-  for_each_keyless_row(table, values.columns, [&](int64, int64 steady, bool is_synced) {
-    (is_synced ? values.fingerprints : others).insert(steady);
+  const Rows all(table, values.columns);
+  std::unordered_set<uint64> places;
+  write::scan_synced_rows(all.local, all.snapshot.get(), [&](rows::Place place, rows::Row row, uint32) {
+    if (!all.whole.has_key(row)) {
+      places.insert(place.number());
+      values.fingerprints.insert(all.steady.of(row));
+    }
   });
-  std::erase_if(values.fingerprints, [&](int64 fingerprint) { return others.contains(fingerprint); });
+  if (places.empty()) {
+    return;
+  }
+  // Those with a key count too, since the statement may take it from them.
+  all.scan_all([&](rows::Place place, rows::Row row, uint32) {
+    if (!places.contains(place.number())) {
+      values.fingerprints.erase(all.steady.of(row));
+    }
+  });
   synced_before_change.push_back(std::move(values));
 }
 
 void note_again(const SyncedValues& values) {
+  const TableDef table = catalog::read_table(values.table);
+  const Rows all(table, values.columns);
+  const std::unordered_set<uint64> synced = synced_places(all.local, all.snapshot.get());
   std::vector<int64> noted;
-  for_each_keyless_row(catalog::read_table(values.table), values.columns,
-                       [&](int64 whole, int64 steady, bool is_synced) {
-                         if (!is_synced && values.fingerprints.contains(steady)) {
-                           noted.push_back(whole);
-                         }
-                       });
+  all.scan_all([&](rows::Place place, rows::Row row, uint32) {
+    if (!all.whole.has_key(row) && !synced.contains(place.number()) &&
+        values.fingerprints.contains(all.steady.of(row))) {
+      noted.push_back(all.whole.of(row));
+    }
+  });
   write::note_synced_rows(values.table, noted);
 }
 
