@@ -23,7 +23,8 @@ HeapTupleHeader tuple_at(Page page, OffsetNumber offset) {
 void append_page(Relation table, Page page, BufferAccessStrategy ring) noexcept {
   const Buffer buffer = pg::compat::add_locked_page(table, ring);
   const BlockNumber block = BufferGetBlockNumber(buffer);
-  for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); ++offset) {
+  const OffsetNumber last = PageGetMaxOffsetNumber(page);
+  for (OffsetNumber offset = FirstOffsetNumber; offset <= last; ++offset) {
     ItemPointerSet(&tuple_at(page, offset)->t_ctid, block, offset);
   }
   PageSetAllVisible(page);

@@ -25,6 +25,7 @@ TableDef with_tolerated_checks(const TableDef& table, const TableDef& from) {
 
 std::vector<SentItem> sent_items(const transform::ColumnMap& map) {
   std::vector<SentItem> items;
+  items.reserve(map.items.size());
   for (const transform::ColumnMap::Item& item : map.items) {
     items.push_back({item, static_cast<size_t>(item.column - map.target->columns.data()),
                      item.mask == nullptr ? std::nullopt : std::optional(*item.mask)});

@@ -27,12 +27,12 @@ std::vector<transform::ColumnMap::Item> items_of(const SliceWork& work) {
 }
 
 // The caller holds stronger locks, and those of one group do not conflict.
-const TableDef& locked(const TableDef& table) {
-  pg::call(LockRelationOid, table.oid, RowExclusiveLock);
-  for (const Oid leaf : table.leaves) {
+const TableDef& locked(const TableDef* table) {
+  pg::call(LockRelationOid, table->oid, RowExclusiveLock);
+  for (const Oid leaf : table->leaves) {
     pg::call(LockRelationOid, leaf, RowExclusiveLock);
   }
-  return table;
+  return *table;
 }
 
 class SliceWriter final : public source::RowSink, NonCopyable {
@@ -40,7 +40,7 @@ class SliceWriter final : public source::RowSink, NonCopyable {
   SliceWriter(const SliceWork& work, pool::Channel& channel)
       : work_(work),
         channel_(channel),
-        local_(locked(work.table)),
+        local_(locked(&work.table)),
         map_(work.table, items_of(work)),
         mapper_(map_),
         defaults_(work.table, local_.relation(), {}),

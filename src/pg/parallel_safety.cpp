@@ -33,15 +33,16 @@ bool has_unsafe_input_or_output(Oid type) noexcept {
 bool are_parallel_safe(Node* expression, std::vector<Oid> types) {
   std::set<Oid> seen;
   List* domains = NIL;
-  bool is_safe = !call(finds_unsafe_call, expression, &domains);
+  const auto has_unsafe_call = [&](Node* node) { return call(finds_unsafe_call, node, static_cast<void*>(&domains)); };
+  bool is_safe = !has_unsafe_call(expression);
   while (is_safe && (domains != NIL || !types.empty())) {
     for (; domains != NIL; domains = list_delete_last(domains)) {
       types.push_back(llast_oid(domains));
     }
     for (const Oid type : all_types_in(std::exchange(types, {}))) {
-      is_safe = is_safe && (!seen.insert(type).second ||
-                            !(call(has_unsafe_input_or_output, type) ||
-                              call(finds_unsafe_call, reinterpret_cast<Node*>(domain_checks(type)), &domains)));
+      is_safe =
+          is_safe && (!seen.insert(type).second || !(call(has_unsafe_input_or_output, type) ||
+                                                     has_unsafe_call(reinterpret_cast<Node*>(domain_checks(type)))));
     }
   }
   return is_safe;
