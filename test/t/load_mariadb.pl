@@ -27,8 +27,9 @@ $target->safe_psql('postgres', q{
 my $contents = 'SELECT * FROM customer ORDER BY id; SELECT count(*), sum(customer), sum(total) FROM sale';
 my $expected = "1|Zoë|t\n2||f\n5000|7500|125025.00";
 
+my $reason = 'a parallel worker cannot read this source';
 is( $target->safe_psql('postgres', q{SELECT * FROM lu.load_plan('maria', 'public', exact_counts => true, min_slice_rows => 1)}),
-    "1|customer|2|1|bulk\n2|sale|5000|1|bulk", 'the plan counts, and splits nothing');
+    "1|customer|2|1|bulk|$reason\n2|sale|5000|1|bulk|$reason", 'the plan counts, and splits nothing');
 
 my $notice;
 my @selects = mariadb_selects(sub {
