@@ -302,7 +302,8 @@ subtest 'the timeouts' => sub {
     like($session->error($SYNC), qr/08001: could not connect to server "prod".*connect_timeout/s, 'of connecting');
     is(stored_state($target), $before, 'the target is unchanged');
     # A new session connects before it knows that it needs to.
-    my $soon = q{SET statement_timeout = '1900ms'};
+    $target->safe_psql('postgres', q{ALTER SERVER prod OPTIONS (SET connect_timeout '4')});
+    my $soon = q{SET statement_timeout = '7900ms'};
     like(($target->psql('postgres', "$soon; $SYNC"))[2], qr/could not connect.*connect_timeout/s, 'a first sync waits once');
     $target->safe_psql('postgres', q{ALTER SERVER prod OPTIONS (SET connect_timeout '0')});
     is($target->psql('postgres', "$soon; SELECT FROM lu.sync('shop', $_)"), 0, "and not at all for $_") for q{'{}'}, 'ARRAY[]::int[]';

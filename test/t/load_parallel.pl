@@ -74,7 +74,7 @@ sub is_sound {
     return passes_amcheck($node, 'kept');
 }
 
-# Returns the session that runs a load of changed rows, the one that holds it up, and the process that waits.
+# Returns the session that runs a load of changed rows, the one that holds it up, and a process that waits.
 sub stop_in {
     my ($phase, $before) = @_;
     my ($hold, $waiter) = @{ $phases{$phase} };
@@ -82,8 +82,8 @@ sub stop_in {
     my ($session, $holder) = map { LuSession->new($target) } 1, 2;
     $holder->value("BEGIN; $hold");
     $session->start(($before // '') . $LOAD);
-    await($target, "count(*) = 1 FROM $WAITING AND backend_type = '$waiter'");
-    return ($session, $holder, on_target("SELECT pid FROM $WAITING"));
+    await($target, "count(*) > 0 FROM $WAITING AND backend_type = '$waiter'");
+    return ($session, $holder, on_target("SELECT min(pid) FROM $WAITING AND backend_type = '$waiter'"));
 }
 
 sub crash {
