@@ -101,4 +101,26 @@ SELECT task('delete', '{13,14}');
 SELECT test.qa_rows('TABLE cover');
 SELECT task('load', '{12}');
 SELECT test.qa_rows('TABLE cover');
+
+-- And when another action of a key changes it. A test's row beside it stays the test's.
+CALL test.on_source('INSERT INTO writer VALUES (21, NULL), (22, NULL), (23, NULL)');
+CALL test.on_all($$
+    CREATE TABLE press (id int PRIMARY KEY, code text UNIQUE);
+    CREATE TABLE jacket (author int NOT NULL REFERENCES writer, reviewer int REFERENCES writer,
+                         painter int DEFAULT 21 REFERENCES writer ON DELETE SET DEFAULT,
+                         press text REFERENCES press (code) ON UPDATE CASCADE) $$);
+CALL test.on_source($$ INSERT INTO press VALUES (1, 'a'); INSERT INTO jacket VALUES (21, 22, 23, 'a') $$);
+SELECT count(*) > 0 FROM lu.discover('w');
+SELECT task('load', '{22,23}');
+SELECT task('delete', '{23}');
+SELECT test.qa_rows('TABLE jacket');
+SELECT task('load', '{22}');
+SELECT test.qa_rows('TABLE jacket');
+CALL test.on_qa($$ UPDATE press SET code = 'b' $$);
+CALL test.on_source($$ UPDATE press SET code = 'c' $$);
+SELECT task('load', '{22}');
+SELECT test.qa_rows('TABLE jacket');
+CALL test.on_qa($$ INSERT INTO jacket VALUES (21, 22, 22, 'c') $$);
+SELECT task('load', '{22}');
+SELECT test.qa_rows('TABLE jacket ORDER BY 3');
 \i test/regress/teardown.psql

@@ -40,6 +40,30 @@ std::vector<RowName> names_once_cleared(const Database& database, size_t table, 
   return names;
 }
 
+// The columns that the actions of a table's foreign keys can change, if one does more than clear them on a deletion.
+// Those of secondary links are not among them, so the rows that are equal in all others are found together.
+Columns columns_of_actions(const Database& database, size_t table) {
+  Columns columns;
+  bool only_clears = true;
+  for (const size_t number : database.references.leaving[table]) {
+    const write::Reference& reference = database.references.all[number];
+    const ForeignKey& key = reference.key;
+    const bool sets_values = key.on_delete == FKCONSTR_ACTION_SETDEFAULT ||
+                             (key.on_update != FKCONSTR_ACTION_NOACTION && key.on_update != FKCONSTR_ACTION_RESTRICT);
+    if (sets_values || key.clears_on_delete) {
+      std::ranges::copy(reference.child.columns, std::back_inserter(columns));
+    }
+    only_clears = only_clears && !sets_values;
+  }
+  for (const size_t number : database.model.owning_links[table]) {
+    const unit::Link& link = database.model.links[number];
+    std::erase_if(columns, [&](const Column* column) {
+      return database.is_secondary(link) && std::ranges::count(link.columns, column->name, &Column::name) > 0;
+    });
+  }
+  return only_clears ? Columns{} : columns;
+}
+
 }  // namespace
 
 Names ids_of(std::span<const Entity> entities) {
@@ -179,7 +203,19 @@ RowName EnvironmentTarget::name_of(size_t table, uint32 entry) {
   return database_.name_of(table, named_row(table, entry, merged));
 }
 
-// The names that the row would have once cleared stand between the two by its links.
+std::optional<RowName> EnvironmentTarget::name_despite_actions(size_t table, uint32 entry) {
+  const Columns columns = staged_[table][entry].has_key ? Columns{} : columns_of_actions(database_, table);
+  if (columns.empty()) {
+    return std::nullopt;
+  }
+  rows::MergedRow merged(staged_[table].width());
+  rows::RowBuffer rest(database_.tables[table].width);
+  rest.assign(named_row(table, entry, merged));
+  std::ranges::for_each(columns, [&](const Column* column) { rest.nulls[column->position] = true; });
+  return name_group(database_.name_of(table, rest.row()), 0);  // no row's own name
+}
+
+// The names that outlast the actions of keys stand between the two by the row's links.
 std::vector<RowName> EnvironmentTarget::all_names_of(size_t table, uint32 entry) {
   std::vector<RowName> names{name_of(table, entry)};
   if (staged_[table][entry].has_key || !database_.secondary_tables.contains(table)) {
@@ -197,6 +233,9 @@ std::vector<RowName> EnvironmentTarget::all_names_of(size_t table, uint32 entry)
   const auto [by_links, with_columns] = name_by_links(model_.tables[table].oid, there, links, row);
   names.push_back(by_links);
   std::ranges::copy(names_once_cleared(database_, table, row), std::back_inserter(names));
+  if (const std::optional<RowName> lasting = name_despite_actions(table, entry)) {
+    names.push_back(*lasting);
+  }
   names.push_back(with_columns);
   return names;
 }

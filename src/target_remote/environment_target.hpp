@@ -84,7 +84,10 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   rows::Row written_row(size_t table, uint32 entry, rows::MergedRow& merged);
   // As the row is there, or else as it will be.
   RowName name_of(size_t table, uint32 entry);
-  // That name, followed by those of name_by_links() for a row without a key that a secondary link may lead to.
+  // For a row without a key that a secondary link may lead to: a name that the actions of its foreign keys leave as it
+  // is. Nothing if they can only clear it.
+  std::optional<RowName> name_despite_actions(size_t table, uint32 entry);
+  // The name of name_of(), followed by those that such a row has besides.
   std::vector<RowName> all_names_of(size_t table, uint32 entry);
   rows::Row named_row(size_t table, uint32 entry, rows::MergedRow& merged);
   // The staged row that a key of the reference names, if it is the key that rows are matched by.
@@ -99,6 +102,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
   // In secondary_rows.cpp.
   std::vector<uint32> owned_nodes(unit::RowGraph& graph, std::span<const unit::Link> links, uint32 entity);
   bool is_gone_with_its_owner(size_t table, uint32 entry);
+  DeliveredRows::Records read_secondary_records();
   const DeliveredRows::Record* secondary_record(size_t table, uint32 entry);
   bool is_anothers(size_t entity, size_t table, uint32 entry);
   void leave_others_rows();

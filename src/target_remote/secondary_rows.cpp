@@ -199,22 +199,48 @@ bool EnvironmentTarget::is_gone_with_its_owner(size_t table, uint32 entry) {
   });
 }
 
+// A row that is like a task's but for what a key's action sets is a test's if the task's row is still there as it was.
+DeliveredRows::Records EnvironmentTarget::read_secondary_records() {
+  std::vector<RowName> names;
+  std::vector<std::tuple<RowName, RowName, bool>> changeable;  // its own name, the lasting one, whether it is there
+  for (const size_t table : database_.secondary_tables) {
+    for (uint32 entry = 0; entry < staged_[table].size(); ++entry) {
+      const std::vector<RowName> own = all_names_of(table, entry);
+      names.insert(names.end(), own.begin(), own.end());
+      if (const std::optional<RowName> lasting = name_despite_actions(table, entry)) {
+        changeable.emplace_back(own.front(), *lasting, staged_[table][entry].place.exists());
+      }
+    }
+  }
+  DeliveredRows::Records records = destination_.delivered.find(names);
+  std::map<RowName, bool> are_all_there;
+  for (const auto& [own, lasting, is_there] : changeable) {
+    if (records.contains(own)) {
+      are_all_there.try_emplace(lasting, true).first->second &= is_there;
+    }
+  }
+  for (const auto& [lasting, are_there] : are_all_there) {
+    if (are_there) {
+      records.erase(lasting);
+    }
+  }
+  return records;
+}
+
 // Null for a row that no task put there. Where tasks have put rows with the same links there, but only while the table
 // had other columns, a row without a key is taken for one of those.
 const DeliveredRows::Record* EnvironmentTarget::secondary_record(size_t table, uint32 entry) {
   if (!secondary_records_) {
-    std::vector<RowName> names;
-    for (const size_t own : database_.secondary_tables) {
-      for (uint32 number = 0; number < staged_[own].size(); ++number) {
-        std::ranges::copy(all_names_of(own, number), std::back_inserter(names));
-      }
-    }
-    secondary_records_ = destination_.delivered.find(names);
+    secondary_records_ = read_secondary_records();
   }
   const std::vector<RowName> names = all_names_of(table, entry);
   auto record = secondary_records_->find(names.front());
   if (record == secondary_records_->end() && names.size() > 1 && !secondary_records_->contains(names.back())) {
     record = secondary_records_->find(names[1]);
+  }
+  if (record == secondary_records_->end() && staged_[table][entry].place.exists()) {
+    const std::optional<RowName> lasting = name_despite_actions(table, entry);
+    record = lasting ? secondary_records_->find(*lasting) : record;
   }
   return record == secondary_records_->end() ? nullptr : &record->second;
 }
