@@ -198,6 +198,21 @@ RESET ROLE;
 SELECT tableoid::regclass, name FROM kept UNION ALL SELECT 'fan', name FROM fan;
 SELECT conname FROM pg_constraint WHERE 'kept'::regclass IN (conrelid, confrelid) AND contype IN ('f', 'u');
 SELECT target FROM lu.masked_columns WHERE target::text IN ('kept', 'keyed', 'checked') ORDER BY target::text;
+-- Such a key gives way to ATTACH PARTITION too.
+CREATE TABLE club (id int, name text) PARTITION BY LIST (id);
+CREATE TABLE club_1 (id int PRIMARY KEY, name text UNIQUE);
+CREATE TABLE supporter (name text REFERENCES club_1 (name) ON DELETE CASCADE);
+INSERT INTO club_1 VALUES (1, 'raw');
+INSERT INTO supporter VALUES ('raw');
+ALTER TABLE club OWNER TO regress_keeper;
+ALTER TABLE club_1 OWNER TO regress_keeper;
+ALTER TABLE supporter OWNER TO regress_reader;
+SELECT lu.mask_column('club', 'name', 'text');
+ALTER TABLE club ATTACH PARTITION club_1 DEFAULT;
+SET ROLE regress_keeper;
+ALTER TABLE club ATTACH PARTITION club_1 DEFAULT;
+RESET ROLE;
+SELECT club.name <> 'raw', supporter.name FROM club, supporter;
 
 -- An exported script makes no unit without its masks.
 CALL test.on_both('CREATE TABLE card (id int PRIMARY KEY, number text)');

@@ -1,7 +1,7 @@
-// lu.export_unit, and lu.define_unit, which its script calls with a whole definition.
+// lu.export_unit and lu.export_rules, and lu.define_unit, which a unit's script calls with a whole definition.
 #include "api/arguments.hpp"
 #include "catalog/names.hpp"
-#include "define/define.hpp"
+#include "define/script.hpp"
 
 namespace lu::api {
 namespace {
@@ -96,5 +96,7 @@ SQL_FUNCTION(define_unit) {
 }
 
 SQL_FUNCTION(export_unit) { return Value::of(define::export_unit(unit_argument(fcinfo))).datum(); }
+
+SQL_FUNCTION(export_rules) { return Value::of(define::export_rules()).datum(); }
 
 }  // namespace lu::api

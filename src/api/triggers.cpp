@@ -6,6 +6,7 @@
 #include "catalog/tables.hpp"
 #include "define/define.hpp"
 #include "define/follow_columns.hpp"
+#include "define/guard.hpp"
 #include "write/provenance.hpp"
 
 namespace lu::api {
@@ -84,6 +85,7 @@ SQL_FUNCTION(follow_columns) {
   check_caller(CALLED_AS_EVENT_TRIGGER(fcinfo));
   if (Node* const statement = reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree;
       IsA(statement, AlterTableStmt)) {
+    define::start_missing_guards(*reinterpret_cast<AlterTableStmt*>(statement));
     define::prepare_column_changes(*reinterpret_cast<AlterTableStmt*>(statement));
   }
   return 0;

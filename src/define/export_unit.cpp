@@ -1,7 +1,7 @@
 // Writes the SQL script that makes a unit again.
 //
 // Equal definitions give equal scripts on any server, so every list is sorted by names, never by OIDs or by age.
-#include "define/define.hpp"
+#include "define/script.hpp"
 
 #include "catalog/tables.hpp"
 
@@ -9,33 +9,6 @@ namespace lu::define {
 namespace {
 
 using catalog::table_label;
-
-// The arguments of one call. What is empty is left out.
-class Call {
- public:
-  Call(std::string_view function, const Names& first)
-      : sql_(cat("lu.", function, "(", join(first, ", ", sql_literal))) {}
-
-  Call& raw(std::string_view name, std::string_view value, std::string_view space = " ") {
-    sql_ += value.empty() ? "" : cat(",", space, name, " => ", value);
-    return *this;
-  }
-  Call& text(std::string_view name, std::string_view value, std::string_view space = " ") {
-    return raw(name, value.empty() ? "" : sql_literal(value), space);
-  }
-  Call& texts(std::string_view name, const Names& values) {
-    return raw(name, values.empty() ? "" : cat("ARRAY[", join(values, ", ", sql_literal), "]"));
-  }
-  Call& calls(std::string_view name, const Names& values) {
-    return raw(name, values.empty() ? "" : cat("ARRAY[\n    ", join(values, ",\n    "), "\n]"));
-  }
-
-  [[nodiscard]] std::string sql() const { return sql_ + ")"; }
-  [[nodiscard]] std::string statement() const { return cat("SELECT ", sql(), ";\n"); }
-
- private:
-  std::string sql_;
-};
 
 constexpr std::string_view on_own_line = "\n        ";
 
@@ -135,38 +108,6 @@ std::string settings_statements(const Unit& unit) {
   return script;
 }
 
-// Skipping or masking a column of a table does the same in its children, so theirs come later.
-std::string column_statements(const Unit& unit) {
-  std::set<std::pair<std::ptrdiff_t, std::string>> skips;
-  std::set<std::pair<std::ptrdiff_t, std::string>> masks;
-  const auto rank = [](Oid table) { return -std::ssize(catalog::inheritance_children(table)); };
-  for (const auto& [table, order] : plan::table_orders(unit)) {
-    for (const SkippedColumn& skipped : catalog::read_skipped_columns({&table, 1})) {
-      Call call("skip_column", {table_label(skipped.table), skipped.column});
-      call.text("fill", skipped.fill).text("search_path", skipped.search_path);
-      skips.emplace(rank(skipped.table), call.statement());
-    }
-    for (const transform::Mask& mask : transform::masks_of(table)) {
-      const std::string method(transform::method_names.at(static_cast<size_t>(mask.method)));
-      Names arguments{table_label(mask.table), mask.column, method};
-      if (const std::optional<std::string> value = value_argument(mask)) {
-        arguments.push_back(*value);
-      }
-      masks.emplace(rank(mask.table), Call("mask_column", arguments).statement());
-    }
-  }
-  const auto statement = [](const auto& ranked) { return ranked.second; };
-  return join(skips, "", statement) + join(masks, "", statement);
-}
-
-// With a tag that the text does not contain.
-std::string dollar_quoted(const std::string& text, std::string tag) {
-  while (text.find(cat('$', tag, '$')) != std::string::npos) {
-    tag += '_';
-  }
-  return cat('$', tag, '$', text, '$', tag, '$');
-}
-
 }  // namespace
 
 std::string export_unit(std::string_view name) {
@@ -176,13 +117,9 @@ std::string export_unit(std::string_view name) {
   }
   catalog::check_is_intact(definition->unit);
   catalog::forget_dropped_tables(*definition);
-  const std::string columns = column_statements(definition->unit);
-  std::string script = cat(define_statement(*definition), settings_statements(definition->unit), columns);
-  if (columns.empty()) {
-    return script;
-  }
-  // As one statement, since a client that goes on after an error would leave a unit that reads raw values.
-  return cat("DO ", dollar_quoted(cat(" BEGIN EXECUTE ", dollar_quoted("\n" + script, "lu"), "; END "), "do"), ";\n");
+  const std::string rules = rule_statements(tables_of(definition->unit));
+  const std::string script = cat(define_statement(*definition), settings_statements(definition->unit), rules);
+  return rules.empty() ? script : as_one_statement(script);
 }
 
 }  // namespace lu::define

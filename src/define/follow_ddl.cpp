@@ -7,6 +7,7 @@
 
 #include "catalog/copied_columns.hpp"
 #include "catalog/tables.hpp"
+#include "define/guard.hpp"
 #include "define/in_use.hpp"
 #include "pg/best_effort.hpp"
 #include "transform/changed_masks.hpp"
@@ -136,6 +137,7 @@ void follow_drops() {
       catalog::rename_copied_column({&table, 1}, column, "");
     }
   });
+  drop_from_guards(altered, columns);
   std::set<Oid> with_skips;
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
     with_skips.insert(skipped.table);
@@ -181,6 +183,7 @@ void follow_column_rename(const std::string& old_name, const std::string& new_na
       catalog::save_skipped_column(skipped);
     }
   }
+  rename_in_guards(rename.tables, old_name, new_name);
   for (const Oid table : rename.tables) {
     for (transform::Mask& mask : transform::own_masks_of(table)) {
       if (mask.column == old_name) {

@@ -5,6 +5,8 @@
 #include "define/masking.hpp"
 
 #include "catalog/tables.hpp"
+#include "define/guard.hpp"
+#include "transform/guard.hpp"
 
 namespace lu::define {
 namespace {
@@ -55,6 +57,10 @@ void follow_inherit(Oid child, Oid parent) {
   // All are listed before any is saved, since the others would inherit it.
   std::vector<Mask> missing;
   for (const Oid table : rules.masks.empty() ? std::vector<Oid>{} : table_and_heirs(child)) {
+    if (std::ranges::none_of(transform::masks_of(table),
+                             [&](const Mask& mask) { return was_masked(table, mask.column, parent); })) {
+      take_over_guard(table, parent);
+    }
     for (const Mask& mask : rules.masks) {
       if (has_column(table, mask.column) && !was_masked(table, mask.column, parent)) {
         missing.emplace_back(mask).table = table;
@@ -101,14 +107,17 @@ std::vector<Mask> take_own_rules(Oid partition, Oid root, const ColumnRules& of_
 void follow_attach(Oid partition, Oid root) {
   const ColumnRules rules = rules_of(root);
   const std::vector<Mask> former = take_own_rules(partition, root, rules);
+  if (!transform::own_guards({&partition, 1}).empty()) {
+    transform::delete_guard(partition);
+  }
   StoredValues stored(catalog::table_owner(root));
   for (const Mask& mask : rules.masks) {
     if (has_column(partition, mask.column) && !has_mask_on(former, mask.column)) {
-      const TableDef table = catalog::read_table(partition);
       // An empty partition is welcome whatever keys its table has gained since the mask.
-      if (stored.mask(table, mask)) {
-        check_mask_fits(table, mask);
+      if (const TableDef table = catalog::read_table(partition); has_stored_value(table, mask.column)) {
+        make_way_for_mask(table, mask);
       }
+      stored.mask(catalog::read_table(partition), mask);
     }
   }
   stored.analyze();
@@ -148,6 +157,11 @@ void follow_new_parent(Oid child, Oid parent) {
   }
 }
 
-void follow_lost_parent(Oid child, Oid parent) { hand_down(rules_of(parent), child); }
+void follow_lost_parent(Oid child, Oid parent) {
+  if (transform::is_guarded(parent) && can_hold_masks(child) && transform::own_guards({&child, 1}).empty()) {
+    take_over_guard(child, parent);
+  }
+  hand_down(rules_of(parent), child);
+}
 
 }  // namespace lu::define

@@ -9,6 +9,7 @@
 #include "catalog/names.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/tables.hpp"
+#include "define/guard.hpp"
 #include "pg/best_effort.hpp"
 #include "transform/changed_masks.hpp"
 #include "unit/masked_links.hpp"
@@ -107,14 +108,18 @@ std::optional<std::string> value_argument(const Mask& mask) {
   return mask.method == Method::constant ? std::optional(mask.value) : std::nullopt;
 }
 
+void make_way_for_mask(const TableDef& table, const Mask& mask) {
+  const std::vector<Error> warnings = drop_strangers_keys(table, mask.column);
+  check_mask_fits(table, mask);
+  for (const Error& warning : warnings) {
+    pg::report(WARNING, warning);
+  }
+}
+
 void add_mask(const TableDef& table, const Mask& mask, StoredValues& stored) {
   const bool is_own = is_own_table(table.oid);
   if (is_own) {
-    const std::vector<Error> warnings = drop_strangers_keys(table, mask.column);
-    check_mask_fits(table, mask);
-    for (const Error& warning : warnings) {
-      pg::report(WARNING, warning);
-    }
+    make_way_for_mask(table, mask);
   }
   transform::save_mask(mask);
   revise_units(table);
@@ -135,6 +140,7 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
     return;
   }
   const std::vector<TableDef> family = lock_family(table);
+  start_guards(family);
   const std::string name = catalog::find_column(family.front(), column, "").name;
   // All are compared before any is saved, since the others would inherit it.
   std::vector<std::pair<const TableDef*, Mask>> changes;

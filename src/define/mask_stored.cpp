@@ -38,12 +38,7 @@ void check_is_at_rest(const TableDef& table, const std::string& column) {
       refuse_mask(table, column, "It has pending trigger events.", "Run SET CONSTRAINTS ALL IMMEDIATE first.");
     }
   }
-  if (IsolationUsesXactSnapshot() && !unit::task_tables_with_versions_of({table.oid}).empty()) {
-    throw Error(sqlstate::not_supported,
-                cat("cannot mask the versions of table ", table.label, " at this isolation level"))
-        .with_detail("The transaction's snapshot could miss a version.")
-        .with_hint("Add the mask in a READ COMMITTED transaction.");
-  }
+  check_versions_are_visible(table);
 }
 
 // All rows go and come back, since a masked value may be another row's raw one. No trigger of the user's fires: one
@@ -177,6 +172,26 @@ void forget_statistics(Oid table, const std::string& column) {
 }
 
 }  // namespace
+
+bool has_stored_value(const TableDef& table, const std::string& column) {
+  const write::LocalTable local(table);
+  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
+  const int position = table.find(column)->position;
+  bool is_found = false;
+  write::RowReader(local, snapshot.get())
+      .scan_all([&](rows::Place, rows::Row row, uint32) { is_found = is_found || !row.nulls[position]; },
+                [&](rows::Place) { return !is_found; });
+  return is_found;
+}
+
+void check_versions_are_visible(const TableDef& table) {
+  if (IsolationUsesXactSnapshot() && !unit::task_tables_with_versions_of({table.oid}).empty()) {
+    throw Error(sqlstate::not_supported,
+                cat("cannot mask the versions of table ", table.label, " at this isolation level"))
+        .with_detail("The transaction's snapshot could miss a version.")
+        .with_hint("Add the mask in a READ COMMITTED transaction.");
+  }
+}
 
 bool StoredValues::mask(const TableDef& table, const transform::Mask& mask) {
   check_is_at_rest(table, mask.column);

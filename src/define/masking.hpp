@@ -24,6 +24,11 @@ void check_mask_fits(const TableDef& table, const transform::Mask& mask);
 
 // In mask_stored.cpp.
 
+// Whether a row has anything but NULL there, whatever the current role may read.
+bool has_stored_value(const TableDef& table, const std::string& column);
+// Refuses an isolation level whose snapshot could miss a version with rows of the table.
+void check_versions_are_visible(const TableDef& table);
+
 // Masks the rows and versions of tables, and then makes their statistics anew.
 class StoredValues {
  public:
@@ -42,6 +47,9 @@ class StoredValues {
 };
 
 // In mask_column.cpp.
+
+// Drops other roles' foreign keys to the column, with a warning, and refuses a mask that still does not fit.
+void make_way_for_mask(const TableDef& table, const transform::Mask& mask);
 
 // Gives a table that is not a partition this mask as its own, and masks what it holds.
 void add_mask(const TableDef& table, const transform::Mask& mask, StoredValues& stored);

@@ -6,6 +6,7 @@
 
 #include "catalog/tables.hpp"
 #include "load/leaf_keys.hpp"
+#include "transform/guard.hpp"
 #include "transform/masks.hpp"
 
 namespace lu::load {
@@ -107,6 +108,7 @@ class ReadPlanner {
     for (size_t i = 0; i < reads_.size(); ++i) {
       select_columns(reads_[i], described[i]);
     }
+    check_guards();
     for (const std::vector<Oid>* tables : {&request_.tables, &request_.excluded}) {
       for (const Oid table : *tables) {
         named_tables_.emplace(
@@ -201,6 +203,15 @@ class ReadPlanner {
     restrict_rows(plan_, read.plan);
     read_alone(plan_.access, read.plan.selection);
     add_access(plan_.access, read.plan.selection);
+  }
+
+  void check_guards() const {
+    std::vector<const transform::ColumnMap*> maps;
+    std::ranges::transform(reads_, std::back_inserter(maps),
+                           [](const TableRead& read) { return read.plan.selection.map.get(); });
+    if (!request_.only_compares) {
+      transform::check_guards(maps);
+    }
   }
 
   // The source would refuse too. A mirror would delete the rows that it cannot see.

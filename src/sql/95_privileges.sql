@@ -20,7 +20,7 @@ BEGIN
     FOREACH relation IN ARRAY '{lu.unit_definition, lu.population_definition, lu.discovered_link,
                                 lu.skipped_column_definition, lu.job_id, lu.job_definition, lu.environment_definition,
                                 lu.task_tables, lu.masked_column_definition, lu.copied_columns,
-                                lu.changed_mask}'::regclass[] LOOP
+                                lu.changed_mask, lu.guard_definition}'::regclass[] LOOP
         EXECUTE format('GRANT SELECT ON %s TO PUBLIC', relation);
         PERFORM pg_extension_config_dump(relation, '');
     END LOOP;

@@ -4,12 +4,24 @@
 #include "pg/progress.hpp"
 #include "pg/session.hpp"
 #include "sync/fetcher.hpp"
+#include "transform/guard.hpp"
 
 namespace lu::sync {
 namespace {
 
 // A flight that commits at once has to be repeated if more must be read. This makes that rare for any unit.
 constexpr int cautious_syncs_after_miss = 100;
+
+// Pruning and comparing use the same plans, but copy nothing.
+void check_guards(const ReadPlan& plan) {
+  std::vector<const transform::ColumnMap*> maps;
+  for (const Step& step : plan.steps) {
+    if (step.selection && !step.selection->map->stopped.empty()) {
+      maps.push_back(step.selection->map.get());
+    }
+  }
+  transform::check_guards(maps);
+}
 
 std::vector<write::Counts> nothing_done(const unit::Model& model) {
   return unit::summarize(model, std::vector<write::Changes>(model.tables.size()));
@@ -48,7 +60,9 @@ std::vector<write::Counts> sync_in_turn(unit::Model& model, const rows::KeySet& 
   Synced synced;
   unit::with_retries(model, [&] {
     try {
-      synced = attempt_sync(model, *plan_reads(model, *duties), ids, instances, options);
+      const std::shared_ptr<const ReadPlan> plan = plan_reads(model, *duties);
+      check_guards(*plan);
+      synced = attempt_sync(model, *plan, ids, instances, options);
     } catch (const PopulationNeeded& needed) {
       (*duties)[needed.link] = unit::Duty::runs;
       throw Error(sqlstate::internal, "a resting population has to run").with_retry(Retry::new_plan);

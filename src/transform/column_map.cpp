@@ -3,6 +3,7 @@
 #include "catalog/tables.hpp"
 #include "catalog/type_shapes.hpp"
 #include "transform/conversion.hpp"
+#include "transform/guard.hpp"
 #include "transform/lenient_domain.hpp"
 #include "transform/link_values.hpp"
 
@@ -143,6 +144,9 @@ ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target
     }
   }
   key = key_items(*this);
+  if (input == Input::fetched) {
+    stopped = find_stopped_columns(*this);
+  }
 }
 
 ColumnMap::ColumnMap(const TableDef& target, std::vector<Item> made)

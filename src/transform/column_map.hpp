@@ -56,6 +56,7 @@ struct ColumnMap {
   std::vector<Item> items;     // one for each field, in the target's order
   std::vector<int> positions;  // of the items that may be written
   std::vector<size_t> key;     // the items that name a row in an error, if any may
+  Columns stopped;             // by the target's guard. Whoever writes the rows calls check_guards().
   bool names_objects = false;  // some values, such as a regclass, are written and read by the search path
 };
 

@@ -298,6 +298,20 @@ std::vector<pg::Row> list_versions(const TaskTables& tables) {
                           tables.versions, " WHERE ", is_kept, " AND ", holds_rows, " GROUP BY version"));
 }
 
+std::optional<std::string> version_with_column(Oid table, const std::string& column) {
+  std::optional<std::string> label;
+  for (const TaskTables& tables : task_tables_with_versions_of({table})) {
+    change_versions(tables, catalog::may_write(tables.owner, table), [&] {
+      for (const pg::Row& row : tables.query(cat("SELECT version FROM ", tables.versions, " WHERE ", is_kept,
+                                                 " AND target::oid = $1 AND $2 = ANY (columns) LIMIT 1"),
+                                             {Value::of(table), Value::of(column)})) {
+        label = cat("version ", in_quotes(row[0].text()), " of unit ", in_quotes(tables.unit));
+      }
+    });
+  }
+  return label;
+}
+
 void drop_from_versions(const std::vector<Oid>& tables) {
   for (const TaskTables& of_unit : task_tables_with_versions_of(tables)) {
     change_versions(of_unit, pg::call(has_privs_of_role, GetUserId(), of_unit.owner), [&] {

@@ -47,6 +47,9 @@ class Version {
 // The rows of lu.versions.
 std::vector<pg::Row> list_versions(const TaskTables& tables);
 
+// Names a version, of any unit, that holds the column, for a message.
+std::optional<std::string> version_with_column(Oid table, const std::string& column);
+
 // These change the versions of every unit. An empty `new_name` removes the column.
 void drop_from_versions(const std::vector<Oid>& tables);
 void rename_in_versions(Oid table, const std::string& old_name, const std::string& new_name);

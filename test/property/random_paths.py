@@ -10,6 +10,7 @@ that led to it.
 """
 
 import json
+import re
 import sys
 from collections import Counter
 from functools import cached_property
@@ -35,7 +36,7 @@ class Databases:
         self.has_icu = {each.attempt(collation)[0] for each in self.all} == {"00000"}
         for target in self.targets:
             target.add_server("source", self.source)
-            target.run("INSERT INTO lu.masking_key (key) VALUES ('shared')")
+            target.run("SELECT lu.set_masking_key('shared')")
         self.sync.add_server("qa", self.environment)
         self.source.run(
             "SET session_replication_role = replica",
@@ -162,6 +163,9 @@ class History:
             statement = self.schema.change_columns()
             for session in db.all:
                 session.run(statement)
+            if added := re.match(r"ALTER TABLE (\S+) ADD (\w+)", statement):
+                for session in db.targets:
+                    session.run(f"SELECT lu.allow_column('{added[1]}', '{added[2]}')")
         for table in self.schema.tables:
             if "secret" in table.columns and not table.inherits and random.random() < 0.3:
                 self.add_mask(table)

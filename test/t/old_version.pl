@@ -136,6 +136,12 @@ sub use_everything {
     is(as('ann', q{SELECT status FROM lu.run_task('customer', 'load', 1, 'qa', version => 'v1', adopt => true)}), 'done', 'the version loads');
     is($source->safe_psql('qa', 'SELECT count(*) FROM orders'), 3, 'with its rows');
 
+    sql($source, 'ALTER TABLE customer ADD IF NOT EXISTS later text');
+    as('NONE', 'ALTER TABLE customer ADD later text');
+    like(messages(q{SELECT lu.sync('customer', 1)}), qr/55000: column "later" of table public.customer must be masked/,
+        'the columns that a masked table had have passed, but a new one does not');
+    as('NONE', 'ALTER TABLE customer DROP later');
+
     my ($new_dump) = run_command([ 'pg_dump', $target->connstr($database) ]);
     like($new_dump, qr/^COPY lu\.jobs_$job{batch}_items /m, 'a dump holds the moved jobs');
     is(as('NONE', q{DROP EXTENSION lu_population; SELECT count(*) FROM pg_class WHERE relnamespace = 'lu'::regnamespace}),
