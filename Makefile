@@ -15,6 +15,7 @@ FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard $(top)src/*/*.cpp)))
 OBJS := $(FOLDERS:%=objects/UnifiedSource-%.o)
 DATA = $(patsubst $(top)%,%,$(wildcard $(top)src/sql/updates/*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+SCRIPTS = src/bin/lu_copy
 REGRESS := $(sort $(basename $(notdir $(wildcard $(top)sql/*.sql))))
 EXTRA_CLEAN = objects
 

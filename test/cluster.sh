@@ -100,7 +100,7 @@ copy_installation() {
     cp -p --remove-destination "$("$PG_CONFIG" --bindir)/$program" "$(private_dir --bindir)"
   done
   if [[ -v LU_PRELOAD ]]; then preload_into_server "$LU_PRELOAD"; fi
-  find "$LU_CLUSTER/install" -type l -name 'lu_population*' -delete
+  find "$LU_CLUSTER/install" -type l \( -name 'lu_population*' -o -name lu_copy \) -delete
 }
 
 # Loads libraries into the server, however it is started, and into no client.

@@ -56,7 +56,7 @@ tidy_cpp() {
 
 check clang-format '\.(c|cpp|hpp)$' clang-format --dry-run --Werror
 check includes '^src/.*\.[ch]pp$' test/includes.sh
-check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
+check shellcheck '\.sh$|^\.ci/run$|^src/bin/' shellcheck --external-sources
 check 'ruff check' '\.py$' test/conda.sh ruff=0.16 ruff check --quiet
 check 'ruff format' '\.py$' test/conda.sh ruff=0.16 ruff format --quiet --diff
 check mypy '\.py$' mypy --strict --no-error-summary

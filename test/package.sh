@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the last commit as a user would, installs it into a private copy of PostgreSQL, and runs a sync with it.
+# Builds the last commit as a user would, installs it into a private copy of PostgreSQL, and runs a sync and lu_copy.
 #
 #   test/package.sh dist   the PGXN archive, which must hold what a clone holds
 #   test/package.sh deb    the Debian package
@@ -56,4 +56,8 @@ SELECT count(*) FROM orders;
 SQL
 )
 ((orders == 3)) || die "the sync copied $orders orders instead of 3"
+command=$(private_dir --bindir)/lu_copy
+if [[ $kind == deb ]]; then command=$(private_root)/usr/bin/lu_copy; fi
+"$command" --source prod --unmasked --output "$LU_CLUSTER/prod.sql" 2>"$LU_CLUSTER/out" || die "$(cat "$LU_CLUSTER/out")"
+grep -q '^COPY public.orders ' "$LU_CLUSTER/prod.sql" || die "lu_copy's dump has no orders"
 echo "ok    package/$kind"

@@ -67,12 +67,14 @@ crash_reports() {
 }
 
 # A TAP test starts its own servers, so it runs as their user, in a copy of test/ that this user can read.
+# One that is named *_as_caller stays root, if the caller is.
 run_perl() {
-  local copy=$LU_CLUSTER/tap work output status=0
+  local copy=$LU_CLUSTER/tap work output status=0 as_user=as_server_user
+  if [[ $1 == *_as_caller.pl ]]; then as_user='command'; fi
   work=$(as_server_user mktemp -d -p "$copy" XXXX)
   output=$(cd "$copy" && TMPDIR=$LU_CLUSTER TESTDIR=$work TESTDATADIR=$work/tmp_check TESTLOGDIR=$work/tmp_check/log \
     PG_TEST_PORT_DIR=$copy/ports PG_REGRESS=$(pgxs_test_dir)/regress/pg_regress LU_DATA=$copy/data \
-    as_server_user prove -v -I "${LU_PERL_MODULES:-$(pgxs_test_dir)/perl}" -I test/t/lib "$1" 2>"$work/diagnostics") || status=1
+    "$as_user" prove -v -I "${LU_PERL_MODULES:-$(pgxs_test_dir)/perl}" -I test/t/lib "$1" 2>"$work/diagnostics") || status=1
   if ((status)) || crash_reports "$work/tmp_check/log"; then
     status=1
     cat "$work/diagnostics"
