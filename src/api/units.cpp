@@ -9,14 +9,14 @@ namespace lu::api {
 namespace {
 
 Datum return_plan(FunctionCallInfo fcinfo, const Unit& unit) {
+  const inspect::LinkTexts links;
   std::vector<pg::Row> rows;
   for (const auto& [index, group] : plan::parallel_groups(unit, pg::settings::max_parallel_sync_same_order)) {
     const Population& population = unit.populations[index];
     rows.push_back({Value::of(population.order), population.enabled ? Value::of(group) : Value::null(INT4OID),
                     Value::of(population.name), Value::of(population.target), table_or_null(population.parent),
-                    Value::text_or_null(inspect::link_condition(plan::link_of(population))),
-                    Value::of(population.owned), Value::text_or_null(unit::source_name(unit, population)),
-                    Value::of(population.enabled)});
+                    Value::text_or_null(links.of(population)), Value::of(population.owned),
+                    Value::text_or_null(unit::source_name(unit, population)), Value::of(population.enabled)});
   }
   return pg::return_rows(fcinfo, rows);
 }

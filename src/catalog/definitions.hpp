@@ -66,6 +66,9 @@ std::optional<Definition> read_definition(const std::string& name);
 // Takes out what hangs on tables that no longer exist. The event trigger never waits, so it may have left some.
 void forget_dropped_tables(Definition& definition);
 
+// For populations that the user did not drop, so that discovery may make them again.
+void forget_links_of_lost_populations(const Unit& before, Definition& definition);
+
 // Whether its root table and its instance table exist. If not, check_is_intact() says to drop it.
 bool is_intact(const Unit& unit);
 void check_is_intact(const Unit& unit);
@@ -80,6 +83,9 @@ void insert_definition(const Definition& definition);
 // These need the unit's lock.
 void save_definition(const Definition& stored, const Definition& edited);
 void delete_definition(const std::string& name);
+
+// Runs a statement that changes a definition, and has all sessions read the definitions again.
+void write_definition(const std::string& sql, const pg::Row& parameters);
 
 void save_skipped_column(const SkippedColumn& column);
 void delete_skipped_column(Oid table, const std::string& column);

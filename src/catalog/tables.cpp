@@ -1,5 +1,6 @@
 #include "catalog/tables.hpp"
 
+#include "catalog/declared_keys.hpp"
 #include "catalog/table_query.hpp"
 
 namespace lu::catalog {
@@ -74,6 +75,26 @@ void add_family(plan::Schema& schema, Oid table) {
   }
 }
 
+// DDL that ran without the event triggers may have left keys that lead nowhere.
+plan::Schema schema_with(std::vector<DeclaredKey> keys) {
+  const auto has_columns = [](Oid table, const Names& columns) {
+    return std::ranges::all_of(columns, [&](const std::string& column) {
+      return pg::call(get_attnum, table, column.c_str()) > InvalidAttrNumber;
+    });
+  };
+  std::erase_if(keys, [&](const DeclaredKey& key) {
+    return key.columns.empty() || key.columns.size() != key.parent_columns.size() ||
+           key.columns.size() > INDEX_MAX_KEYS || !has_columns(key.target, key.columns) ||
+           !has_columns(key.parent, key.parent_columns);
+  });
+  plan::Schema schema{.tables = {}, .foreign_keys = {}, .declared_keys = std::move(keys)};
+  for (const DeclaredKey& key : schema.declared_keys) {
+    add_family(schema, key.target);
+    add_family(schema, key.parent);
+  }
+  return schema;
+}
+
 }  // namespace
 
 std::vector<TableDef> read_tables(std::span<const Oid> tables) {
@@ -96,8 +117,12 @@ Error no_such_table(Oid table) {
       .with_hint("It may have been dropped just now.");
 }
 
+plan::DeclaredKeys declared_links(std::vector<DeclaredKey> keys) {
+  return plan::merge_declared_keys(schema_with(std::move(keys)));
+}
+
 plan::Schema read_schema(std::span<const Oid> tables) {
-  plan::Schema schema;
+  plan::Schema schema = schema_with(read_declared_keys());
   static auto* const query = new pg::KeptStatement(foreign_key_query());
   schema.foreign_keys = std::move(run_table_query(*query, {}, 1).front().foreign_keys);
   for (const ForeignKey& key : schema.foreign_keys) {
@@ -168,6 +193,13 @@ Names columns_computed_from(Oid table, const std::string& column) {
   }
   pg::call(table_close, relation, NoLock);
   return names;
+}
+
+bool is_array_column(Oid table, const std::string& column) {
+  return pg::call([&]() noexcept {
+    const Oid type = get_atttype(table, get_attnum(table, column.c_str()));
+    return type != InvalidOid && get_base_element_type(type) != InvalidOid;
+  });
 }
 
 std::string relation_name(Oid relation) { return text_or_empty(pg::call(get_rel_name, relation)); }

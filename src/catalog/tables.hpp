@@ -12,8 +12,11 @@ std::vector<TableDef> read_tables(std::span<const Oid> tables);
 inline TableDef read_table(Oid table) { return std::move(read_tables({&table, 1}).front()); }
 Error no_such_table(Oid table);
 
-// Every foreign key of the database, and the names and families of their tables and of `tables`. It takes no lock.
+// Every foreign key of the database, declared ones included, and the names and families of their tables and of
+// `tables`. It takes no lock.
 plan::Schema read_schema(std::span<const Oid> tables);
+// The links that some declared keys stand for.
+plan::DeclaredKeys declared_links(std::vector<plan::DeclaredKey> keys);
 
 // The table's inheritance children, at any depth, that a population could fill.
 std::vector<Oid> inheritance_children(Oid table);
@@ -28,6 +31,8 @@ Names columns_computed_from(Oid table, const std::string& column);
 Oid partition_root(Oid table);
 // Whether the table itself is partitioned by the column, or by an expression over it.
 bool is_partition_key(Oid table, const std::string& column);
+
+bool is_array_column(Oid table, const std::string& column);  // false if there is none
 
 std::string relation_name(Oid relation);  // empty if it does not exist
 bool table_exists(Oid table);

@@ -220,6 +220,14 @@ std::optional<Definition> read_definition(const std::string& name) {
   return definition;
 }
 
+void forget_links_of_lost_populations(const Unit& before, Definition& definition) {
+  for (const Population& population : before.populations) {
+    if (std::ranges::count(definition.unit.populations, population.id, &Population::id) == 0) {
+      definition.discovered.erase(plan::link_of(population).canonical());
+    }
+  }
+}
+
 void forget_dropped_tables(Definition& definition) {
   std::set<Oid> dropped(definition.unit.excluded.begin(), definition.unit.excluded.end());
   for (const Population& population : definition.unit.populations) {
@@ -235,13 +243,7 @@ void forget_dropped_tables(Definition& definition) {
   const Unit before = definition.unit;
   plan::remove_tables(definition.unit, dropped);
   plan::stamp_edit(before, definition.unit, definition.last_population_id);
-
-  // The user did not drop these populations, so discovery may make them again.
-  for (const Population& population : before.populations) {
-    if (std::ranges::count(definition.unit.populations, population.id, &Population::id) == 0) {
-      definition.discovered.erase(plan::link_of(population).canonical());
-    }
-  }
+  forget_links_of_lost_populations(before, definition);
   std::erase_if(definition.discovered,
                 [&](const plan::Link& link) { return dropped.contains(link.target) || dropped.contains(link.parent); });
 }

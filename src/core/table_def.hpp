@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,11 +21,24 @@ namespace lu {
 using Oid = unsigned int;
 using Names = std::vector<std::string>;
 
+namespace rows {
+struct Row;
+}
+
+// The condition under which a row's key columns point at their parent, as in `commentable_type = 'Post'`.
+struct KeyFilter {
+  std::string sql;  // it names its columns without their table
+  Names columns;
+  std::function<bool(const rows::Row&)> passes;
+};
+
 struct Column {
   // Whether both are the same column of a table, as it is or recast.
   [[nodiscard]] bool is(const Column* other) const {
-    return this == other || ((is_recast || other->is_recast) && position == other->position && name == other->name);
+    return this == other ||
+           ((is_stand_in() || other->is_stand_in()) && position == other->position && name == other->name);
   }
+  [[nodiscard]] bool is_stand_in() const { return is_recast || is_list || key_filter != nullptr; }
 
   std::string name;
   int position = 0;  // in the table's tuple descriptor: attnum - 1
@@ -45,12 +60,22 @@ struct Column {
   bool is_recast = false;
   bool is_unpadded = false;  // a char(n) that is compared as text, so that no text with trailing spaces equals it
 
+  // A stand-in for a column that holds a link's keys in another way than one to a row: see write/holder_columns.
+  bool is_list = false;  // its datums are arrays of keys, and its type is that of their elements
+  std::shared_ptr<const KeyFilter> key_filter{};
+
   std::optional<TypeShape> shape{};  // of the type as that server has it
 
   bool operator==(const Column&) const = default;
 };
 
 using Columns = std::vector<const Column*>;
+
+inline bool has_list(const Columns& columns) { return std::ranges::any_of(columns, &Column::is_list); }
+// Null if every row holds a key in them.
+inline const KeyFilter* key_filter_of(const Columns& columns) {
+  return columns.empty() ? nullptr : columns.front()->key_filter.get();
+}
 
 // A constraint as it was declared. Either end may be a partition; the copies made for partitions are not listed.
 struct ForeignKey {
@@ -160,6 +185,11 @@ struct TableDef {
     return key == keys.end() ? Columns{} : key_columns(*key);
   }
   [[nodiscard]] Columns first_key() const { return keys.empty() ? Columns{} : key_columns(keys.front()); }
+  // Whether one of the columns leads an index, for another server's table.
+  [[nodiscard]] bool indexes_any(const Names& names) const {
+    return std::ranges::any_of(
+        names, [&](const std::string& column) { return find(column) != nullptr && find(column)->indexed; });
+  }
   // LOCK TABLE works, and covers all that reading the table reads.
   [[nodiscard]] bool is_lockable() const { return is_table && may_select && !has_row_security; }
 

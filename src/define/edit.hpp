@@ -84,6 +84,10 @@ struct LinkRequest {
 plan::Link resolve_link(const Unit& unit, const Population& population, const LinkRequest& request,
                         LockedTables& tables);
 
+// Refuses columns that cannot be paired. `subject` names what has the link.
+void check_link_columns(const plan::Link& link, const TableDef& target, const TableDef& parent,
+                        const std::string& subject);
+
 // One of the link's columns that is skipped, at either end.
 std::optional<SkippedColumn> find_skipped_column(const plan::Link& link);
 

@@ -7,6 +7,7 @@
 
 #include "catalog/copied_columns.hpp"
 #include "catalog/tables.hpp"
+#include "define/declared_keys.hpp"
 #include "define/guard.hpp"
 #include "define/in_use.hpp"
 #include "pg/best_effort.hpp"
@@ -138,6 +139,7 @@ void follow_drops() {
     }
   });
   drop_from_guards(altered, columns);
+  follow_drops_in_keys(altered);
   std::set<Oid> with_skips;
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
     with_skips.insert(skipped.table);
@@ -177,6 +179,7 @@ void follow_column_rename(const std::string& old_name, const std::string& new_na
     rename_in_units(catalog::units_using_tables(rename.tables), rename);
     catalog::rename_copied_column(rename.tables, old_name, new_name);
   });
+  follow_rename_in_keys(rename.tables, old_name, new_name);
   for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
     if (skipped.column == old_name && !skipped.is_inherited) {
       catalog::delete_skipped_column(skipped.table, std::exchange(skipped.column, new_name));

@@ -7,6 +7,7 @@
 #include "catalog/names.hpp"
 #include "catalog/rights.hpp"
 #include "catalog/tables.hpp"
+#include "define/declared_keys.hpp"
 
 namespace lu::define {
 namespace {
@@ -74,6 +75,12 @@ std::string use_as_key(const TableDef& table, const std::string& column, bool is
                                                       table, {column});
   if (!keys.empty()) {
     return cat("Foreign key ", in_quotes(keys.front().front().text()), " uses it.");
+  }
+  // Another role's key must not stand in the way of a mask on its parent.
+  for (const catalog::DeclaredKey& key : keys_using(table.oid, column)) {
+    if (has_say(catalog::table_owner(key.target), table)) {
+      return cat("It is used by ", key_label(key), ".");
+    }
   }
   for (const Oid member : partition_line(table)) {
     if (catalog::is_partition_key(member, column)) {

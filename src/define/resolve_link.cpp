@@ -7,6 +7,7 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "unit/model.hpp"
+#include "write/holder_columns.hpp"
 #include "write/virtual_columns.hpp"
 
 namespace lu::define {
@@ -62,11 +63,17 @@ bool types_compare(Oid left, Oid right) {
   });
 }
 
+// An array compares by its elements with what is no array.
+Oid compared_type(const Column& column, const Column& other) {
+  const Oid element = write::listed_type(column, other);
+  return element == InvalidOid ? column.base_type : element;
+}
+
 void check_types(const plan::Link& link, const TableDef& target, const TableDef& parent, const std::string& subject) {
   for (size_t i = 0; i < link.columns.size(); ++i) {
     const Column& column = *target.find(link.columns[i]);
     const Column& parent_column = *parent.find(link.parent_columns[i]);
-    if (!types_compare(column.base_type, parent_column.base_type)) {
+    if (!types_compare(compared_type(column, parent_column), compared_type(parent_column, column))) {
       throw Error(sqlstate::datatype_mismatch, cat("the link columns of ", subject, " have types that do not compare"))
           .with_detail(cat(target.label, ".", column.name, " is ", pg::type_name(column.type), ", and ", parent.label,
                            ".", parent_column.name, " is ", pg::type_name(parent_column.type), "."))
@@ -76,6 +83,22 @@ void check_types(const plan::Link& link, const TableDef& target, const TableDef&
 }
 
 }  // namespace
+
+void check_link_columns(const plan::Link& link, const TableDef& target, const TableDef& parent,
+                        const std::string& subject) {
+  if (link.columns.size() != link.parent_columns.size() || link.columns.empty() ||
+      link.columns.size() > INDEX_MAX_KEYS) {
+    throw Error(sqlstate::invalid_definition, cat(subject, " has ", link.columns.size(), " columns and ",
+                                                  link.parent_columns.size(), " parent_columns in its link"))
+        .with_hint(cat("Give 1 to ", INDEX_MAX_KEYS, " columns, and one parent column for each."));
+  }
+  check_types(link, target, parent, subject);
+  const Columns columns = target.find_all(link.columns);
+  const Columns parent_columns = parent.find_all(link.parent_columns);
+  write::HolderColumns holders;  // it refuses several arrays
+  write::refuse_virtual_link(target, holders.of(target, columns, parent_columns, ""), subject);
+  write::refuse_virtual_link(parent, holders.of(parent, parent_columns, columns, ""), subject);
+}
 
 std::optional<SkippedColumn> find_skipped_column(const plan::Link& link) {
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(std::array{link.target, link.parent})) {
@@ -99,15 +122,7 @@ plan::Link resolve_link(const Unit& unit, const Population& population, const Li
   if (!request.columns || !request.parent_columns) {
     link = link_from_keys(link, population.owned, subject);
   }
-  if (link.columns.size() != link.parent_columns.size() || link.columns.empty() ||
-      link.columns.size() > INDEX_MAX_KEYS) {
-    throw Error(sqlstate::invalid_definition, cat(subject, " has ", link.columns.size(), " columns and ",
-                                                  link.parent_columns.size(), " parent_columns in its link"))
-        .with_hint(cat("Give 1 to ", INDEX_MAX_KEYS, " columns, and one parent column for each."));
-  }
-  check_types(link, target, parent, subject);
-  write::refuse_virtual_link(target, target.find_all(link.columns), subject);
-  write::refuse_virtual_link(parent, parent.find_all(link.parent_columns), subject);
+  check_link_columns(link, target, parent, subject);
   if (const std::optional<SkippedColumn> skipped = find_skipped_column(link)) {
     throw Error(sqlstate::invalid_definition,
                 cat(subject, " cannot be linked by skipped column ", in_quotes(skipped->column), " of ",

@@ -5,6 +5,7 @@
 
 #include "catalog/names.hpp"
 #include "catalog/rights.hpp"
+#include "define/declared_keys.hpp"
 #include "define/in_use.hpp"
 #include "pg/user_sql.hpp"
 #include "unit/model.hpp"
@@ -112,6 +113,11 @@ void skip_in(const TableDef& table, const SkippedColumn& skipped, const std::vec
   }
   if (table.has_primary_key && contains(table.keys.front(), skipped.column)) {
     refuse(table, skipped.column, "It is in the primary key, by which rows are matched.", "Skip other columns only.");
+  }
+  for (const catalog::DeclaredKey& key : keys_using(table.oid, skipped.column)) {
+    if (contains(catalog::filter_columns(key), skipped.column)) {
+      refuse(table, skipped.column, cat("It is in the filter of ", key_label(key), "."), "Drop that key first.");
+    }
   }
   revise_units(table, &skipped.column);
   check_fill(table, skipped, others);

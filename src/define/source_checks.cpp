@@ -3,6 +3,7 @@
 // The answers are never remembered ones: the user may just have changed the source to make this edit possible.
 #include "define/edit.hpp"
 
+#include "catalog/declared_keys.hpp"
 #include "catalog/names.hpp"
 #include "pg/user_sql.hpp"
 #include "unit/model.hpp"
@@ -99,11 +100,11 @@ void check_on_sources(const Unit& unit, const std::vector<Population>& populatio
 void warn_if_unindexed(const Unit& unit, const Population& population, const TableDef& shape) {
   constexpr double large_table_rows = 50'000;
   const Names columns = unit::link_columns(unit, population);
-  const bool is_indexed = std::ranges::any_of(columns, [&](const std::string& name) {
-    const Column* const column = shape.find(name);
-    return column != nullptr && column->indexed;
-  });
-  if (shape.is_table && shape.estimated_rows >= large_table_rows && !is_indexed) {
+  const auto is_indexed_by_filter = [&](const catalog::DeclaredKey& key) {
+    return key.columns == columns && !key.has_array && shape.indexes_any(catalog::filter_columns(key));
+  };
+  if (shape.is_table && shape.estimated_rows >= large_table_rows && !shape.indexes_any(columns) &&
+      std::ranges::none_of(catalog::declared_keys_from({&population.target, 1}), is_indexed_by_filter)) {
     pg::report(WARNING,
                Error(sqlstate::warning,
                      cat("source table ", shape.from_sql, " is large and has no index on (", join(columns), ")"))

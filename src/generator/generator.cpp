@@ -52,8 +52,7 @@ Generator::Generator(const unit::Model& model, Recipe& recipe, Snapshot snapshot
       maker_(model, recipe, parents_, dice_, snapshot),
       has_rows_(model.tables.size()) {
   for (const unit::Link& link : model.links) {
-    demands_.push_back(link.population->owns_rows() ? demands_of(model.tables[link.table], link.population->filter)
-                                                    : Given{});
+    demands_.push_back(link.population->owns_rows() ? demands_of(model.tables[link.table], link.condition()) : Given{});
   }
 }
 
@@ -124,7 +123,7 @@ void Generator::add_children(size_t number) {
   }
   std::map<Names, int64> children;
   for (const Draft* row : made) {
-    if (const std::optional<Names> key = link.population->filter.empty() ? row->key_at(columns) : std::nullopt) {
+    if (const std::optional<Names> key = link.condition().empty() ? row->key_at(columns) : std::nullopt) {
       ++children[*key];
     }
   }
@@ -133,11 +132,11 @@ void Generator::add_children(size_t number) {
     if (is_extra && made.size() >= enough_rows) {
       return;
     }
-    if (key) {
+    if (key && !has_list(link.parent_columns)) {
       Wish wish{link.table,     demands_[number], {parent->standing.day, children[*key]},
                 Need::optional, parent,           recipe_.filter_of(number)};
       for (size_t i = 0; i < columns.size(); ++i) {
-        wish.given.emplace_back(columns[i], (*key)[i]);
+        wish.given.emplace_back(columns[i], held_form(*link.columns[i], (*key)[i]));
       }
       add_siblings(std::move(wish), count, is_extra);
     }

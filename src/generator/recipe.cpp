@@ -39,7 +39,8 @@ void add_dependencies(const unit::Model& model, size_t table, TableRecipe& recip
          reference.key.match_full});
   }
   for (const unit::Link& link : model.links) {
-    if (link.parent == table && !link.population->owned && link.population->adds_rows()) {
+    if (link.parent == table && !link.population->owned && link.population->adds_rows() && !has_list(link.columns) &&
+        !has_list(link.parent_columns)) {
       add({positions_of(link.parent_columns), link.table, InvalidOid, link.population->columns});
     }
   }
@@ -198,8 +199,9 @@ Recipe::Recipe(const unit::Model& model, write::LocalTarget& store, const Reques
   for (size_t number = 0; number < model.links.size(); ++number) {
     const Population& population = *model.links[number].population;
     if (const TableRecipe& recipe = tables[model.links[number].table];
-        population.owns_rows() && !population.filter.empty()) {
-      Expr* const condition = pg::compile_row_expression(recipe.table.oid, population.filter, BOOLOID, -1);
+        population.owns_rows() && !model.links[number].condition().empty()) {
+      Expr* const condition =
+          pg::compile_row_expression(recipe.table.oid, model.links[number].condition(), BOOLOID, -1);
       filters[number] = Rule{Rule::Kind::filter,
                              {condition, recipe.local.layout()},
                              cat("the filter of ", unit::population_label(model.unit, population))};

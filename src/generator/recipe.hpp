@@ -8,6 +8,11 @@
 
 namespace lu::generator {
 
+// The text of a link column's value that holds this one key.
+inline std::string held_form(const Column& column, const std::string& key) {
+  return column.is_list ? array_literal({&key, 1}) : key;
+}
+
 // A value, or nothing for NULL.
 using Text = std::optional<std::string>;
 

@@ -240,7 +240,7 @@ void RowMaker::give_owner(Wish& wish, const Draft& child) {
   for (const size_t number : model_.owning_links[wish.table]) {
     const unit::Link& link = model_.links[number];
     const Positions columns = positions_of(link.columns);
-    if (link.parent == unit::none ||
+    if (link.parent == unit::none || has_list(link.parent_columns) ||
         std::ranges::any_of(wish.given, [&](const auto& value) { return has(columns, value.first); })) {
       return;
     }
@@ -251,7 +251,7 @@ void RowMaker::give_owner(Wish& wish, const Draft& child) {
     }
     if (const auto key = owner == nullptr ? std::nullopt : owner->key_at(positions_of(link.parent_columns))) {
       for (size_t i = 0; i < columns.size(); ++i) {
-        wish.given.emplace_back(columns[i], (*key)[i]);
+        wish.given.emplace_back(columns[i], held_form(*link.columns[i], (*key)[i]));
       }
       wish.owner = owner;
       wish.filter = recipe_.filter_of(number);

@@ -57,7 +57,8 @@ class UniqueColumns {
       }
     }
     for (const unit::Link& link : model.links) {
-      if (link.parent != unit::none && link.population->owned) {
+      if (link.parent != unit::none && link.population->owned && !has_list(link.columns) &&
+          !has_list(link.parent_columns)) {
         add_copies(link.parent, positions_of(link.parent_columns), link.table, positions_of(link.columns));
       }
     }

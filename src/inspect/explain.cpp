@@ -9,6 +9,10 @@ namespace lu::inspect {
 namespace {
 
 std::string create_index(const std::string& table, bool is_partitioned, const Columns& columns) {
+  if (const auto list = std::ranges::find(columns, true, &Column::is_list); list != columns.end()) {
+    return cat("CREATE INDEX ", is_partitioned ? "" : "CONCURRENTLY ", "ON ", table, " USING gin (",
+               pg::identifier((*list)->name), ");");
+  }
   return cat("CREATE INDEX ", is_partitioned ? "" : "CONCURRENTLY ", "ON ", table, " (",
              join(names_of(columns), ", ", pg::identifier), ");");
 }
@@ -21,8 +25,10 @@ std::string missing_source_index(const source::Selection& selection) {
 
 std::string missing_local_index(const TableDef& table, const Columns& columns) {
   const write::LocalTable local(table);
-  return write::RowReader(local, nullptr).has_index(columns) ? ""
-                                                             : create_index(table.label, table.partitioned, columns);
+  // Here an array is searched without an index.
+  return has_list(columns) || write::RowReader(local, nullptr).has_index(columns)
+             ? ""
+             : create_index(table.label, table.partitioned, columns);
 }
 
 std::string_view kind_of(const sync::Step& step) {

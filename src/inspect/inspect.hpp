@@ -12,8 +12,20 @@ namespace lu::inspect {
 // With its schema only where the search_path needs it.
 std::string table_name(Oid table);
 
-// `customer_id = customer.id`. Empty if there is no parent, or no longer one.
-std::string link_condition(const plan::Link& link);
+// Writes links as conditions.
+class LinkTexts {
+ public:
+  LinkTexts();
+
+  // `customer_id = customer.id`, with a declared key's filter. Empty if there is no parent, or no longer one.
+  [[nodiscard]] std::string of(const plan::Link& link, bool owned) const;
+  [[nodiscard]] std::string of(const Population& population) const {
+    return of(plan::link_of(population), population.owned);
+  }
+
+ private:
+  plan::DeclaredKeys keys_;
+};
 
 struct Reason {
   Oid table = 0;

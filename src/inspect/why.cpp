@@ -3,9 +3,11 @@
 // The source is asked only when nothing local explains the omission, and then only for a role that may run the unit.
 #include "inspect/inspect.hpp"
 
+#include "catalog/declared_keys.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "define/edit.hpp"
+#include "pg/user_sql.hpp"
 #include "plan/why.hpp"
 
 namespace lu::inspect {
@@ -58,7 +60,7 @@ std::string reason_on_source(const Unit& unit, const plan::Link& link) {
   return "discovery has not followed this key yet, and lu.discover would";
 }
 
-std::string describe_omission(const Unit& unit, const plan::Omission& omission) {
+std::string describe_omission(const Unit& unit, const plan::Schema& schema, const plan::Omission& omission) {
   using Kind = plan::Omission::Kind;
   const std::string parent = table_name(omission.link.parent);
   switch (omission.kind) {
@@ -67,7 +69,11 @@ std::string describe_omission(const Unit& unit, const plan::Omission& omission) 
     case Kind::below_referenced:
       return cat(parent, " is only referenced, and nothing descends from a referenced row");
     case Kind::clears_on_delete:
-      return cat("its key to ", parent, " is ON DELETE SET NULL or SET DEFAULT, so it does not belong to that row");
+      return cat("its key to ", parent, " is ",
+                 plan::merge_declared_keys(schema).contains(omission.link.canonical())
+                     ? "declared with owned => false"
+                     : "ON DELETE SET NULL or SET DEFAULT",
+                 ", so it does not belong to that row");
     case Kind::excluded:
       return "the unit excludes it";
     case Kind::child_of_root:
@@ -82,13 +88,14 @@ std::string describe_omission(const Unit& unit, const plan::Omission& omission) 
 std::vector<Reason> reasons_for_absence(const Unit& unit, const plan::Schema& schema, Oid table) {
   catalog::check_is_target(table);
   const std::optional<catalog::Definition> stored = catalog::read_definition(unit.name);
+  const LinkTexts links;
   std::vector<Reason> reasons;
   for (const plan::Omission& omission :
        plan::omissions_of(unit, schema, stored ? stored->discovered : std::set<plan::Link>{}, table)) {
     reasons.push_back({omission.link.target,
                        {},
-                       link_condition(omission.link),
-                       cat("left out: ", describe_omission(unit, omission))});
+                       links.of(omission.link, false),
+                       cat("left out: ", describe_omission(unit, schema, omission))});
   }
   if (reasons.empty()) {
     reasons.push_back({table, {}, {}, "left out: no foreign keys lead to it from the unit"});
@@ -100,12 +107,30 @@ std::vector<Reason> reasons_for_absence(const Unit& unit, const plan::Schema& sc
 
 std::string table_name(Oid table) { return pg::Value(REGCLASSOID, ObjectIdGetDatum(table)).text(); }
 
-std::string link_condition(const plan::Link& link) {
+LinkTexts::LinkTexts() : keys_(catalog::declared_links(catalog::read_declared_keys())) {}
+
+std::string LinkTexts::of(const plan::Link& link, bool owned) const {
   const char* const parent = pg::call(get_rel_name, link.parent);
+  if (parent == nullptr) {
+    return {};
+  }
+  const auto in_parent = [&](const std::string& column) {
+    return cat(pg::identifier(parent), ".", pg::identifier(column));
+  };
   Names conditions;
-  for (size_t i = 0; parent != nullptr && i < link.columns.size(); ++i) {
-    conditions.push_back(cat(pg::identifier(link.columns[i]), " = ", pg::identifier(parent), ".",
-                             pg::identifier(link.parent_columns[i])));
+  for (size_t i = 0; i < link.columns.size(); ++i) {
+    const std::string own = pg::identifier(link.columns[i]);
+    const std::string theirs = in_parent(link.parent_columns[i]);
+    const bool is_array = catalog::is_array_column(link.target, link.columns[i]);
+    if (is_array == catalog::is_array_column(link.parent, link.parent_columns[i])) {
+      conditions.push_back(cat(own, " = ", theirs));
+    } else {
+      conditions.push_back(is_array ? cat(theirs, " = ANY (", own, ")") : cat(own, " = ANY (", theirs, ")"));
+    }
+  }
+  if (const plan::KeyBehind behind = plan::key_behind(keys_, link, owned); !behind.filter.empty()) {
+    conditions.push_back(
+        cat("(", behind.leaves_target ? behind.filter : pg::with_columns_replaced(behind.filter, in_parent), ")"));
   }
   return join(conditions, " AND ");
 }
@@ -118,11 +143,11 @@ std::vector<Reason> why(std::string_view unit_name, Oid table) {
   const Oid partition_root = schema.tables.at(table).partition_root;
   const Oid whole = partition_root == InvalidOid ? table : partition_root;
 
+  const LinkTexts links;
   std::vector<Reason> reasons;
   for (const size_t index : plan::chain_to(unit, whole)) {
     const Population& population = unit.populations[index];
-    reasons.push_back(
-        {population.target, population.name, link_condition(plan::link_of(population)), role_in_chain(population)});
+    reasons.push_back({population.target, population.name, links.of(population), role_in_chain(population)});
   }
   if (reasons.empty()) {
     reasons = reasons_for_absence(unit, schema, whole);

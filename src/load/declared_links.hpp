@@ -1,4 +1,4 @@
-// Lets the links that units declare protect rows from a mirror, as foreign keys do.
+// Lets declared keys, and the links that units declare, protect rows from a mirror, as foreign keys do.
 //
 // Each such link joins the load's references as a key that only guards its parent, so the one module of key checks
 // proves it. A table that the load makes equal to the source's guards nothing: its rows are as they should be.
@@ -27,7 +27,7 @@ class DeclaredLinks {
   [[nodiscard]] const write::References& references() const { return references_; }
   // Whether a row of the reference's child points at its parent. A link's filter may say that it means another table.
   [[nodiscard]] bool points(size_t reference, rows::Row row);
-  // Throws if the reference is a link.
+  // Throws if the reference is a link or a declared key.
   void refuse(const write::Violation& violation) const;
 
  private:
@@ -38,9 +38,14 @@ class DeclaredLinks {
   };
 
   void add(const std::shared_ptr<const unit::Model>& model, const unit::Link& link);
+  void add_declared_keys();
+  // Returns its number.
+  size_t add_reference(const TableDef& holder, const plan::Link& link, const std::string& name);
 
   const Plan& plan_;
   write::References references_;
+  std::deque<TableDef> holders_;  // of the declared keys
+  write::HolderColumns holder_columns_;
   std::map<size_t, Link> links_;  // by reference
 };
 

@@ -144,6 +144,24 @@ std::string_view name_at(const List* names, int position) {
   return IsA(name, String) ? reinterpret_cast<const String*>(name)->sval : "";
 }
 
+std::string_view column_name(const ColumnRef& column) { return name_at(column.fields, list_length(column.fields) - 1); }
+
+// The parser tells only where a name starts.
+size_t end_of(const ColumnRef& column, const std::string& text) {
+  const auto is_in_word = [](unsigned char c) { return isalnum(c) != 0 || c == '_' || c == '$' || IS_HIGHBIT_SET(c); };
+  size_t end = column.location;
+  for (int field = 0; field < list_length(column.fields) && end < text.size(); ++field) {
+    end = std::min(text.find_first_not_of(". \t\r\n", end), text.size());
+    while (is_in_word(text[end])) {
+      ++end;
+    }
+    while (text[end] == '"') {
+      end = std::min(text.find('"', end + 1), text.size() - 1) + 1;
+    }
+  }
+  return end;
+}
+
 bool is_call_of_now(const FuncCall& function) {
   const int parts = list_length(function.funcname);
   const std::string_view name = name_at(function.funcname, parts - 1);
@@ -192,6 +210,27 @@ std::vector<std::string> columns_qualified_by(const std::string& expression, con
     }
   }
   return {columns.begin(), columns.end()};
+}
+
+std::vector<std::string> columns_named_in(const std::string& expression) {
+  std::set<std::string> columns;
+  for (const ColumnRef* column : nodes_in<ColumnRef>(*parse_one(cat(select_prefix, expression)), T_ColumnRef)) {
+    columns.emplace(column_name(*column));
+  }
+  return {columns.begin(), columns.end()};
+}
+
+std::string with_columns_replaced(const std::string& expression,
+                                  const std::function<std::string(const std::string&)>& replace) {
+  std::string text = cat(select_prefix, expression);
+  std::vector<const ColumnRef*> columns = nodes_in<ColumnRef>(*parse_one(text), T_ColumnRef);
+  std::ranges::sort(columns, std::greater(), &ColumnRef::location);
+  for (const ColumnRef* column : columns) {
+    text.replace(column->location, end_of(*column, text) - column->location,
+                 replace(std::string(column_name(*column))));
+  }
+  // A comment within a name could have misled us.
+  return checked_expression(text.substr(select_prefix.size()), "a condition");
 }
 
 std::string checked_expression(std::string_view sql, std::string_view what) {

@@ -20,6 +20,11 @@ std::string checked_select(std::string_view sql, std::string_view what);
 std::string with_fixed_now(const std::string& expression);
 // The columns that it names as `table.column`.
 std::vector<std::string> columns_qualified_by(const std::string& expression, const std::string& table);
+// The columns that it names, in any way.
+std::vector<std::string> columns_named_in(const std::string& expression);
+// Puts what `replace` makes of each column's name in place of that name and its table's.
+std::string with_columns_replaced(const std::string& expression,
+                                  const std::function<std::string(const std::string&)>& replace);
 
 // The line break ends a trailing comment.
 inline std::string parenthesized(const std::string& sql) { return "(" + sql + "\n)"; }

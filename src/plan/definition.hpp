@@ -31,10 +31,25 @@ struct SchemaTable {
   std::vector<Oid> children;  // inheritance children, at any depth
 };
 
+// A foreign key that only the application knows, as lu.declare_key records it.
+struct DeclaredKey {
+  Oid target = 0;
+  Oid parent = 0;
+  Names columns;
+  Names parent_columns;
+  std::string filter;
+  bool owned = true;
+  bool has_array = false;  // among `columns`; it is not stored
+
+  [[nodiscard]] Link link() const { return {target, parent, columns, parent_columns}; }
+  bool operator==(const DeclaredKey&) const = default;
+};
+
 // The local foreign keys. `tables` has both ends of each, and their partition roots and children.
 struct Schema {
   std::map<Oid, SchemaTable> tables;
   std::vector<ForeignKey> foreign_keys;
+  std::vector<DeclaredKey> declared_keys = {};
 };
 
 enum class KeyOrigin : std::uint8_t { declared, partition, inherited };
@@ -43,7 +58,25 @@ struct Key {
   Link link;  // its target is the table that the key leaves
   bool clears_on_delete = false;
   KeyOrigin origin = KeyOrigin::declared;
+  // The rest is for a key that no constraint backs. It stands for all that are declared along its link.
+  bool is_constraint = true;
+  bool has_array = false;
+  std::string filter = {};         // which rows point at the parent; all, if it is empty
+  std::string owning_filter = {};  // which of those the parent owns, unless the key clears on delete
 };
+
+// By their canonical links, and for the same tables as effective_keys().
+using DeclaredKeys = std::map<Link, Key>;
+DeclaredKeys merge_declared_keys(const Schema& schema);
+
+struct KeyBehind {
+  const Key* key = nullptr;
+  bool leaves_target = false;  // of the link, or else its parent
+  std::string filter = {};     // on the table that it leaves
+};
+
+// The declared key that a population's link follows, in either direction.
+KeyBehind key_behind(const DeclaredKeys& keys, const Link& link, bool owned);
 
 // The keys as they count for a unit: a partition's for its partitioned table, and an inheritance parent's for its
 // children too. Each comes once, in an order that depends on names alone.

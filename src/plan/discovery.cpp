@@ -55,7 +55,7 @@ class Discovery {
     while (const Oid table = next_table()) {
       for (const Key& key : keys_from_[table]) {
         // A second way into a table makes the mirror of its first worth following, so the table is visited again.
-        if (!is_only_way_in(key.link) && add(key.link.mirror(), false, key.origin) &&
+        if ((key.has_array || !is_only_way_in(key.link)) && add(key.link.mirror(), false, key.origin) &&
             ways_in_[key.link.parent].size() <= 2) {
           visit_later(key.link.parent);
         }
@@ -74,7 +74,7 @@ class Discovery {
     return tables;
   }
 
-  // Then every row of the table points at a row that the instance already has.
+  // Then every row of the table points at a row that the instance already has. With an array, at others too.
   [[nodiscard]] bool is_only_way_in(const Link& link) const {
     const std::vector<Population>& ways = ways_in_.at(link.target);
     return ways.size() == 1 && ways.front().owned && link_of(ways.front()).canonical() == link.canonical();

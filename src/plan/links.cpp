@@ -2,6 +2,32 @@
 #include "plan/definition.hpp"
 
 namespace lu::plan {
+namespace {
+
+// Gives `add` each link that a key counts for.
+void lift(const Schema& schema, const Link& given, const std::function<void(const Link&, KeyOrigin)>& add) {
+  const auto whole = [&](Oid table) {
+    const Oid root = schema.tables.at(table).partition_root;
+    return root == 0 ? table : root;
+  };
+  const Link link{whole(given.target), whole(given.parent), given.columns, given.parent_columns};
+  add(link, link == given ? KeyOrigin::declared : KeyOrigin::partition);
+  for (const Oid child : schema.tables.at(given.target).children) {
+    add({child, link.parent, link.columns, link.parent_columns}, KeyOrigin::inherited);
+  }
+}
+
+std::string either(const std::set<std::string>& filters) {
+  if (filters.empty() || filters.size() == 1 || filters.contains("")) {
+    return filters.empty() ? "" : *filters.begin();
+  }
+  // A line break ends a trailing comment.
+  return join(filters, " OR ", [](const std::string& filter) {
+    return cat("(", filter, filter.find("--") == std::string::npos ? ")" : "\n)");
+  });
+}
+
+}  // namespace
 
 Link Link::canonical() const {
   std::vector<std::pair<std::string, std::string>> pairs;
@@ -29,6 +55,42 @@ void set_link(Population& population, const Link& link) {
   population.parent_columns = link.parent_columns;
 }
 
+DeclaredKeys merge_declared_keys(const Schema& schema) {
+  DeclaredKeys keys;
+  std::map<Link, std::set<std::string>> filters;
+  std::map<Link, std::set<std::string>> owning_filters;
+  for (const DeclaredKey& declared : schema.declared_keys) {
+    lift(schema, declared.link(), [&](const Link& link, KeyOrigin origin) {
+      const Link canonical = link.canonical();
+      Key& key = keys.try_emplace(canonical, Key{link, true, origin, false, declared.has_array}).first->second;
+      key.origin = std::min(key.origin, origin);
+      filters[canonical].insert(declared.filter);
+      if (declared.owned) {
+        key.clears_on_delete = false;
+        owning_filters[canonical].insert(declared.filter);
+      }
+    });
+  }
+  for (auto& [link, key] : keys) {
+    key.filter = either(filters[link]);
+    key.owning_filter = either(owning_filters[link]);
+  }
+  return keys;
+}
+
+KeyBehind key_behind(const DeclaredKeys& keys, const Link& link, bool owned) {
+  if (keys.empty()) {
+    return {};
+  }
+  const auto up = keys.find(link.canonical());
+  const auto down = keys.find(link.mirror().canonical());
+  if (up != keys.end() && (owned || down == keys.end())) {
+    const Key& key = up->second;
+    return {&key, true, owned && !key.clears_on_delete ? key.owning_filter : key.filter};
+  }
+  return down == keys.end() ? KeyBehind{} : KeyBehind{&down->second, false, down->second.filter};
+}
+
 std::vector<Key> effective_keys(const Schema& schema) {
   std::map<Link, Key> distinct;
   const auto add = [&](const Key& key) {
@@ -39,17 +101,15 @@ std::vector<Key> effective_keys(const Schema& schema) {
       known.clears_on_delete = known.clears_on_delete && key.clears_on_delete;
     }
   };
-  const auto whole = [&](Oid table) {
-    const Oid root = schema.tables.at(table).partition_root;
-    return root == 0 ? table : root;
-  };
-  for (const ForeignKey& declared : schema.foreign_keys) {
-    const Link link{whole(declared.child), whole(declared.parent), declared.child_columns, declared.parent_columns};
-    const bool lifted = link.target != declared.child || link.parent != declared.parent;
-    add({link, declared.clears_on_delete, lifted ? KeyOrigin::partition : KeyOrigin::declared});
-    for (const Oid child : schema.tables.at(declared.child).children) {
-      add({{child, link.parent, link.columns, link.parent_columns}, declared.clears_on_delete, KeyOrigin::inherited});
-    }
+  for (const ForeignKey& key : schema.foreign_keys) {
+    lift(schema, {key.child, key.parent, key.child_columns, key.parent_columns},
+         [&](const Link& link, KeyOrigin origin) {
+           add({link, key.clears_on_delete, origin});
+         });
+  }
+  // Beside a constraint, a declaration only says whether the rows are owned.
+  for (const auto& [link, key] : merge_declared_keys(schema)) {
+    distinct.try_emplace(link, key).first->second.clears_on_delete = key.clears_on_delete;
   }
 
   std::vector<Key> keys;

@@ -155,11 +155,36 @@ std::optional<Datum> convert_exactly(Datum value, Oid from, Oid to) {
   return is_exact ? std::optional(converted) : std::nullopt;
 }
 
-KeyReader::KeyReader(const Columns& from, const Columns& to) : key_(from.size()) {
+KeyReader::KeyReader(const Columns& from, const Columns& to) : key_(from.size()), filter_(key_filter_of(from)) {
   parts_.reserve(from.size());
   for (size_t i = 0; i < from.size(); ++i) {
     parts_.push_back({from[i]->position, from[i]->base_type, to[i]->base_type, to[i]->is_unpadded});
     converts_ = converts_ || from[i]->base_type != to[i]->base_type;
+    if (from[i]->is_list) {
+      Assert(!list_part_);
+      list_part_ = i;
+    }
+  }
+  has_one_key_ = !from.empty() && !list_part_;
+}
+
+void KeyReader::for_each_element(Row row, size_t part, const std::function<void(Key)>& visit) {
+  if (!take_values(row)) {
+    return;
+  }
+  std::vector<Datum> key = key_;
+  const Datum stored = key[part];
+  ArrayType* const array = pg::call([&]() noexcept { return DatumGetArrayTypeP(stored); });
+  ArrayIterator elements = pg::call(array_create_iterator, array, 0, nullptr);
+  for (bool is_null = false; pg::call(array_iterate, elements, &key[part], &is_null);) {
+    pg::check_for_interrupts();
+    if (const Key found = is_null ? nullptr : converts_ ? convert(key.data()) : key.data()) {
+      visit(found);
+    }
+  }
+  array_free_iterator(elements);
+  if (PointerGetDatum(array) != stored) {
+    pfree(array);
   }
 }
 

@@ -52,22 +52,37 @@ class KeyReader {
   KeyReader(const Columns& from, const Columns& to);
   KeyReader(std::span<const KeyType> from, const Columns& to);  // only for convert()
 
-  // Null without columns, or when a part is NULL or has no equal. Valid as long as the row is, and until the next call.
+  // Null without columns, when a part is NULL or has no equal, or when the row fails the columns' filter. Valid as long
+  // as the row is, and until the next call. A list has no one key, so a link's columns take for_each().
   Key read(Row row) {
-    if (parts_.empty()) {
+    if (!has_one_key_ || !take_values(row)) {
       return nullptr;
     }
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      if (row.nulls[parts_[i].position]) {
-        return nullptr;
-      }
-      key_[i] = row.values[parts_[i].position];
-    }
     return converts_ ? convert(key_.data()) : key_.data();
+  }
+  // Visits every key that the row holds. A list may repeat one.
+  template <typename Visit>
+  void for_each(Row row, const Visit& visit) {
+    if (const Key key = read(row)) {
+      visit(key);
+    } else if (list_part_) {
+      for_each_element(row, *list_part_, visit);
+    }
   }
   Key convert(Key key);
 
  private:
+  bool take_values(Row row) {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (row.nulls[parts_[i].position]) {
+        return false;
+      }
+      key_[i] = row.values[parts_[i].position];
+    }
+    return filter_ == nullptr || filter_->passes(row);
+  }
+  void for_each_element(Row row, size_t part, const std::function<void(Key)>& visit);
+
   struct Part {
     int position;
     Oid from;
@@ -76,6 +91,9 @@ class KeyReader {
   };
   std::vector<Part> parts_;
   std::vector<Datum> key_;
+  const KeyFilter* filter_;
+  std::optional<size_t> list_part_;
+  bool has_one_key_ = false;
   bool converts_ = false;
 };
 

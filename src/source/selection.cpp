@@ -56,9 +56,24 @@ std::string Selection::column_sql(const Column* column) const {
              is_bytewise ? R"( COLLATE pg_catalog."C"))" : ")");
 }
 
+Oid Selection::key_type(const Column* column) const {
+  const Oid type = source_column(column).base_type;
+  if (!column->is_list) {
+    return type;
+  }
+  return catalog::is_built_in(type) ? pg::call(get_element_type, type) : InvalidOid;
+}
+
+std::string Selection::key_array_sql(const Column* column) const {
+  return cat(source_column(column).type_sql, column->is_list ? "" : "[]");
+}
+
+// The index of a polymorphic key usually leads with the column that its filter tests.
 bool Selection::is_indexed() const {
+  const KeyFilter* const filter = key_filter_of(link);
   return from->is_table &&
-         std::ranges::any_of(link, [&](const Column* column) { return source_column(column).indexed; });
+         (std::ranges::any_of(link, [&](const Column* column) { return source_column(column).indexed; }) ||
+          (filter != nullptr && !has_list(link) && from->indexes_any(filter->columns)));
 }
 
 void add_value_needs(Access& access, const Selection& selection) {
@@ -99,7 +114,7 @@ void add_access(Access& access, const Selection& selection) {
 std::string from_where(const Selection& selection, const std::string& condition) {
   const bool reads_members = reads_by_member(selection);
   std::string sql = cat(" FROM ", reads_members ? members_sql(selection) : selection.relation_sql(), " AS ",
-                        sql_name(selection.map->target->name), " WHERE ", condition);
+                        sql_name(selection.map->target->name), " WHERE ", condition, key_filter_sql(selection.link));
   for (const std::string& filter : selection.filters) {
     sql += cat(" AND (", filter, "\n)");
   }
@@ -144,7 +159,7 @@ Statement select_first_keys(const Selection& selection, int64 limit, std::option
 std::vector<uint32> matchable(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers) {
   std::vector<uint32> result(numbers.begin(), numbers.end());
   for (size_t i = 0; i < selection.link.size(); ++i) {
-    const Oid source_type = selection.source_column(selection.link[i]).base_type;
+    const Oid source_type = selection.key_type(selection.link[i]);
     if (rows::is_integer(source_type) && rows::is_integer(keys.types()[i].type())) {
       std::erase_if(result,
                     [&](uint32 number) { return !rows::fits_integer(DatumGetInt64(keys[number][i]), source_type); });
@@ -155,7 +170,7 @@ std::vector<uint32> matchable(const Selection& selection, const rows::KeySet& ke
 
 std::string key_array(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers,
                       size_t column) {
-  const Oid source_type = selection.source_column(selection.link[column]).base_type;
+  const Oid source_type = selection.key_type(selection.link[column]);
   const rows::KeyType& type = keys.types()[column];
   const bool needs_no_quotes = rows::is_integer(type.type());
   const auto element = [&](uint32 number) {
@@ -176,7 +191,29 @@ Names key_parameters(const Selection& selection, const rows::KeySet& keys, std::
 }
 
 std::string equals_any(const Selection& selection, const Column* column, const std::string& array) {
-  return cat(selection.column_sql(column), " ", selection.source_column(column).equals_sql, " ANY (", array, ")");
+  const Column& source = selection.source_column(column);
+  const std::string value = selection.column_sql(column);
+  if (!column->is_list) {
+    return cat(value, " ", source.equals_sql, " ANY (", array, ")");
+  }
+  // Only an overlap can use an index. Without one it would compare each element with each key, where ANY hashes them.
+  return source.indexed ? cat(value, "::", source.type_sql, " OPERATOR(pg_catalog.&&) ", array)
+                        : cat("EXISTS (SELECT FROM pg_catalog.unnest(", value, R"() AS "lu key" WHERE "lu key" )",
+                              source.equals_sql, " ANY (", array, "))");
+}
+
+std::string equals_key(const Selection& selection, const Column* column, const std::string& key, bool casts) {
+  const Column& source = selection.source_column(column);
+  if (column->is_list) {
+    return cat(selection.column_sql(column), "::", source.type_sql, " OPERATOR(pg_catalog.&&) ARRAY[", key,
+               "]::", source.type_sql);
+  }
+  return cat(selection.column_sql(column), " ", source.equals_sql, " ", key, casts ? cat("::", source.type_sql) : "");
+}
+
+std::string key_filter_sql(const Columns& columns) {
+  const KeyFilter* const filter = key_filter_of(columns);
+  return filter == nullptr ? "" : cat(" AND (", filter->sql, "\n)");
 }
 
 }  // namespace lu::source

@@ -21,6 +21,9 @@ struct Selection {
     return column->is_recast && !column->type_sql.empty() ? *column : *from->find_all({column->name}).front();
   }
   [[nodiscard]] std::string column_sql(const Column* column) const;
+  // The source's type of one key in the column, and the name of an array of those.
+  [[nodiscard]] Oid key_type(const Column* column) const;
+  [[nodiscard]] std::string key_array_sql(const Column* column) const;
   [[nodiscard]] bool is_indexed() const;
 
   std::shared_ptr<const TableDef> from;
@@ -57,7 +60,11 @@ std::string key_array(const Selection& selection, const rows::KeySet& keys, std:
                       size_t column);
 // One such array for each link column, of the keys that can match.
 Names key_parameters(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers);
+// The conditions that a link column holds one of an array of keys, or this key. With `casts`, that is given as text.
 std::string equals_any(const Selection& selection, const Column* column, const std::string& array);
+std::string equals_key(const Selection& selection, const Column* column, const std::string& key, bool casts);
+// What to add to a condition, so that it holds only for the rows that have a key in these columns.
+std::string key_filter_sql(const Columns& columns);
 
 // `part` is given each column and its number, from 1.
 template <typename Part>

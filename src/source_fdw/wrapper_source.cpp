@@ -74,9 +74,9 @@ bool is_plain(const rows::KeyType& type, Datum value) {
 std::string constant_lists_condition(const Selection& selection, const rows::KeySet& keys,
                                      std::span<const uint32> numbers) {
   return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
-    return equals_any(selection, column,
-                      cat(sql_literal(key_array(selection, keys, numbers, n - 1)),
-                          "::", selection.source_column(column).type_sql, "[]"));
+    return equals_any(
+        selection, column,
+        cat(sql_literal(key_array(selection, keys, numbers, n - 1)), "::", selection.key_array_sql(column)));
   });
 }
 
@@ -84,9 +84,8 @@ std::string constant_keys_condition(const Selection& selection, const rows::KeyS
                                     std::span<const uint32> numbers) {
   const auto has_key = [&](uint32 number) {
     return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
-      const Column& source = selection.source_column(column);
-      const std::string key = transform::key_text(keys.types()[n - 1], keys[number][n - 1], source.base_type);
-      return cat(selection.column_sql(column), " ", source.equals_sql, " ", sql_literal(key), "::", source.type_sql);
+      const std::string key = transform::key_text(keys.types()[n - 1], keys[number][n - 1], selection.key_type(column));
+      return equals_key(selection, column, sql_literal(key), true);
     });
   };
   return cat("(", join(numbers, " OR ", has_key), ")");

@@ -19,18 +19,14 @@ bool takes_key_array(const Selection& selection) {
 std::string exists_in(const Selection& selection, const std::string& keys, bool cast_keys) {
   const std::string names = for_each_link_column(selection, ", ", [](auto, size_t n) { return cat("k", n); });
   const std::string matches = for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
-    const Column& source = selection.source_column(column);
-    const std::string key = cat(R"("lu keys".k)", n);
-    return cat(selection.column_sql(column), " ", source.equals_sql, " ", key,
-               cast_keys ? cat("::", source.type_sql) : "");
+    return equals_key(selection, column, cat(R"("lu keys".k)", n), cast_keys);
   });
   return cat("EXISTS (SELECT FROM ", keys, R"( AS "lu keys" ()", names, ") WHERE ", matches, ")");
 }
 
 std::string given_keys_condition(const Selection& selection) {
-  const Column& first = selection.source_column(selection.link[0]);
   if (takes_key_array(selection)) {
-    return equals_any(selection, selection.link[0], cat("$1::", first.type_sql, "[]"));
+    return equals_any(selection, selection.link[0], cat("$1::", selection.key_array_sql(selection.link[0])));
   }
   const std::string arrays = for_each_link_column(
       selection, ", ", [](auto, size_t n) { return cat("pg_catalog.unnest($", n, "::pg_catalog.text[])"); });
@@ -49,10 +45,12 @@ std::string chained_condition(const Selection& selection, std::span<const std::s
 std::string key_query(const Selection& selection, const std::string& condition, const Columns& columns) {
   // The default collation gives way to that of the column which the keys are compared with.
   const std::string list = join(columns, ", ", [&](const Column* column) {
-    return cat(selection.column_sql(column),
-               selection.source_column(column).collation != InvalidOid ? R"( COLLATE pg_catalog."default")" : "");
+    const std::string value =
+        cat(selection.column_sql(column),
+            selection.source_column(column).collation != InvalidOid ? R"( COLLATE pg_catalog."default")" : "");
+    return column->is_list ? cat("pg_catalog.unnest(", value, ")") : value;
   });
-  return cat("SELECT ", list, from_where(selection, condition));
+  return cat("SELECT ", list, from_where(selection, condition), source::key_filter_sql(columns));
 }
 
 }  // namespace
@@ -77,10 +75,13 @@ std::vector<Statement> PostgresSource::select_by_keys(const Selection& selection
 bool PostgresSource::can_chain(const Selection& parent, const Columns& parent_columns, const Selection& child) const {
   const auto is_text = [](Oid type) { return type == TEXTOID || type == VARCHAROID; };
   for (size_t i = 0; i < parent_columns.size(); ++i) {
-    const Column* const from = parent.from->find(parent_columns[i]->name);
+    const Column* const column = parent.from->find(parent_columns[i]->name);
+    if (column == nullptr || child.link[i]->is_list) {
+      return false;
+    }
+    const Oid from = parent_columns[i]->is_list ? parent.key_type(parent_columns[i]) : column->base_type;
     const Oid to = child.source_column(child.link[i]).base_type;
-    if (from == nullptr || !(from->base_type == to || (rows::is_integer(from->base_type) && rows::is_integer(to)) ||
-                             (is_text(from->base_type) && is_text(to)))) {
+    if (!(from == to || (rows::is_integer(from) && rows::is_integer(to)) || (is_text(from) && is_text(to)))) {
       return false;
     }
   }

@@ -48,11 +48,18 @@ void Fetcher::mark(size_t step, uint32 key, KeyState state) {
   }
 }
 
-// Of the key that leads to a row of the step's. One that nobody has asked for counts as wanted.
+// Of the key that leads to a row of the step's. One that nobody has asked for counts as wanted. Of an array's
+// keys, one that has been asked for counts before one that is wanted, and that before one that is withdrawn.
 Fetcher::KeyState Fetcher::state_of(size_t step, Row row) {
   Progress& own = progress_[step];
-  const uint32 key = own.states.empty() ? rows::absent : walker_.keys(step)->find(own.own_key.read(row));
-  return key == rows::absent ? KeyState::wanted : own.states[key];
+  std::optional<KeyState> state;
+  own.own_key.for_each(row, [&](Key key) {
+    const uint32 number = own.states.empty() ? rows::absent : walker_.keys(step)->find(key);
+    if (number != rows::absent && state != KeyState::asked && (!state || own.states[number] != KeyState::withdrawn)) {
+      state = own.states[number];
+    }
+  });
+  return state.value_or(KeyState::wanted);
 }
 
 void Fetcher::start(const rows::KeySet& ids, bool may_commit_early) {
@@ -164,7 +171,7 @@ void Fetcher::note_root(size_t step, uint32 entry, Row row) {
 void Fetcher::feed(size_t step, Row row, const std::vector<size_t>* covered) {
   for (const size_t child : plan_.steps[step].children) {
     const bool is_covered = covered != nullptr && std::ranges::count(*covered, child) > 0;
-    mark(child, walker_.follow(child, row), is_covered ? KeyState::asked : KeyState::wanted);
+    walker_.follow(child, row, [&](uint32 key) { mark(child, key, is_covered ? KeyState::asked : KeyState::wanted); });
   }
 }
 
@@ -303,8 +310,9 @@ bool Fetcher::revise(size_t step) {
   write::RowReader present = store_.reader(link.parent);
   write::for_each_final_row(store_[link.parent].staged, present, [&](Row row, const rows::Verdict& verdict) {
     if (verdict.owned || !plan_.suppliers[step].owned) {
-      const uint32 key = walker_.follow(step, row);
-      mark(step, key, key < before.size() && before[key] == KeyState::asked ? KeyState::asked : KeyState::wanted);
+      walker_.follow(step, row, [&](uint32 key) {
+        mark(step, key, key < before.size() && before[key] == KeyState::asked ? KeyState::asked : KeyState::wanted);
+      });
     }
   });
   if (own.states == before) {

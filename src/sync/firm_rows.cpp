@@ -47,9 +47,8 @@ class FetchedOwnedRows final : public unit::RowFinder {
     for (uint32 entry = 0; entry < staged.size(); ++entry) {
       memory.next_row();
       if (staged.merge(entry, merged).owned && filters_.passes(link, merged.row())) {
-        if (const uint32 key = index.keys.insert(reader.read(merged.row())).first; key != rows::absent) {
-          index.entries.emplace(key, entry);
-        }
+        reader.for_each(merged.row(),
+                        [&](rows::Key key) { index.entries.emplace(index.keys.insert(key).first, entry); });
       }
     }
     return index;

@@ -31,7 +31,8 @@ std::vector<plan::FlightStep> flight_steps(const ReadPlan& plan, const Step& fir
     // All legs share one parameter, so all that take the ids must take them as one type.
     const bool takes_other_ids = step.takes_ids && id_type(step) != id_type(first);
     // A key that points back into the instance nearly always finds a row that is there already.
-    const bool points_back = !plan.suppliers[number].owned && step.link.is_required && has_owned_rows[step.link.table];
+    const bool is_key = step.link.is_required || step.link.declared_key == unit::Pointing::parent;
+    const bool points_back = !plan.suppliers[number].owned && is_key && has_owned_rows[step.link.table];
     steps.push_back({.takes_ids = step.takes_ids,
                      .can_fly = is_on(plan, step, first.source) && !takes_other_ids,
                      .is_optional = points_back || !step.selection || step.is_local(),

@@ -52,16 +52,18 @@ void Owners::attach(size_t link, rows::Row row, Node owned) {
   if (!downwards_.passes(link, row)) {
     return;
   }
-  const bool is_root = model_.links[link].parent == unit::none;
-  const uint32 key = is_root ? ids_.insert(id_of_.read(row)).first : walker_.follow(link, row);
-  if (key == rows::absent) {
-    return;
+  const auto add_edge = [&](uint32 key) {
+    nodes_[link].resize(std::max<size_t>(nodes_[link].size(), key + 1), no_node);
+    if (nodes_[link][key] == no_node) {
+      nodes_[link][key] = new_node(link);
+    }
+    edges_.push_back({nodes_[link][key], owned});
+  };
+  if (model_.links[link].parent == unit::none) {
+    id_of_.for_each(row, [&](rows::Key id) { add_edge(ids_.insert(id).first); });
+  } else {
+    walker_.follow(link, row, add_edge);
   }
-  nodes_[link].resize(std::max<size_t>(nodes_[link].size(), key + 1), no_node);
-  if (nodes_[link][key] == no_node) {
-    nodes_[link][key] = new_node(link);
-  }
-  edges_.push_back({nodes_[link][key], owned});
 }
 
 std::vector<unit::Instance> Owners::climb() {

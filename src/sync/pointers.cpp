@@ -1,5 +1,6 @@
 #include "sync/pointers.hpp"
 
+#include "catalog/tables.hpp"
 #include "unit/link_roles.hpp"
 #include "write/local_keys.hpp"
 
@@ -47,13 +48,55 @@ CandidatesByKey::CandidatesByKey(write::LocalTarget& store, const write::KeyEnd&
   });
 }
 
-Pointers::Pointers(Claims& claims) : claims_(claims) {
+std::vector<Candidate*> CandidatesByKey::take(rows::KeyReader& from_holder, rows::Row holder) {
+  std::vector<Candidate*> taken;
+  from_holder.for_each(holder, [&](rows::Key held) {
+    if (const uint32 key = keys.find(held); key != rows::absent) {
+      std::ranges::copy(std::exchange(candidates[key], {}), std::back_inserter(taken));
+    }
+  });
+  return taken;
+}
+
+Pointers::Pointers(Claims& claims) : claims_(claims), outside_columns_(claims.model.unit.search_path) {
   for (const write::Reference& reference : claims.store.references.all) {
     if (reference.parent.table != write::outside) {
       all.push_back({Pointer::Kind::foreign_key, reference.child, reference.parent, &reference});
     }
   }
+  add_declared_keys();
   add_links_of(claims.model);
+}
+
+void Pointers::add_declared_keys() {
+  const unit::Model& model = claims_.model;
+  for (const unit::Link& link : model.key_links) {
+    all.push_back({.kind = Pointer::Kind::declared,
+                   .holder = end_of_link(model, model.tables[link.parent], link.parent_columns),
+                   .target = end_of_link(model, model.tables[link.table], link.columns),
+                   .holder_table = &claims_.store[link.parent].local});
+  }
+  for (const auto& [link, key] : model.declared_keys) {
+    if (model.table_number(link.target) == unit::none) {
+      const TableDef& parent = model.tables[model.table_number(link.parent)];
+      all.push_back({.kind = Pointer::Kind::declared,
+                     .holder = {},
+                     .target = end_of_link(model, parent, parent.find_all(key.link.parent_columns)),
+                     .outside_key = &key});
+    }
+  }
+}
+
+void Pointers::open_holder(Pointer& pointer, const plan::Key& key) {
+  const pg::UseMemory use(memory_);
+  auto known = outside_definitions_.find(key.link.target);
+  if (known == outside_definitions_.end()) {
+    known = outside_definitions_.emplace(key.link.target, catalog::read_table(key.link.target)).first;
+  }
+  const TableDef& table = known->second;
+  pointer.holder.columns =
+      outside_columns_.of(table, table.find_all(key.link.columns), pointer.target.columns, key.filter);
+  pointer.holder_table = &outside_tables_.emplace_back(table);
 }
 
 void Pointers::add_links_of(const unit::Model& unit) {
@@ -84,7 +127,8 @@ void Pointers::add_link(const unit::Model& unit, const unit::Link& link) {
   };
   if (pointing == unit::Pointing::parent) {
     add(Pointer::Kind::declared, link, false);
-  } else if (!link.owns() && !link.is_required && link.population->adds_rows()) {
+  } else if (!link.owns() && !link.is_required && link.declared_key != unit::Pointing::parent &&
+             link.population->adds_rows()) {
     add(Pointer::Kind::need, link, false);
   }
   if (pointing == unit::Pointing::table) {
@@ -94,6 +138,9 @@ void Pointers::add_link(const unit::Model& unit, const unit::Link& link) {
 
 // A foreign key's newer holders are met by the key checks. Those of a link have to be seen here.
 void Pointers::find_holders(Pointer& pointer, const rows::KeySet& keys, const write::RowReader::Visitor& visit) {
+  if (pointer.outside_key != nullptr && pointer.holder_table == nullptr) {
+    open_holder(pointer, *pointer.outside_key);
+  }
   write::LocalTarget& store = claims_.store;
   const write::KeyEnd& holder = pointer.holder;
   const auto offer = [&](rows::Place place, rows::Row row, uint32 key) {
@@ -127,10 +174,11 @@ void Pointers::find_references(Candidates& candidates, const Choice& is_chosen) 
       write::RowReader present = store.reader(pointer.holder.table);
       rows::KeyReader to_target(pointer.holder.columns, pointer.target.columns);
       write::for_each_final_row(store[pointer.holder.table].staged, present, [&](rows::Row row, const rows::Verdict&) {
-        if (const uint32 key = pointer.counts(row) ? targets.keys.find(to_target.read(row)) : rows::absent;
-            key != rows::absent) {
-          used[key] = true;
-        }
+        to_target.for_each(row, [&](rows::Key held) {
+          if (const uint32 key = targets.keys.find(held); key != rows::absent && pointer.counts(row)) {
+            used[key] = true;
+          }
+        });
       });
     }
     for (size_t key = 0; key < used.size(); ++key) {
@@ -174,9 +222,7 @@ void CandidateLinks::follow(FoundCandidate staying, std::vector<FoundCandidate>&
       targets.emplace(store_, pointer->target, candidates_);
       from_holder.emplace(pointer->holder.columns, pointer->target.columns);
     }
-    const uint32 key = targets->keys.find(from_holder->read(merged.row()));
-    for (Candidate* const target :
-         key == rows::absent ? std::vector<Candidate*>{} : std::exchange(targets->candidates[key], {})) {
+    for (Candidate* const target : targets->take(*from_holder, merged.row())) {
       if (!std::exchange(target->is_referenced, true)) {
         found.push_back({pointer->target.table, target});
       }

@@ -1,4 +1,5 @@
-// The ways in which a local row can point at a row of the unit: foreign keys, and the links of any unit.
+// The ways in which a local row can point at a row of the unit: foreign keys, declared keys, and the links of
+// any unit.
 #pragma once
 
 #include "sync/claims.hpp"
@@ -8,7 +9,7 @@ namespace lu::sync {
 struct Pointer {
   enum class Kind : std::uint8_t {
     foreign_key,
-    declared,  // a link that leads to a key, where no foreign key does
+    declared,  // a declared key, or a link that leads to a key where no foreign key does
     need,      // any other referenced link: the holder has a use for the rows, but does not name one
   };
 
@@ -19,16 +20,21 @@ struct Pointer {
   write::KeyEnd holder;
   write::KeyEnd target;
   const write::Reference* reference = nullptr;  // of a foreign key
-  // Of a link.
+  // Of a link. A declared key has only the table.
   const unit::Model* unit = nullptr;
   const Population* population = nullptr;
   const write::LocalTable* holder_table = nullptr;
   std::optional<transform::RowFilter> filter = {};
+  // Of a declared key from outside the unit, whose table and columns are only looked up once it is searched.
+  const plan::Key* outside_key = nullptr;
 };
 
 // The candidates of a pointer's target table, by the columns that it points at.
 struct CandidatesByKey {
   CandidatesByKey(write::LocalTarget& store, const write::KeyEnd& target, Candidates& all);
+
+  // Those that the row points at, each only the first time.
+  std::vector<Candidate*> take(rows::KeyReader& from_holder, rows::Row holder);
 
   rows::KeySet keys;
   std::vector<std::vector<Candidate*>> candidates;
@@ -52,7 +58,13 @@ class Pointers : NonCopyable {
  private:
   void add_link(const unit::Model& unit, const unit::Link& link);
 
+  void add_declared_keys();
+  void open_holder(Pointer& pointer, const plan::Key& key);
+
   Claims& claims_;
+  MemoryContext memory_ = CurrentMemoryContext;
+  std::map<Oid, TableDef> outside_definitions_;
+  write::HolderColumns outside_columns_;
   std::deque<write::LocalTable> outside_tables_;
 };
 

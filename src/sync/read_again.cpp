@@ -30,8 +30,11 @@ void look_through(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetc
   for (size_t i = 0; i < candidates.size(); ++i) {
     memory.next_row();
     const Row row = local_row(i);
-    if (presence[i] != Presence::present && by_key == (row_key.read(row) != nullptr) && filter.passes(row) &&
-        keys.insert(key_of.read(row)).first != rows::absent) {
+    bool is_asked = false;
+    if (presence[i] != Presence::present && by_key == (row_key.read(row) != nullptr) && filter.passes(row)) {
+      key_of.for_each(row, [&](rows::Key key) { is_asked = keys.insert(key).first != rows::absent; });
+    }
+    if (is_asked) {
       by_hash.emplace(hash_of(row), i);
       presence[i] = is_complete ? Presence::absent : presence[i];
     }

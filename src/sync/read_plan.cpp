@@ -224,6 +224,12 @@ class Planner {
     for (const unit::Link& link : model_.links) {
       std::ranges::copy(link.columns, std::back_inserter(columns));
       std::ranges::copy(link.parent_columns, std::back_inserter(columns));
+      if (const KeyFilter* const filter = link.table == table ? key_filter_of(link.columns) : nullptr) {
+        std::ranges::copy(model_.tables[table].find_all(filter->columns), std::back_inserter(columns));
+      }
+      if (const KeyFilter* const filter = link.parent == table ? key_filter_of(link.parent_columns) : nullptr) {
+        std::ranges::copy(model_.tables[table].find_all(filter->columns), std::back_inserter(columns));
+      }
     }
     return columns;
   }
@@ -241,7 +247,8 @@ class Planner {
     access.reads_unlocked_tables =
         access.reads_unlocked_tables || !from.is_lockable() || !population.source_filter.empty();
     // Names of objects, as values and as keys, are read here by the unit's search path.
-    if (!population.query.empty() || !selection.filters.empty() || selection.map->names_objects) {
+    if (!population.query.empty() || !selection.filters.empty() || selection.map->names_objects ||
+        key_filter_of(link.columns) != nullptr || key_filter_of(link.parent_columns) != nullptr) {
       access.search_path = model_.unit.search_path;
     }
     source::add_value_needs(access, selection);
@@ -380,7 +387,7 @@ class Planner {
 
   void add_mirror(size_t number) {
     const unit::Link& link = model_.links[number];
-    if (!link.follows_key || !link.population->owns_rows()) {
+    if (!(link.follows_key || link.declared_key == unit::Pointing::table) || !link.population->owns_rows()) {
       return;
     }
     const bool is_declared = std::ranges::any_of(steps_into_[link.parent], [&](size_t step) {

@@ -279,8 +279,10 @@ bool StaleRows::give_way(const Holder& holder, Presence presence, const Causes& 
     return false;
   }
   const TableDef& definition = store_.table(table);
-  throw Error(sqlstate::foreign_key_violation, cat("removing a row of table ", definition.label, " breaks the link of ",
-                                                   unit::population_label(pointer.unit->unit, *pointer.population)))
+  const std::string broken = pointer.population == nullptr
+                                 ? "a declared key"
+                                 : cat("the link of ", unit::population_label(pointer.unit->unit, *pointer.population));
+  throw Error(sqlstate::foreign_key_violation, cat("removing a row of table ", definition.label, " breaks ", broken))
       .with_detail(cat("Row ", rows::describe_row(definition, store_.reader(table).read(target.place)),
                        " is still referenced from table ", pointer.holder_table->table().label, "."))
       .with_hint("Delete or change the referencing row first. If no sync brought it, adopt => true removes it.");

@@ -13,11 +13,11 @@ enum class LockClass : uint16 { table = 0x6C6B, row };
 
 // Whether the link brings each of its rows to one instance only. A table in a cycle has two ways in, so this ends.
 bool is_exclusive(const unit::Model& model, const unit::Link& link) {
-  if (!link.owns() || link.is_root() || link.parent_columns == model.id_columns()) {
+  if (!link.owns() || link.is_root() || (link.parent_columns == model.id_columns() && !has_list(link.columns))) {
     return link.owns();
   }
   const std::vector<size_t>& above = model.owning_links[link.parent];
-  return unit::covers_key(model.tables[link.parent], link.parent_columns) &&
+  return unit::has_one_parent(model, link) &&
          (link.parent == model.root || (above.size() == 1 && is_exclusive(model, model.links[above.front()])));
 }
 
@@ -39,7 +39,12 @@ struct IncomingLink {
   // A row that an exclusive link has brought to this call has its parent here, so it takes another link to share it.
   bool could_bring_to_others(const rows::StagedTable& staged, uint32 entry, rows::Row row) {
     const bool has_brought = staged.has_version(entry, [&](const rows::Supplier& by) { return &by == &supplier; });
-    return has_brought ? shares : key.read(row) != nullptr && filter.passes(row);
+    if (has_brought) {
+      return shares;
+    }
+    bool has_key = false;
+    key.for_each(row, [&](rows::Key) { has_key = true; });
+    return has_key && filter.passes(row);
   }
 
   const rows::Supplier& supplier;

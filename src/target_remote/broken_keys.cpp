@@ -130,9 +130,11 @@ void EnvironmentTarget::find_among_wanted(write::KeyLookup& lookup, const write:
   if (lookup.purpose != Purpose::returned || database_.suppresses_triggers ||
       !database_.references.all[lookup.reference].key.has_action) {
     write::for_each_final_row(staged, present_[end.table], [&](rows::Row row, const rows::Verdict&) {
-      if (const uint32 key = key_in(row); key != rows::absent) {
-        lookup.found[key] = true;
-      }
+      reader.for_each(row, [&](rows::Key held) {
+        if (const uint32 key = lookup.keys.find(held); key != rows::absent) {
+          lookup.found[key] = true;
+        }
+      });
     });
     return;
   }
@@ -160,12 +162,14 @@ bool EnvironmentTarget::asks_environment(write::KeyLookup& lookup) const {
   return lookup.purpose != Purpose::returned && !lookup.open_keys().empty();
 }
 
-// Nothing has been written yet. So a key is there if a wanted row has it, or a present row that stays as it is.
+// Nothing has been written yet. So a key is there if a wanted row has it, or a present row that stays as it is. A
+// wanted row may have lost its parent under a declared key, since it has then lost it in the store too.
 void EnvironmentTarget::look_up(std::span<write::KeyLookup> lookups) {
   struct Question {
     write::KeyLookup& lookup;
     size_t table;
     std::vector<uint32> numbers;
+    bool counts_wanted;
   };
   std::vector<Question> questions;
   std::vector<Command> commands;
@@ -173,13 +177,14 @@ void EnvironmentTarget::look_up(std::span<write::KeyLookup> lookups) {
     const write::Reference& reference = database_.references.all[lookup.reference];
     const bool in_child = lookup.purpose == Purpose::children;
     const write::KeyEnd& end = in_child ? reference.child : reference.parent;
-    if (end.table != write::outside) {
+    const bool counts_wanted = !end.holds_declared_key;
+    if (end.table != write::outside && counts_wanted) {
       find_among_wanted(lookup, end);
     }
     if (!asks_environment(lookup)) {
       continue;
     }
-    const Question& question = questions.emplace_back(Question{lookup, end.table, lookup.open_keys()});
+    const Question& question = questions.emplace_back(Question{lookup, end.table, lookup.open_keys(), counts_wanted});
     Command& command = commands.emplace_back();
     select_matching(command, end_sql(reference.key, in_child),
                     match_end(command, reference, in_child, lookup.columns, lookup.keys, question.numbers));
@@ -189,7 +194,10 @@ void EnvironmentTarget::look_up(std::span<write::KeyLookup> lookups) {
     for (int row = 0; row < PQntuples(answer.get()); ++row) {
       const rows::Place place =
           question.table == write::outside ? rows::Place{} : present_[question.table].place_of(answer, row);
-      if (!place.exists() || !present_[question.table].has(place) || !will_change(question.table, place)) {
+      const uint32 entry =
+          place.exists() && present_[question.table].has(place) ? entry_at({question.table, place}) : rows::absent;
+      if (entry == rows::absent || (!will_change(question.table, place) &&
+                                    (question.counts_wanted || !staged_[question.table].judge(entry).supplied))) {
         question.lookup.found[question.numbers.at(key_position(answer, row))] = true;
       }
     }

@@ -46,9 +46,11 @@ std::set<std::string> key_columns(const unit::Model& model, size_t table, const 
   for (const Names& key : model.tables[table].keys) {
     add(true, key);
   }
-  for (const unit::Link& link : model.links) {
-    add(link.table == table, names_of(link.columns));
-    add(link.parent == table, names_of(link.parent_columns));
+  for (const std::vector<unit::Link>* links : {&model.links, &model.key_links}) {
+    for (const unit::Link& link : *links) {
+      add(link.table == table, names_of(link.columns));
+      add(link.parent == table, names_of(link.parent_columns));
+    }
   }
   for (const ForeignKey& key : there.foreign_keys) {
     add(key.child_table.root == there.oid, key.child_columns);
@@ -100,6 +102,8 @@ bool may_hold_names(const TypeShape& shape) {
 // keeps its own, which its triggers may count on.
 bool needs_search_path(const unit::Model& model, std::span<const TableDef> tables) {
   return std::ranges::any_of(model.links, [](const unit::Link& link) { return !link.population->filter.empty(); }) ||
+         std::ranges::any_of(model.key_links,
+                             [](const unit::Link& link) { return key_filter_of(link.parent_columns) != nullptr; }) ||
          std::ranges::any_of(tables, [](const TableDef& table) {
            return std::ranges::any_of(
                table.columns, [](const Column& column) { return column.shape && may_hold_names(*column.shape); });
@@ -228,8 +232,12 @@ void Database::resolve_references(bool may_suppress_triggers) {
       });
   references = write::References(tables);
   recast_links();
-  std::vector<unit::Link> links(model.links.size());
-  std::ranges::transform(model.links, links.begin(), std::bind_front(&Database::link_there, this));
+  const auto there = [&](std::vector<unit::Link> links) {
+    std::ranges::transform(links, links.begin(), std::bind_front(&Database::link_there, this));
+    return links;
+  };
+  const std::vector<unit::Link> links = there(model.links);
+  add_declared_references(model, there(model.key_links), tables, references);
   add_declared_references(model, links, tables, references);
   needs = needs_of(links, tables, references);
 }
@@ -248,6 +256,32 @@ void Database::recast_links() {
     if (!link.follows_key && !link.is_required) {
       add(link.table, link.columns);
       add(link.parent, link.parent_columns);
+    }
+  }
+  holder_columns_ = write::HolderColumns(model.unit.search_path);
+  for (const std::vector<unit::Link>* links : {&model.links, &model.key_links}) {
+    for (const unit::Link& link : *links) {
+      if (!link.is_root()) {
+        add_holder_columns(link);
+        add_holder_columns(link.reversed());
+      }
+    }
+  }
+}
+
+// For the link's parent columns, if they hold an array or have a filter.
+void Database::add_holder_columns(const unit::Link& link) {
+  const KeyFilter* const filter = key_filter_of(link.parent_columns);
+  if (filter == nullptr && !has_list(link.parent_columns)) {
+    return;
+  }
+  const TableDef& holder = tables[link.parent];
+  const Columns columns = holder_columns_.of(model.tables[link.parent], holder.find_all(names_of(link.parent_columns)),
+                                             tables[link.table].find_all(names_of(link.columns)),
+                                             filter == nullptr ? "" : filter->sql, &holder);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (link.parent_columns[i]->is_stand_in()) {
+      stand_ins_.emplace(link.parent_columns[i], *columns[i]);
     }
   }
 }

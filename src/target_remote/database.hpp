@@ -83,7 +83,9 @@ struct Database : NonCopyable {
   void compare_money_notation();
   void parse_sequences(const source_pg::Result& answer);
   void recast_links();
+  void add_holder_columns(const unit::Link& link);
 
+  write::HolderColumns holder_columns_;
   std::map<const Column*, Column> stand_ins_;  // by those of the unit's links that no foreign key of the store backs
 };
 

@@ -46,7 +46,12 @@ void add_declared_references(const unit::Model& model, std::span<const unit::Lin
     write::Reference up = reference_along(link.reversed(), tables);
     link.is_required = is_covered(down, references);
     link.follows_key = is_covered(up, references);
-    const unit::Pointing pointing = unit::declared_pointing(model, link);
+    const bool is_key = link.population == nullptr;
+    if (is_key && link.is_required) {
+      continue;
+    }
+    down.child.holds_declared_key = is_key;
+    const unit::Pointing pointing = is_key ? unit::Pointing::parent : unit::declared_pointing(model, link);
     // Rows that fail the filter may hold the same values, and mean the rows of another table.
     const bool points_up = pointing == unit::Pointing::table && link.population->filter.empty();
     if ((points_up || pointing == unit::Pointing::parent) && exists_there(down)) {

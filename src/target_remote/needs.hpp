@@ -8,7 +8,8 @@ namespace lu::target_remote {
 // `tables` are those of Database::tables, and `links` the unit's, between their columns. A reference that stands for a
 // link has a key without comparisons.
 
-// Adds the links that protect rows as a foreign key would, where the environment has none.
+// Adds the links that protect rows as a foreign key would, where the environment has none. One without a
+// population is a declared key.
 void add_declared_references(const unit::Model& model, std::span<const unit::Link> links,
                              std::span<const TableDef> tables, write::References& references);
 

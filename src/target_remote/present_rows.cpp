@@ -72,14 +72,18 @@ void EnvironmentTarget::find_orphans(unit::RowGraph& graph, uint32 entity, std::
       continue;
     }
     staged_[link.parent].merge(row.entry, parent);
-    const uint32 key = graph.follow(links.first, parent.row());
-    if (std::ranges::all_of(graph.nodes_at(links.second, graph.follow(links.second, parent.row())), is_own)) {
-      std::vector<uint32> found;
-      graph.take(entity, links.first, key, found);
-      graph.spread(entity, found, true, found);
-      owned.insert(owned.end(), found.begin(), found.end());
-    } else {
-      std::ranges::copy(graph.nodes_at(links.first, key), std::back_inserter(common));
+    const bool is_alone = std::ranges::all_of(graph.follow(links.second, parent.row()), [&](uint32 key) {
+      return std::ranges::all_of(graph.nodes_at(links.second, key), is_own);
+    });
+    for (const uint32 key : graph.follow(links.first, parent.row())) {
+      if (is_alone) {
+        std::vector<uint32> found;
+        graph.take(entity, links.first, key, found);
+        graph.spread(entity, found, true, found);
+        owned.insert(owned.end(), found.begin(), found.end());
+      } else {
+        std::ranges::copy(graph.nodes_at(links.first, key), std::back_inserter(common));
+      }
     }
   }
 }

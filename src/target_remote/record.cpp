@@ -84,17 +84,22 @@ void EnvironmentTarget::note_leftovers(size_t need) {
   }
   std::vector<int> positions;
   std::ranges::transform(child.columns, std::back_inserter(positions), &Column::position);
+  if (const KeyFilter* const filter = key_filter_of(child.columns)) {
+    std::ranges::transform(database_.tables[child.table].find_all(filter->columns), std::back_inserter(positions),
+                           &Column::position);
+  }
   rows::KeyReader reader(child.columns, parent.columns);
   rows::StagedTable& staged = staged_[child.table];
   rows::StagedTable& parents = staged_[parent.table];
   rows::MergedRow merged(staged.width());
   rows::RowMemory memory;
   const auto note = [&](uint32 entry) {
-    const rows::Key old = reader.read(present_[child.table].read(staged[entry].place));
-    const uint32 known = entry_named(parent, old);
-    if (known == rows::absent || !(parents[known].locally_owned || parents.judge(known).supplied)) {
-      destination_.leftovers.note(need, old);
-    }
+    reader.for_each(present_[child.table].read(staged[entry].place), [&](rows::Key old) {
+      const uint32 known = entry_named(parent, old);
+      if (known == rows::absent || !(parents[known].locally_owned || parents.judge(known).supplied)) {
+        destination_.leftovers.note(need, old);
+      }
+    });
     memory.next_row();
   };
   std::ranges::for_each(changes_[child.table].deletes, note);

@@ -39,16 +39,18 @@ std::set<EnvironmentTarget::TableEntry> EnvironmentTarget::referenced_there(size
     const PresentRow row = open.back();
     open.pop_back();
     for (const size_t number : database_.references.leaving[row.table]) {
-      const auto& [key, child, parent] = database_.references.all[number];
+      const write::KeyEnd& parent = database_.references.all[number].parent;
       if (parent.table == write::outside) {
         continue;
       }
-      rows::KeyReader reader(child.columns, parent.columns);
-      const uint32 entry = entry_named(parent, reader.read(present_[row.table].read(row.place)));
-      if (entry != rows::absent && staged_[parent.table][entry].place.exists() &&
-          found.emplace(parent.table, entry).second) {
-        open.push_back({parent.table, staged_[parent.table][entry].place});
-      }
+      rows::KeyReader reader(database_.references.all[number].child.columns, parent.columns);
+      reader.for_each(present_[row.table].read(row.place), [&](rows::Key key) {
+        const uint32 entry = entry_named(parent, key);
+        if (entry != rows::absent && staged_[parent.table][entry].place.exists() &&
+            found.emplace(parent.table, entry).second) {
+          open.push_back({parent.table, staged_[parent.table][entry].place});
+        }
+      });
     }
   }
   return found;

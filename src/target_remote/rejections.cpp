@@ -22,19 +22,15 @@ bool is_at_or_below(const unit::Model& model, size_t table, const std::function<
   return false;
 }
 
-bool starts_at_key(const unit::Model& model, const unit::Link& link) {
-  return unit::covers_key(model.tables[link.parent], link.parent_columns);
-}
-
 // Whether the table is at or below a link whose value several parent rows can have, such as a customer's address.
 bool has_common_rows(const unit::Model& model, size_t table) {
-  return is_at_or_below(model, table, [&](const unit::Link& link) { return !starts_at_key(model, link); });
+  return is_at_or_below(model, table, [&](const unit::Link& link) { return !unit::has_one_parent(model, link); });
 }
 
 // Whether two entities can own one row of the table: in that way, or through two links.
 bool has_shared_rows(const unit::Model& model, size_t table) {
   return is_at_or_below(model, table, [&](const unit::Link& link) {
-    return model.owning_links[link.table].size() > 1 || !starts_at_key(model, link);
+    return model.owning_links[link.table].size() > 1 || !unit::has_one_parent(model, link);
   });
 }
 

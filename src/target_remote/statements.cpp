@@ -1,5 +1,7 @@
 #include "target_remote/statements.hpp"
 
+#include "pg/user_sql.hpp"
+
 namespace lu::target_remote {
 namespace {
 
@@ -29,8 +31,15 @@ std::string key_rows(Command& command, const Columns& columns, const rows::KeySe
 Match match_keys(Command& command, const Columns& columns, const rows::KeySet& keys, std::span<const uint32> numbers) {
   Names conditions;
   for (const Column* column : columns) {
-    conditions.push_back(cat("t.", sql_name(column->name), " ", column->equals_sql, " k.part", conditions.size(),
-                             "::", column->type_sql));
+    const std::string value = cat("t.", sql_name(column->name));
+    const std::string key = cat("k.part", conditions.size());
+    conditions.push_back(column->is_list ? cat(value, "::", column->type_sql, " OPERATOR(pg_catalog.&&) ARRAY[", key,
+                                               "]::", column->type_sql)
+                                         : cat(value, " ", column->equals_sql, " ", key, "::", column->type_sql));
+  }
+  if (const KeyFilter* const filter = key_filter_of(columns)) {
+    conditions.push_back(pg::parenthesized(
+        pg::with_columns_replaced(filter->sql, [](const std::string& name) { return cat("t.", sql_name(name)); })));
   }
   return {key_rows(command, columns, keys, numbers), join(conditions, " AND ")};
 }

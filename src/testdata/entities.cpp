@@ -12,25 +12,30 @@
 namespace lu::testdata {
 namespace {
 
-// The links that add rows, and then one for each foreign key that none of those follows.
+// The links that add rows, and then one for each foreign or declared key that none of those follows.
 std::vector<unit::Link> entity_links(const unit::Model& model) {
   std::vector<unit::Link> links = model.links_where(&Population::adds_rows);
+  const auto add = [&](const unit::Link& key) {
+    if (std::ranges::none_of(links, [&](const unit::Link& link) {
+          return !link.owns() && link.parent_columns == key.parent_columns && link.columns == key.columns;
+        })) {
+      links.push_back(key);
+    }
+  };
   for (const write::Reference& key : model.references.all) {
-    const auto is_the_same = [&](const unit::Link& link) {
-      return !link.owns() && link.parent_columns == key.child.columns && link.columns == key.parent.columns;
-    };
-    if (key.child.table != write::outside && key.parent.table != write::outside &&
-        std::ranges::none_of(links, is_the_same)) {
-      links.push_back({nullptr, key.parent.table, key.child.table, key.parent.columns, key.child.columns});
+    if (key.child.table != write::outside && key.parent.table != write::outside) {
+      add({nullptr, key.parent.table, key.child.table, key.parent.columns, key.child.columns});
     }
   }
+  std::ranges::for_each(model.key_links, add);
   return links;
 }
 
 // Nothing is owned through a referenced row, and an owned row need not look for the only parent that it can have.
 bool leads_on(const unit::Model& model, const unit::Link& via, const unit::Link& next) {
   const bool leads_back = model.owning_links[via.table].size() == 1 && next.population == nullptr &&
-                          next.parent_columns == via.columns && next.columns == via.parent_columns;
+                          next.parent_columns == via.columns && next.columns == via.parent_columns &&
+                          !has_list(via.columns);
   return via.owns() ? !leads_back : !next.owns();
 }
 

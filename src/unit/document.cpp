@@ -126,7 +126,9 @@ class Document {
     }
     for (const size_t child : links_below_[link.table]) {
       if (const bool owns = model_.links[child].owns(); owned || !owns) {
-        note_parent(child, (owns ? owned_ : referenced_).follow(child, row), table.rows.size() - 1);
+        (owns ? owned_ : referenced_).follow(child, row, [&](uint32 key) {
+          note_parent(child, key, table.rows.size() - 1);
+        });
       }
     }
   }

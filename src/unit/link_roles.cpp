@@ -28,14 +28,15 @@ bool is_secondary(const Model& model, const Link& link) {
   return std::ranges::any_of(model.owning_links[link.table], [&](size_t number) {
     const Link& other = model.links[number];
     const Firmness firmness = firmness_of(model, other);
-    return other.parent != other.table && other.population->filter.empty() &&
-           firmness.is_mandatory >= own.is_mandatory && firmness.cascades >= own.cascades &&
+    return other.parent != other.table && other.population->filter.empty() && key_filter_of(other.columns) == nullptr &&
+           !has_list(other.columns) && firmness.is_mandatory >= own.is_mandatory && firmness.cascades >= own.cascades &&
            (firmness.is_mandatory != own.is_mandatory || firmness.cascades != own.cascades);
   });
 }
 
 Pointing declared_pointing(const Model& model, const Link& link) {
-  if (link.parent == none || link.follows_key || link.is_required || !link.population->adds_rows()) {
+  if (link.parent == none || link.follows_key || link.is_required || link.declared_key != Pointing::neither ||
+      !link.population->adds_rows()) {
     return Pointing::neither;
   }
   const bool names_parent = covers_key(model.tables[link.parent], link.parent_columns);
@@ -46,8 +47,12 @@ Pointing declared_pointing(const Model& model, const Link& link) {
   return names_parent ? Pointing::table : Pointing::neither;
 }
 
+bool has_one_parent(const Model& model, const Link& link) {
+  return covers_key(model.tables[link.parent], link.parent_columns) && !has_list(link.columns);
+}
+
 bool covers_key(const TableDef& table, const Columns& columns) {
-  return std::ranges::any_of(table.keys, [&](const Names& key) {
+  return !has_list(columns) && std::ranges::any_of(table.keys, [&](const Names& key) {
     return std::ranges::all_of(
         key, [&](const std::string& name) { return std::ranges::count(columns, name, &Column::name) > 0; });
   });

@@ -10,11 +10,11 @@ namespace lu::unit {
 // the firmer one's to change and to remove.
 bool is_secondary(const Model& model, const Link& link);
 
-// The end of a link whose rows point at those of the other end, as if by a foreign key.
-enum class Pointing : std::uint8_t { neither, table, parent };
-
-// Neither, if a real foreign key joins the ends, or if no end is a key.
+// Neither, if a foreign key or a declared key joins the ends, since that does the pointing, or if no end is a key.
 Pointing declared_pointing(const Model& model, const Link& link);
+
+// Whether the link leads to each row from one parent row at most.
+bool has_one_parent(const Model& model, const Link& link);
 
 // Whether no two rows of the table have the same values in these columns.
 bool covers_key(const TableDef& table, const Columns& columns);

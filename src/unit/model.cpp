@@ -1,9 +1,11 @@
 // A unit's definition, resolved against the local catalogs and kept until either changes.
 #include "unit/model.hpp"
 
+#include "catalog/declared_keys.hpp"
 #include "catalog/definitions.hpp"
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
+#include "pg/user_sql.hpp"
 #include "unit/instances.hpp"
 #include "unit/masked_links.hpp"
 
@@ -96,6 +98,40 @@ bool join_by_inherited_key(Model& model, size_t heir, Columns& heir_columns, siz
   return false;
 }
 
+// For a link that no foreign key backs. Either end may hold an array of the other's keys.
+void join_by_declared_key(Model& model, Link& link) {
+  const plan::KeyBehind behind = plan::key_behind(model.declared_keys, plan::link_of(*link.population), link.owns());
+  if (behind.key != nullptr) {
+    link.declared_key = behind.leaves_target ? Pointing::table : Pointing::parent;
+  }
+  const Columns columns = link.columns;
+  link.columns = model.holder_columns.of(model.tables[link.table], columns, link.parent_columns,
+                                         behind.leaves_target ? behind.filter : "");
+  link.parent_columns = model.holder_columns.of(model.tables[link.parent], link.parent_columns, columns,
+                                                behind.leaves_target ? "" : behind.filter);
+}
+
+// One that a foreign key backs has nothing to add to that.
+void resolve_declared_keys(Model& model, std::span<const Oid> tables) {
+  model.holder_columns = write::HolderColumns(model.unit.search_path);
+  model.declared_keys = catalog::declared_links(catalog::declared_keys_to(tables));
+  for (size_t number = 0; number < model.references.all.size() && !model.declared_keys.empty(); ++number) {
+    const ForeignKey& key = model.references.all[number].key;
+    model.declared_keys.erase(plan::Link{key.child, key.parent, key.child_columns, key.parent_columns}.canonical());
+  }
+  for (const auto& [canonical, key] : model.declared_keys) {
+    model.watched.insert(key.link.target);
+    const size_t holder = model.table_number(key.link.target);
+    if (holder != none) {
+      Link& link = model.key_links.emplace_back(Link{nullptr, model.table_number(key.link.parent), holder, {}, {}});
+      link.columns = model.tables[link.table].find_all(key.link.parent_columns);
+      link.parent_columns = model.holder_columns.of(
+          model.tables[holder], model.tables[holder].find_all(key.link.columns), link.columns, key.filter);
+      link.declared_key = Pointing::parent;
+    }
+  }
+}
+
 Link resolve_link(Model& model, const Population& population) {
   Link link;
   link.population = &population;
@@ -125,8 +161,9 @@ Link resolve_link(Model& model, const Population& population) {
     }
   }
   if (!link.follows_key && !link.is_required &&
-      !join_by_inherited_key(model, link.table, link.columns, link.parent, link.parent_columns)) {
-    join_by_inherited_key(model, link.parent, link.parent_columns, link.table, link.columns);
+      !join_by_inherited_key(model, link.table, link.columns, link.parent, link.parent_columns) &&
+      !join_by_inherited_key(model, link.parent, link.parent_columns, link.table, link.columns)) {
+    join_by_declared_key(model, link);
   }
   return link;
 }
@@ -171,6 +208,7 @@ void resolve(Model& model) {
     model.watched.insert(reference.key.parent);
   }
   model.skipped_columns = catalog::read_skipped_columns(oids);
+  resolve_declared_keys(model, oids);
   resolve_links(model);
 }
 
@@ -281,6 +319,14 @@ class ModelInUse : NonCopyable {
 };
 
 }  // namespace
+
+std::string Link::condition() const {
+  const KeyFilter* const key = key_filter_of(columns);
+  if (key == nullptr || population->filter.empty()) {
+    return key == nullptr ? population->filter : key->sql;
+  }
+  return cat(pg::parenthesized(population->filter), " AND ", pg::parenthesized(key->sql));
+}
 
 std::string Model::id_label() const {
   return id_parts.size() == 1 ? unit.id_columns.front() : cat("(", join(unit.id_columns), ")");

@@ -1,8 +1,9 @@
 // A unit as one call uses it.
 #pragma once
 
+#include "plan/definition.hpp"
 #include "source/source.hpp"
-#include "write/references.hpp"
+#include "write/holder_columns.hpp"
 
 namespace lu::sync {
 struct ReadPlan;
@@ -14,10 +15,15 @@ namespace lu::unit {
 
 inline constexpr size_t none = SIZE_MAX;
 
+// The end of a link whose rows point at those of the other end, as if by a foreign key.
+enum class Pointing : std::uint8_t { neither, table, parent };
+
 // A way from the rows of the parent table to those of `table` that have the same values in the columns.
 struct Link {
   [[nodiscard]] bool is_root() const { return population != nullptr && parent == none; }
   [[nodiscard]] bool owns() const { return population != nullptr && population->owned; }
+  // What its rows of `table` pass: the population's filter, and that of a declared key. Empty if all do.
+  [[nodiscard]] std::string condition() const;
   // From the rows of `table` to their parents.
   [[nodiscard]] Link reversed() const { return {nullptr, parent, table, parent_columns, columns}; }
 
@@ -30,6 +36,7 @@ struct Link {
   bool needs_parent = false;  // and it holds for every row, so a parent that is not here has no rows here
   bool is_required = false;   // a foreign key leads from the parent to the table
   const ForeignKey* unfollowable_key = nullptr;  // one of these keys, if it has an obstacle()
+  Pointing declared_key = Pointing::neither;     // where no foreign key joins the ends
 };
 
 // What a population does in one call. One that does not run keeps its stored rows.
@@ -60,6 +67,10 @@ struct Model {
   std::vector<std::vector<size_t>> owning_links_below;
   write::References references;
   write::StandIns stand_ins;  // of the links that follow an inherited key
+  // The declared keys that point at the unit's tables. Those that also start at one are links from holder to parent.
+  plan::DeclaredKeys declared_keys;
+  std::vector<Link> key_links;
+  write::HolderColumns holder_columns;
   std::vector<SkippedColumn> skipped_columns;
   TableDef instance_table;
 

@@ -25,6 +25,12 @@ void RowGraph::start(const rows::KeySet& ids) {
   }
 }
 
+std::vector<uint32> RowGraph::follow(size_t link, rows::Row row) {
+  std::vector<uint32> keys;
+  walker_.follow(link, row, [&](uint32 key) { keys.push_back(key); });
+  return keys;
+}
+
 std::vector<uint32> RowGraph::owned_by(uint32 entity) {
   std::vector<uint32> owned;
   for (size_t link = 0; link < links_.size(); ++link) {
@@ -46,7 +52,7 @@ void RowGraph::visit(size_t link, uint32 key, rows::Place place, rows::Row row) 
   auto& exits = nodes[found->second].exits;
   for (const size_t next : next_links_[link]) {
     if (std::ranges::count(exits, next, &std::pair<uint32, uint32>::first) == 0) {
-      exits.emplace_back(next, walker_.follow(next, row));
+      walker_.follow(next, row, [&](uint32 exit) { exits.emplace_back(next, exit); });
     }
   }
 }

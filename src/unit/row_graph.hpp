@@ -23,7 +23,8 @@ class RowGraph {
   // Has the root links asked for these entities, whose numbers must come first among their keys.
   void start(const rows::KeySet& ids);
   uint32 want(size_t link, rows::Key key) { return walker_.want(link, key); }
-  uint32 follow(size_t link, rows::Row row) { return walker_.follow(link, row); }
+  // Returns the numbers of the keys that the row holds for the link.
+  std::vector<uint32> follow(size_t link, rows::Row row);
   void finish() { walker_.finish(); }
 
   // The numbers of the nodes that the key leads to.

@@ -36,11 +36,19 @@ class Walker {
   Walker(std::span<const Link> links, RowFinder& finder, RowVisitor visit)
       : links_(links), finder_(finder), visit_(std::move(visit)), frontiers_(links.size()) {}
 
-  // These return the key's number, or `absent` if a part of it is NULL. The key is in the types of the link's columns.
+  // Returns the key's number, or `absent` if a part of it is NULL. The key is in the types of the link's columns.
   uint32 want(size_t link, rows::Key key) {
     return key == nullptr ? rows::absent : frontier(link).keys.insert(key).first;
   }
-  uint32 follow(size_t link, rows::Row parent_row) { return want(link, frontier(link).from_parent.read(parent_row)); }
+  // Wants each key that the row holds for the link, and tells its number.
+  template <typename Tell>
+  void follow(size_t link, rows::Row parent_row, const Tell& tell) {
+    Frontier& own = frontier(link);
+    own.from_parent.for_each(parent_row, [&](rows::Key key) { tell(own.keys.insert(key).first); });
+  }
+  void follow(size_t link, rows::Row parent_row) {
+    follow(link, parent_row, [](uint32) {});
+  }
   // Has the keys from this number on offered again.
   void rewind(size_t link, uint32 key) { frontier(link).next = std::min(frontier(link).next, key); }
 

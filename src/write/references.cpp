@@ -32,6 +32,9 @@ std::unordered_map<Oid, KeyEnd> ends_by_relation(std::span<const TableDef> table
 
 // Where the parent's collation is not at hand, the child's values are only told apart, to be looked up in the parent.
 Columns Reference::compared_columns(const TableDef& table, bool is_parent, StandIns& stand_ins) const {
+  if (!is_parent && child.holds_declared_key) {
+    return child.columns;
+  }
   Columns columns = table.find_all(is_parent ? key.parent_columns : key.child_columns);
   for (size_t part = 0; part < columns.size(); ++part) {
     const ForeignKey::Comparison& comparison = key.comparisons.at(part);

@@ -10,9 +10,10 @@ inline constexpr size_t outside = SIZE_MAX;
 // One end of a foreign key, seen from the call's tables.
 struct KeyEnd {
   size_t table = outside;
-  Columns columns;           // of the target, as the key compares them
-  std::vector<bool> leaves;  // of the target: those that the key is declared for
-  bool is_whole = false;     // declared on the target itself, not on a partition
+  Columns columns;                  // of the target, as the key compares them
+  std::vector<bool> leaves;         // of the target: those that the key is declared for
+  bool is_whole = false;            // declared on the target itself, not on a partition
+  bool holds_declared_key = false;  // then `columns` are set for a table outside the call too
 };
 
 // Holds the recast columns that something points at.

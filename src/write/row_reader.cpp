@@ -17,6 +17,12 @@ struct RowReader::Search : NonCopyable {
   Search(const Columns& searched, const KeySet& wanted, uint32 first, uint32 end, const Visitor& visitor)
       : columns(searched), keys(wanted), from(first), to(end), visit(visitor), key_reader(searched) {}
 
+  bool holds(Row row, uint32 number) {
+    bool is_held = false;
+    key_reader.for_each(row, [&](Key key) { is_held = is_held || keys.find(key) == number; });
+    return is_held;
+  }
+
   const Columns& columns;
   const KeySet& keys;
   uint32 from;
@@ -24,12 +30,21 @@ struct RowReader::Search : NonCopyable {
   const Visitor& visit;
   rows::KeyReader key_reader;
   uint64 rows_read_in_vain = 0;
+  std::vector<uint32> numbers;  // of the wanted keys that one row holds
   Visitor visit_if_wanted = [this](Place place, Row row, uint32 /*key*/) {
-    const uint32 number = keys.find(key_reader.read(row));
-    if (number >= from && number < to) {
+    numbers.clear();
+    key_reader.for_each(row, [&](Key key) {
+      if (const uint32 number = keys.find(key); number >= from && number < to) {
+        numbers.push_back(number);
+      }
+    });
+    if (numbers.size() > 1) {
+      std::ranges::sort(numbers);
+      numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+    }
+    rows_read_in_vain += static_cast<uint64>(numbers.empty());
+    for (const uint32 number : numbers) {
       visit(place, row, number);
-    } else {
-      ++rows_read_in_vain;
     }
   };
 };
@@ -179,7 +194,7 @@ RowReader::Path RowReader::choose_path(uint16 leaf, const Columns& columns, cons
     for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); ++i) {
       const size_t part =
           std::ranges::find(columns, index->rd_index->indkey.values[i], attribute_in_leaf) - columns.begin();
-      if (part == columns.size() ||
+      if (part == columns.size() || columns[part]->is_list ||
           !pg::call([&]() noexcept { return is_usable(index) && finds_equal_values(index, i, keys.types()[part]); })) {
         break;
       }
@@ -225,9 +240,7 @@ void RowReader::scan_leaf(uint16 leaf, const Path& path, Search& search) {
     memos_->build_if_due(*memo, relation, [&](const ScanMemos::Add& add) {
       rows::KeyReader key_reader(search.columns);
       scan_heap(leaf, [&](Place place, Row row, uint32 /*key*/) {
-        if (const Key key = key_reader.read(row)) {
-          add(ScanMemo::hash_of(search.keys.types(), key), place);
-        }
+        key_reader.for_each(row, [&](Key key) { add(ScanMemo::hash_of(search.keys.types(), key), place); });
       });
     });
     if (memo->is_built()) {
@@ -244,7 +257,7 @@ void RowReader::scan_leaf(uint16 leaf, const Path& path, Search& search) {
 
 void RowReader::recall(uint16 leaf, const ScanMemo& memo, Search& search) {
   const Visitor recheck = [&](Place place, Row row, uint32 key) {
-    if (search.keys.find(search.key_reader.read(row)) == key) {
+    if (search.holds(row, key)) {
       search.visit(place, row, key);
     }
   };
@@ -319,14 +332,14 @@ void RowReader::scan_heap(uint16 leaf, const Visitor& visit, const Choice& is_ch
 
 void RowReader::scan_index(uint16 leaf, const Path& path, Search& search) {
   if (path.parts.size() == search.columns.size()) {
-    // A hash index also returns rows that only share a hash code.
+    // A hash index also returns rows that only share a hash code, and no index knows of a filter.
     const Visitor recheck = [&](Place place, Row row, uint32 key) {
-      if (search.keys.find(search.key_reader.read(row)) == key) {
+      if (search.holds(row, key)) {
         search.visit(place, row, key);
       }
     };
-    probe(leaf, path, search.keys, search.from, search.to,
-          path.index->rd_rel->relam == BTREE_AM_OID ? search.visit : recheck);
+    const bool is_exact = path.index->rd_rel->relam == BTREE_AM_OID && key_filter_of(search.columns) == nullptr;
+    probe(leaf, path, search.keys, search.from, search.to, is_exact ? search.visit : recheck);
     return;
   }
   // Many keys may share their indexed part, which is then read once.

@@ -30,12 +30,15 @@ std::span<const ScanMemo::Entry> ScanMemo::rows_with(uint32 hash) const {
   return {first, std::find_if(first, entries_.end(), [&](const Entry& entry) { return entry.first != hash; })};
 }
 
-// A key may compare a column in another type or collation than its own.
+// A key may compare a column in another type or collation than its own, or have a filter.
 ScanMemo& ScanMemos::of(Relation leaf, const Columns& columns) {
   std::vector<Oid> name{RelationGetRelid(leaf)};
   for (const Column* column : columns) {
     name.insert(name.end(), {static_cast<Oid>(column->position), column->base_type, column->collation,
                              static_cast<Oid>(column->is_unpadded)});
+  }
+  if (const KeyFilter* const filter = key_filter_of(columns)) {
+    name.insert(name.end(), filter->sql.begin(), filter->sql.end());
   }
   return memos_[name];
 }
@@ -66,6 +69,7 @@ void ScanMemos::build_if_due(ScanMemo& memo, Relation leaf, const std::function<
       pg::check_for_interrupts();
       return a < b;
     });
+    entries.erase(std::unique(entries.begin(), entries.end()), entries.end());  // an array may repeat a key
     entries_ += entries.size();
     memo.entries_ = std::move(entries);
     memo.is_built_ = true;
