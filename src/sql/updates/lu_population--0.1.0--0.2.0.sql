@@ -51,6 +51,37 @@ CREATE TABLE lu.changed_mask (
 );
 COMMENT ON TABLE lu.changed_mask IS 'internal: the masks that were replaced or removed since their table was loaded';
 
+CREATE TABLE lu.key_definition (
+    target         regclass,
+    columns        text[],
+    parent         regclass,
+    parent_columns text[],
+    filter         text,
+    owned          boolean NOT NULL,
+    PRIMARY KEY (target, columns, parent, parent_columns, filter)
+);
+CREATE INDEX ON lu.key_definition (parent);
+COMMENT ON TABLE lu.key_definition IS 'internal: the declared keys; read lu.keys instead';
+
+CREATE VIEW lu.keys WITH (security_invoker) AS
+SELECT target, columns, parent, parent_columns,
+       nullif(filter, '') AS filter, owned
+FROM lu.key_definition;
+COMMENT ON VIEW lu.keys IS 'the foreign keys that only the application knows';
+GRANT SELECT ON lu.keys TO PUBLIC;
+
+CREATE FUNCTION lu.declare_key(
+    target "any", columns "any", parent "any", parent_columns "any" DEFAULT NULL::text[], filter text DEFAULT NULL,
+    owned boolean DEFAULT true)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_declare_key';
+COMMENT ON FUNCTION lu.declare_key IS 'record a foreign key that only the application knows';
+
+CREATE FUNCTION lu.drop_key(
+    target "any", columns "any", parent "any" DEFAULT NULL::text, parent_columns "any" DEFAULT NULL::text[],
+    filter text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_key';
+COMMENT ON FUNCTION lu.drop_key IS 'remove declared keys, and the populations that discovery made along them';
+
 -- A row counts only while its object has that xmin, so it cannot stand for a later object with the same OID.
 CREATE TABLE lu.cloned_object (object oid PRIMARY KEY, made_in xid NOT NULL, server oid NOT NULL);
 COMMENT ON TABLE lu.cloned_object IS 'internal: the large objects that are copies, although they lack the comment';
@@ -62,7 +93,8 @@ DECLARE
     grantee oid;
 BEGIN
     FOR relation, grantee IN SELECT DISTINCT oid, acl.grantee FROM pg_class, aclexplode(relacl) AS acl
-                             WHERE oid IN ('lu.provenance'::regclass, 'lu.changed_mask'::regclass, 'lu.cloned_object'::regclass)
+                             WHERE oid IN ('lu.key_definition'::regclass,
+                                           'lu.provenance'::regclass, 'lu.changed_mask'::regclass, 'lu.cloned_object'::regclass)
                                AND acl.grantee <> relowner LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', relation, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
     END LOOP;
@@ -70,6 +102,8 @@ END
 $$;
 GRANT SELECT ON lu.provenance TO pg_database_owner;
 SELECT pg_extension_config_dump('lu.provenance', '');
+GRANT SELECT ON lu.key_definition TO PUBLIC;
+SELECT pg_extension_config_dump('lu.key_definition', '');
 GRANT SELECT ON lu.changed_mask TO PUBLIC;
 SELECT pg_extension_config_dump('lu.changed_mask', '');
 
