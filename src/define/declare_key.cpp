@@ -8,6 +8,7 @@
 #include "catalog/tables.hpp"
 #include "define/define.hpp"
 #include "pg/user_sql.hpp"
+#include "write/holder_columns.hpp"
 
 namespace lu::define {
 namespace {
