@@ -28,16 +28,9 @@ std::vector<DeclaredKey> keys_where(std::string_view condition, std::span<const 
   return keys;
 }
 
-void write_now(const std::string& sql, const pg::Row& parameters) {
-  const AsExtensionOwner as_owner;
-  pg::query(sql, parameters);
-  pg::call(CacheInvalidateRelcacheByRelid, definitions_table());
-  pg::call([]() noexcept { CommandCounterIncrement(); });
-}
-
 void write_key(const char* sql, const DeclaredKey& key) {
-  write_now(sql, {Value::of(key.target), Value::of(key.columns), Value::of(key.parent), Value::of(key.parent_columns),
-                  Value::of(key.filter), Value::of(key.owned)});
+  write_definition(sql, {Value::of(key.target), Value::of(key.columns), Value::of(key.parent),
+                         Value::of(key.parent_columns), Value::of(key.filter), Value::of(key.owned)});
 }
 
 }  // namespace

@@ -114,13 +114,13 @@ void announce_change() {
   pg::call([]() noexcept { CommandCounterIncrement(); });
 }
 
-void write(const std::string& sql, const pg::Row& parameters) {
+}  // namespace
+
+void write_definition(const std::string& sql, const pg::Row& parameters) {
   const AsExtensionOwner as_owner;
   pg::query(sql, parameters);
   announce_change();
 }
-
-}  // namespace
 
 // Every edit updates the unit's row, so above read committed this fails unless the snapshot has the latest definition.
 std::optional<Definition> lock_definition(const std::string& name) {
@@ -166,20 +166,20 @@ void save_definition(const Definition& stored, const Definition& edited) {
 }
 
 void delete_definition(const std::string& name) {
-  write("DELETE FROM lu.unit_definition WHERE name = $1", {Value::of(name)});
+  write_definition("DELETE FROM lu.unit_definition WHERE name = $1", {Value::of(name)});
 }
 
 void save_skipped_column(const SkippedColumn& column) {
-  write(R"(
+  write_definition(R"(
       INSERT INTO lu.skipped_column_definition VALUES ($1, $2, $3, $4)
       ON CONFLICT (target, column_name) DO UPDATE SET fill = $3, search_path = $4)",
-        {Value::of(column.table), Value::of(column.column), Value::text_or_null(column.fill),
-         Value::of(column.search_path)});
+                   {Value::of(column.table), Value::of(column.column), Value::text_or_null(column.fill),
+                    Value::of(column.search_path)});
 }
 
 void delete_skipped_column(Oid table, const std::string& column) {
-  write("DELETE FROM lu.skipped_column_definition WHERE target = $1 AND column_name = $2",
-        {Value::of(table), Value::of(column)});
+  write_definition("DELETE FROM lu.skipped_column_definition WHERE target = $1 AND column_name = $2",
+                   {Value::of(table), Value::of(column)});
 }
 
 }  // namespace lu::catalog

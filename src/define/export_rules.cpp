@@ -1,8 +1,9 @@
-// Writes the statements for the rules that belong to tables and not to a unit: skips, masks and guards.
+// Writes the statements for the rules that belong to tables and not to a unit: keys, skips, masks and guards.
 //
 // Equal rules give equal scripts on any server, so nothing is ordered by OIDs or by age. No script holds a key.
 #include "define/script.hpp"
 
+#include "catalog/declared_keys.hpp"
 #include "catalog/tables.hpp"
 #include "transform/guard.hpp"
 
@@ -22,6 +23,25 @@ class ParentsFirst {
  private:
   std::set<std::pair<std::ptrdiff_t, std::string>> statements_;
 };
+
+// With those that the tables inherit.
+std::string key_statements(const std::set<Oid>& tables) {
+  std::vector<Oid> holders(tables.begin(), tables.end());
+  for (const Oid table : tables) {
+    std::ranges::copy(catalog::ancestors_by_inheritance(table), std::back_inserter(holders));
+  }
+  std::set<std::string> statements;
+  for (const catalog::DeclaredKey& key : catalog::declared_keys_from(holders)) {
+    statements.insert(Call("declare_key", {catalog::table_label(key.target)})
+                          .texts("columns", key.columns)
+                          .text("parent", catalog::table_label(key.parent))
+                          .texts("parent_columns", key.parent_columns)
+                          .text("filter", key.filter)
+                          .raw("owned", key.owned ? "" : "false")
+                          .statement());
+  }
+  return join(statements, "");
+}
 
 std::string skip_statements(const std::set<Oid>& tables) {
   ParentsFirst skips;
@@ -77,6 +97,7 @@ std::set<Oid> tables_with_rules() {
   for (const pg::Row& row : ask_definitions(R"(
            SELECT oid FROM pg_class WHERE NOT relispartition AND oid IN (
                SELECT target FROM lu.skipped_column_definition
+               UNION SELECT target FROM lu.key_definition
                UNION SELECT target FROM lu.masked_column_definition
                UNION SELECT target FROM lu.allowed_columns))")) {
     tables.insert(row[0].oid());
@@ -104,7 +125,7 @@ std::set<Oid> tables_of(const Unit& unit) {
 }
 
 std::string rule_statements(const std::set<Oid>& tables) {
-  return cat(skip_statements(tables), mask_statements(tables), guard_statements(tables));
+  return cat(key_statements(tables), skip_statements(tables), mask_statements(tables), guard_statements(tables));
 }
 
 std::string as_one_statement(const std::string& script) {

@@ -81,25 +81,31 @@ class WantedRows final : public unit::RowFinder {
       pg::check_for_interrupts();
       const rows::Verdict verdict = staged.judge(entry);
       const bool counts = links_[link].owns() ? verdict.owned : verdict.supplied;
-      const uint32 key =
-          counts ? index.keys.insert(reader.read(row_of({links_[link].table, entry}, row))).first : rows::absent;
-      if (key != rows::absent) {
-        index.entries.resize(index.keys.size());
-        index.entries[key].push_back(entry);
+      if (counts) {
+        reader.for_each(row_of({links_[link].table, entry}, row), [&](rows::Key held) {
+          const uint32 key = index.keys.insert(held).first;
+          index.entries.resize(index.keys.size());
+          index.entries[key].push_back(entry);
+        });
       }
     }
     return index;
   }
 
-  std::span<const uint32> entries_at(size_t link, TableEntry from) {
+  std::vector<uint32> entries_at(size_t link, TableEntry from) {
     if (links_[link].parent != from.first) {
       return {};
     }
     const Index& index = index_of(link);
     rows::MergedRow row(staged_[from.first].width());
     rows::KeyReader reader(links_[link].parent_columns, links_[link].columns);
-    const uint32 key = index.keys.find(reader.read(row_of(from, row)));
-    return key == rows::absent ? std::span<const uint32>() : index.entries[key];
+    std::vector<uint32> entries;
+    reader.for_each(row_of(from, row), [&](rows::Key held) {
+      if (const uint32 key = index.keys.find(held); key != rows::absent) {
+        std::ranges::copy(index.entries[key], std::back_inserter(entries));
+      }
+    });
+    return entries;
   }
 
   std::deque<rows::StagedTable>& staged_;
