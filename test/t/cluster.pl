@@ -170,6 +170,9 @@ subtest 'masks' => sub {
             SELECT count(*) FILTER (WHERE name <> '' OR email LIKE 'raw@%' OR "it's" IS NOT NULL), count(email) > 0 FROM customer;
             SELECT bool_and(amount = -id) FROM orders}), "0|t\nt", 'no raw value is left or arrives, and none is masked twice');
     }
+    like(refusal($nodes[0], q{SET log_statement = none; DO $$ BEGIN PERFORM lu.set_masking_key('hush-hush'); END $$}),
+        qr/masked with another key/, 'a node with masked rows keeps its key');
+    unlike(PostgreSQL::Test::Utils::slurp_file($nodes[0]->logfile), qr/hush-hush/, 'and does not log the secret');
 };
 
 is(refusal($router, 'DROP EXTENSION lu_population; DROP SCHEMA lu'), '', 'the proxies go with the extension');
