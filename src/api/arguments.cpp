@@ -21,7 +21,9 @@ bool required_boolean(FunctionCallInfo fcinfo, int number, std::string_view name
 std::string unit_argument(FunctionCallInfo fcinfo) { return required_text(fcinfo, 0, "unit"); }
 
 std::optional<std::string> optional_text(FunctionCallInfo fcinfo, int number) {
-  return PG_ARGISNULL(number) ? std::nullopt : std::optional(pg::argument(fcinfo, number).text());
+  // Until ALTER EXTENSION UPDATE, a function can have fewer arguments.
+  const bool is_given = number < PG_NARGS() && !PG_ARGISNULL(number);
+  return is_given ? std::optional(pg::argument(fcinfo, number).text()) : std::nullopt;
 }
 
 std::optional<bool> optional_boolean(FunctionCallInfo fcinfo, int number) {

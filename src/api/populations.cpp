@@ -98,12 +98,13 @@ SQL_FUNCTION(unskip_column) {
 
 SQL_FUNCTION(mask_column) {
   define::mask_column(table_argument(fcinfo, 0, "target"), required_text(fcinfo, 1, "column"),
-                      required_text(fcinfo, 2, "method"), optional_text(fcinfo, 3));
+                      required_text(fcinfo, 2, "method"), optional_text(fcinfo, 3), optional_text(fcinfo, 4));
   PG_RETURN_VOID();
 }
 
 SQL_FUNCTION(unmask_column) {
-  define::unmask_column(table_argument(fcinfo, 0, "target"), required_text(fcinfo, 1, "column"));
+  define::unmask_column(table_argument(fcinfo, 0, "target"), required_text(fcinfo, 1, "column"),
+                        optional_text(fcinfo, 2));
   PG_RETURN_VOID();
 }
 

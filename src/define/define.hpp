@@ -110,9 +110,11 @@ void revise_units(const TableDef& table, const std::string* newly_skipped = null
 
 // In mask_column.cpp.
 
-// `method` is one of transform::method_names, or else the name of a function.
-void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value);
-void unmask_column(Oid table, std::string_view column);
+// `method` is one of transform::method_names, or else the name of a function. A path is as the user typed it.
+void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value,
+                 const std::optional<std::string>& path);
+// Without a path, it removes all of the column's masks.
+void unmask_column(Oid table, std::string_view column, const std::optional<std::string>& typed_path);
 
 // The `value` with which mask_column makes this mask, if its method takes one.
 std::optional<std::string> value_argument(const transform::Mask& mask);

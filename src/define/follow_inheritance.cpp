@@ -36,14 +36,14 @@ std::vector<Oid> table_and_heirs(Oid table) {
   return tables;
 }
 
-// Whether the table had a mask on the column before `parent` became one of its ancestors.
-bool was_masked(Oid table, const std::string& column, Oid parent) {
+// Whether the table had a mask on that column and path before `parent` became one of its ancestors.
+bool was_masked(Oid table, const Mask& mask, Oid parent) {
   const std::vector<Oid> gained = catalog::ancestors_by_inheritance(parent);
   std::vector<Oid> line = catalog::ancestors_by_inheritance(table);
   line.push_back(table);
   return std::ranges::any_of(line, [&](Oid holder) {
     return holder != parent && std::ranges::count(gained, holder) == 0 &&
-           has_mask_on(transform::own_masks_of(holder), column);
+           transform::has_mask_at(transform::own_masks_of(holder), mask);
   });
 }
 
@@ -58,11 +58,11 @@ void follow_inherit(Oid child, Oid parent) {
   std::vector<Mask> missing;
   for (const Oid table : rules.masks.empty() ? std::vector<Oid>{} : table_and_heirs(child)) {
     if (std::ranges::none_of(transform::masks_of(table),
-                             [&](const Mask& mask) { return was_masked(table, mask.column, parent); })) {
+                             [&](const Mask& mask) { return was_masked(table, mask, parent); })) {
       take_over_guard(table, parent);
     }
     for (const Mask& mask : rules.masks) {
-      if (has_column(table, mask.column) && !was_masked(table, mask.column, parent)) {
+      if (has_column(table, mask.column) && !was_masked(table, mask, parent)) {
         missing.emplace_back(mask).table = table;
       }
     }
@@ -70,7 +70,7 @@ void follow_inherit(Oid child, Oid parent) {
   StoredValues stored(catalog::table_owner(parent));
   for (Mask& mask : missing) {
     const TableDef table = catalog::read_table(mask.table);
-    mask.is_unique = is_in_unique_index(table, mask.column);
+    mask.is_unique = is_in_unique_index(table, mask);
     add_mask(table, mask, stored);
   }
   stored.analyze();
@@ -96,7 +96,7 @@ std::vector<Mask> take_own_rules(Oid partition, Oid root, const ColumnRules& of_
   }
   std::vector<Mask> masks = transform::own_masks_of(partition);
   for (const Mask& mask : masks) {
-    if (!has_mask_on(of_root.masks, mask.column)) {
+    if (!transform::has_mask_over(of_root.masks, mask)) {
       refuse(mask.column, "mask", "masked");
     }
     transform::delete_mask(partition, mask.column);
@@ -112,7 +112,7 @@ void follow_attach(Oid partition, Oid root) {
   }
   StoredValues stored(catalog::table_owner(root));
   for (const Mask& mask : rules.masks) {
-    if (has_column(partition, mask.column) && !has_mask_on(former, mask.column)) {
+    if (has_column(partition, mask.column) && !transform::has_mask_at(former, mask)) {
       // An empty partition is welcome whatever keys its table has gained since the mask.
       if (const TableDef table = catalog::read_table(partition); has_stored_value(table, mask.column)) {
         make_way_for_mask(table, mask);
@@ -135,7 +135,7 @@ void hand_down(const ColumnRules& rules, Oid table) {
     }
     const ColumnRules present = rules_of(heir);
     for (Mask mask : rules.masks) {
-      if (has_column(heir, mask.column) && !has_mask_on(present.masks, mask.column)) {
+      if (has_column(heir, mask.column) && !transform::has_mask_at(present.masks, mask)) {
         mask.table = heir;
         transform::save_mask(mask);
       }

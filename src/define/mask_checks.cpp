@@ -8,6 +8,7 @@
 #include "catalog/rights.hpp"
 #include "catalog/tables.hpp"
 #include "define/declared_keys.hpp"
+#include "transform/masker.hpp"
 
 namespace lu::define {
 namespace {
@@ -43,11 +44,20 @@ struct GuardingIndex {
   bool has_column_as_it_is;
 };
 
-std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const std::string& column) {
+// Whether an index with these expressions picks keys of a document, of which none is the first on the mask's path.
+bool picks_other_keys(const std::string& expressions, const Mask& mask) {
+  const plan::JsonPath path = mask.path.empty() ? plan::JsonPath{} : transform::parse_mask_path(mask.path);
+  return !path.empty() && path.front().kind == plan::JsonStep::Kind::key && !mask.path.starts_with("$.\"") &&
+         (expressions.find(" ->") != std::string::npos || expressions.find(" #>") != std::string::npos) &&
+         expressions.find(path.front().key) == std::string::npos;
+}
+
+std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const Mask& mask) {
   std::vector<GuardingIndex> indexes;
   for (const pg::Row& row : ask_about_columns(R"(
            SELECT indexrelid, indisunique, indisexclusion, indnullsnotdistinct,
-                  attname = $2[1] AND is_key AND indexprs IS NULL
+                  attname = $2[1] AND is_key AND indexprs IS NULL,
+                  CASE WHEN NOT is_key THEN pg_get_expr(indexprs, indrelid) END
            FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = ANY ($2),
                 LATERAL (SELECT attnum = ANY (indkey[:indnkeyatts - 1])) AS place(is_key)
            WHERE indrelid = ANY ($1) AND (indisunique OR indisexclusion)
@@ -55,7 +65,10 @@ std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const std::st
                     SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid
                                             AND refobjid = indrelid AND refobjsubid = attnum))
            ORDER BY 1)",
-                                              table, with_computed_columns(table.oid, column))) {
+                                              table, with_computed_columns(table.oid, mask.column))) {
+    if (picks_other_keys(row[5].text(), mask)) {
+      continue;
+    }
     indexes.push_back(
         {catalog::relation_name(row[0].oid()), row[1].boolean(), row[2].boolean(), row[3].boolean(), row[4].boolean()});
   }
@@ -104,15 +117,18 @@ void check_is_no_key(const TableDef& table, const Column& column, bool is_own) {
 }
 
 void check_indexes(const TableDef& table, const Mask& mask) {
-  for (const GuardingIndex& index : guarding_indexes(table, mask.column)) {
+  for (const GuardingIndex& index : guarding_indexes(table, mask)) {
     // A NULL conflicts with nothing, but an expression may make something of it, as a range does of its bounds.
-    if (index.is_exclusion && !(mask.method == Method::null && index.has_column_as_it_is)) {
+    if (index.is_exclusion && !(mask.method == Method::null && mask.path.empty() && index.has_column_as_it_is)) {
       refuse_mask(table, mask.column,
                   cat("Exclusion constraint ", in_quotes(index.name), " uses it, and masked rows could violate that."),
                   "Drop the constraint in this database, or leave the column out with lu.skip_column.");
     }
-    if (index.counts_nulls_as_equal && mask.method == Method::null) {
-      refuse_mask(table, mask.column, cat("Unique index ", in_quotes(index.name), " is NULLS NOT DISTINCT."),
+    if (mask.method == Method::null &&
+        (index.counts_nulls_as_equal || (index.has_column_as_it_is && !mask.path.empty()))) {
+      refuse_mask(table, mask.column,
+                  cat("Unique index ", in_quotes(index.name),
+                      index.counts_nulls_as_equal ? " is NULLS NOT DISTINCT." : " compares whole documents."),
                   "Methods 'text' and 'digits' keep values of any length distinct.");
     }
   }
@@ -123,7 +139,7 @@ void check_fixed_result(const TableDef& table, const Column& column, const Mask&
   if (mask.method == Method::null && column.not_null) {
     refuse_mask(table, column.name, "It is NOT NULL.", "Use method 'constant' instead of 'null'.");
   }
-  if (mask.method == Method::null || mask.method == Method::constant) {
+  if (mask.is_fixed()) {
     const std::string line = cat("the mask of column ", in_quotes(column.name), " of table ", table.label);
     const pg::ErrorContext context(line);
     const pg::PortableValues portable;
@@ -159,8 +175,8 @@ void refuse_mask(const TableDef& table, const std::string& column, std::string d
       .with_hint(std::move(hint));
 }
 
-bool is_in_unique_index(const TableDef& table, const std::string& column) {
-  return std::ranges::any_of(guarding_indexes(table, column), &GuardingIndex::is_unique);
+bool is_in_unique_index(const TableDef& table, const Mask& mask) {
+  return std::ranges::any_of(guarding_indexes(table, mask), &GuardingIndex::is_unique);
 }
 
 bool has_say(Oid role, const TableDef& table) {
@@ -196,7 +212,9 @@ void check_mask_fits(const TableDef& table, const Mask& mask) {
   const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
   check_is_no_key(table, column, is_own);
   check_indexes(table, mask);
-  check_fixed_result(table, column, mask);
+  if (mask.path.empty()) {
+    check_fixed_result(table, column, mask);
+  }
 }
 
 }  // namespace lu::define

@@ -12,6 +12,7 @@
 #include "define/guard.hpp"
 #include "pg/best_effort.hpp"
 #include "transform/changed_masks.hpp"
+#include "transform/masker.hpp"
 #include "unit/masked_links.hpp"
 
 namespace lu::define {
@@ -20,17 +21,38 @@ namespace {
 using transform::Mask;
 using transform::Method;
 
-Mask parse_method(const TableDef& table, const Column& column, std::string_view given,
-                  const std::optional<std::string>& value) {
+// A method as people spell it.
+std::string method_word(std::string_view given) {
+  static const std::map<std::string_view, std::string_view> others{
+      {"card_number", "card"},      {"credit_card", "card"},
+      {"creditcard", "card"},       {"credit_card_number", "card"},
+      {"firstname", "first_name"},  {"given_name", "first_name"},
+      {"lastname", "last_name"},    {"surname", "last_name"},
+      {"family_name", "last_name"}, {"company_name", "company"},
+      {"user_name", "username"},    {"uri", "url"},
+      {"ip_address", "ip"},         {"guid", "uuid"},
+      {"lorem_ipsum", "lorem"}};
   std::string word = trimmed(given);
   std::ranges::transform(word, word.begin(), [](char letter) {
     return letter == ' ' || letter == '-' ? '_' : static_cast<char>(pg_ascii_tolower(letter));
   });
+  return others.contains(word) ? std::string(others.at(word)) : word;
+}
+
+std::optional<std::string> stored_path(const std::optional<std::string>& given) {
+  return given ? std::optional(plan::json_path_text(transform::parse_mask_path(*given))) : std::nullopt;
+}
+
+// Completes a mask of which the column and the path are set.
+Mask parse_method(const TableDef& table, Mask mask, std::string_view given, const std::optional<std::string>& value) {
+  const Column& column = *table.find(mask.column);
+  const std::string word = method_word(given);
   const auto found = std::ranges::find(transform::method_names, word);
   const bool is_known = found != transform::method_names.end();
-  Mask mask{table.oid, column.name,
-            is_known ? static_cast<Method>(found - transform::method_names.begin()) : Method::function,
-            value.value_or(""), is_in_unique_index(table, column.name)};
+  mask.table = table.oid;
+  mask.method = is_known ? static_cast<Method>(found - transform::method_names.begin()) : Method::function;
+  mask.value = value.value_or("");
+  mask.is_unique = is_in_unique_index(table, mask);
   transform::choose_key(mask);
   if (is_known && value.has_value() != (mask.method == Method::constant || mask.method == Method::function)) {
     throw Error(sqlstate::invalid_parameter, cat("method '", word, value ? "' takes no value" : "' needs a value"))
@@ -38,10 +60,11 @@ Mask parse_method(const TableDef& table, const Column& column, std::string_view 
   }
   if (mask.method == Method::function) {
     const std::string name = is_known ? mask.value : std::string(given);
-    mask.value = is_known || !value ? transform::find_mask_function(name, column) : "";
+    mask.value = is_known || !value ? transform::find_mask_function(name, mask, column) : "";
     if (mask.value.empty()) {
       throw Error(is_known ? sqlstate::undefined_function : sqlstate::invalid_parameter,
-                  cat(in_quotes(name), " is no masking method, and no function of one ", pg::type_name(column.type)))
+                  cat(in_quotes(name), " is no masking method, and no function of one ",
+                      pg::type_name(mask.path.empty() ? column.type : TEXTOID)))
           .with_hint(cat("Use one of ", join(transform::method_names, ", ", sql_literal), "."));
     }
   }
@@ -80,18 +103,29 @@ void mask_strangers_child(const TableDef& table, const Mask& mask, StoredValues&
 
 Names masked_names(const std::vector<Mask>& masks) {
   Names names;
-  std::ranges::transform(masks, std::back_inserter(names), &Mask::column);
+  for (const Mask& mask : masks) {
+    if (std::ranges::count(names, mask.column) == 0) {
+      names.push_back(mask.column);
+    }
+  }
   return names;
 }
 
+// Without a path, any on the column.
+bool has_mask_to_remove(const std::vector<Mask>& masks, const std::string& column,
+                        const std::optional<std::string>& path) {
+  return std::ranges::any_of(masks,
+                             [&](const Mask& mask) { return mask.column == column && (!path || mask.path == *path); });
+}
+
 // One that it had before it became a partition.
-bool unmask_partition(Oid table, std::string_view column) {
+bool unmask_partition(Oid table, std::string_view column, const std::optional<std::string>& path) {
   const std::optional<std::string> name = match_name(masked_names(transform::own_masks_of(table)), column);
   if (!name || !pg::call(get_rel_relispartition, table)) {
     return false;
   }
   check_is_own_table(table);
-  transform::delete_mask(table, *name);
+  transform::delete_mask(table, *name, path);
   return true;
 }
 
@@ -131,9 +165,12 @@ void add_mask(const TableDef& table, const Mask& mask, StoredValues& stored) {
   }
 }
 
-void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value) {
+void mask_column(Oid table, std::string_view column, std::string_view method, const std::optional<std::string>& value,
+                 const std::optional<std::string>& path) {
+  Mask place{.column = std::string(column), .value = "", .path = stored_path(path).value_or("")};
   const auto is_this_one = [&](const Mask& mask) {
-    return mask.column == column && transform::method_names.at(static_cast<size_t>(mask.method)) == method &&
+    return mask.has_place_of(place) &&
+           transform::method_names.at(static_cast<size_t>(mask.method)) == method_word(method) &&
            value_argument(mask).value_or("") == value.value_or("");
   };
   if (!is_own_table(table) && std::ranges::any_of(transform::masks_of(table), is_this_one)) {
@@ -141,15 +178,15 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
   }
   const std::vector<TableDef> family = lock_family(table);
   start_guards(family);
-  const std::string name = catalog::find_column(family.front(), column, "").name;
+  const std::string& name = place.column = catalog::find_column(family.front(), column, "").name;
   // All are compared before any is saved, since the others would inherit it.
   std::vector<std::pair<const TableDef*, Mask>> changes;
   for (const TableDef& member : family) {
     // Whoever owns a parent can update its children's rows, but must not weaken another owner's mask.
-    if (!is_own_table(member.oid) && has_mask_on(transform::own_masks_of(member.oid), name)) {
+    if (!is_own_table(member.oid) && transform::has_mask_at(transform::own_masks_of(member.oid), place)) {
       continue;
     }
-    Mask mask = parse_method(member, *member.find(name), method, value);
+    Mask mask = parse_method(member, place, method, value);
     if (std::ranges::count(transform::masks_of(member.oid), mask) == 0) {
       changes.emplace_back(&member, std::move(mask));
       if (has_mask_on(transform::masks_of(member.oid), name)) {
@@ -164,23 +201,24 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
   stored.analyze();
 }
 
-void unmask_column(Oid table, std::string_view column) {
-  if (unmask_partition(table, column)) {
+void unmask_column(Oid table, std::string_view column, const std::optional<std::string>& typed_path) {
+  const std::optional<std::string> path = stored_path(typed_path);
+  if (unmask_partition(table, column, path)) {
     return;
   }
   std::vector<TableDef> family = lock_family(table);
   const std::optional<std::string> known = match_name(masked_names(transform::masks_of(table)), column);
   const std::string name = known ? *known : catalog::find_column(family.front(), column, "").name;
   std::erase_if(family, [&](const TableDef& member) {
-    return !has_mask_on(transform::masks_of(member.oid), name) ||
+    return !has_mask_to_remove(transform::masks_of(member.oid), name, path) ||
            (!is_own_table(member.oid) && has_mask_on(transform::own_masks_of(member.oid), name));
   });
   for (const TableDef& member : family) {
-    transform::delete_mask(member.oid, name);
+    transform::delete_mask(member.oid, name, path);
     transform::note_changed_mask(member.oid, name);
     revise_units(member);
   }
-  if (has_mask_on(transform::masks_of(table), name)) {
+  if (has_mask_to_remove(transform::masks_of(table), name, path)) {
     throw Error(sqlstate::invalid_definition,
                 cat("column ", in_quotes(name), " of table ", catalog::table_label(table), " is masked by inheritance"))
         .with_hint("Unmask it in the parent table. The view lu.masked_columns shows which.");

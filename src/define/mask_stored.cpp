@@ -16,6 +16,15 @@
 namespace lu::define {
 namespace {
 
+// The column's other masks decide which parts of a JSON value are this one's, and are not applied again.
+transform::Masker masker_for(const TableDef& table, const transform::Mask& mask) {
+  transform::ColumnMasks masks = transform::masks_of(table.oid);
+  std::erase_if(masks,
+                [&](const transform::Mask& other) { return other.column != mask.column || other.path == mask.path; });
+  masks.push_back(mask);
+  return {masks, table, *table.find(mask.column), &mask};
+}
+
 // Runs a mask with the rights of the role that chose it, which an inheritance child's owner need not trust.
 struct AuthoredMasker {
   template <typename Apply, typename Raw>
@@ -198,7 +207,7 @@ bool StoredValues::mask(const TableDef& table, const transform::Mask& mask) {
   // The table's owner chooses what its indexes and constraints run.
   const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
   const Column& column = *table.find(mask.column);
-  AuthoredMasker masker{{mask, table, column}, author_};
+  AuthoredMasker masker{masker_for(table, mask), author_};
   write::LocalTable local(table);
   write::Tolerated not_valid;
   not_valid.add(table, table);
@@ -237,7 +246,7 @@ void StoredValues::mask_versions_only(const TableDef& table, transform::Mask mas
   check_is_at_rest(table, mask.column);
   const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
   mask.is_unique = false;  // which may be why the rows could not be masked
-  AuthoredMasker masker{{mask, table, *table.find(mask.column)}, author_};
+  AuthoredMasker masker{masker_for(table, mask), author_};
   mask_versions(write::LocalTable(table), mask.column, masker);
 }
 

@@ -10,8 +10,8 @@ namespace lu::define {
 [[noreturn]] void refuse_mask(const TableDef& table, const std::string& column, std::string detail, std::string hint);
 
 // In any unique index of the table or its partitions: also a partial one, or one on an expression or on a generated
-// column that is computed from it.
-bool is_in_unique_index(const TableDef& table, const std::string& column);
+// column that is computed from it. For a path, an index that picks other keys of the document does not count.
+bool is_in_unique_index(const TableDef& table, const transform::Mask& mask);
 
 // Whether what the role has built on the table is a reason to refuse a mask.
 bool has_say(Oid role, const TableDef& table);

@@ -27,7 +27,7 @@ enum class Answer : char {
 struct SentItem {
   transform::ColumnMap::Item item{};
   size_t column = 0;  // in the table's `columns`
-  std::optional<transform::Mask> mask;
+  std::optional<transform::ColumnMasks> mask;
 };
 
 struct SliceWork {
@@ -81,8 +81,8 @@ void visit_members(TableDef& table, auto& visit) {
 }
 
 void visit_members(transform::Mask& mask, auto& visit) {
-  auto& [table, column, method, value, is_unique, key_name, key] = mask;
-  visit(table, column, method, value, is_unique, key_name, key);
+  auto& [table, column, method, value, is_unique, key_name, key, path] = mask;
+  visit(table, column, method, value, is_unique, key_name, key, path);
 }
 
 void visit_members(load::SentItem& sent, auto& visit) {

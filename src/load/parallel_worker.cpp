@@ -21,7 +21,7 @@ std::vector<transform::ColumnMap::Item> items_of(const SliceWork& work) {
   for (const SentItem& sent : work.items) {
     items.push_back(sent.item);
     items.back().column = &work.table.columns.at(sent.column);
-    items.back().mask = sent.mask ? std::make_shared<const transform::Mask>(*sent.mask) : nullptr;
+    items.back().mask = sent.mask ? std::make_shared<const transform::ColumnMasks>(*sent.mask) : nullptr;
   }
   return items;
 }

@@ -1,12 +1,9 @@
 #include "plan/fakes.hpp"
 
-#include "plan/numerals.hpp"
+#include "plan/symbols.hpp"
 
 namespace lu::plan {
 namespace {
-
-constexpr int digit_count = 10;
-constexpr int letter_count = 26;
 
 char pick(Random& random, std::string_view choices) { return choices[random.below(choices.size())]; }
 
@@ -24,64 +21,6 @@ std::string capitalized(std::string word) {
   return word;
 }
 
-// The text gives way to the token.
-std::string fitted(std::string text, const std::string& token, char separator, size_t length) {
-  text.resize(std::min(text.size(), token.empty() ? length : length - std::min(length, token.size() + 1)));
-  text.erase(text.find_last_not_of(' ') + 1);
-  if (!text.empty() && !token.empty()) {
-    text += separator;
-  }
-  return (text + token).substr(0, length);
-}
-
-// A character that is to be replaced.
-struct Symbol {
-  size_t place;  // of the byte that is to take the value
-  int size;      // of its alphabet
-  int value;
-};
-
-void shift(std::span<Symbol> symbols, const Digest& digest) {
-  Random random(digest);
-  for (Symbol& symbol : symbols) {
-    symbol.value = static_cast<int>((symbol.value + random.below(symbol.size)) % symbol.size);
-  }
-}
-
-std::string with_values(std::string message, std::span<const Symbol> symbols) {
-  for (const Symbol& symbol : symbols) {
-    message += static_cast<char>(symbol.value);
-  }
-  return message;
-}
-
-// A Feistel network: each half is shifted by a hash of the other, which can be undone, so no two inputs meet. Long
-// texts will not meet anyway, and take one hash.
-void permute(std::span<Symbol> symbols, const std::string& format, const KeyedHash& hash) {
-  constexpr size_t long_text = 32;
-  constexpr int rounds = 8;
-  if (symbols.size() >= long_text) {
-    return shift(symbols, hash(with_values(format, symbols)));
-  }
-  std::span<Symbol> shifted = symbols.first(symbols.size() / 2);
-  std::span<Symbol> other = symbols.subspan(shifted.size());
-  for (int round = 0; round < rounds && !symbols.empty(); ++round) {
-    shift(shifted, hash(with_values(cat(round, format), other)));
-    std::swap(shifted, other);
-  }
-}
-
-// The ASCII alphabet that the replacement comes from, by its first character. Zero for a character that stays.
-char alphabet_for(char32_t code, bool is_ascii, Replace replace) {
-  if (replace == Replace::digits) {
-    return !is_ascii && (code == 0 || is_other_numeral(code)) ? '0' : '\0';
-  }
-  if (!is_ascii || (code >= 'a' && code <= 'z')) {
-    return 'a';
-  }
-  return code >= 'A' && code <= 'Z' ? 'A' : '\0';
-}
-
 }  // namespace
 
 // NOLINTBEGIN(readability-magic-numbers): SplitMix64, over each word of the seed in turn
@@ -93,6 +32,19 @@ std::uint64_t Random::next() {
   return mixed ^ (mixed >> 31U);
 }
 // NOLINTEND(readability-magic-numbers)
+
+std::string fitted(std::string text, const std::string& token, char separator, size_t length) {
+  text.resize(std::min(text.size(), token.empty() ? length : length - std::min(length, token.size() + 1)));
+  text.erase(text.find_last_not_of(' ') + 1);
+  if (!text.empty() && !token.empty()) {
+    text += separator;
+  }
+  return (text + token).substr(0, length);
+}
+
+bool is_same_ignoring_case(std::string_view made_up, std::string_view raw) {
+  return std::ranges::equal(made_up, raw, [](char left, char right) { return (left | ' ') == (right | ' '); });
+}
 
 std::string fake_token(Random& random, size_t length) {
   std::string token;
@@ -129,35 +81,9 @@ std::string fake_email(Random& random, Room room) {
 }
 
 std::string same_format(std::string_view text, Replace replace, const KeyedHash& hash, FirstCharacter first_character) {
-  std::string result;  // with the first of its alphabet for each symbol
-  std::string format;
-  std::vector<Symbol> symbols;
-  while (!text.empty()) {
-    const bool is_ascii = static_cast<signed char>(text.front()) >= 0;
-    const auto [bytes, code] = is_ascii ? Character{1, static_cast<char32_t>(text.front())} : first_character(text);
-    const std::string_view character = text.substr(0, bytes);
-    text.remove_prefix(character.size());
-    if (const std::optional<int> digit = digit_value(code)) {
-      // In every encoding, the digits of a script differ in their last byte only.
-      result += character;
-      result.back() = static_cast<char>(result.back() - *digit);
-      symbols.push_back({result.size() - 1, digit_count, *digit});
-      format += '0';
-    } else if (const char first = alphabet_for(code, is_ascii, replace); first != '\0') {
-      symbols.push_back(
-          {result.size(), first == '0' ? digit_count : letter_count, is_ascii ? character.front() - first : 0});
-      format += is_ascii ? "a" : character;
-      result += first;
-    } else {
-      format += character;
-      result += character;
-    }
-  }
-  permute(symbols, format, hash);
-  for (const Symbol& symbol : symbols) {
-    result[symbol.place] = static_cast<char>(result[symbol.place] + symbol.value);
-  }
-  return result;
+  SplitText split = split_text(text, replace, first_character);
+  permute(split.symbols, split.format, hash);
+  return joined(std::move(split));
 }
 
 // Permuting again until the result is valid is itself a permutation of the valid numbers.

@@ -32,6 +32,12 @@ struct Room {
 inline constexpr size_t shortest_unique_text = 12;
 inline constexpr size_t shortest_unique_email = 19;
 
+// Cuts an ASCII text to `length`. It gives way to the token, if there is one.
+std::string fitted(std::string text, const std::string& token, char separator, size_t length);
+
+// For telling whether a result would show the raw value.
+bool is_same_ignoring_case(std::string_view made_up, std::string_view raw);
+
 std::string fake_token(Random& random, size_t length = shortest_unique_text);
 std::string fake_name(Random& random, size_t words, Room room);
 std::string fake_address(Random& random, Room room);

@@ -32,7 +32,8 @@ CREATE TABLE lu.masked_column_definition (
     value       text,
     is_unique   boolean NOT NULL,
     key_name    text COLLATE "C" NOT NULL,
-    PRIMARY KEY (target, column_name)
+    path        text COLLATE "C" NOT NULL DEFAULT '',  -- empty for the whole column
+    PRIMARY KEY (target, column_name, path)
 );
 COMMENT ON TABLE lu.masked_column_definition IS 'internal: the masks; read lu.masked_columns instead';
 

@@ -67,11 +67,12 @@ CREATE FUNCTION lu.drop_version(unit text, version text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_version';
 COMMENT ON FUNCTION lu.drop_version IS 'remove a version';
 
-CREATE FUNCTION lu.mask_column(target anycompatible, "column" text, method text, value text DEFAULT NULL)
+CREATE FUNCTION lu.mask_column(
+    target anycompatible, "column" text, method text, value text DEFAULT NULL, path text DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_mask_column';
 COMMENT ON FUNCTION lu.mask_column IS 'mask a column''s stored values, and all that are written to it from now on';
 
-CREATE FUNCTION lu.unmask_column(target anycompatible, "column" text)
+CREATE FUNCTION lu.unmask_column(target anycompatible, "column" text, path text DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_unmask_column';
 COMMENT ON FUNCTION lu.unmask_column IS 'let later syncs and loads write a column''s raw values';
 
@@ -80,7 +81,7 @@ SELECT unit, name AS environment, server FROM lu.environment_definition;
 COMMENT ON VIEW lu.environments IS 'the databases that tasks may write';
 
 CREATE VIEW lu.masked_columns WITH (security_invoker) AS
-SELECT target, column_name, method, value FROM lu.masked_column_definition;
+SELECT target, column_name, method, value, nullif(path, '') AS path FROM lu.masked_column_definition;
 COMMENT ON VIEW lu.masked_columns IS 'the columns whose values are masked';
 
 CREATE FUNCTION lu.unit_reservations(unit text)

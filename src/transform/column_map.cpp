@@ -96,10 +96,10 @@ Word load(const char* data) {
 
 // The source's value of such a generated column was computed from a raw one.
 bool follows_mask(const TableDef& table, const Column& generated,
-                  const std::vector<std::shared_ptr<const Mask>>& masks) {
-  return std::ranges::any_of(masks, [&](const std::shared_ptr<const Mask>& mask) {
+                  const std::vector<std::shared_ptr<const ColumnMasks>>& masks) {
+  return std::ranges::any_of(masks, [&](const std::shared_ptr<const ColumnMasks>& mask) {
     return mask != nullptr &&
-           std::ranges::count(catalog::columns_computed_from(table.oid, mask->column), generated.name) > 0;
+           std::ranges::count(catalog::columns_computed_from(table.oid, mask->front().column), generated.name) > 0;
   });
 }
 
@@ -115,7 +115,7 @@ bool is_skipped(std::span<const SkippedColumn> skipped, Oid table, std::string_v
 ColumnMap::ColumnMap(Input input, const TableDef& source, const TableDef& target, const ColumnChoice& choice)
     : input(input), target(&target) {
   const auto masks = input == Input::fetched ? masks_by_column(target)
-                                             : std::vector<std::shared_ptr<const Mask>>(target.columns.size());
+                                             : std::vector<std::shared_ptr<const ColumnMasks>>(target.columns.size());
   for (const Column& column : target.columns) {
     const Column* const from = source.find(column.name);
     if (from == nullptr || is_skipped(choice.skipped, target.oid, column.name) ||

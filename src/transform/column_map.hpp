@@ -40,8 +40,8 @@ struct ColumnMap {
     bool converts = false;   // the column cannot take the values as they are
     bool is_checked_link = false;
     std::string context;
-    std::shared_ptr<const Mask> mask;  // null for most columns
-    Names unvalidated_checks{};        // of the source's domains, if the column has a domain too
+    std::shared_ptr<const ColumnMasks> mask;  // null for most columns
+    Names unvalidated_checks{};               // of the source's domains, if the column has a domain too
   };
 
   // Columns match by name.

@@ -1,45 +1,14 @@
+// A column's paths are masked first, and then the column as a whole. An array is masked element by element, unless the
+// mask is a constant, NULL, or a function that takes the array.
 #include "transform/masker.hpp"
 
 #include "pg/parallel_safety.hpp"
 #include "pg/user_sql.hpp"
 #include "rows/key_type.hpp"
+#include "transform/nested_text.hpp"
 
 namespace lu::transform {
 namespace {
-
-constexpr std::string_view with_digest = "($1, $2)";
-
-std::string_view largest_of(Oid type) {
-  switch (type) {
-    case INT2OID:
-      return "32767";
-    case INT4OID:
-      return "2147483647";
-    case INT8OID:
-      return "9223372036854775807";
-    default:
-      return "";
-  }
-}
-
-// Zero if the encoding has no conversion, as SQL_ASCII has not, or the character has no equivalent.
-char32_t converted_code(std::string_view character) noexcept {
-  constexpr int room = 32;
-  std::array<unsigned char, room> utf8{};
-  if (const Oid conversion = FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8); conversion != InvalidOid) {
-    pg_do_encoding_conversion_buf(conversion, GetDatabaseEncoding(), PG_UTF8,
-                                  reinterpret_cast<unsigned char*>(const_cast<char*>(character.data())),
-                                  static_cast<int>(character.size()), utf8.data(), room, true);
-  }
-  return utf8_to_unicode(utf8.data());
-}
-
-plan::Character first_character(std::string_view text) {
-  const std::string_view character = text.substr(0, pg_encoding_mblen(GetDatabaseEncoding(), &text.front()));
-  return {character.size(), GetDatabaseEncoding() == PG_UTF8
-                                ? utf8_to_unicode(reinterpret_cast<const unsigned char*>(character.data()))
-                                : pg::call(converted_code, character)};
-}
 
 Oid function_named(std::string_view name, const Column& column) {
   const bool is_string = pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING;
@@ -54,46 +23,119 @@ Oid function_named(std::string_view name, const Column& column) {
   return InvalidOid;
 }
 
-}  // namespace
+std::string function_name(const Mask& mask) { return mask.value.substr(0, mask.value.rfind('(')); }
 
-size_t length_limit(const Column& column) {
-  const int32 typmod = rows::base_typmod(column);
-  const bool has_limit = (column.base_type == VARCHAROID || column.base_type == BPCHAROID) && typmod >= VARHDRSZ;
-  return has_limit ? typmod - VARHDRSZ : SIZE_MAX;
+// The column as if it held the elements of its arrays, and how many arrays are around those. An array's elements can
+// be of a domain over another array.
+std::pair<Column, int> innermost_values(Column column) {
+  for (int depth = 0;; ++depth) {
+    const Oid element = pg::call(get_element_type, column.base_type);
+    if (element == InvalidOid || pg::call(get_array_type, element) != column.base_type) {
+      return {std::move(column), depth};
+    }
+    column.typmod = rows::base_typmod(column);
+    column.type = element;
+    column.base_type = pg::call(getBaseType, element);
+  }
 }
 
+// The column with the type of the values that the mask gets.
+Column masked_values(const Mask& mask, const Column& column, std::string_view function) {
+  if (!mask.path.empty()) {
+    return {.name = column.name, .type = TEXTOID, .base_type = TEXTOID};
+  }
+  Column elements = innermost_values(column).first;
+  const bool takes_array =
+      mask.method == Method::function && elements.type != column.type &&
+      (function_named(function, column) != InvalidOid || function_named(function, elements) == InvalidOid);
+  return mask.is_fixed() || takes_array ? column : elements;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the column's type
+std::optional<std::string> each_element(const std::string& text, int depth, const RewriteElement& rewrite) {
+  if (depth == 0) {
+    return rewrite(text);
+  }
+  return rewrite_elements(text, [&](const std::string& element) { return each_element(element, depth - 1, rewrite); });
+}
+
+// Where two paths find the same value, the one with fewer wildcards counts.
+std::vector<const Mask*> by_precedence(const ColumnMasks& masks) {
+  std::vector<const Mask*> sorted;
+  std::ranges::transform(masks, std::back_inserter(sorted), [](const Mask& mask) { return &mask; });
+  std::ranges::sort(sorted, {},
+                    [](const Mask* mask) { return std::pair(std::ranges::count(mask->path, '*'), mask->path); });
+  return sorted;
+}
+
+}  // namespace
+
+// A SQL_ASCII database gets UTF-8, as most of its clients send.
+std::string encoded_character(char32_t code) {
+  constexpr int room = 32;
+  std::array<unsigned char, room> utf8{};
+  std::array<unsigned char, room> converted{};
+  unicode_to_utf8(code, utf8.data());
+  const int encoding = GetDatabaseEncoding();
+  if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII) {
+    converted = utf8;
+  } else if (const Oid conversion = pg::call(FindDefaultConversionProc, int{PG_UTF8}, encoding);
+             conversion != InvalidOid) {
+    pg::call(pg_do_encoding_conversion_buf, conversion, int{PG_UTF8}, encoding, utf8.data(), pg_utf_mblen(utf8.data()),
+             converted.data(), room, true);
+  }
+  return reinterpret_cast<const char*>(converted.data());
+}
+
+plan::JsonPath parse_mask_path(std::string_view text) { return plan::parse_json_path(text, encoded_character); }
+
 // The value is $1, and its digest $2.
-std::string find_mask_function(std::string_view name, const Column& column) {
-  const Oid function = function_named(name, column);
+std::string find_mask_function(std::string_view name, const Mask& mask, const Column& column) {
+  const Column values = masked_values(mask, column, name);
+  const Oid function = function_named(name, values);
   if (function == InvalidOid) {
     return {};
   }
   const char* const schema = pg::call(get_namespace_name, pg::call(get_func_namespace, function));
   std::string call = cat(pg::call(quote_qualified_identifier, schema, pg::call(get_func_name, function)),
                          pg::call(get_func_nargs, function) == 2 ? with_digest : "($1)");
-  // Only planned, to see that it takes the column's type.
+  // Only planned, to see that it takes their type.
   pg::KeptStatement(cat("SELECT ", call, " WHERE false"))
-      .run({pg::Value::null(column.type), pg::Value::null(BYTEAOID)});
+      .run({pg::Value::null(values.type), pg::Value::null(BYTEAOID)});
   return call;
 }
 
-bool is_parallel_safe(const Mask& mask, const Column& column) {
-  return mask.method != Method::function ||
-         pg::is_parallel_safe_function(function_named(mask.value.substr(0, mask.value.rfind('(')), column));
+bool is_parallel_safe(const ColumnMasks& masks, const Column& column) {
+  return std::ranges::all_of(masks, [&](const Mask& mask) {
+    const std::string name = function_name(mask);
+    return mask.method != Method::function ||
+           pg::is_parallel_safe_function(function_named(name, masked_values(mask, column, name)));
+  });
 }
 
-Masker::Masker(const Mask& mask, const TableDef& table, const Column& column)
-    : mask_(mask),
-      column_(column),
+Masker::Masker(const ColumnMasks& masks, const TableDef& table, const Column& column, const Mask* only)
+    : column_(column),
       label_(cat("column ", in_quotes(column.name), " of table ", table.label)),
-      is_string_(pg::call(TypeCategory, column.base_type) == TYPCATEGORY_STRING),
-      room_{length_limit(column), mask.is_unique},
+      array_depth_(innermost_values(column).second),
       output_(pg::output_function(column.type)) {
-  check_type();
-  check_uniqueness();
-  if (mask.method == Method::function) {
-    function_ = std::make_unique<pg::KeptStatement>(cat("SELECT ", mask.value));
+  const bool is_replaced =
+      std::ranges::any_of(masks, [](const Mask& mask) { return mask.path.empty() && mask.is_fixed(); });
+  for (const Mask* const mask : by_precedence(masks)) {
+    const bool applies = only == nullptr || mask->has_place_of(*only);
+    if (!mask->path.empty()) {
+      add_path(*mask, applies && !is_replaced);
+    } else if (applies) {
+      Column values = masked_values(*mask, column, function_name(*mask));
+      masks_elements_ = values.type != column.type;
+      whole_.emplace(*mask, std::move(values), label_);
+      needs_settings_ =
+          mask->method == Method::constant && pg::call(TypeCategory, column.base_type) != TYPCATEGORY_STRING;
+    }
+    if (mask->method == Method::function) {
+      functions_.push_back(mask->value);
+    }
   }
+  needs_settings_ = needs_settings_ || !functions_.empty();
   pg::call([&]() noexcept {
     Oid function = InvalidOid;
     getTypeInputInfo(column.type, &function, &input_parameter_);
@@ -101,56 +143,14 @@ Masker::Masker(const Mask& mask, const TableDef& table, const Column& column)
   });
 }
 
-Error Masker::unsuitable(std::string detail, std::string hint) const {
-  return Error(sqlstate::datatype_mismatch,
-               cat("method '", method_names.at(static_cast<size_t>(mask_.method)), "' cannot mask ", label_))
-      .with_detail(std::move(detail))
-      .with_hint(std::move(hint));
-}
-
-void Masker::check_type() const {
-  const Oid type = column_.base_type;
-  const Method method = mask_.method;
-  const bool is_date = type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
-  const bool takes_any = method == Method::constant || method == Method::null || method == Method::function;
-  const bool takes_numbers = method == Method::digits || method == Method::phone || method == Method::text;
-  if (!takes_any &&
-      !(method == Method::date_shift ? is_date : is_string_ || (takes_numbers && rows::is_exact_number(type)))) {
-    throw unsuitable(cat("It is of type ", pg::type_name(column_.type), "."),
-                     "Choose another method. 'constant', 'null' and a function suit any type.");
+void Masker::add_path(const Mask& mask, bool applies) {
+  ValueMasker masker(mask, masked_values(mask, column_, ""), label_);
+  if (const Oid type = innermost_values(column_).first.base_type; type != JSONOID && type != JSONBOID) {
+    throw masker.unsuitable(cat("It is of type ", pg::type_name(column_.type), ", and a path needs json or jsonb."),
+                            "Mask the column as a whole, and remove its paths with lu.unmask_column.");
   }
-}
-
-void Masker::check_uniqueness() const {
-  const Method method = mask_.method;
-  const size_t needed = method == Method::email ? plan::shortest_unique_email : plan::shortest_unique_text;
-  const bool is_made_up = method == Method::name || method == Method::email || method == Method::address;
-  if (mask_.is_unique && (method == Method::constant || (is_made_up && room_.length < needed))) {
-    throw unsuitable(is_made_up ? cat("It is unique, which takes at least ", needed, " characters.") : "It is unique.",
-                     "Methods 'text' and 'digits' keep values of any length distinct.");
-  }
-}
-
-plan::Digest Masker::hash(std::string_view message) const {
-  std::array<uint8, sizeof(plan::Digest)> bytes{};
-  // A context belongs to the current subtransaction, so none is kept.
-  const bool has_worked = pg::call([&]() noexcept {
-    const auto data = [](std::string_view text) { return reinterpret_cast<const uint8*>(text.data()); };
-    pg_hmac_ctx* const hmac = pg_hmac_create(PG_SHA256);
-    const bool is_done = pg_hmac_init(hmac, data(mask_.key), mask_.key.size()) == 0 &&
-                         pg_hmac_update(hmac, data(message), message.size()) == 0 &&
-                         pg_hmac_final(hmac, bytes.data(), bytes.size()) == 0;
-    pg_hmac_free(hmac);
-    return is_done;
-  });
-  if (!has_worked) {
-    throw Error(sqlstate::internal, "could not compute an HMAC");
-  }
-  plan::Digest digest{};
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    digest.at(i / sizeof(uint64)) = digest.at(i / sizeof(uint64)) << BITS_PER_BYTE | bytes.at(i);
-  }
-  return digest;
+  selectors_.push_back({parse_mask_path(mask.path), mask.is_fixed()});
+  at_paths_.push_back(applies ? std::optional(std::move(masker)) : std::nullopt);
 }
 
 std::string Masker::text_of(Datum value) { return pg::call(OutputFunctionCall, &output_, value); }
@@ -159,70 +159,40 @@ NullableDatum Masker::value_of(std::optional<std::string> text) {
   return {pg::call(InputFunctionCall, &input_, text ? text->data() : nullptr, input_parameter_, column_.typmod), !text};
 }
 
-std::optional<std::string> Masker::function_result(Datum raw, const std::string& text) {
-  pg::Row arguments{{column_.type, raw}};
-  if (mask_.value.ends_with(with_digest)) {
-    // Not the hash that the other methods use, and in the layout that text and bytea share.
-    const plan::Digest digest = hash(cat(std::string_view("\0f", 2), text));
-    arguments.emplace_back(BYTEAOID,
-                           pg::Value::of({reinterpret_cast<const char*>(digest.data()), sizeof digest}).datum());
-  }
-  const std::vector<pg::Row> rows = function_->run(arguments);
-  if (rows.empty() || rows.front().front().is_null()) {
-    return std::nullopt;
-  }
-  std::string result = rows.front().front().text();
-  if (room_.length < result.size() && !room_.is_unique) {
-    result.resize(pg_mbcharcliplen(result.data(), static_cast<int>(result.size()), static_cast<int>(room_.length)));
-  }
-  return result;
+std::string Masker::masked_document(const std::string& document) {
+  return plan::rewrite_json(document, selectors_, encoded_character,
+                            [&](size_t selector, plan::JsonPart part, const std::string& text) {
+                              pg::check_for_interrupts();
+                              std::optional<ValueMasker>& masker = at_paths_[selector];
+                              return masker ? masker->apply_in_json(part, text) : std::nullopt;
+                            });
 }
 
 std::optional<std::string> Masker::masked_text(Datum raw) {
-  if (mask_.method == Method::constant || mask_.method == Method::null) {
-    return mask_.method == Method::constant ? std::optional(mask_.value) : std::nullopt;
+  if (whole_ && whole_->mask().is_fixed()) {
+    return whole_->apply("");
   }
   std::string text = text_of(raw);
-  if (column_.base_type == BPCHAROID) {
-    text.erase(text.find_last_not_of(' ') + 1);
+  if (!selectors_.empty()) {
+    text = *each_element(text, array_depth_, [&](const std::string& document) { return masked_document(document); });
   }
-  if (mask_.method == Method::function) {
-    return function_result(raw, text);
+  if (!whole_) {
+    return text;
   }
-  const plan::KeyedHash keyed = [this](std::string_view message) { return hash(message); };
-  if (!is_string_) {
-    return plan::same_format_number(text, largest_of(column_.base_type), keyed);
+  if (masks_elements_) {
+    return each_element(text, array_depth_, [&](const std::string& element) { return whole_->apply(element); });
   }
-  if (text.empty() || mask_.method == Method::phone || mask_.method == Method::text || mask_.method == Method::digits) {
-    const auto replace = mask_.method == Method::digits ? plan::Replace::digits : plan::Replace::letters_and_digits;
-    return plan::same_format(text, replace, keyed, first_character);
-  }
-  plan::Random random(hash(cat('\0', text)));
-  if (mask_.method == Method::name) {
-    return plan::fake_name(random, text.find(' ') == std::string::npos ? 1 : 2, room_);
-  }
-  return mask_.method == Method::email ? plan::fake_email(random, room_) : plan::fake_address(random, room_);
-}
-
-// All dates move back by the same whole days, so their order and the time between them stay.
-Datum Masker::shifted(Datum raw) const {
-  constexpr int min_days = 30;
-  constexpr int year_days = 365;
-  const int days = min_days + static_cast<int>(hash("date shift").front() % (year_days - min_days));
-  Interval interval{.time = days * USECS_PER_DAY, .day = 0, .month = 0};
-  return pg::call([&]() noexcept {
-    return column_.base_type == DATEOID ? DirectFunctionCall2(date_mii, raw, Int32GetDatum(days))
-                                        : DirectFunctionCall2(timestamp_mi_interval, raw, PointerGetDatum(&interval));
-  });
+  return whole_->apply(std::move(text), selectors_.empty() ? std::optional(raw) : std::nullopt);
 }
 
 void Masker::discreetly(const std::function<void()>& work) const {
   pg::withholding_errors(work, [&](const std::string& sqlstate) {
     return Error(sqlstate, cat("could not convert or mask a value for ", label_, " (SQLSTATE ", sqlstate, ")"))
         .with_detail("The message is withheld, because it could show the value.")
-        .with_hint(mask_.method == Method::function
-                       ? cat("Check that the column takes the source's values, and the results of ", mask_.value, ".")
-                       : "Check that the column's type, length and domain take the source's values and the mask's.");
+        .with_hint(
+            !functions_.empty()
+                ? cat("Check that the column takes the source's values, and the results of ", join(functions_), ".")
+                : "Check that the column's type, length and domain take the source's values and the mask's.");
   });
 }
 
@@ -231,14 +201,12 @@ NullableDatum Masker::apply(NullableDatum raw) {
   if (!raw.isnull) {
     // The other methods see no time zone and no bytea, and are spared the cost.
     std::optional<pg::LocalSettings> settings;
-    if (mask_.method == Method::function || (mask_.method == Method::constant && !is_string_)) {
+    if (needs_settings_) {
       settings.emplace().set("timezone", "UTC");
       settings->set("bytea_output", "hex");
     }
     const pg::PortableValues portable;
-    discreetly([&] {
-      masked = value_of(mask_.method == Method::date_shift ? text_of(shifted(raw.value)) : masked_text(raw.value));
-    });
+    discreetly([&] { masked = value_of(masked_text(raw.value)); });
   }
   return masked;
 }

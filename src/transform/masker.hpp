@@ -1,16 +1,17 @@
-// Applies a mask to the values of its column.
+// Applies a column's masks to its values.
 #pragma once
 
-#include "plan/fakes.hpp"
-#include "transform/masks.hpp"
+#include "transform/value_masker.hpp"
 
 namespace lu::transform {
 
 // It lives in the memory context that is current when it is made. No error that it raises shows a value.
 class Masker {
  public:
-  // Refuses a mask that does not suit the column.
-  Masker(const Mask& mask, const TableDef& table, const Column& column);
+  // Refuses a mask that does not suit the column. With `only`, which is one of `masks`, the values have been through
+  // the others already.
+  Masker(const ColumnMasks& masks, const TableDef& table, const Column& column, const Mask* only = nullptr);
+  Masker(const Mask& mask, const TableDef& table, const Column& column) : Masker(ColumnMasks{mask}, table, column) {}
 
   // NULL stays NULL. The result lives in the current memory context.
   NullableDatum apply(NullableDatum raw);
@@ -20,34 +21,36 @@ class Masker {
   void discreetly(const std::function<void()>& work) const;
 
  private:
-  void check_type() const;
-  void check_uniqueness() const;
-  [[nodiscard]] Error unsuitable(std::string detail, std::string hint) const;
-  [[nodiscard]] plan::Digest hash(std::string_view message) const;
+  void add_path(const Mask& mask, bool applies);
   std::optional<std::string> masked_text(Datum raw);
-  std::optional<std::string> function_result(Datum raw, const std::string& text);
-  [[nodiscard]] Datum shifted(Datum raw) const;
+  std::string masked_document(const std::string& document);
   std::string text_of(Datum value);
   NullableDatum value_of(std::optional<std::string> text);
 
-  Mask mask_;
   Column column_;
   std::string label_;
-  bool is_string_;
-  plan::Room room_;
+  Names functions_;
+  bool needs_settings_ = false;
+  int array_depth_ = 0;  // how many arrays are around the column's innermost values
+  std::optional<ValueMasker> whole_;
+  bool masks_elements_ = false;  // with `whole_`
+  std::vector<plan::JsonSelector> selectors_;
+  std::vector<std::optional<ValueMasker>> at_paths_;  // by selector; nothing for one that is not to be applied
   FmgrInfo output_{};
   FmgrInfo input_{};
   Oid input_parameter_ = InvalidOid;
-  std::unique_ptr<pg::KeptStatement> function_;
 };
 
-// The most characters that the column's values may have, also through domains.
-size_t length_limit(const Column& column);
+// The plan::EncodeCharacter of this database.
+std::string encoded_character(char32_t code);
 
-// The function that `name` means, as Mask::value has it. Empty if there is none for the column's type.
-std::string find_mask_function(std::string_view name, const Column& column);
+// Reads a path as a user has typed it, or as Mask::path has it.
+plan::JsonPath parse_mask_path(std::string_view text);
 
-// Whether a parallel worker may apply it.
-bool is_parallel_safe(const Mask& mask, const Column& column);
+// The function that `name` means, as Mask::value has it. Empty if there is none for the values that `mask` would get.
+std::string find_mask_function(std::string_view name, const Mask& mask, const Column& column);
+
+// Whether a parallel worker may apply them.
+bool is_parallel_safe(const ColumnMasks& masks, const Column& column);
 
 }  // namespace lu::transform

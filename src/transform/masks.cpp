@@ -53,9 +53,11 @@ std::vector<Mask> read_masks() {
   const pg::ScratchMemory memory;
   const catalog::AsExtensionOwner as_owner;
   std::vector<Mask> masks;
+  // The table has no path until ALTER EXTENSION UPDATE. A column's paths come first, as they are applied first.
   for (const pg::Row& row : pg::query(R"(
-           SELECT target, column_name, method, value, is_unique, (SELECT key FROM lu.masking_key), key_name
-           FROM lu.masked_column_definition)",
+           SELECT target, column_name, method, value, is_unique, (SELECT key FROM lu.masking_key), key_name,
+                  (to_jsonb(mask) ->> 'path') COLLATE "C"
+           FROM lu.masked_column_definition AS mask ORDER BY 8 DESC)",
                                       {}, pg::HeldSnapshot::latest().get())) {
     const size_t method = std::ranges::find(method_names, row[2].text()) - method_names.begin();
     if (row[5].is_null() || method == method_names.size()) {
@@ -63,7 +65,7 @@ std::vector<Mask> read_masks() {
           .with_hint("Restore lu.masking_key and lu.masked_column_definition from a dump.");
     }
     masks.push_back({row[0].oid(), row[1].text(), static_cast<Method>(method), row[3].text(), row[4].boolean(),
-                     row[6].text(), derived_key(row[5].text(), row[6].text())});
+                     row[6].text(), derived_key(row[5].text(), row[6].text()), row[7].text()});
   }
   return masks;
 }
@@ -97,7 +99,7 @@ void change_masks(const std::string& sql, const pg::Row& parameters) {
 void check_partitions(const TableDef& table) {
   for (const Mask& mask : current_masks()) {
     if (std::ranges::binary_search(table.family, mask.table, {}, &Relative::oid) &&
-        std::ranges::count(own_masks_of(table.oid), mask.column, &Mask::column) == 0) {
+        !has_mask_over(own_masks_of(table.oid), mask)) {
       throw Error(sqlstate::wrong_state, cat("column ", in_quotes(mask.column), " is masked in partition ",
                                              catalog::table_label(mask.table), ", but not in table ", table.label))
           .with_hint("Mask it in the table, or remove the partition's mask with lu.unmask_column.");
@@ -106,6 +108,14 @@ void check_partitions(const TableDef& table) {
 }
 
 }  // namespace
+
+bool has_mask_at(const std::vector<Mask>& masks, const Mask& place) {
+  return std::ranges::any_of(masks, [&](const Mask& mask) { return mask.has_place_of(place); });
+}
+
+bool has_mask_over(const std::vector<Mask>& masks, const Mask& place) {
+  return has_mask_at(masks, place) || has_mask_at(masks, {.column = place.column, .value = ""});
+}
 
 bool any_mask_exists() { return !current_masks().empty(); }
 
@@ -120,7 +130,7 @@ std::vector<Mask> masks_of(Oid table) {
   std::vector<Mask> masks = own_masks_of(table);
   for (const Oid ancestor : any_mask_exists() ? catalog::ancestors_by_inheritance(table) : std::vector<Oid>{}) {
     for (Mask& mask : own_masks_of(ancestor)) {
-      if (std::ranges::count(masks, mask.column, &Mask::column) == 0) {
+      if (!has_mask_at(masks, mask)) {
         masks.emplace_back(std::move(mask)).table = table;
       }
     }
@@ -128,8 +138,8 @@ std::vector<Mask> masks_of(Oid table) {
   return masks;
 }
 
-std::vector<std::shared_ptr<const Mask>> masks_by_column(const TableDef& table) {
-  std::vector<std::shared_ptr<const Mask>> masks(table.columns.size());
+std::vector<std::shared_ptr<const ColumnMasks>> masks_by_column(const TableDef& table) {
+  std::vector<std::shared_ptr<const ColumnMasks>> masks(table.columns.size());
   // A worker's stand-in for a table has no OID, and is never made for a table with masks.
   if (table.oid == InvalidOid) {
     return masks;
@@ -144,7 +154,10 @@ std::vector<std::shared_ptr<const Mask>> masks_by_column(const TableDef& table) 
                   cat("masked column ", in_quotes(mask.column), " of table ", table.label, " does not exist"))
           .with_hint("Remove the mask with lu.unmask_column, and mask the column again if it has a new name.");
     }
-    masks[column - table.columns.data()] = std::make_shared<const Mask>(std::move(mask));
+    std::shared_ptr<const ColumnMasks>& shared = masks[column - table.columns.data()];
+    ColumnMasks extended = shared == nullptr ? ColumnMasks{} : *shared;
+    extended.push_back(std::move(mask));
+    shared = std::make_shared<const ColumnMasks>(std::move(extended));
   }
   return masks;
 }
@@ -163,17 +176,20 @@ void choose_key(Mask& mask) {
 
 void save_mask(const Mask& mask) {
   const bool has_value = mask.method == Method::constant || mask.method == Method::function;
+  // Only a path names that column, since the DDL follower also runs before ALTER EXTENSION UPDATE has added it.
   change_masks(
-      R"(
-      INSERT INTO lu.masked_column_definition VALUES ($1, $2, $3, $4, $5, $6)
-      ON CONFLICT (target, column_name) DO UPDATE SET method = $3, value = $4, is_unique = $5)",
+      cat("INSERT INTO lu.masked_column_definition VALUES ($1, $2, $3, $4, $5, $6", mask.path.empty() ? ")" : ", $7)",
+          " ON CONFLICT ON CONSTRAINT masked_column_definition_pkey"
+          " DO UPDATE SET method = $3, value = $4, is_unique = $5"),
       {Value::of(mask.table), Value::of(mask.column), Value::of(method_names.at(static_cast<size_t>(mask.method))),
-       has_value ? Value::of(mask.value) : Value::null(TEXTOID), Value::of(mask.is_unique), Value::of(mask.key_name)});
+       has_value ? Value::of(mask.value) : Value::null(TEXTOID), Value::of(mask.is_unique), Value::of(mask.key_name),
+       Value::of(mask.path)});
 }
 
-void delete_mask(Oid table, const std::string& column) {
-  change_masks("DELETE FROM lu.masked_column_definition WHERE target = $1 AND column_name = $2",
-               {Value::of(table), Value::of(column)});
+void delete_mask(Oid table, const std::string& column, const std::optional<std::string>& path) {
+  change_masks(cat("DELETE FROM lu.masked_column_definition WHERE target = $1 AND column_name = $2",
+                   path ? " AND path = $3" : ""),
+               {Value::of(table), Value::of(column), Value::of(path.value_or(""))});
 }
 
 // Data exceptions, failed domains, and what a function raises.

@@ -59,7 +59,7 @@ std::string join_parts(const PartTexts& parts, std::string_view brackets) {
               [&](const std::optional<std::string>& part) { return part ? quoted_part(*part, brackets) : ""; });
 }
 
-std::string rewrite_elements(const std::string& array, const RewritePart& rewrite) {
+std::string rewrite_elements(const std::string& array, const RewriteElement& rewrite) {
   auto* const texts = reinterpret_cast<ArrayType*>(DatumGetPointer(pg::Value::parse(TEXTARRAYOID, array).datum()));
   Datum* elements = nullptr;
   bool* nulls = nullptr;
@@ -67,7 +67,9 @@ std::string rewrite_elements(const std::string& array, const RewritePart& rewrit
   pg::call(deconstruct_array, texts, Oid{TEXTOID}, -1, false, TYPALIGN_INT, &elements, &nulls, &count);
   for (int i = 0; i < count; ++i) {
     pg::check_for_interrupts();
-    elements[i] = nulls[i] ? 0 : pg::Value::of(rewrite(pg::Value(TEXTOID, elements[i]).text())).datum();
+    const std::optional<std::string> text = nulls[i] ? std::nullopt : rewrite(pg::Value(TEXTOID, elements[i]).text());
+    nulls[i] = !text;
+    elements[i] = text ? pg::Value::of(*text).datum() : 0;
   }
   const ArrayType* const result = pg::call(construct_md_array, elements, nulls, ARR_NDIM(texts), ARR_DIMS(texts),
                                            ARR_LBOUND(texts), Oid{TEXTOID}, -1, false, TYPALIGN_INT);

@@ -8,6 +8,7 @@ namespace lu::transform {
 // The text of each field or bound. One that is NULL or unbounded has none.
 using PartTexts = std::vector<std::optional<std::string>>;
 using RewritePart = std::function<std::string(const std::string&)>;
+using RewriteElement = std::function<std::optional<std::string>(const std::string&)>;
 
 // Of a composite or a range, without its brackets.
 PartTexts split_parts(std::string_view text);
@@ -15,7 +16,7 @@ PartTexts split_parts(std::string_view text);
 std::string join_parts(const PartTexts& parts, std::string_view brackets);
 
 // These keep all else as it is, such as an array's dimensions and NULLs.
-std::string rewrite_elements(const std::string& array, const RewritePart& rewrite);
+std::string rewrite_elements(const std::string& array, const RewriteElement& rewrite);
 std::string rewrite_ranges(std::string_view multirange, const RewritePart& rewrite);
 
 }  // namespace lu::transform

@@ -47,6 +47,12 @@ subtest 'a LATIN1 target' => sub {
         my (undef, undef, $error) = $target->psql('latin', "SELECT $call");
         like($error, qr/column "sign" of table public.street, in row \(city, name\)=\(Oslo, Ring\)/, "$call names the row");
     }
+    my $masked = $target->safe_psql('latin', q{
+        CREATE TABLE note (id int PRIMARY KEY, doc json);
+        INSERT INTO note VALUES (1, format('{"\u00e9": "\u00fc\u20ac", "%s": "%s\u20ac", "\u20ac": 1}', chr(233), chr(252))::json);
+        SELECT FROM lu.mask_column('note', 'doc', 'city', path => '$.' || chr(233));
+        SELECT replace(doc::text, chr(233), 'e') FROM note});
+    like($masked, qr/\{"\\u00e9": "([A-Za-z ]+)", "e": "\1", "\\u20ac": 1\}/, 'a mask reads escapes in that encoding');
 };
 
 subtest 'a nondeterministic collation' => sub {
