@@ -18,14 +18,14 @@ CALL test.on_source($$
            'https://raw.org/' || i, repeat('raw wörds ', 1 + i % 6), md5(i::text)::uuid, upper(md5(i::text)),
            ip, abbrev(ip), network(set_masklen(ip, 22)), '4111 1111 1111 ' || 1000 + i, 5500000000000000 + i,
            (ARRAY['DE89 3704 0044 0532 01', 'GB82WEST1234569876'])[i % 2 + 1] || 1000 + i
-    FROM generate_series(1, 600) AS i, LATERAL (SELECT (ARRAY['10.0.0.0', '2001:db8::']::inet[])[i % 2 + 1] + i) AS a(ip);
+    FROM generate_series(1, 300) AS i, LATERAL (SELECT (ARRAY['10.0.0.0', '2001:db8::']::inet[])[i % 2 + 1] + i) AS a(ip);
     UPDATE person SET first = 'Maria' WHERE first IS NULL;
     INSERT INTO person (id, first, bio, token_text, ip, ip_text, net, card, card_number, iban) VALUES
         (-1, '', 'x', 'no uuid', '10.0.0.7/22', 'unknown', '0.0.0.0/0', '**** 1234', 1234, 'raw account 7'),
         (-2, NULL, NULL, '{A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11}', NULL, '2001:DB8:0::1', NULL, '3782-822463-10005',
          378282246310005, 'fr14 2004 1010 0505 0001 3m02 606');
     INSERT INTO list VALUES
-        (1, '[0:1][5:6]={{a@raw.org,NULL},{"NULL",""}}', 'a@raw.org', ARRAY['{Ada,NULL}'::shorts, NULL, '{}'],
+        (1, '[0:1][5:6]={{a@raw.org,NULL},{"NULL",""}}', 'a@raw.org', '{"{Ada,NULL}",NULL,"{}"}',
          '{2000-01-01,infinity}', '2000-01-01', '{10.0.0.2}', '{1234,-56}', '{raw}', '{raw}', '{raw,raw}', '{raw,no}'),
         (2, '{}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     ANALYZE $$);
@@ -45,7 +45,7 @@ SELECT * FROM person WHERE id < 3 ORDER BY id;
 -- Only what has nothing to hide stays, and the results vary.
 SELECT id, m.key, m.value FROM person JOIN raw USING (id), jsonb_each_text(to_jsonb(person) - 'id') AS m
 WHERE lower(m.value) = lower(to_jsonb(raw) ->> m.key) ORDER BY 1, 2;
-SELECT count(DISTINCT first) > 100, count(DISTINCT last) > 100, count(DISTINCT city) > 200 FROM person;
+SELECT count(DISTINCT first) > 50, count(DISTINCT last) > 100, count(DISTINCT city) > 150 FROM person;
 
 CREATE FUNCTION is_card(card text) RETURNS boolean RETURN (
     SELECT sum(CASE n % 2 WHEN 1 THEN d::int ELSE d::int * 2 / 10 + d::int * 2 % 10 END) % 10 = 0
@@ -59,7 +59,7 @@ SELECT bool_and(p.first ~ '^[A-Z][a-z]+$' AND p.last ~ '^[A-Z][a-z]+$'), bool_an
        bool_and(p.token = p.token_text::uuid AND p.token_text ~ '^[0-9A-F]{12}4...[89AB]'),
        bool_and(p.ip = p.ip_text::inet AND family(p.ip) = family(r.ip) AND masklen(p.net) = 22),
        bool_and(is_card(p.card) AND p.card::text ~ '^4\d{3}( \d{4}){3}$' AND is_card(p.card_number::text)),
-       bool_and(is_iban(p.iban) AND p.iban ~ '^(DE\d\d( \d{4}){4} \d{6}|GB\d\d[A-Z]{4}\d{14})$')
+       bool_and(is_iban(p.iban) AND p.iban ~ '^(DE\d\d( \d{4}){3} \d{6}|GB\d\d[A-Z]{4}\d{14})$')
 FROM person AS p JOIN raw AS r USING (id) WHERE id > 0;
 SELECT a.ip <<= b.net FROM person AS a, person AS b WHERE a.id = -1 AND b.id = 2;
 

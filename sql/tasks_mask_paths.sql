@@ -83,7 +83,7 @@ FROM unnest(ARRAY['', 'a.b', '{a,b}', '$.', '$.a[', '$.a[-1]', '$.a[last]', '$."
 SELECT test.refusal($$ lu.mask_column('account', 'email', 'text', path => '$.a') $$);
 SELECT test.refusal($$ lu.mask_column('account', 'profile', 'email') $$);
 SELECT test.refusal($$ lu.mask_column('account', 'profile', 'constant', 'x', '$.handle') $$);
-CREATE UNIQUE INDEX whole ON parent (doc);
+CREATE UNIQUE INDEX whole ON parent (doc) WHERE id > 0;
 SELECT test.refusal($$ lu.mask_column('parent', 'doc', 'null', path => '$.d') $$);
 \i test/regress/teardown.psql
 DROP ROLE regress_app;

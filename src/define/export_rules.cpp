@@ -61,7 +61,7 @@ std::string mask_statements(const std::set<Oid>& tables) {
       if (const std::optional<std::string> value = value_argument(mask)) {
         arguments.push_back(*value);
       }
-      masks.add(table, Call("mask_column", arguments));
+      masks.add(table, Call("mask_column", arguments).text("path", mask.path));
     }
   }
   return masks.script();

@@ -47,9 +47,11 @@ struct GuardingIndex {
 // Whether an index with these expressions picks keys of a document, of which none is the first on the mask's path.
 bool picks_other_keys(const std::string& expressions, const Mask& mask) {
   const plan::JsonPath path = mask.path.empty() ? plan::JsonPath{} : transform::parse_mask_path(mask.path);
-  return !path.empty() && path.front().kind == plan::JsonStep::Kind::key && !mask.path.starts_with("$.\"") &&
+  const auto named = std::ranges::find(path, plan::JsonStep::Kind::key, &plan::JsonStep::kind);
+  // SQL writes quotes and backslashes in other ways.
+  return named != path.end() && named->key.find_first_of("'\"\\") == std::string::npos &&
          (expressions.find(" ->") != std::string::npos || expressions.find(" #>") != std::string::npos) &&
-         expressions.find(path.front().key) == std::string::npos;
+         expressions.find(named->key) == std::string::npos;
 }
 
 std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const Mask& mask) {

@@ -2,6 +2,22 @@
 
 ALTER TABLE lu.task_tables ADD deliveries regclass;
 
+ALTER TABLE lu.masked_column_definition ADD path text COLLATE "C" NOT NULL DEFAULT '',
+    DROP CONSTRAINT masked_column_definition_pkey, ADD PRIMARY KEY (target, column_name, path);
+CREATE OR REPLACE VIEW lu.masked_columns WITH (security_invoker) AS
+SELECT target, column_name, method, value, nullif(path, '') AS path FROM lu.masked_column_definition;
+
+DROP FUNCTION lu.mask_column, lu.unmask_column;
+
+CREATE FUNCTION lu.mask_column(
+    target anycompatible, "column" text, method text, value text DEFAULT NULL, path text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_mask_column';
+COMMENT ON FUNCTION lu.mask_column IS 'mask a column''s stored values, and all that are written to it from now on';
+
+CREATE FUNCTION lu.unmask_column(target anycompatible, "column" text, path text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_unmask_column';
+COMMENT ON FUNCTION lu.unmask_column IS 'let later syncs and loads write a column''s raw values';
+
 ALTER TABLE lu.job_definition ADD tables bigint;
 COMMENT ON TABLE lu.job_definition IS 'internal: which tables hold each job; read lu.jobs instead';
 
