@@ -10,6 +10,10 @@ void check_may_write(const char* function) {
   pg::call(PreventCommandIfReadOnly, function);
 }
 
+Value argument_if_any(FunctionCallInfo fcinfo, int number) {
+  return number < 0 || number >= PG_NARGS() ? Value::null(TEXTOID) : pg::argument(fcinfo, number);
+}
+
 std::string required_text(FunctionCallInfo fcinfo, int number, std::string_view name) {
   return pg::required_argument(fcinfo, number, name).text();
 }
@@ -81,6 +85,14 @@ Oid table_from(const Value& value, std::string_view role) {
 
 Oid table_argument(FunctionCallInfo fcinfo, int number, std::string_view role) {
   return table_from(pg::argument(fcinfo, number), role);
+}
+
+// It needs no right on the schema, which may be the very one that is to be left out.
+bool names_table(const std::string& given) {
+  return std::ranges::any_of(catalog::table_spellings(given), [](const catalog::QualifiedName& name) {
+    return name.schema.empty() ? catalog::find_table(name) != InvalidOid
+                               : catalog::table_exists(name.schema, name.name);
+  });
 }
 
 define::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first) {

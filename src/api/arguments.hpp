@@ -22,6 +22,8 @@ using pg::Value;
 // Refuses a standby and a read-only transaction.
 void check_may_write(const char* function);
 
+// NULL if the function lacks it, as it may until the extension is updated.
+Value argument_if_any(FunctionCallInfo fcinfo, int number);
 std::string unit_argument(FunctionCallInfo fcinfo);
 std::string required_text(FunctionCallInfo fcinfo, int number, std::string_view name);
 bool required_boolean(FunctionCallInfo fcinfo, int number, std::string_view name);
@@ -51,6 +53,9 @@ Names names_argument(FunctionCallInfo fcinfo, int number, std::string_view argum
 Oid table_from(const Value& value, std::string_view role);
 Oid table_argument(FunctionCallInfo fcinfo, int number, std::string_view role);
 
+// Whether there is a table of this name, which is then no pattern.
+bool names_table(const std::string& given);
+
 // sync_method, max_age and decision, which follow one another.
 define::FreshnessChange freshness_arguments(FunctionCallInfo fcinfo, int first);
 
@@ -75,7 +80,8 @@ enum class Purpose : std::uint8_t { read, write, sync };
 // The unit named by the first argument, with its tables locked, and with the call acting as its owner.
 class OpenUnit {
  public:
-  OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function);
+  OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function,
+           unit::Extent extent = unit::Extent::instances);
   // For a function that names it elsewhere.
   explicit OpenUnit(std::shared_ptr<unit::Model> model);
 

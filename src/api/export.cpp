@@ -6,12 +6,12 @@
 namespace lu::api {
 namespace {
 
-// A value of type lu.population_spec.
-class PopulationSpec {
+// A value of a composite type, as the function `maker` returns it.
+class Spec {
  public:
-  explicit PopulationSpec(const Value& value) {
+  Spec(const Value& value, std::string_view maker) {
     if (value.is_null()) {
-      throw Error(sqlstate::null_not_allowed, "a population is NULL").with_hint("Use lu.population().");
+      throw Error(sqlstate::null_not_allowed, cat("a ", maker, " is NULL")).with_hint(cat("Use lu.", maker, "()."));
     }
     tuple_ = pg::call([&]() noexcept { return DatumGetHeapTupleHeader(value.datum()); });
   }
@@ -21,6 +21,14 @@ class PopulationSpec {
     const Datum datum = pg::call(GetAttributeByName, tuple_, name, &is_null);
     return {type, datum, is_null};
   }
+
+ private:
+  HeapTupleHeader tuple_ = nullptr;
+};
+
+class PopulationSpec : Spec {
+ public:
+  explicit PopulationSpec(const Value& value) : Spec(value, "population") {}
 
   [[nodiscard]] plan::Link link() const {
     const Value parent = field("parent");
@@ -62,8 +70,6 @@ class PopulationSpec {
     }
     return static_cast<Mode>(std::ranges::find(modes, *name) - modes.begin());
   }
-
-  HeapTupleHeader tuple_ = nullptr;
 };
 
 }  // namespace
@@ -90,6 +96,12 @@ SQL_FUNCTION(define_unit) {
       throw Error(sqlstate::invalid_definition, "a dropped link is incomplete")
           .with_hint("Give its parent, its columns, and one parent column for each.");
     }
+  }
+  for (const Value& value : argument_if_any(fcinfo, 9).elements()) {
+    const Spec spec(value, "table_rule");
+    declaration.table_rules[table_from(spec.field("target"), "target")] = {
+        spec.field("source_filter").text(), spec.field("owning_key", TEXTARRAYOID).texts(),
+        spec.field("whole", BOOLOID).boolean()};
   }
   define::declare_unit(declaration);
   PG_RETURN_VOID();

@@ -7,12 +7,12 @@
 namespace lu::api {
 namespace {
 
-std::shared_ptr<unit::Model> open(FunctionCallInfo fcinfo, Purpose purpose, const char* function) {
+std::shared_ptr<unit::Model> open(FunctionCallInfo fcinfo, Purpose purpose, const char* function, unit::Extent extent) {
   if (purpose != Purpose::read) {
     check_may_write(function);
   }
   return unit::open_model(unit_argument(fcinfo), purpose == Purpose::read ? AccessShareLock : RowExclusiveLock,
-                          purpose == Purpose::sync);
+                          purpose == Purpose::sync, extent);
 }
 
 bool is_string(Oid type) { return pg::call(TypeCategory, type) == TYPCATEGORY_STRING; }
@@ -67,8 +67,8 @@ void read_ids(const Value& given, const unit::Model& model, rows::KeySet& ids) {
 
 }  // namespace
 
-OpenUnit::OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function)
-    : model_(open(fcinfo, purpose, function)), owner_(model_->unit.owner, model_->unit.search_path) {}
+OpenUnit::OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* function, unit::Extent extent)
+    : model_(open(fcinfo, purpose, function, extent)), owner_(model_->unit.owner, model_->unit.search_path) {}
 
 OpenUnit::OpenUnit(std::shared_ptr<unit::Model> model)
     : model_(std::move(model)), owner_(model_->unit.owner, model_->unit.search_path) {}

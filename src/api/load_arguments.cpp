@@ -8,11 +8,6 @@
 namespace lu::api {
 namespace {
 
-// NULL if the function lacks it, as it may until the extension is updated.
-Value argument_if_any(FunctionCallInfo fcinfo, int number) {
-  return number < 0 || number >= PG_NARGS() ? Value::null(TEXTOID) : pg::argument(fcinfo, number);
-}
-
 // A name without a schema means the table of that name in each of these schemas that has one.
 std::vector<Oid> namesakes_in(const std::vector<Oid>& schemas, const Value& value) {
   std::vector<Oid> tables;
@@ -39,14 +34,6 @@ void read_schemas(const Value& schema, const Value& schemas, load::Choice& choic
       choice.schemas.push_back(load::find_schema(name.text()));
     }
   }
-}
-
-// It needs no right on the schema, which may be the very one that is to be left out.
-bool names_table(const std::string& given) {
-  return std::ranges::any_of(catalog::table_spellings(given), [](const catalog::QualifiedName& name) {
-    return name.schema.empty() ? catalog::find_table(name) != InvalidOid
-                               : catalog::table_exists(name.schema, name.name);
-  });
 }
 
 // What names a table is no pattern. A comparison may also exclude a table that only the source has.

@@ -1,6 +1,7 @@
 // The SQL functions that sync, read and delete instances, and those by which a cluster routes them.
 #include "api/arguments.hpp"
 #include "pg/user_sql.hpp"
+#include "plan/sample.hpp"
 
 namespace lu::api {
 namespace {
@@ -35,20 +36,47 @@ bool may_name_an_id(const Value& ids) {
   return ids.type() != TEXTOID || ids.text().find_first_not_of("{} ") != std::string::npos;
 }
 
+std::optional<int64> optional_integer(FunctionCallInfo fcinfo, int number) {
+  const Value given = argument_if_any(fcinfo, number);
+  return given.is_null() ? std::nullopt : std::optional(given.integer());
+}
+
+std::optional<int64> max_rows_argument(FunctionCallInfo fcinfo, int number) {
+  if (argument_if_any(fcinfo, number).is_null()) {
+    return std::nullopt;
+  }
+  return integer_argument<int64>(fcinfo, number, "max_rows", 0, INT64_MAX);
+}
+
+std::optional<double> percent_argument(FunctionCallInfo fcinfo, int number) {
+  const Value given = argument_if_any(fcinfo, number);
+  if (given.is_null()) {
+    return std::nullopt;
+  }
+  if (const double percent = DatumGetFloat8(given.datum()); percent >= 0 && percent <= plan::Sample::all) {
+    return percent;
+  }
+  throw Error(sqlstate::invalid_parameter, cat("invalid value ", given.text(), " for percent"))
+      .with_hint("Give 0 to 100.");
+}
+
 }  // namespace
 
 SQL_FUNCTION(sync) {
   sync::SyncOptions options = sync_arguments(fcinfo, 2);
   options.dry_run = required_boolean(fcinfo, 4, "dry_run");
-  const OpenUnit unit(fcinfo, may_name_an_id(pg::argument(fcinfo, 1)) ? Purpose::sync : Purpose::write, "lu.sync()");
+  options.max_rows = max_rows_argument(fcinfo, 5);
+  const OpenUnit unit(fcinfo, may_name_an_id(pg::argument(fcinfo, 1)) ? Purpose::sync : Purpose::write, "lu.sync()",
+                      unit::Extent::with_whole_tables);
   return return_results(fcinfo, sync::sync(unit.model(), ids_argument(fcinfo, 1, "ids", unit.model()), options));
 }
 
 SQL_FUNCTION(refresh) {
   sync::SyncOptions options = sync_arguments(fcinfo, 1);
   options.dry_run = required_boolean(fcinfo, 3, "dry_run");
+  options.max_rows = max_rows_argument(fcinfo, 4);
   options.only_stored = options.prunes = true;
-  const OpenUnit unit(fcinfo, Purpose::write, "lu.refresh()");
+  const OpenUnit unit(fcinfo, Purpose::write, "lu.refresh()", unit::Extent::with_whole_tables);
   return return_results(fcinfo, sync::sync(unit.model(), unit::read_stored_ids(unit.model()), options));
 }
 
@@ -82,7 +110,7 @@ SQL_FUNCTION(delete_instance) {
 
 SQL_FUNCTION(prune) {
   const bool dry_run = required_boolean(fcinfo, 1, "dry_run");
-  const OpenUnit unit(fcinfo, Purpose::write, "lu.prune()");
+  const OpenUnit unit(fcinfo, Purpose::write, "lu.prune()", unit::Extent::with_whole_tables);
   return return_results(fcinfo, sync::prune(unit.model(), dry_run));
 }
 
@@ -94,6 +122,7 @@ SQL_FUNCTION(source_ids) {
   }
   const std::string given = trimmed(pg::argument(fcinfo, 1).text());
   const std::string condition = given.empty() ? "" : pg::checked_expression(given, "condition");
+  const std::optional<double> percent = percent_argument(fcinfo, 3);
   const Oid caller = GetUserId();
   Names ids;
   {
@@ -105,8 +134,7 @@ SQL_FUNCTION(source_ids) {
                   cat("must be owner of unit ", in_quotes(definition.name), " to give a condition"))
           .with_hint("Call it without a condition, or ask the unit's owner.");
     }
-    ids = sync::source_ids(unit.model(), condition,
-                           max_count.is_null() ? std::nullopt : std::optional(max_count.integer()));
+    ids = sync::source_ids(unit.model(), condition, optional_integer(fcinfo, 2), optional_integer(fcinfo, 4), percent);
   }
   return Value::of(ids).datum();
 }

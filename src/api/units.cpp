@@ -2,34 +2,61 @@
 #include "api/arguments.hpp"
 #include "catalog/names.hpp"
 #include "define/define.hpp"
+#include "define/table_rules.hpp"
 #include "inspect/inspect.hpp"
 #include "pg/settings.hpp"
+#include "plan/table_rules.hpp"
 
 namespace lu::api {
 namespace {
 
 Datum return_plan(FunctionCallInfo fcinfo, const Unit& unit) {
   const inspect::LinkTexts links;
+  const std::vector<Names> others = plan::other_owners(unit);
   std::vector<pg::Row> rows;
   for (const auto& [index, group] : plan::parallel_groups(unit, pg::settings::max_parallel_sync_same_order)) {
     const Population& population = unit.populations[index];
     rows.push_back({Value::of(population.order), population.enabled ? Value::of(group) : Value::null(INT4OID),
                     Value::of(population.name), Value::of(population.target), table_or_null(population.parent),
                     Value::text_or_null(links.of(population)), Value::of(population.owned),
-                    Value::text_or_null(unit::source_name(unit, population)), Value::of(population.enabled)});
+                    Value::text_or_null(unit::source_name(unit, population)), Value::of(population.enabled),
+                    others[index].empty() ? Value::null(TEXTARRAYOID) : Value::of(others[index])});
   }
   return pg::return_rows(fcinfo, rows);
 }
 
 Oid role_argument(FunctionCallInfo fcinfo) { return catalog::find_role(required_text(fcinfo, 1, "role")); }
 
-std::optional<std::vector<Oid>> excluded_tables(FunctionCallInfo fcinfo, int number) {
+// The elements of a lu.name_list are text, in which a number is an OID, as it is for regclass.
+Oid listed_table(const Value& name, std::string_view role) {
+  const std::string text = name.text();
+  const bool is_oid = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+  return table_from(is_oid ? Value::parse(OIDOID, text) : name, role);
+}
+
+std::optional<define::Exclusions> exclude_argument_of_unit(FunctionCallInfo fcinfo, int number) {
   if (PG_ARGISNULL(number)) {
     return std::nullopt;
   }
+  define::Exclusions excluded;
+  for (const Value& name : listed_values(pg::argument(fcinfo, number), true)) {
+    if (const catalog::TablePattern pattern(name.text()); pattern.has_wildcards() && !names_table(name.text())) {
+      excluded.patterns.push_back(pattern.text());
+    } else {
+      excluded.tables.push_back(listed_table(name, "excluded"));
+    }
+  }
+  return excluded;
+}
+
+std::optional<std::vector<Oid>> whole_tables_argument(FunctionCallInfo fcinfo, int number) {
+  const Value given = argument_if_any(fcinfo, number);
+  if (given.is_null()) {
+    return std::nullopt;
+  }
   std::vector<Oid> tables;
-  for (const Value& element : pg::argument(fcinfo, number).elements()) {
-    tables.push_back(table_from(element, "excluded"));
+  for (const Value& name : listed_values(given, true)) {
+    tables.push_back(listed_table(name, "whole"));
   }
   return tables;
 }
@@ -37,15 +64,15 @@ std::optional<std::vector<Oid>> excluded_tables(FunctionCallInfo fcinfo, int num
 }  // namespace
 
 SQL_FUNCTION(create_unit) {
-  return return_plan(fcinfo,
-                     define::create_unit({.name = unit_argument(fcinfo),
-                                          .root = table_argument(fcinfo, 1, "root"),
-                                          .source = required_text(fcinfo, 2, "source"),
-                                          .id_column = optional_text(fcinfo, 3),
-                                          .source_schema = optional_text(fcinfo, 4),
-                                          .source_table = optional_text(fcinfo, 7),
-                                          .discover = required_boolean(fcinfo, 5, "discover"),
-                                          .excluded = excluded_tables(fcinfo, 6).value_or(std::vector<Oid>{})}));
+  return return_plan(
+      fcinfo, define::create_unit({.name = unit_argument(fcinfo),
+                                   .root = table_argument(fcinfo, 1, "root"),
+                                   .source = required_text(fcinfo, 2, "source"),
+                                   .id_column = optional_text(fcinfo, 3),
+                                   .source_schema = optional_text(fcinfo, 4),
+                                   .source_table = optional_text(fcinfo, 7),
+                                   .discover = required_boolean(fcinfo, 5, "discover"),
+                                   .excluded = exclude_argument_of_unit(fcinfo, 6).value_or(define::Exclusions{})}));
 }
 
 SQL_FUNCTION(discover) { return return_plan(fcinfo, define::discover_unit(unit_argument(fcinfo))); }
@@ -56,17 +83,28 @@ SQL_FUNCTION(alter_unit) {
   constexpr int max_timeout_days = 24;  // timers count milliseconds in an int
   define::UnitChange change{.source = optional_text(fcinfo, 1),
                             .source_schema = optional_text(fcinfo, 2),
-                            .excluded = excluded_tables(fcinfo, 3),
+                            .excluded = exclude_argument_of_unit(fcinfo, 3),
                             .search_path = optional_text(fcinfo, 4),
                             .fire_triggers = std::nullopt,
                             .allow_row_security = optional_boolean(fcinfo, 6),
                             .freshness = freshness_arguments(fcinfo, 7),
-                            .sync_timeout_us = optional_duration(fcinfo, 10, "sync_timeout", max_timeout_days)};
+                            .sync_timeout_us = optional_duration(fcinfo, 10, "sync_timeout", max_timeout_days),
+                            .whole_tables = whole_tables_argument(fcinfo, 11)};
   if (!PG_ARGISNULL(5)) {
     change.fire_triggers = pg::choice_argument(fcinfo, 5, "triggers", {"suppress", "fire"}) == 1;
   }
   define::alter_unit(unit_argument(fcinfo), change);
   PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(filter_table) {
+  define::filter_table(unit_argument(fcinfo), table_argument(fcinfo, 1, "target"), pg::argument(fcinfo, 2).text());
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(choose_owner) {
+  return return_plan(fcinfo, define::choose_owner(unit_argument(fcinfo), table_argument(fcinfo, 1, "target"),
+                                                  names_argument(fcinfo, 2, "columns")));
 }
 
 SQL_FUNCTION(drop_unit) {

@@ -4,6 +4,8 @@
 // sessions keep what they have derived from a definition.
 #include "catalog/definitions.hpp"
 
+#include "catalog/table_rules.hpp"
+
 namespace lu::catalog {
 namespace {
 
@@ -158,6 +160,7 @@ void save_definition(const Definition& stored, const Definition& edited) {
                 unit_values, ") WHERE name = $1"),
             unit_row(edited));
   save_populations(stored.unit, edited.unit);
+  save_table_rules(stored.unit, edited.unit);
   for_extra_links(
       stored, edited,
       "DELETE FROM lu.discovered_link WHERE (unit, target, parent, columns, parent_columns) = ($1, $2, $3, $4, $5)");

@@ -4,6 +4,7 @@
 #include "catalog/definitions.hpp"
 
 #include "catalog/extension_schema.hpp"
+#include "catalog/table_rules.hpp"
 #include "catalog/tables.hpp"
 
 namespace lu::catalog {
@@ -217,6 +218,7 @@ std::optional<Definition> read_definition(const std::string& name) {
   for (const pg::Row& row : pg::query(select_links, key, snapshot.get())) {
     definition.discovered.insert({row[0].oid(), row[1].oid(), row[2].texts(), row[3].texts()});
   }
+  read_table_rules(definition.unit, snapshot.get());
   return definition;
 }
 
@@ -235,6 +237,9 @@ void forget_dropped_tables(Definition& definition) {
   }
   for (const plan::Link& link : definition.discovered) {
     dropped.insert({link.target, link.parent});
+  }
+  for (const auto& [table, rule] : definition.unit.table_rules) {
+    dropped.insert(table);
   }
   std::erase_if(dropped, [](Oid table) { return table_exists(table); });
   if (dropped.empty()) {
@@ -270,11 +275,13 @@ Unit read_unit(std::string_view name) {
 }
 
 Names units_using_tables(const std::vector<Oid>& tables) {
-  return query_names(R"(
+  const char* const by_rules =
+      has_table_rules() ? "UNION SELECT unit FROM lu.table_rule_definition WHERE target = ANY ($1) " : "";
+  return query_names(cat(R"(
       SELECT name FROM lu.unit_definition WHERE instance_table = ANY ($1) OR excluded::oid[] && $1
       UNION SELECT unit FROM lu.population_definition WHERE target = ANY ($1)
-      UNION SELECT unit FROM lu.discovered_link WHERE target = ANY ($1) OR parent = ANY ($1)
-      ORDER BY 1)",
+      UNION SELECT unit FROM lu.discovered_link WHERE target = ANY ($1) OR parent = ANY ($1) )",
+                         by_rules, "ORDER BY 1"),
                      {Value::of(tables)});
 }
 

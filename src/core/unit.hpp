@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,9 +45,20 @@ struct Population {
   int id = 0;  // unique in the unit and never reused. Zero until saved.
 
   [[nodiscard]] bool is_root() const { return parent == 0; }
+  // It reads every row, and so has no link. Only a model has such populations.
+  [[nodiscard]] bool is_whole() const { return !is_root() && columns.empty(); }
   [[nodiscard]] bool adds_rows() const { return mode == Mode::upsert || mode == Mode::insert; }
   [[nodiscard]] bool owns_rows() const { return owned && adds_rows(); }
   bool operator==(const Population&) const = default;
+};
+
+// What a unit says about one table and its inheritance children, whichever populations fill them.
+struct TableRule {
+  std::string source_filter;  // limits the owned rows
+  Names owning_key;           // discovery makes no owned link by other columns
+  bool is_whole = false;
+
+  bool operator==(const TableRule&) const = default;
 };
 
 struct Unit {
@@ -58,6 +70,8 @@ struct Unit {
   std::string source;
   std::string source_schema;
   std::vector<Oid> excluded;
+  Names excluded_patterns;  // sorted
+  std::map<Oid, TableRule> table_rules;
   std::string search_path;  // for the user's SQL
   bool fire_triggers = false;
   bool allow_row_security = false;  // on the sources

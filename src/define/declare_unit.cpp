@@ -5,6 +5,7 @@
 
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
+#include "define/table_rules.hpp"
 #include "pg/user_sql.hpp"
 
 namespace lu::define {
@@ -62,6 +63,8 @@ void apply_declaration(const Declaration& declaration, Edit& edit) {
   std::vector<Population> enabled;
   std::ranges::copy_if(unit.populations, std::back_inserter(enabled), &Population::enabled);
   check_on_sources(unit, enabled, edit.tables);
+  set_table_rules(unit, declaration.table_rules, edit.tables);
+  check_rules_on_sources(unit, edit.tables);
 }
 
 }  // namespace

@@ -8,6 +8,11 @@ namespace lu::define {
 
 // In define_unit.cpp.
 
+struct Exclusions {
+  std::vector<Oid> tables;
+  Names patterns;
+};
+
 // Names are as the user typed them.
 struct NewUnit {
   std::string name;
@@ -17,19 +22,20 @@ struct NewUnit {
   std::optional<std::string> source_schema;
   std::optional<std::string> source_table;
   bool discover = true;
-  std::vector<Oid> excluded;
+  Exclusions excluded;
 };
 
 // The settings that were given.
 struct UnitChange {
   std::optional<std::string> source;
   std::optional<std::string> source_schema;
-  std::optional<std::vector<Oid>> excluded;
+  std::optional<Exclusions> excluded;
   std::optional<std::string> search_path;
   std::optional<bool> fire_triggers;
   std::optional<bool> allow_row_security;
   FreshnessChange freshness;
   std::optional<std::int64_t> sync_timeout_us;
+  std::optional<std::vector<Oid>> whole_tables;
 };
 
 // With `populate`, that makes all the populations.
@@ -88,6 +94,7 @@ struct Declaration {
   std::vector<Oid> runners;
   std::vector<DeclaredPopulation> populations;
   std::vector<plan::Link> dropped_links;  // which discovery must not make again
+  std::map<Oid, TableRule> table_rules;
 };
 
 // The stored instances stay, and so do the settings that lu.alter_unit alone sets.

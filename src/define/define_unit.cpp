@@ -5,7 +5,9 @@
 #include "define/define.hpp"
 
 #include "catalog/names.hpp"
+#include "catalog/table_rules.hpp"
 #include "catalog/tables.hpp"
+#include "define/table_rules.hpp"
 #include "unit/instances.hpp"
 #include "unit/masked_links.hpp"
 
@@ -66,11 +68,12 @@ void check_id_columns(const TableDef& root, const Names& names) {
   }
 }
 
-std::vector<Oid> checked_exclusions(std::vector<Oid> tables) {
-  std::ranges::for_each(tables, catalog::check_is_target);
-  std::ranges::sort(tables);
-  tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
-  return tables;
+void set_exclusions(Unit& unit, const Exclusions& excluded) {
+  std::ranges::for_each(excluded.tables, catalog::check_is_target);
+  const std::set tables(excluded.tables.begin(), excluded.tables.end());
+  const std::set patterns(excluded.patterns.begin(), excluded.patterns.end());
+  unit.excluded.assign(tables.begin(), tables.end());
+  unit.excluded_patterns.assign(patterns.begin(), patterns.end());
 }
 
 void add_root_population(Unit& unit, const NewUnit& request, LockedTables& tables) {
@@ -95,11 +98,15 @@ void set_source_schema(Unit& unit, const std::string& given, LockedTables& table
   }
 }
 
-void set_exclusions(Unit& unit, const std::vector<Oid>& excluded) {
-  const std::vector<Oid> before = std::exchange(unit.excluded, checked_exclusions(excluded));
-  const std::set<Oid> owned = plan::owned_tables(unit);
-  for (const Oid table : unit.excluded) {
-    if (table != unit.root && owned.contains(table) && std::ranges::find(before, table) == before.end()) {
+bool excludes(const Unit& unit, Oid table) {
+  return std::ranges::count(unit.excluded, table) > 0 || catalog::is_matched(unit.excluded_patterns, table);
+}
+
+void change_exclusions(Unit& unit, const Exclusions& excluded) {
+  const Unit before = unit;
+  set_exclusions(unit, excluded);
+  for (const Oid table : plan::owned_tables(unit)) {
+    if (table != unit.root && excludes(unit, table) && !excludes(before, table)) {
       pg::report(NOTICE, Error(sqlstate::success, cat("table ", catalog::table_label(table), " is still owned by unit ",
                                                       in_quotes(unit.name)))
                              .with_hint("exclude only steers discovery. Use lu.drop_population for its populations."));
@@ -127,6 +134,7 @@ void change_what_is_read(Unit& unit, const UnitChange& change, LockedTables& tab
                                   (has_sql && unit.search_path != before.search_path));
   });
   check_on_sources(unit, affected, tables);
+  check_rules_on_sources(unit, tables);
 }
 
 }  // namespace
@@ -141,10 +149,10 @@ Unit create_unit(const NewUnit& request, const Change& populate) {
   unit.root = root.oid;
   unit.id_columns = names_of(id_columns);
   unit.source = checked_source(request.source);
-  unit.excluded = checked_exclusions(request.excluded);
   unit.search_path = catalog::current_search_path();
   const catalog::Definition empty = edit;
   catalog::insert_definition(empty);
+  set_exclusions(unit, request.excluded);
   check_id_columns(root, unit.id_columns);
 
   if (populate) {
@@ -174,10 +182,15 @@ void alter_unit(std::string_view name, const UnitChange& change) {
     unit.freshness = changed_freshness(change.freshness.clears(unit.freshness) ? Freshness{} : unit.freshness,
                                        change.freshness, cat("unit ", in_quotes(unit.name)));
     if (change.excluded) {
-      set_exclusions(unit, *change.excluded);
+      change_exclusions(unit, *change.excluded);
+    }
+    if (change.whole_tables) {
+      set_whole_tables(unit, *change.whole_tables, edit.tables);
     }
     if (change.source || change.source_schema || change.search_path) {
       change_what_is_read(unit, change, edit.tables);
+    } else if (change.whole_tables) {
+      check_rules_on_sources(unit, edit.tables);
     }
   });
 }

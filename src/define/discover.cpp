@@ -3,7 +3,9 @@
 // What the source lacks is no error: the link is left out, and one notice lists all that was odd.
 #include "define/edit.hpp"
 
+#include "catalog/table_rules.hpp"
 #include "catalog/tables.hpp"
+#include "plan/table_rules.hpp"
 #include "unit/model.hpp"
 
 namespace lu::define {
@@ -130,14 +132,6 @@ class Survey {
   std::set<std::pair<Oid, std::string>> skipped_;
 };
 
-plan::Schema read_schema_of(const Unit& unit) {
-  std::vector<Oid> tables = unit.excluded;
-  for (const Population& population : unit.populations) {
-    tables.push_back(population.target);
-  }
-  return catalog::read_schema(tables);
-}
-
 Unit with_added(Unit unit, const std::vector<plan::Discovered>& found, const plan::Attempt& attempt) {
   for (const plan::Discovered& each : found) {
     unit.populations.push_back(each.population);
@@ -149,21 +143,28 @@ Unit with_added(Unit unit, const std::vector<plan::Discovered>& found, const pla
 }  // namespace
 
 void discover_populations(Edit& edit) {
+  discover_links(edit, [](const plan::Link&) { return true; });
+}
+
+void discover_links(Edit& edit, const plan::Usable& is_wanted) {
   Unit& unit = edit.unit;
-  const plan::Schema schema = read_schema_of(unit);
+  const plan::Schema schema = catalog::read_schema_of(unit);
+  const Unit resolved = catalog::with_patterns_resolved(unit, schema);
+  std::set<plan::Link> settled = plan::overruled_links(unit, schema);
+  settled.insert(edit.discovered.begin(), edit.discovered.end());
   const plan::Attempt attempt{
       cat("cannot discover the populations of unit ", in_quotes(unit.name)), {}, catalog::table_label};
   const auto discover = [&](const plan::Usable& usable) {
-    return plan::discover(unit, schema, edit.discovered, usable, attempt);
+    return plan::discover(resolved, schema, settled, usable, attempt);
   };
 
   // A first pass finds every table that could be needed, so that the source is asked once.
-  const std::vector<plan::Discovered> candidates = discover([](const plan::Link&) { return true; });
+  const std::vector<plan::Discovered> candidates = discover(is_wanted);
   with_added(unit, candidates, attempt);
   Survey survey(unit, candidates, edit.tables);
   Notes notes;
   const std::vector<plan::Discovered> found =
-      discover([&](const plan::Link& link) { return survey.is_usable(link, notes); });
+      discover([&](const plan::Link& link) { return is_wanted(link) && survey.is_usable(link, notes); });
   unit = with_added(unit, found, attempt);
 
   std::set<std::pair<Oid, Names>> scans;

@@ -95,5 +95,7 @@ std::optional<SkippedColumn> find_skipped_column(const plan::Link& link);
 
 // Adds the populations that the local foreign keys call for and the source can serve, and reports what is odd.
 void discover_populations(Edit& edit);
+// Only those whose links are wanted.
+void discover_links(Edit& edit, const plan::Usable& is_wanted);
 
 }  // namespace lu::define

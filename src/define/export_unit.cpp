@@ -66,6 +66,18 @@ Names dropped_link_calls(const catalog::Definition& definition) {
   return sorted(std::move(calls));
 }
 
+Names table_rule_calls(const Unit& unit) {
+  Names calls;
+  for (const auto& [table, rule] : unit.table_rules) {
+    calls.push_back(Call("table_rule", {table_label(table)})
+                        .text("source_filter", rule.source_filter)
+                        .texts("owning_key", rule.owning_key)
+                        .raw("whole", rule.is_whole ? "true" : "")
+                        .sql());
+  }
+  return sorted(std::move(calls));
+}
+
 std::string define_statement(const catalog::Definition& definition) {
   const Unit& unit = definition.unit;
   Names populations;
@@ -87,14 +99,16 @@ std::string define_statement(const catalog::Definition& definition) {
       .texts("runners", sorted(std::move(runners)))
       .calls("populations", populations)
       .calls("dropped_links", dropped_link_calls(definition))
+      .calls("table_rules", table_rule_calls(unit))
       .statement();
 }
 
 std::string settings_statements(const Unit& unit) {
-  Names excluded;
+  Names excluded = unit.excluded_patterns;
+  const char* const type = excluded.empty() ? "::regclass[]" : "";
   std::ranges::transform(unit.excluded, std::back_inserter(excluded), table_label);
   Call call("alter_unit", {unit.name});
-  call.raw("exclude", cat("ARRAY[", join(sorted(std::move(excluded)), ", ", sql_literal), "]::regclass[]"))
+  call.raw("exclude", cat("ARRAY[", join(sorted(std::move(excluded)), ", ", sql_literal), "]", type))
       .text("triggers", unit.fire_triggers ? "fire" : "suppress")
       .raw("allow_row_security", unit.allow_row_security ? "true" : "false")
       .text("sync_timeout", interval_text(unit.sync_timeout_us), "\n    ");

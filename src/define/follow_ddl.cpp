@@ -105,6 +105,11 @@ struct ColumnRename {
     for (Population& population : definition.unit.populations) {
       plan::set_link(population, applied_to(plan::link_of(population)));
     }
+    for (auto& [table, rule] : definition.unit.table_rules) {
+      if (covers(table)) {
+        std::ranges::replace(rule.owning_key, old_name, new_name);
+      }
+    }
     for (const plan::Link& link : std::exchange(definition.discovered, {})) {
       definition.discovered.insert(applied_to(link).canonical());
     }

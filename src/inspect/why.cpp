@@ -5,10 +5,12 @@
 
 #include "catalog/declared_keys.hpp"
 #include "catalog/names.hpp"
+#include "catalog/table_rules.hpp"
 #include "catalog/tables.hpp"
 #include "define/edit.hpp"
 #include "pg/user_sql.hpp"
 #include "plan/why.hpp"
+#include "unit/table_rules.hpp"
 
 namespace lu::inspect {
 namespace {
@@ -22,6 +24,9 @@ std::string role_in_chain(const Population& population) {
   }
   if (population.is_root()) {
     return "the root";
+  }
+  if (population.is_whole()) {
+    return "kept whole";
   }
   return cat(population.owned ? "owned by " : "referenced by ", table_name(population.parent));
 }
@@ -136,7 +141,8 @@ std::string LinkTexts::of(const plan::Link& link, bool owned) const {
 }
 
 std::vector<Reason> why(std::string_view unit_name, Oid table) {
-  const Unit unit = catalog::read_unit(unit_name);
+  Unit unit = catalog::read_unit(unit_name);
+  unit::add_whole_tables(unit);
   std::vector<Oid> named = unit.excluded;
   named.insert(named.end(), {unit.root, table});
   const plan::Schema schema = catalog::read_schema(named);
@@ -150,7 +156,7 @@ std::vector<Reason> why(std::string_view unit_name, Oid table) {
     reasons.push_back({population.target, population.name, links.of(population), role_in_chain(population)});
   }
   if (reasons.empty()) {
-    reasons = reasons_for_absence(unit, schema, whole);
+    reasons = reasons_for_absence(catalog::with_patterns_resolved(unit, schema), schema, whole);
   }
   if (whole != table) {
     reasons.push_back({table, {}, {}, cat("a partition of ", table_name(whole))});

@@ -102,6 +102,7 @@ void settle_orders(Unit& unit) {
 Unit result_settings(Unit unit) {
   unit.runners.clear();
   unit.excluded.clear();
+  unit.excluded_patterns.clear();
   unit.freshness = {};
   unit.sync_timeout_us = 0;
   for (Population& population : unit.populations) {
@@ -197,6 +198,7 @@ std::vector<Move> link_population(Unit& unit, std::string_view name, const Link&
 
 void remove_tables(Unit& unit, const std::set<Oid>& dropped) {
   std::erase_if(unit.excluded, [&](Oid table) { return dropped.contains(table); });
+  std::erase_if(unit.table_rules, [&](const auto& entry) { return dropped.contains(entry.first); });
   std::erase_if(unit.populations, [&](const Population& population) { return dropped.contains(population.target); });
   const std::set<Oid> owned = owned_tables(unit);
   std::erase_if(unit.populations, [&](const Population& population) {

@@ -15,10 +15,19 @@ RETURN ROW(population, target, exec_order, parent, columns, parent_columns, owne
            source_schema, source_table, filter, source_filter, query)::lu.population_spec;
 COMMENT ON FUNCTION lu.population IS 'describe one population, for lu.define_unit';
 
+CREATE TYPE lu.table_rule_spec AS (target text, source_filter text, owning_key text[], whole boolean);
+COMMENT ON TYPE lu.table_rule_spec IS 'the rules for one table, for lu.define_unit';
+
+CREATE FUNCTION lu.table_rule(
+    target text, source_filter text DEFAULT NULL, owning_key text[] DEFAULT NULL, whole boolean DEFAULT false)
+RETURNS lu.table_rule_spec LANGUAGE sql IMMUTABLE
+RETURN ROW(target, source_filter, owning_key, whole)::lu.table_rule_spec;
+COMMENT ON FUNCTION lu.table_rule IS 'describe the rules for one table, for lu.define_unit';
+
 CREATE FUNCTION lu.define_unit(
     unit text, root text, id_column text, source text, populations lu.population_spec[],
     source_schema text DEFAULT NULL, search_path text DEFAULT NULL, runners text[] DEFAULT NULL,
-    dropped_links lu.population_spec[] DEFAULT NULL)
+    dropped_links lu.population_spec[] DEFAULT NULL, table_rules lu.table_rule_spec[] DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_define_unit';
 COMMENT ON FUNCTION lu.define_unit IS 'create a unit, or change it, to have exactly these populations and runners';
 

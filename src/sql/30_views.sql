@@ -7,7 +7,10 @@ SELECT u.name AS unit, u.root, u.id_column, u.source, u.source_schema, u.exclude
        CASE WHEN u.fire_triggers THEN 'fire' ELSE 'suppress' END AS triggers,
        u.allow_row_security, u.sync_method,
        CASE WHEN u.sync_method = 'interval' THEN u.max_age END AS max_age,
-       u.decision, nullif(u.sync_timeout, '0') AS sync_timeout, u.revision
+       u.decision, nullif(u.sync_timeout, '0') AS sync_timeout, u.revision,
+       ARRAY(SELECT pattern FROM lu.excluded_pattern WHERE unit = u.name ORDER BY 1) AS exclude_patterns,
+       ARRAY(SELECT target FROM lu.table_rule_definition WHERE unit = u.name AND whole ORDER BY target::text)
+           AS whole_tables
 FROM lu.unit_definition AS u
 LEFT JOIN pg_class AS c ON c.oid = u.instance_table::oid;
 COMMENT ON VIEW lu.units IS 'the units and their settings';

@@ -1,19 +1,22 @@
 
 -- Each function that takes ids has a twin for text, which a quoted literal and a parameter of no type resolve to.
 CREATE FUNCTION lu.sync(
-    unit text, ids "any", on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false)
+    unit text, ids "any", on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false,
+    max_rows bigint DEFAULT NULL)
 RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_sync';
-COMMENT ON FUNCTION lu.sync(text, "any", text, boolean, boolean) IS 'make the given instances equal to the source''s';
+COMMENT ON FUNCTION lu.sync(text, "any", text, boolean, boolean, bigint) IS 'make the given instances equal to the source''s';
 
 CREATE FUNCTION lu.sync(
-    unit text, ids text, on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false)
+    unit text, ids text, on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false,
+    max_rows bigint DEFAULT NULL)
 RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_sync';
-COMMENT ON FUNCTION lu.sync(text, text, text, boolean, boolean) IS 'make the given instances equal to the source''s';
+COMMENT ON FUNCTION lu.sync(text, text, text, boolean, boolean, bigint) IS 'make the given instances equal to the source''s';
 
 CREATE FUNCTION lu.refresh(
-    unit text, on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false)
+    unit text, on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false,
+    max_rows bigint DEFAULT NULL)
 RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_refresh';
 COMMENT ON FUNCTION lu.refresh IS 'sync every stored instance';
@@ -33,6 +36,8 @@ RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint,
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_prune';
 COMMENT ON FUNCTION lu.prune IS 'remove the rows that a sync brought and that nothing needs any more';
 
-CREATE FUNCTION lu.source_ids(unit text, condition text DEFAULT NULL, max_count bigint DEFAULT NULL)
+CREATE FUNCTION lu.source_ids(
+    unit text, condition text DEFAULT NULL, max_count bigint DEFAULT NULL, percent double precision DEFAULT NULL,
+    seed bigint DEFAULT NULL)
 RETURNS text[] LANGUAGE c AS 'MODULE_PATHNAME', 'lu_source_ids';
 COMMENT ON FUNCTION lu.source_ids IS 'list the ids of the source''s root rows that match a condition';

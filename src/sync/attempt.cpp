@@ -8,6 +8,7 @@
 #include "sync/owned_rows.hpp"
 #include "sync/reviewed_rows.hpp"
 #include "sync/stale_rows.hpp"
+#include "sync/whole_tables.hpp"
 
 namespace lu::sync {
 namespace {
@@ -46,9 +47,13 @@ class Attempt {
             model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace),
         claims_(model, store_, ids),
         stale_rows_(plan, claims_, fetcher_, options),
+        whole_tables_(claims_, instances, options),
         keys_seen_(plan.steps.size()) {
     store_.tolerate(plan.tolerated);
     store_.index_late(run_index_tasks);
+    if (options.max_rows) {
+      fetcher_.limit_rows(*options.max_rows);
+    }
   }
 
   Synced run() {
@@ -86,7 +91,10 @@ class Attempt {
   void start() {
     pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
     owned_rows_.start(ids_);
-    fetcher_.start(ids_, model_.cautious_syncs == 0 && !options_.only_compares);
+    fetcher_.start(ids_, model_.cautious_syncs == 0 && !options_.only_compares && !whole_tables_.are_read());
+    if (whole_tables_.are_read()) {
+      whole_tables_.read(fetcher_);
+    }
   }
 
   // Reads until the changes stand.
@@ -225,6 +233,9 @@ class Attempt {
   // Returns false if some rows have to be read or judged again first.
   bool decide_deletes() {
     stale_rows_.remove_superseded(std::exchange(linked_keyless_rows_, {}));
+    if (whole_tables_.are_read() && !whole_tables_.remove_lost_rows(stale_rows_)) {
+      return false;
+    }
     Candidates candidates = find_leaving_rows(store_);
     if (is_empty(candidates)) {
       return true;
@@ -291,6 +302,7 @@ class Attempt {
   Fetcher fetcher_;
   Claims claims_;
   StaleRows stale_rows_;
+  WholeTables whole_tables_;
   ReviewedRows reviewed_rows_{claims_};
   std::set<std::pair<size_t, uint32>> linked_keyless_rows_;  // by table and entry
   std::vector<uint32> keys_seen_;                            // by step

@@ -91,6 +91,16 @@ void Fetcher::fly(const rows::KeySet& ids, bool commits) {
   ids_in_flight_ = 0;
 }
 
+void Fetcher::read_whole(std::span<const size_t> steps) {
+  for (const size_t step : steps) {
+    if (const Step& own = plan_.steps[step]; own.selection) {
+      reads_.push_back({own.source, source::select_where(*own.selection, "true")});
+      purposes_.push_back({step, nullptr});
+    }
+  }
+  run_reads();
+}
+
 void Fetcher::add_reads(size_t step, const rows::KeySet& keys, std::span<const uint32> numbers) {
   const Step& own = plan_.steps[step];
   for (source::Statement& statement : readers_.source(own.source).select_by_keys(*own.selection, keys, numbers)) {
@@ -144,11 +154,14 @@ void Fetcher::receive(size_t read, rows::Fields fields) {
   // returns what lies below an id whose root row is missing.
   const bool may_be_unasked = !plan_.sources[plan_.steps[step].source].can.exact_keys ||
                               (!plan_.steps[step].takes_ids && found_ids_.size() < ids_in_flight_);
-  if (may_be_unasked && state_of(step, row) != KeyState::asked) {
+  if (may_be_unasked && !plan_.steps[step].link.columns.empty() && state_of(step, row) != KeyState::asked) {
     return;
   }
   const auto [entry, is_new] = store_[plan_.steps[step].link.table].staged.add_fetched(step, statements_ + read, row);
   own.rows += static_cast<uint64>(is_new);
+  if (limit_) {
+    limit_->count_row(step, entry);
+  }
   note_root(step, entry, row);
   feed(step, row, covered);
 }
@@ -171,7 +184,12 @@ void Fetcher::note_root(size_t step, uint32 entry, Row row) {
 void Fetcher::feed(size_t step, Row row, const std::vector<size_t>* covered) {
   for (const size_t child : plan_.steps[step].children) {
     const bool is_covered = covered != nullptr && std::ranges::count(*covered, child) > 0;
-    walker_.follow(child, row, [&](uint32 key) { mark(child, key, is_covered ? KeyState::asked : KeyState::wanted); });
+    walker_.follow(child, row, [&](uint32 key) {
+      if (limit_ && key == progress_[child].states.size()) {
+        limit_->count_key(child, step);
+      }
+      mark(child, key, is_covered ? KeyState::asked : KeyState::wanted);
+    });
   }
 }
 
@@ -293,7 +311,7 @@ bool Fetcher::revise() {
   for (bool changed = plan_.revises; std::exchange(changed, false);) {
     for (size_t step = 0; step < plan_.steps.size(); ++step) {
       const unit::Link& link = plan_.steps[step].link;
-      if (link.parent != unit::none && is_suspect[link.parent] && plan_.suppliers[step].mode != Mode::remove &&
+      if (!link.parent_columns.empty() && is_suspect[link.parent] && plan_.suppliers[step].mode != Mode::remove &&
           revise(step)) {
         is_suspect[link.table] = true;
         any = changed = true;

@@ -7,6 +7,7 @@
 
 #include "pool/readers.hpp"
 #include "sync/read_plan.hpp"
+#include "sync/row_limit.hpp"
 #include "sync/sync.hpp"
 #include "unit/walker.hpp"
 
@@ -29,6 +30,9 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   // With `may_commit_early`, a whole flight also ends the source's transaction, so a later read needs a new plan.
   void start(const rows::KeySet& ids, bool may_commit_early);
   void want(size_t step, rows::Key key) { mark(step, walker_.want(step, key), KeyState::wanted); }
+  // Reads every row for these steps, which have no link.
+  void read_whole(std::span<const size_t> steps);
+  void limit_rows(int64 max_rows) { limit_.emplace(model_, plan_, max_rows); }
   // Fetches for all wanted keys, except those of local populations.
   void follow();
   // Where versions of a row change or remove each other, follows the links of the rows as they end up instead. The
@@ -106,6 +110,7 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   uint64 rounds_ = 0;
   uint32 ids_in_flight_ = 0;
   const RowVisitor* peeker_ = nullptr;
+  std::optional<RowLimit> limit_;
 };
 
 }  // namespace lu::sync

@@ -101,7 +101,9 @@ void Pointers::open_holder(Pointer& pointer, const plan::Key& key) {
 
 void Pointers::add_links_of(const unit::Model& unit) {
   for (const unit::Link& link : unit.links) {
-    add_link(unit, link);
+    if (!link.population->is_whole()) {
+      add_link(unit, link);
+    }
   }
 }
 

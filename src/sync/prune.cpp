@@ -2,6 +2,8 @@
 //
 // Every row with such a note is a candidate. It stays if a stored instance of any unit owns it, or if a row that stays
 // points at it. So rows that only point at each other go together. A refresh also leaves all that its source still has.
+// A table that any unit keeps whole is left alone.
+#include "catalog/table_rules.hpp"
 #include "pg/progress.hpp"
 #include "sync/safeguards.hpp"
 #include "write/provenance.hpp"
@@ -17,7 +19,11 @@ class Pruning {
 
   std::vector<write::Counts> run() {
     pg::progress::begin(pg::progress::Phase::comparing);
+    const std::set<Oid> whole = catalog::all_whole_tables();
     for (write::TargetTable& target : store_.tables) {
+      if (whole.contains(target.table().oid)) {
+        continue;
+      }
       write::scan_synced_rows(target.local, store_.snapshot, [&](rows::Place place, rows::Row row, uint32) {
         target.staged[target.staged.add_local(place, row)].locally_owned = true;
       });

@@ -402,7 +402,7 @@ class Planner {
   void find_children() {
     std::vector<std::vector<size_t>> steps_below(model_.tables.size());
     for (size_t step = 0; step < plan_.steps.size(); ++step) {
-      if (plan_.steps[step].link.parent != unit::none) {
+      if (!plan_.steps[step].link.parent_columns.empty()) {
         steps_below[plan_.steps[step].link.parent].push_back(step);
       }
     }

@@ -2,6 +2,7 @@
 #include "sync/sync.hpp"
 
 #include "pg/user_sql.hpp"
+#include "plan/sample.hpp"
 #include "pool/readers.hpp"
 #include "sync/id_sorter.hpp"
 #include "sync/read_plan.hpp"
@@ -25,8 +26,18 @@ std::vector<unit::Duty> root_duties(const unit::Model& model) {
   return duties;
 }
 
+// The id's text must not depend on the session.
+bool is_sampled(const rows::KeySet& ids, rows::Key id, const plan::Sample& sample, pg_tz* utc) {
+  const pg::LocalValue<pg_tz*> zone(session_timezone, utc);
+  const pg::LocalValue<int> bytes(bytea_output, BYTEA_OUTPUT_HEX);
+  return sample.has(rows::key_text(ids.types(), id));
+}
+
+// A sample is drawn here and not on the source, so that it is the same for every kind of source.
 void read_ids(unit::Model& model, const std::string& condition, int64 limit, std::optional<int64> seed,
-              rows::KeySet& ids) {
+              std::optional<double> percent, rows::KeySet& ids) {
+  const plan::Sample sample{percent.value_or(0), seed.value_or(0)};
+  pg_tz* const utc = pg::call(pg_tzset, "GMT");
   const std::shared_ptr<const ReadPlan> plan = plan_reads(model, root_duties(model));
   for (const Step& step : plan->steps) {
     if (!step.takes_ids || !step.selection) {
@@ -41,8 +52,16 @@ void read_ids(unit::Model& model, const std::string& condition, int64 limit, std
     source::Access access = plan->sources[step.source].access;
     access.search_path = model.unit.search_path;
     rows::KeyReader id_of(model.id_columns());
-    pool::read_rows(source, std::move(access), select_first_keys(selection, limit, seed), *selection.map,
-                    [&](rows::Row row) { ids.insert(id_of.read(row)); });
+    const source::Statement statement =
+        percent ? select_first_keys(selection, INT64_MAX, std::nullopt) : select_first_keys(selection, limit, seed);
+    int64 taken = 0;
+    pool::read_rows(source, std::move(access), statement, *selection.map, [&](rows::Row row) {
+      const rows::Key id = id_of.read(row);
+      if (id != nullptr && taken < limit && (!percent || is_sampled(ids, id, sample, utc))) {
+        ids.insert(id);
+        ++taken;
+      }
+    });
   }
 }
 
@@ -93,12 +112,12 @@ source::Selection id_selection(const unit::Model& model, const source::Source& s
 }  // namespace
 
 Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
-                 std::optional<int64> seed) {
+                 std::optional<int64> seed, std::optional<double> percent) {
   const int64 limit = std::min<int64>(max_count.value_or(INT64_MAX), unit::max_ids_per_call + 1);
   rows::KeySet ids(model.id_columns());
   unit::with_retries(model, [&] {
     ids.clear();
-    read_ids(model, condition, limit, seed, ids);
+    read_ids(model, condition, limit, seed, percent, ids);
   });
   unit::check_id_count(model, std::min<int64>(ids.size(), limit));
   return unit::sorted_ids(ids, limit);

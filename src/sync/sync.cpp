@@ -27,6 +27,10 @@ std::vector<write::Counts> nothing_done(const unit::Model& model) {
   return unit::summarize(model, std::vector<write::Changes>(model.tables.size()));
 }
 
+bool has_work(const unit::Model& model, const rows::KeySet& ids, const SyncOptions& options) {
+  return !ids.empty() || (options.prunes && model.has_whole_tables);
+}
+
 bool is_to_sync(const unit::Instance& instance, const SyncOptions& options) {
   return !instance.is_generated() && (instance.is_stored || !options.only_stored);
 }
@@ -49,7 +53,7 @@ std::vector<write::Counts> sync_in_turn(unit::Model& model, const rows::KeySet& 
   if (!std::ranges::all_of(instances, [&](const unit::Instance& instance) { return is_to_sync(instance, options); })) {
     unit::record_instances(model, ids, instances, std::vector(ids.size(), unit::Ending::left_alone));
     const rows::KeySet kept = ids_to_sync(model, ids, instances, options);
-    return kept.empty() ? nothing_done(model) : sync_in_turn(model, kept, options, choose_duties);
+    return has_work(model, kept, options) ? sync_in_turn(model, kept, options, choose_duties) : nothing_done(model);
   }
   std::optional<std::vector<unit::Duty>> duties = choose_duties ? choose_duties(instances) : full_duties(model);
   if (!duties) {
@@ -94,7 +98,7 @@ std::vector<write::Counts> sync(unit::Model& model, const rows::KeySet& ids, con
   const pg::UnreadRows instance_rows;
   std::vector<write::Counts> results;
   const auto work = [&] {
-    results = ids.empty() ? nothing_done(model) : sync_in_turn(model, ids, options, choose_duties);
+    results = has_work(model, ids, options) ? sync_in_turn(model, ids, options, choose_duties) : nothing_done(model);
     for (size_t i = 0;
          const write::Counts& pruned : options.prunes ? prune_lost_rows(model) : std::vector<write::Counts>{}) {
       results[i++].deleted += pruned.deleted;

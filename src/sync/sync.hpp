@@ -52,6 +52,7 @@ struct SyncOptions {
   rows::KeySet* skipped = nullptr;  // if set, it gets the ids that OnMissing::skip left alone
   Trace* trace = nullptr;
   bool only_compares = false;  // so what would stop a write is no error
+  std::optional<int64> max_rows = std::nullopt;
 };
 
 struct Synced {
@@ -101,10 +102,10 @@ Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& op
 
 // In source_ids.cpp.
 
-// The ids of the source's root rows that match `condition`, ascending.
-// With a seed, `max_count` keeps random ids instead of the lowest.
+// The ids of the source's root rows that match `condition`, ascending. `percent` keeps a share of them that depends on
+// nothing but each id and the seed. Without it, a seed makes `max_count` keep random ids instead of the lowest.
 Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
-                 std::optional<int64> seed = std::nullopt);
+                 std::optional<int64> seed = std::nullopt, std::optional<double> percent = std::nullopt);
 
 // Accepts one SELECT that gives ids. `caller` must own the unit, with whose rights it runs.
 std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql);

@@ -104,13 +104,18 @@ void lock_keyless_rows(Oid table, const std::set<uint32>& hashes) {
   }
 }
 
-void expect_no_newer_rows(const write::TargetTable& target, const Columns& columns, const rows::KeySet& keys,
+// Without keys, in the whole table.
+void expect_no_newer_rows(const write::TargetTable& target, const Columns& columns, const rows::KeySet* keys,
                           Snapshot seen) {
   const pg::HeldSnapshot latest = pg::HeldSnapshot::latest();
   write::RowReader earlier(target.local, seen);
-  write::RowReader(target.local, latest.get()).scan(columns, keys, [&](rows::Place place, rows::Row, uint32) {
-    earlier.read(place);
-  });
+  write::RowReader now(target.local, latest.get());
+  const auto expect_seen = [&](rows::Place place, rows::Row, uint32) { earlier.read(place); };
+  if (keys == nullptr) {
+    now.scan_all(expect_seen);
+  } else {
+    now.scan(columns, *keys, expect_seen);
+  }
 }
 
 }  // namespace
@@ -134,8 +139,9 @@ void take_turn_at_keyless_rows(const unit::Model& model, const ReadPlan& plan, w
     }
     lock_keyless_rows(target.table().oid, hashes);
     for (const size_t step : steps) {
-      if (const rows::KeySet* const keys = fetcher.keys_of(step)) {
-        expect_no_newer_rows(target, plan.steps[step].link.columns, *keys, store.snapshot);
+      if (const rows::KeySet* const keys = fetcher.keys_of(step);
+          keys != nullptr || model.links[step].population->is_whole()) {
+        expect_no_newer_rows(target, plan.steps[step].link.columns, keys, store.snapshot);
       }
     }
   }
@@ -145,7 +151,8 @@ void take_turn_at_keyless_rows(const unit::Model& model, const ReadPlan& plan, w
 void hold_unchanged_rows(const unit::Model& model, write::LocalTarget& store, bool is_first_sync) {
   std::vector<bool> lacks_key(store.size());
   for (const unit::Link& link : model.links) {
-    lacks_key[link.table] = lacks_key[link.table] || (!link.owns() && !link.is_required);
+    lacks_key[link.table] =
+        lacks_key[link.table] || (!link.owns() && !link.is_required && !link.population->is_whole());
   }
   for (size_t table = 0; table < store.size(); ++table) {
     rows::StagedTable& staged = store[table].staged;

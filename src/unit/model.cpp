@@ -8,11 +8,12 @@
 #include "pg/user_sql.hpp"
 #include "unit/instances.hpp"
 #include "unit/masked_links.hpp"
+#include "unit/table_rules.hpp"
 
 namespace lu::unit {
 namespace {
 
-using Cache = std::map<std::string, std::shared_ptr<Model>, std::less<>>;
+using Cache = std::map<std::pair<std::string, Extent>, std::shared_ptr<Model>>;
 
 // Never destroyed: its kept plans cannot be freed while the process exits.
 Cache& cache() {
@@ -219,12 +220,25 @@ void wait_for_tables(const Model& model, LOCKMODE lock, const std::function<void
 
 enum class Use : std::uint8_t { consult, run, sync };
 
+// Without whole tables, one model serves for both extents.
+void apply_table_rules(const std::shared_ptr<Model>& model, std::string_view name, Extent extent) {
+  apply_table_filters(model->unit);
+  if (!has_whole_tables(model->unit)) {
+    for (const Extent each : {Extent::instances, Extent::with_whole_tables}) {
+      cache().insert_or_assign({std::string(name), each}, model);
+    }
+  } else if (extent == Extent::with_whole_tables) {
+    add_whole_tables(model->unit);
+    model->has_whole_tables = true;
+  }
+}
+
 // It is in the cache while it is read, so that a change in the meantime is noticed.
-std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, Use use) {
+std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, Use use, Extent extent) {
   listen_for_changes();
   std::erase_if(cache(), [](const auto& entry) { return !entry.second->is_valid || !entry.second->is_complete; });
   auto model = std::make_shared<Model>();
-  cache().insert_or_assign(std::string(name), model);
+  cache().insert_or_assign({std::string(name), extent}, model);
   try {
     const pg::ScratchMemory memory;
     model->watched.insert(catalog::definitions_table());
@@ -235,6 +249,7 @@ std::shared_ptr<Model> load(std::string_view name, LOCKMODE lock, Use use) {
     if (use == Use::sync) {
       get_source_ready(model->unit);
     }
+    apply_table_rules(model, name, extent);
     wait_for_tables(*model, lock, [&] { resolve(*model); });
     model->is_complete = true;
   } catch (const Error&) {
@@ -264,13 +279,13 @@ bool id_type_has_changed(const Model& model) {
   });
 }
 
-std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, Use use) {
+std::shared_ptr<Model> open(std::string_view name, LOCKMODE lock, Use use, Extent extent) {
   pg::call([]() noexcept { AcceptInvalidationMessages(); });
   for (;;) {
     pg::check_for_interrupts();
-    const auto found = cache().find(name);
+    const auto found = cache().find({std::string(name), extent});
     const bool is_cached = found != cache().end() && found->second->is_valid && found->second->is_complete;
-    std::shared_ptr<Model> model = is_cached ? found->second : load(name, lock, use);
+    std::shared_ptr<Model> model = is_cached ? found->second : load(name, lock, use, extent);
     if (!model->is_valid) {
       continue;
     }
@@ -350,8 +365,8 @@ std::vector<Link> Model::links_where(bool (Population::*test)() const) const {
   return chosen;
 }
 
-std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_for_sync) {
-  const auto in_use = std::make_shared<ModelInUse>(open(unit, lock, is_for_sync ? Use::sync : Use::run));
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_for_sync, Extent extent) {
+  const auto in_use = std::make_shared<ModelInUse>(open(unit, lock, is_for_sync ? Use::sync : Use::run, extent));
   Model& model = *in_use->get();
   if (!model.has_checked_masks) {
     check_no_masked_link(model.unit);
@@ -360,6 +375,8 @@ std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_
   return {in_use, &model};
 }
 
-std::shared_ptr<Model> consult_model(std::string_view unit) { return open(unit, AccessShareLock, Use::consult); }
+std::shared_ptr<Model> consult_model(std::string_view unit) {
+  return open(unit, AccessShareLock, Use::consult, Extent::instances);
+}
 
 }  // namespace lu::unit

@@ -73,6 +73,7 @@ struct Model {
   write::HolderColumns holder_columns;
   std::vector<SkippedColumn> skipped_columns;
   TableDef instance_table;
+  bool has_whole_tables = false;
 
   // Kept from call to call.
   std::shared_ptr<const sync::ReadPlan> read_plan;
@@ -85,9 +86,13 @@ struct Model {
   bool is_valid = true;
 };
 
+// Only the calls that fill or prune the unit's whole tables have them in their model. They are no part of an instance.
+enum class Extent : bool { instances, with_whole_tables };
+
 // Checks that the current role may run the unit, and locks its tables. For a sync, the source gets ready while the
 // tables are first described here.
-std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_for_sync = false);
+std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_for_sync = false,
+                                  Extent extent = Extent::instances);
 // The same for a unit that is only consulted, whoever may run it.
 std::shared_ptr<Model> consult_model(std::string_view unit);
 

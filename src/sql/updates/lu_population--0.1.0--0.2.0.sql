@@ -308,6 +308,168 @@ GRANT SELECT ON lu.guard_definition TO PUBLIC;
 SELECT pg_extension_config_dump('lu.guard_definition', '');
 SELECT lu.start_missing_guards();
 
+CREATE TABLE lu.excluded_pattern (
+    unit    text COLLATE "C" REFERENCES lu.unit_definition ON DELETE CASCADE,
+    pattern text COLLATE "C",
+    PRIMARY KEY (unit, pattern)
+);
+COMMENT ON TABLE lu.excluded_pattern IS 'internal: the patterns that each unit excludes; read lu.units instead';
+
+CREATE TABLE lu.table_rule_definition (
+    unit          text COLLATE "C" REFERENCES lu.unit_definition ON DELETE CASCADE,
+    target        regclass,
+    source_filter text,
+    owning_key    text[] NOT NULL,
+    whole         boolean NOT NULL,
+    PRIMARY KEY (unit, target)
+);
+COMMENT ON TABLE lu.table_rule_definition IS 'internal: the units'' rules for single tables; read lu.table_rules instead';
+
+CREATE VIEW lu.table_rules WITH (security_invoker) AS
+SELECT unit, target, source_filter, nullif(owning_key, '{}') AS owning_key, whole FROM lu.table_rule_definition;
+COMMENT ON VIEW lu.table_rules IS 'the tables that a unit filters, owns by one key or keeps whole';
+GRANT SELECT ON lu.table_rules TO PUBLIC;
+
+-- An argument that takes names, patterns and regclass values, alone or in an array. Unlike "any", it also gives a type
+-- to a parameter that has none, which is how many drivers send arrays.
+CREATE TYPE lu.name_list;
+CREATE FUNCTION lu.name_list_in(cstring) RETURNS lu.name_list LANGUAGE internal IMMUTABLE STRICT AS 'textin';
+COMMENT ON FUNCTION lu.name_list_in IS 'internal: the input function of lu.name_list';
+CREATE FUNCTION lu.name_list_out(lu.name_list) RETURNS cstring LANGUAGE internal IMMUTABLE STRICT AS 'textout';
+COMMENT ON FUNCTION lu.name_list_out IS 'internal: the output function of lu.name_list';
+CREATE TYPE lu.name_list (INPUT = lu.name_list_in, OUTPUT = lu.name_list_out, LIKE = text);
+COMMENT ON TYPE lu.name_list IS 'one name or an array of names, as an argument';
+DO $$
+DECLARE
+    given regtype;
+BEGIN
+    FOREACH given IN ARRAY '{text, varchar, name, regclass, text[], varchar[], name[], regclass[], oid[], smallint[],
+                             integer[], bigint[]}'::regtype[] LOOP
+        EXECUTE format('CREATE CAST (%s AS lu.name_list) WITH INOUT AS IMPLICIT', given);
+        EXECUTE format('COMMENT ON CAST (%s AS lu.name_list) IS %L', given, 'lets it be given as a list of names');
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION lu.filter_table(unit text, target anycompatible, source_filter text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_filter_table';
+COMMENT ON FUNCTION lu.filter_table IS 'limit the owned rows of a table, by whichever link they come; NULL removes the filter';
+
+CREATE FUNCTION lu.choose_owner(unit text, target anycompatible, columns lu.name_list)
+RETURNS TABLE (exec_order integer, parallel_group integer, population text, target regclass, parent regclass,
+               link text, owned boolean, source text, enabled boolean, other_owners text[])
+LANGUAGE c AS 'MODULE_PATHNAME', 'lu_choose_owner';
+COMMENT ON FUNCTION lu.choose_owner IS 'let only one of a table''s keys own its rows, and return the plan';
+
+-- Default privileges must not apply, and the foreign keys only cascade, since a restore fills the tables in any order.
+DO $$
+DECLARE
+    relation regclass;
+    grantee oid;
+BEGIN
+    FOREACH relation IN ARRAY '{lu.excluded_pattern, lu.table_rule_definition}'::regclass[] LOOP
+        FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
+                       WHERE oid = relation AND acl.grantee <> relowner LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', relation,
+                           CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+        END LOOP;
+        EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', relation, tgname) FROM pg_trigger
+        WHERE tgrelid = relation AND tgfoid = '"RI_FKey_check_ins"'::regproc;
+        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', relation);
+        PERFORM pg_extension_config_dump(relation, '');
+    END LOOP;
+END
+$$;
+
+CREATE OR REPLACE VIEW lu.units WITH (security_invoker) AS
+SELECT u.name AS unit, u.root, u.id_column, u.source, u.source_schema, u.excluded AS exclude,
+       c.relowner::regrole AS owner,
+       ARRAY(SELECT runner FROM unnest(u.runners) AS runner WHERE runner::oid IN (SELECT oid FROM pg_roles)) AS runners,
+       u.search_path,
+       CASE WHEN u.fire_triggers THEN 'fire' ELSE 'suppress' END AS triggers,
+       u.allow_row_security, u.sync_method,
+       CASE WHEN u.sync_method = 'interval' THEN u.max_age END AS max_age,
+       u.decision, nullif(u.sync_timeout, '0') AS sync_timeout, u.revision,
+       ARRAY(SELECT pattern FROM lu.excluded_pattern WHERE unit = u.name ORDER BY 1) AS exclude_patterns,
+       ARRAY(SELECT target FROM lu.table_rule_definition WHERE unit = u.name AND whole ORDER BY target::text)
+           AS whole_tables
+FROM lu.unit_definition AS u
+LEFT JOIN pg_class AS c ON c.oid = u.instance_table::oid;
+
+DROP FUNCTION lu.create_unit, lu.discover, lu.plan, lu.alter_unit, lu.define_unit, lu.refresh, lu.source_ids,
+    lu.sync(text, "any", text, boolean, boolean), lu.sync(text, text, text, boolean, boolean);
+
+CREATE FUNCTION lu.create_unit(
+    unit text, root anycompatible, source text, id_column text DEFAULT NULL, source_schema text DEFAULT NULL,
+    discover boolean DEFAULT true, exclude lu.name_list DEFAULT NULL, source_table text DEFAULT NULL)
+RETURNS TABLE (exec_order integer, parallel_group integer, population text, target regclass, parent regclass,
+               link text, owned boolean, source text, enabled boolean, other_owners text[])
+LANGUAGE c AS 'MODULE_PATHNAME', 'lu_create_unit';
+COMMENT ON FUNCTION lu.create_unit IS 'define a unit from its root table and the foreign keys, and return its plan';
+
+CREATE FUNCTION lu.discover(unit text)
+RETURNS TABLE (exec_order integer, parallel_group integer, population text, target regclass, parent regclass,
+               link text, owned boolean, source text, enabled boolean, other_owners text[])
+LANGUAGE c AS 'MODULE_PATHNAME', 'lu_discover';
+COMMENT ON FUNCTION lu.discover IS 'add the populations that new tables and keys call for, and return the plan';
+
+CREATE FUNCTION lu.plan(unit text)
+RETURNS TABLE (exec_order integer, parallel_group integer, population text, target regclass, parent regclass,
+               link text, owned boolean, source text, enabled boolean, other_owners text[])
+LANGUAGE c AS 'MODULE_PATHNAME', 'lu_plan';
+COMMENT ON FUNCTION lu.plan IS 'list a unit''s populations in running order';
+
+CREATE FUNCTION lu.alter_unit(
+    unit text, source text DEFAULT NULL, source_schema text DEFAULT NULL, exclude lu.name_list DEFAULT NULL,
+    search_path text DEFAULT NULL, triggers text DEFAULT NULL, allow_row_security boolean DEFAULT NULL,
+    sync_method text DEFAULT NULL, max_age interval DEFAULT NULL, decision text DEFAULT NULL,
+    sync_timeout interval DEFAULT NULL, whole_tables lu.name_list DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_alter_unit';
+COMMENT ON FUNCTION lu.alter_unit IS 'change the given settings of a unit';
+
+CREATE TYPE lu.table_rule_spec AS (target text, source_filter text, owning_key text[], whole boolean);
+COMMENT ON TYPE lu.table_rule_spec IS 'the rules for one table, for lu.define_unit';
+
+CREATE FUNCTION lu.table_rule(
+    target text, source_filter text DEFAULT NULL, owning_key text[] DEFAULT NULL, whole boolean DEFAULT false)
+RETURNS lu.table_rule_spec LANGUAGE sql IMMUTABLE
+RETURN ROW(target, source_filter, owning_key, whole)::lu.table_rule_spec;
+COMMENT ON FUNCTION lu.table_rule IS 'describe the rules for one table, for lu.define_unit';
+
+CREATE FUNCTION lu.define_unit(
+    unit text, root text, id_column text, source text, populations lu.population_spec[],
+    source_schema text DEFAULT NULL, search_path text DEFAULT NULL, runners text[] DEFAULT NULL,
+    dropped_links lu.population_spec[] DEFAULT NULL, table_rules lu.table_rule_spec[] DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_define_unit';
+COMMENT ON FUNCTION lu.define_unit IS 'create a unit, or change it, to have exactly these populations and runners';
+
+CREATE FUNCTION lu.sync(
+    unit text, ids "any", on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false,
+    max_rows bigint DEFAULT NULL)
+RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_sync';
+COMMENT ON FUNCTION lu.sync(text, "any", text, boolean, boolean, bigint) IS 'make the given instances equal to the source''s';
+
+CREATE FUNCTION lu.sync(
+    unit text, ids text, on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false,
+    max_rows bigint DEFAULT NULL)
+RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_sync';
+COMMENT ON FUNCTION lu.sync(text, text, text, boolean, boolean, bigint) IS 'make the given instances equal to the source''s';
+
+CREATE FUNCTION lu.refresh(
+    unit text, on_missing text DEFAULT 'error', adopt boolean DEFAULT false, dry_run boolean DEFAULT false,
+    max_rows bigint DEFAULT NULL)
+RETURNS TABLE (target regclass, fetched bigint, inserted bigint, updated bigint, deleted bigint, unchanged bigint)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_refresh';
+COMMENT ON FUNCTION lu.refresh IS 'sync every stored instance';
+
+CREATE FUNCTION lu.source_ids(
+    unit text, condition text DEFAULT NULL, max_count bigint DEFAULT NULL, percent double precision DEFAULT NULL,
+    seed bigint DEFAULT NULL)
+RETURNS text[] LANGUAGE c AS 'MODULE_PATHNAME', 'lu_source_ids';
+COMMENT ON FUNCTION lu.source_ids IS 'list the ids of the source''s root rows that match a condition';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
