@@ -6,6 +6,7 @@
 #include "catalog/declared_keys.hpp"
 #include "catalog/tables.hpp"
 #include "transform/guard.hpp"
+#include "unit/table_rules.hpp"
 
 namespace lu::define {
 namespace {
@@ -117,8 +118,10 @@ std::string dollar_quoted(const std::string& text, std::string tag) {
 }  // namespace
 
 std::set<Oid> tables_of(const Unit& unit) {
+  Unit refreshed = unit;
+  unit::add_whole_tables(refreshed);
   std::set<Oid> tables;
-  for (const auto& [table, order] : plan::table_orders(unit)) {
+  for (const auto& [table, order] : plan::table_orders(refreshed)) {
     tables.insert(table);
   }
   return tables;
