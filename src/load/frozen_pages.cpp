@@ -1,9 +1,11 @@
 #include "load/frozen_pages.hpp"
 
+#include "pg/relation_file.hpp"
+
 namespace lu::load {
 namespace {
 
-constexpr size_t pages_per_wal_wakeup = 64;
+constexpr size_t max_queued_pages = 64;
 
 // The toaster takes its orders from the table's description, so it gets a private copy that says what we want of it.
 HeapTuple run_toaster(Relation table, HeapTuple tuple, Oid toast_table, TupleDesc layout) noexcept {
@@ -20,9 +22,17 @@ HeapTupleHeader tuple_at(Page page, OffsetNumber offset) {
   return reinterpret_cast<HeapTupleHeader>(PageGetItem(page, PageGetItemId(page, offset)));
 }
 
-void append_page(Relation table, Page page, BufferAccessStrategy ring) noexcept {
-  const Buffer buffer = pg::compat::add_locked_page(table, ring);
-  const BlockNumber block = BufferGetBlockNumber(buffer);
+// The writers of one table take turns only for this. Finding a buffer takes longer, and may wait for the log.
+BlockNumber reserve_pages(Relation table, int count) noexcept {
+  LockRelationForExtension(table, ExclusiveLock);
+  const BlockNumber first = RelationGetNumberOfBlocks(table);
+  pg::add_zeroed_pages(table, first, count);
+  UnlockRelationForExtension(table, ExclusiveLock);
+  return first;
+}
+
+void write_page(Relation table, BlockNumber block, Page page, BufferAccessStrategy ring) noexcept {
+  const Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_ZERO_AND_LOCK, ring);
   const OffsetNumber last = PageGetMaxOffsetNumber(page);
   for (OffsetNumber offset = FirstOffsetNumber; offset <= last; ++offset) {
     ItemPointerSet(&tuple_at(page, offset)->t_ctid, block, offset);
@@ -102,7 +112,7 @@ void FrozenPages::add(uint16 leaf, const HeapTupleData* tuple) {
     own.reserved_bytes = RelationGetTargetPageFreeSpace(relation(leaf), HEAP_DEFAULT_FILLFACTOR);
     PageInit(own.page->data, BLCKSZ, 0);
   } else if (PageGetHeapFreeSpace(own.page->data) < bytes + own.reserved_bytes) {
-    write(leaf);
+    queue(leaf);
     PageInit(own.page->data, BLCKSZ, 0);
   }
   Page page = own.page->data;
@@ -120,21 +130,34 @@ void FrozenPages::add(uint16 leaf, const HeapTupleData* tuple) {
   HeapTupleHeaderSetXmax(header, InvalidTransactionId);
 }
 
-void FrozenPages::write(uint16 leaf) {
-  pg::call(append_page, relation(leaf), static_cast<Page>(leaves_[leaf].page->data), ring_);
-  if (++written_pages_ % pages_per_wal_wakeup == 0) {
-    pg::call(XLogSetAsyncXactLSN, XactLastRecEnd);  // or this process would write most of the log itself
+void FrozenPages::queue(uint16 leaf) {
+  queue_.push_back({leaf, *leaves_[leaf].page});
+  if (queue_.size() == max_queued_pages) {
+    write_queue();
   }
+}
+
+void FrozenPages::write_queue() {
+  for (auto run = queue_.begin(); run != queue_.end();) {
+    pg::check_for_interrupts();
+    Relation table = relation(run->leaf);
+    const auto end = std::find_if(run, queue_.end(), [&](const FullPage& next) { return next.leaf != run->leaf; });
+    for (BlockNumber block = pg::call(reserve_pages, table, static_cast<int>(end - run)); run != end; ++run) {
+      pg::call(write_page, table, block++, static_cast<Page>(run->page.data), ring_);
+    }
+  }
+  queue_.clear();
+  pg::call(XLogSetAsyncXactLSN, XactLastRecEnd);  // or this process would write most of the log itself
 }
 
 void FrozenPages::flush() {
   for (size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
     if (leaves_[leaf].page != nullptr) {
-      pg::check_for_interrupts();
-      write(static_cast<uint16>(leaf));
+      queue(static_cast<uint16>(leaf));
       leaves_[leaf].page.reset();
     }
   }
+  write_queue();
 }
 
 }  // namespace lu::load

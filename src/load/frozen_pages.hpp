@@ -30,7 +30,7 @@ class FrozenPages : NonCopyable {
   HeapTuple toasted(uint16 leaf, HeapTuple compressed);
 
   void add(uint16 leaf, const HeapTupleData* tuple);
-  // Writes the pages that are not full.
+  // Writes the pages that are left, full or not.
   void flush();
 
  private:
@@ -40,8 +40,14 @@ class FrozenPages : NonCopyable {
     TupleDesc without_compression = nullptr;  // its layout, once a tuple was toasted
   };
 
+  struct FullPage {
+    uint16 leaf;
+    PGAlignedBlock page;
+  };
+
   [[nodiscard]] Relation relation(uint16 leaf) const { return table_.leaves()[leaf].relation; }
-  void write(uint16 leaf);
+  void queue(uint16 leaf);
+  void write_queue();
 
   const write::LocalTable& table_;
   MemoryContext memory_ = CurrentMemoryContext;
@@ -49,7 +55,7 @@ class FrozenPages : NonCopyable {
   TransactionId writer_;
   CommandId command_;
   std::vector<Leaf> leaves_;
-  size_t written_pages_ = 0;
+  std::vector<FullPage> queue_;
 };
 
 }  // namespace lu::load
