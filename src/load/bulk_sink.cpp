@@ -4,6 +4,7 @@
 #include "load/load_target.hpp"
 
 #include "load/tuple_maker.hpp"
+#include "pg/wal_writer.hpp"
 
 namespace lu::load {
 namespace {
@@ -119,8 +120,7 @@ class BulkSink : public Sink, NonCopyable {
         pg::call(ReleaseBuffer, pinned);
       }
     }
-    // Wakes the WAL writer, or this process would write most of the log itself.
-    pg::call(XLogSetAsyncXactLSN, XactLastRecEnd);
+    pg::call(pg::wake_wal_writer);
     touched_.clear();
     waiting_bytes_ = 0;
     waiting_memory_.reset();

@@ -1,6 +1,7 @@
 #include "load/frozen_pages.hpp"
 
 #include "pg/relation_file.hpp"
+#include "pg/wal_writer.hpp"
 
 namespace lu::load {
 namespace {
@@ -147,7 +148,7 @@ void FrozenPages::write_queue() {
     }
   }
   queue_.clear();
-  pg::call(XLogSetAsyncXactLSN, XactLastRecEnd);  // or this process would write most of the log itself
+  pg::call(pg::wake_wal_writer);
 }
 
 void FrozenPages::flush() {

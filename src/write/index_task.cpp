@@ -1,5 +1,6 @@
 #include "write/index_task.hpp"
 
+#include "pg/wal_writer.hpp"
 #include "write/index_build.hpp"
 
 namespace lu::write {
@@ -56,6 +57,7 @@ class Inserter : NonCopyable {
     meanwhile_();
     const pg::UseMemory use(step_memory_);
     pg::call(work);
+    pg::call(pg::wake_wal_writer);
     step_memory_.reset();
   }
 

@@ -2,6 +2,7 @@
 #include "write/table_writer.hpp"
 
 #include "pg/row_change.hpp"
+#include "pg/wal_writer.hpp"
 #include "write/late_indexes.hpp"
 
 namespace lu::write {
@@ -156,6 +157,7 @@ void LeafWriter::flush() {
     EState* const state = statement_.state();
     MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(state));
     table_multi_insert(leaf_.relation, batch_.data(), static_cast<int>(waiting_), state->es_output_cid, 0, nullptr);
+    pg::wake_wal_writer();
     MemoryContextSwitchTo(previous);
     for (TupleTableSlot* row : std::span(batch_).first(waiting_)) {
       CHECK_FOR_INTERRUPTS();
