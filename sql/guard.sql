@@ -19,6 +19,13 @@ SELECT lu.mask_column('public.customer', 'search', 'constant', ''), lu.allow_col
 TABLE sync;
 SELECT town, search, tags, computed::text ~ 'raw' FROM customer;
 
+-- The words that are stored already do not leave by a task that needs no sync.
+SELECT lu.disallow_column('customer', 'tags');
+SELECT stops($$ count(*) FROM lu.run_task('c', 'extract', 1, version => 'v', sync_policy => 'never') $$);
+SELECT lu.allow_column('customer', 'tags');
+SELECT status FROM lu.run_task('c', 'extract', 1, version => 'v', sync_policy => 'never');
+SELECT lu.drop_version('c', 'v');
+
 -- So does a new column, once the source has it. What copies nothing goes on.
 ALTER TABLE customer ADD "it's" text;
 TABLE sync;

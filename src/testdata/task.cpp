@@ -3,6 +3,7 @@
 
 #include "generator/generate.hpp"
 #include "testdata/delivery.hpp"
+#include "transform/guard.hpp"
 
 namespace lu::testdata {
 namespace {
@@ -32,6 +33,22 @@ void check_may_give_sql(const Unit& unit, const Request& request) {
   }
 }
 
+// Stored rows may be older than their table's masks, and then a tsvector still has the raw words.
+void check_stored_words(const unit::Model& model) {
+  for (const TableDef& table : model.tables) {
+    Columns words;
+    for (const Column& column : table.columns) {
+      if (transform::holds_tsvector(column)) {
+        words.push_back(&column);
+      }
+    }
+    if (!words.empty()) {
+      const transform::ColumnMap map(transform::Input::fetched, table, table, {.only = words});
+      transform::check_guards(std::array{&map});
+    }
+  }
+}
+
 class Task {
  public:
   Task(unit::Model& model, const Request& request)
@@ -41,6 +58,9 @@ class Task {
         tables_(unit::make_task_tables(model.unit.name)) {
     check_sees_definition(model.unit);
     check_may_give_sql(model.unit, request);
+    if (action_ == Action::load || action_ == Action::extract) {
+      check_stored_words(model);
+    }
     if (request.shape.environment) {
       environment_ = find_environment(model.unit, request.environment);
       placements_.emplace(tables_, environment_.name);
