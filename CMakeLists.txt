@@ -9,7 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(GTest CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/core/*.cpp src/plan/*.cpp test/unit/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/core/*.cpp src/plan/*.cpp src/infer/*.cpp test/unit/*.cpp)
 add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE src)
 target_compile_definitions(unit_tests PRIVATE _GLIBCXX_ASSERTIONS)

@@ -9,13 +9,13 @@ set -euo pipefail
 LEVELS=(
   'core'
   'plan pg'
-  'catalog rows'
+  'catalog rows infer'
   'transform'
   'source write'
   'unit pool jobs source_pg source_fdw'
   'target_remote'
   'define sync load generator'
-  'testdata inspect clone'
+  'testdata inspect clone suggest'
   'migrate'
   'api'
 )

@@ -122,6 +122,11 @@ void read_workers(FunctionCallInfo fcinfo, int number, load::Request& request);
 // workers, slices, min_slice_rows, chunk_rows and exact_counts, which follow one another.
 void read_tuning(FunctionCallInfo fcinfo, int workers, load::Request& request);
 
+// In compare.cpp.
+
+// Refuses a source that none of the unit's populations reads.
+void check_unit_reads(const Unit& unit, const std::string& source);
+
 // In load.cpp.
 
 // The functions about a load have the arguments of lu.load, with their own ones between exact_counts and schemas.

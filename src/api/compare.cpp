@@ -21,20 +21,6 @@ std::vector<write::Comparison> compare_tables(FunctionCallInfo fcinfo, const std
   return load::compare(std::move(request));
 }
 
-void check_unit_reads(const Unit& unit, const std::string& source) {
-  std::set<std::string> sources;
-  for (const Population& population : unit.populations) {
-    sources.insert(unit::source_name(unit, population));
-  }
-  sources.erase("");
-  if (!sources.contains(source)) {
-    throw Error(sqlstate::invalid_parameter,
-                cat("unit ", in_quotes(unit.name), " does not read from server ", in_quotes(source)))
-        .with_hint(sources.empty() ? "Give it a source with lu.alter_unit."
-                                   : cat("Compare it with ", join(sources, " or ", in_quotes), "."));
-  }
-}
-
 std::vector<write::Comparison> compare_unit(FunctionCallInfo fcinfo, const std::string& source) {
   for (int number = 1; number < PG_NARGS(); ++number) {
     if (number != compared_unit && !PG_ARGISNULL(number)) {
@@ -67,6 +53,20 @@ pg::Row comparison_row(const write::Comparison& table) {
 }
 
 }  // namespace
+
+void check_unit_reads(const Unit& unit, const std::string& source) {
+  std::set<std::string> sources;
+  for (const Population& population : unit.populations) {
+    sources.insert(unit::source_name(unit, population));
+  }
+  sources.erase("");
+  if (!sources.contains(source)) {
+    throw Error(sqlstate::invalid_parameter,
+                cat("unit ", in_quotes(unit.name), " does not read from server ", in_quotes(source)))
+        .with_hint(sources.empty() ? "Give it a source with lu.alter_unit."
+                                   : cat("Give ", join(sources, " or ", in_quotes), " as source."));
+  }
+}
 
 SQL_FUNCTION(compare) {
   const std::string source = catalog::server_name(required_text(fcinfo, 0, "source"));

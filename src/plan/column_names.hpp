@@ -19,4 +19,7 @@ enum class Meaning : std::uint8_t {
 
 Meaning meaning_of(std::string_view name);
 
+// Of a name in snake_case or camelCase, in lower case. A run of digits is a word.
+Names words_of(std::string_view name);
+
 }  // namespace lu::plan

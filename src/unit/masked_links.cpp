@@ -26,6 +26,23 @@ Names columns_in_filter(const Unit& unit, const Population& population) {
 
 }  // namespace
 
+void for_each_compared_column(const Unit& unit, const std::function<bool(Oid)>& is_wanted, const VisitUse& visit) {
+  const auto look_at = [&](Oid in, const Names& columns, const std::string& use) {
+    for (size_t i = 0; i < columns.size() && is_wanted(in); ++i) {
+      visit(in, columns[i], use);
+    }
+  };
+  look_at(unit.root, unit.id_columns, cat("the id of unit ", in_quotes(unit.name)));
+  for (const Population& population : unit.populations) {
+    const std::string label = population_label(unit, population);
+    look_at(population.target, population.columns, cat("a link column of ", label));
+    look_at(population.parent, population.parent_columns, cat("a link column of ", label));
+    if (!population.filter.empty() && is_wanted(population.target)) {
+      look_at(population.target, columns_in_filter(unit, population), cat("in the filter of ", label));
+    }
+  }
+}
+
 std::optional<Error> find_masked_link(const Unit& unit, Oid table) {
   if (!transform::any_mask_exists()) {
     return std::nullopt;
@@ -37,23 +54,15 @@ std::optional<Error> find_masked_link(const Unit& unit, Oid table) {
     }
   }
   std::optional<Error> first;
-  const auto look_at = [&](Oid in, const Names& columns, const std::string& use) {
-    if (const auto used = std::ranges::find_first_of(columns, masked[in]); used != columns.end() && !first) {
-      first = Error(sqlstate::invalid_definition, cat("column ", in_quotes(*used), " of table ",
+  const auto has_masks = [&](Oid in) { return !masked[in].empty(); };
+  for_each_compared_column(unit, has_masks, [&](Oid in, const std::string& column, const std::string& use) {
+    if (std::ranges::count(masked[in], column) > 0 && !first) {
+      first = Error(sqlstate::invalid_definition, cat("column ", in_quotes(column), " of table ",
                                                       catalog::table_label(in), " cannot be both masked and ", use))
                   .with_detail("Its values are compared with the source's, which are not masked.")
                   .with_hint("Use another column, or leave this one unmasked.");
     }
-  };
-  look_at(unit.root, unit.id_columns, cat("the id of unit ", in_quotes(unit.name)));
-  for (const Population& population : unit.populations) {
-    const std::string label = population_label(unit, population);
-    look_at(population.target, population.columns, cat("a link column of ", label));
-    look_at(population.parent, population.parent_columns, cat("a link column of ", label));
-    if (!population.filter.empty() && !masked[population.target].empty()) {
-      look_at(population.target, columns_in_filter(unit, population), cat("in the filter of ", label));
-    }
-  }
+  });
   return first;
 }
 
