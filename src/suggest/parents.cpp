@@ -84,7 +84,8 @@ class Lookup : NonCopyable {
   void add_reads(const source::Source& source, std::vector<FeedRead>& reads) {
     is_found_.resize(keys_.size());
     for (source::Statement& statement : source.select_by_keys(selection_, keys_, keys_.numbers())) {
-      statement.reusable = false;
+      // It is asked once, and a partition that is attached meanwhile does no harm.
+      statement.reusable = statement.reads_children = false;
       reads.push_back({&feed_, std::move(statement), [this](rows::Fields row) {
                          if (const uint32 key = keys_.find(key_of_.read(mapper_.map(row))); key != rows::absent) {
                            is_found_[key] = true;
