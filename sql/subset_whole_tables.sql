@@ -69,4 +69,23 @@ TABLE refreshed \; SELECT count(value) FROM setting;
 SELECT lu.export_unit('a') LIKE '%mask_column(''public.setting''%';
 SELECT lu.alter_unit('a', whole_tables => '{}');
 SELECT target, deleted FROM lu.prune('a') WHERE deleted > 0;
+
+-- Declared keys count as foreign keys do, but a value without a parent keeps no row.
+CALL test.on_both($$
+    CREATE TABLE users (id int PRIMARY KEY);
+    CREATE TABLE tags (id int PRIMARY KEY, creator_id int);
+    CREATE TABLE notes (id int PRIMARY KEY, user_id int, tag_ids int[], parent_id int, old boolean) $$);
+CALL test.on_source($$
+    INSERT INTO users VALUES (1), (2), (3);
+    INSERT INTO tags VALUES (1, 2), (2, 99), (3, NULL);
+    INSERT INTO notes VALUES (1, 1, '{1}', NULL, true), (2, 1, '{1,3}', 1, false), (3, 1, '{}', NULL, true) $$);
+SELECT lu.declare_key('tags', '{creator_id}', 'users', owned => false), lu.declare_key('notes', '{user_id}', 'users'),
+       lu.declare_key('notes', '{tag_ids}', 'tags'), lu.declare_key('notes', '{parent_id}', 'notes');
+SELECT count(*) > 0 FROM lu.create_unit('u', 'users', 'prod');
+SELECT lu.filter_table('u', 'notes', 'NOT old'), lu.alter_unit('u', whole_tables => 'tags');
+SET lu.max_parallel_sync_same_order = 2;
+SELECT * FROM lu.sync('u', 1);
+CALL test.on_source($$ DELETE FROM tags WHERE id > 1; UPDATE notes SET parent_id = NULL $$);
+SELECT * FROM lu.refresh('u');
+SELECT sum(inserted + updated + deleted) FROM lu.refresh('u');
 \i test/regress/teardown.psql
