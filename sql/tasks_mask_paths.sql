@@ -40,6 +40,14 @@ TRUNCATE account;
 SELECT rows FROM lu.load('prod', tables => 'account', workers => 2);
 SELECT count(*) FROM account AS t JOIN stored ON a = t::text;
 
+-- Without a function, a source's jsonb is masked before it is parsed.
+CALL test.on_both('CREATE TABLE plain (id int PRIMARY KEY, doc document)');
+CALL test.on_source('INSERT INTO plain SELECT id, doc FROM account UNION ALL VALUES (4, NULL::jsonb)');
+ALTER TABLE plain OWNER TO regress_app;
+SELECT lu.mask_column('plain', 'doc', 'email', path => '$.billing');
+SELECT rows FROM lu.load('prod', tables => 'plain');
+SELECT p.doc #> '{billing,email}' = a.doc #> '{billing,email}', p.doc -> 'name' FROM plain AS p JOIN account AS a USING (id) ORDER BY id;
+
 -- The masks travel, follow a rename, and go one by one.
 CREATE TABLE masks AS TABLE lu.masked_columns;
 SELECT lu.export_unit('a') AS script \gset

@@ -370,11 +370,18 @@ void RowMapper::finish(size_t item, const rows::Field& field) {
   Converter& converter = converters_[item];
   const int position = converter.position;
   if (Masker* const masker = converter.masker.get()) {
-    masker->discreetly([&] {
-      pg::call([&]() noexcept { decode(converter, field); });
-      convert(converter);
-    });
-    row_.set(position, masker->apply({row_.values[position], row_.nulls[position]}));
+    const bool is_plain = converter.form == Converter::Form::binary && converter.conversion == nullptr &&
+                          converter.domain == nullptr && field.length > 0;
+    std::optional<NullableDatum> masked =
+        is_plain ? masker->apply_to_binary({field.data, static_cast<size_t>(field.length)}) : std::nullopt;
+    if (!masked) {
+      masker->discreetly([&] {
+        pg::call([&]() noexcept { decode(converter, field); });
+        convert(converter);
+      });
+      masked = masker->apply({row_.values[position], row_.nulls[position]});
+    }
+    row_.set(position, *masked);
   } else {
     convert(converter);
   }

@@ -159,7 +159,7 @@ NullableDatum Masker::value_of(std::optional<std::string> text) {
   return {pg::call(InputFunctionCall, &input_, text ? text->data() : nullptr, input_parameter_, column_.typmod), !text};
 }
 
-std::string Masker::masked_document(const std::string& document) {
+std::string Masker::masked_document(std::string_view document) {
   return plan::rewrite_json(document, selectors_, encoded_character,
                             [&](size_t selector, plan::JsonPart part, const std::string& text) {
                               pg::check_for_interrupts();
@@ -208,6 +208,21 @@ NullableDatum Masker::apply(NullableDatum raw) {
     const pg::PortableValues portable;
     discreetly([&] { masked = value_of(masked_text(raw.value)); });
   }
+  return masked;
+}
+
+std::optional<NullableDatum> Masker::apply_to_binary(std::string_view raw) {
+  constexpr char jsonb_version = 1;
+  if (column_.base_type != JSONBOID || whole_ || needs_settings_ || !raw.starts_with(jsonb_version)) {
+    return std::nullopt;
+  }
+  raw.remove_prefix(1);
+  const pg::PortableValues portable;
+  NullableDatum masked{};
+  discreetly([&] {
+    pg::call(pg_verifymbstr, raw.data(), static_cast<int>(raw.size()), false);
+    masked = value_of(masked_document(raw));
+  });
   return masked;
 }
 

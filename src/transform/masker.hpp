@@ -16,6 +16,9 @@ class Masker {
   // NULL stays NULL. The result lives in the current memory context.
   NullableDatum apply(NullableDatum raw);
   std::optional<std::string> apply_to_text(const std::string& raw);
+  // For the binary form of the column's type. That of jsonb is text, which is masked before it is parsed, so that it is
+  // parsed only once. Nothing for any other value.
+  std::optional<NullableDatum> apply_to_binary(std::string_view raw);
 
   // Runs something else that handles a raw value of the column, and keeps the value out of its errors.
   void discreetly(const std::function<void()>& work) const;
@@ -23,7 +26,7 @@ class Masker {
  private:
   void add_path(const Mask& mask, bool applies);
   std::optional<std::string> masked_text(Datum raw);
-  std::string masked_document(const std::string& document);
+  std::string masked_document(std::string_view document);
   std::string text_of(Datum value);
   NullableDatum value_of(std::optional<std::string> text);
 
