@@ -7,6 +7,10 @@
 namespace lu::sync {
 namespace {
 
+// The source plans every leg, with all that feeds it, also where no row leads to it. Beyond this that costs more than
+// the round trips, in which only the links that have keys are asked.
+constexpr size_t max_legs = 256;
+
 bool is_on(const ReadPlan& plan, const Step& step, size_t source) {
   return step.source == source && step.selection && plan.sources[source].can.pipelines;
 }
@@ -70,6 +74,9 @@ std::vector<FlightLeg> plan_flight(const ReadPlan& plan) {
   const std::vector<plan::Leg> legs = plan::plan_flight(flight_steps(plan, *first), [&](size_t parent, size_t child) {
     return can_feed(*source, plan.steps[parent], plan.steps[child], child);
   });
+  if (legs.size() > max_legs) {
+    return {};
+  }
   std::vector<FlightLeg> flight;
   std::vector<source::Leg> chain;
   for (const plan::Leg& leg : legs) {

@@ -221,14 +221,18 @@ class Planner {
     for (const Names& key : model_.tables[table].keys) {
       std::ranges::copy(model_.tables[table].find_all(key), std::back_inserter(columns));
     }
-    for (const unit::Link& link : model_.links) {
-      std::ranges::copy(link.columns, std::back_inserter(columns));
-      std::ranges::copy(link.parent_columns, std::back_inserter(columns));
-      if (const KeyFilter* const filter = link.table == table ? key_filter_of(link.columns) : nullptr) {
+    const auto add = [&](const Columns& end) {
+      std::ranges::copy(end, std::back_inserter(columns));
+      if (const KeyFilter* const filter = key_filter_of(end)) {
         std::ranges::copy(model_.tables[table].find_all(filter->columns), std::back_inserter(columns));
       }
-      if (const KeyFilter* const filter = link.parent == table ? key_filter_of(link.parent_columns) : nullptr) {
-        std::ranges::copy(model_.tables[table].find_all(filter->columns), std::back_inserter(columns));
+    };
+    for (const unit::Link& link : model_.links) {
+      if (link.table == table) {
+        add(link.columns);
+      }
+      if (link.parent == table) {
+        add(link.parent_columns);
       }
     }
     return columns;

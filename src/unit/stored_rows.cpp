@@ -25,11 +25,25 @@ bool StoredRows::passes(size_t link, rows::Row row) {
   return filters_[link]->passes(row);
 }
 
-// One link's rows add to the keys of the next ones, so each of those is then scanned once for all of them.
+// One link's rows add to the keys of the next ones, so each of those is then scanned once for all of them. Every
+// round lists all open links, so where those are many it takes a share of them, up to one whose keys have grown.
 void StoredRows::find(std::span<Lookup> lookups, const RowVisitor& visit) {
+  constexpr size_t rounds_per_pass = 16;
+  auto due = std::ranges::lower_bound(lookups, turn_, {}, &Lookup::link);
+  due = due == lookups.end() ? lookups.begin() : due;
+  for (size_t taken = 0; taken <= lookups.size() / rounds_per_pass; ++taken, ++due) {
+    if (due == lookups.end() || due->to != due->keys.size()) {
+      return;
+    }
+    scan(*due, visit);
+    if (due->done < due->to) {
+      return;
+    }
+  }
+}
+
+void StoredRows::scan(Lookup& lookup, const RowVisitor& visit) {
   constexpr uint32 few_keys = 256;
-  const auto due = std::ranges::lower_bound(lookups, turn_, {}, &Lookup::link);
-  Lookup& lookup = due == lookups.end() ? lookups.front() : *due;
   const Link& link = links_[lookup.link];
   const auto visit_row = [&](rows::Place place, rows::Row row, uint32 key) {
     if (passes(lookup.link, row)) {

@@ -26,6 +26,8 @@ class StoredRows final : public RowFinder, NonCopyable {
   const write::LocalTable& table(size_t table);
 
  private:
+  void scan(Lookup& lookup, const RowVisitor& visit);
+
   const Model& model_;
   std::span<const Link> links_;
   Snapshot snapshot_;
