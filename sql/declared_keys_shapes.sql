@@ -46,4 +46,15 @@ SELECT lu.drop_unit('team'), lu.drop_key('note', 'team'), lu.drop_key('match', '
 SELECT population, link FROM lu.plan('bare');
 DROP TABLE badge, step;
 SELECT count(*) FROM lu.keys;
+
+-- Too many links for a flight, each of which finds its own row.
+SELECT format('CREATE TABLE wide (id int PRIMARY KEY, %s)', string_agg(format('k%s text', n), ', ')) AS create,
+       string_agg(format('INSERT INTO wide (id, k%s) VALUES (%1$s, ''c''), (-%1$s, ''x'')', n), '; ') AS fill
+FROM generate_series(1, 260) AS n \gset
+CALL test.on_both(:'create');
+CALL test.on_source(:'fill');
+SELECT count(lu.declare_key('wide', 'k' || n, 'team')) FROM generate_series(1, 260) AS n;
+SELECT count(*) FROM lu.create_unit('wide', 'team', source => 'prod');
+SELECT changes($$ lu.sync('wide', 'c', adopt => true) $$);
+SELECT changes($$ lu.delete_instance('wide', 'c') $$);
 \i test/regress/teardown.psql

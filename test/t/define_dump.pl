@@ -24,6 +24,7 @@ $target->safe_psql('postgres', qq{
     $tables
     SELECT lu.create_unit('u', 'customer', 'prod', exclude => '{audit}');
     SELECT lu.drop_population('u', 'visit'), lu.grant_unit('u', 'runner'), lu.skip_column('customer', 'email', 'id');
+    SELECT lu.declare_key('visit', 'id', 'customer', filter => 'id < 0', owned => false);
     SELECT lu.alter_population('u', 'orders', filter => 'id > 0', max_age => '1 hour');
     SELECT lu.create_unit('gone', 'customer', 'prod');
     SELECT lu.sync('gone', 1);
@@ -36,7 +37,7 @@ $target->command_ok([ 'pg_dump', '--role=app', '--file', $dump, 'postgres' ], 't
 $target->safe_psql('postgres', 'CREATE DATABASE restored TEMPLATE template0');
 $target->command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '--file', $dump, 'restored' ], 'the dump restores');
 
-for my $view (qw(units populations skipped_columns instances)) {
+for my $view (qw(units populations skipped_columns keys instances)) {
     my $select = "SELECT v FROM lu.$view v ORDER BY v::text";
     my $original = $target->safe_psql('postgres', $select);
     isnt($original, '', "lu.$view has rows");
