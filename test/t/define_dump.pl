@@ -24,7 +24,7 @@ $target->safe_psql('postgres', qq{
     $tables
     SELECT lu.create_unit('u', 'customer', 'prod', exclude => '{audit}');
     SELECT lu.drop_population('u', 'visit'), lu.grant_unit('u', 'runner'), lu.skip_column('customer', 'email', 'id');
-    SELECT lu.declare_key('visit', 'id', 'customer', filter => 'id < 0', owned => false);
+    SELECT lu.declare_key('visit', 'customer_id', 'orders', filter => 'customer_id < 0', owned => false);
     SELECT lu.alter_population('u', 'orders', filter => 'id > 0', max_age => '1 hour');
     SELECT lu.create_unit('gone', 'customer', 'prod');
     SELECT lu.sync('gone', 1);
