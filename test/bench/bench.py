@@ -11,10 +11,11 @@ from getting import get
 from loading import load_scale, planning
 from measuring import FULL_SIZE, source_customers, verdicts
 from servers import Failure, source
+from subsetting import rails
 from syncing import batch, distant, first_call, large, masking, memory, parallel, refresh, scale, single, wide
 
 SYNCS = (single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide, masking)
-USUAL = (*SYNCS, get, shapes, planning, compare, cancel, jobs, tasks)
+USUAL = (*SYNCS, get, shapes, planning, compare, cancel, jobs, tasks, rails)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 

@@ -58,6 +58,10 @@ def shape_source(shape: str) -> str:
     return _source_database(shape, "public", f"scale={source_customers() / FULL_SIZE}", f"shapes/{shape}.sql")
 
 
+def rails_source(accounts: int) -> str:
+    return _source_database(f"rails_{accounts}", "public", f"accounts={accounts}", "rails.sql")
+
+
 def source_uri(database: str) -> str:
     return f"postgres://reader@{LOOPBACK}:{source_port()}/{database}"
 
