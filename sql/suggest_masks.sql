@@ -17,7 +17,7 @@ CALL test.on_both($$
     CREATE TABLE subscribers (email text PRIMARY KEY, login text);
     CREATE TABLE subscribers_old (fax text) INHERITS (subscribers);
     CREATE TABLE products (id int PRIMARY KEY, name text, city text, words tsvector);
-    CREATE TABLE events (id int PRIMARY KEY, late text) $$);
+    CREATE TABLE events (id int PRIMARY KEY, late text, link text) $$);
 CALL test.on_source($$
     INSERT INTO users SELECT i, 'Zed Quux' || chr(96 + i), 'u' || i || '@mail.test', true, '+4930555' || 1000 + i,
         10000 + i, date '1960-01-01' + i * 500, ('10.0.0.' || i)::inet, md5(i::text)::uuid, '$2a$10$' || md5(i::text),
@@ -35,7 +35,8 @@ CALL test.on_source($$
     INSERT INTO subscribers VALUES ('ada@mail.test', 'ada');
     INSERT INTO products VALUES (1, 'Garden Hose', 'Paris', 'hose');
     -- Only the newest rows of a large table have the column.
-    INSERT INTO events SELECT i, CASE WHEN i > 59900 THEN i || '@mail.test' END FROM generate_series(1, 60000) i;
+    INSERT INTO events SELECT i, CASE WHEN i > 59900 THEN i || '@mail.test' END, 'https://x.test/@u' || i
+    FROM generate_series(1, 60000) i;
     ANALYZE events $$);
 SELECT lu.skip_column('users', 'skipped_email');
 

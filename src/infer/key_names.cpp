@@ -89,6 +89,12 @@ bool names_type_of(const KeyName& key, std::string_view column) {
   return glued(plan::words_of(column)) == glued(key.stem) + "type";
 }
 
+bool only_mentions(const KeyName& key) {
+  static const WordList prefixes("last latest previous prev next current default pinned original moved merged");
+  const std::string stem = glued(key.stem);
+  return prefixes.has(key.stem.front()) || key.stem.back() == "of" || stem.find("replyto") != std::string::npos;
+}
+
 void TableNames::add(const std::string& schema, std::string_view name) {
   const Names words = plan::words_of(name);
   for (size_t first = 0; first < words.size(); ++first) {

@@ -19,6 +19,9 @@ std::optional<KeyName> key_name(std::string_view table, std::string_view column)
 // Whether `column` would hold the class of the row that the key points at.
 bool names_type_of(const KeyName& key, std::string_view column);
 
+// Whether its row only mentions the other, as with `in_reply_to_id` and `last_status_id`, and is no part of it.
+bool only_mentions(const KeyName& key);
+
 // Scores from here up rest on a table's name. Lower ones are guesses, which only values can support.
 inline constexpr double named_score = 0.8;
 

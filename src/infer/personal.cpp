@@ -9,12 +9,22 @@ namespace {
 // Fewer distinct values than this are a list of choices, if each comes often.
 constexpr size_t few_values = 5;
 
+constexpr std::int64_t values_that_settle = 100;
+
 constexpr size_t number_of(Personal kind) { return static_cast<size_t>(kind); }
 bool is_certain(Personal kind) { return kind != Personal::none && kind <= Personal::password_hash; }
 bool is_name(Personal kind) { return kind >= Personal::first_name && kind <= Personal::full_name; }
 
 bool is_choice(const Tally& tally) {
   return tally.distinct.size() < few_values && std::cmp_greater(tally.values, 4 * tally.distinct.size());
+}
+
+bool has_user_name(std::string_view url) {
+  return std::ranges::any_of(std::array<std::string_view, 3>{"/@", "/~", "/users/"}, [&](std::string_view prefix) {
+    const size_t start = url.find(prefix);
+    return start != std::string_view::npos && start + prefix.size() < url.size() &&
+           is_letter(url[start + prefix.size()]);
+  });
 }
 
 bool suits(Personal kind, Holds holds) {
@@ -63,6 +73,9 @@ Verdict by_name(std::string_view owner, const Field& field) {
 
 Verdict by_some_values(const Field& field) {
   const Tally& tally = *field.tally;
+  if (tally.profile_urls * 2 > tally.values) {
+    return {Personal::url, "most sampled values are URLs with a user's name"};
+  }
   for (size_t number = 1; field.holds == Holds::text && number <= number_of(Personal::secret); ++number) {
     const auto kind = static_cast<Personal>(number);
     const std::int64_t whole = tally.whole.at(number);
@@ -106,7 +119,7 @@ bool has_birth_years(const Field& field, int this_year) {
 
 void Tally::add(std::string_view value) {
   value = value.substr(0, value.find_last_not_of(' ') + 1);
-  if (value.empty()) {
+  if (value.empty() || is_settled) {
     return;
   }
   ++values;
@@ -125,12 +138,17 @@ void Tally::add(std::string_view value) {
   const Personal kind = kind_of_value(value);
   ++whole.at(number_of(kind));
   ++within.at(number_of(kind == Personal::none ? kind_within(value) : Personal::none));
-  urls += value.starts_with("http") && value.find(' ') == std::string_view::npos ? 1 : 0;
+  is_settled = kind != Personal::none && values >= values_that_settle && whole.at(number_of(kind)) == values;
+  if (value.starts_with("http") && value.find(' ') == std::string_view::npos) {
+    ++urls;
+    profile_urls += has_user_name(value) ? 1 : 0;
+  }
   documents += value.starts_with("{\"") ? 1 : 0;
 }
 
 void Tally::merge(const Tally& other) {
-  for (const auto count : {&Tally::values, &Tally::urls, &Tally::documents, &Tally::dates, &Tally::year_sum}) {
+  for (const auto count :
+       {&Tally::values, &Tally::urls, &Tally::profile_urls, &Tally::documents, &Tally::dates, &Tally::year_sum}) {
     this->*count += other.*count;
   }
   std::ranges::transform(whole, other.whole, whole.begin(), std::plus());

@@ -64,10 +64,12 @@ struct Tally {
   void add(std::string_view value);
   void merge(const Tally& other);
 
+  bool is_settled = false;  // so many values are of one kind that no more are looked at
   std::int64_t values = 0;
   std::array<std::int64_t, personal_kinds> whole{};   // by kind
   std::array<std::int64_t, personal_kinds> within{};  // likewise
   std::int64_t urls = 0;
+  std::int64_t profile_urls = 0;
   std::int64_t documents = 0;  // JSON that is stored as text
   std::int64_t dates = 0;      // in ISO form
   std::int64_t year_sum = 0;

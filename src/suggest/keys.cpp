@@ -232,7 +232,8 @@ class KeyFinder {
     }
   }
 
-  // A row that only lists another among many is not owned by it.
+  // A row that only mentions another, or lists it among many, is not owned by it. Such keys would soon bring in all
+  // rows.
   [[nodiscard]] KeySuggestion suggestion_for(const Reference& reference) const {
     const Parent& found = reference.parents.front();
     const TableDef& parent = survey_.tables[found.table];
@@ -241,10 +242,12 @@ class KeyFinder {
                                                                  : cat(pg::identifier(reference.class_column->name),
                                                                        " = ", sql_literal(reference.class_name));
     const bool is_primary = parent.has_primary_key && parent.keys.front() == Names{found.key->name};
+    const bool is_owned =
+        !is_array(*reference.column) && (reference.column->not_null || !infer::only_mentions(reference.name));
     define::Call call("declare_key", {reference.table->label, column_argument(column), parent.label});
     call.text("parent_columns", is_primary ? "" : column_argument(found.key->name))
         .text("filter", filter)
-        .raw("owned", is_array(*reference.column) ? "false" : "");
+        .raw("owned", is_owned ? "" : "false");
     return {reference.table->oid, column, parent.oid, filter, found.score, cat("SELECT ", call.sql(), ";")};
   }
 

@@ -14,7 +14,7 @@ using transform::Mask;
 using transform::Method;
 
 // A check such as "starts with 1 to 9" fails for one masked value in ten, so each column gets many.
-constexpr size_t masked_values_per_check = 80;
+constexpr size_t masked_values_per_check = 64;
 
 // Returns what has failed. A cancel goes through.
 std::optional<Error> failure_of(const std::function<void()>& work) {
@@ -88,44 +88,81 @@ MaskTrial::MaskTrial(const TableDef& table, std::set<std::string> declared)
   }
 }
 
-// The other columns are NULL.
-bool MaskTrial::breaks(const Check& check, const Column& column, NullableDatum value) const {
-  bool is_false = false;
-  const auto evaluate = [&] {
-    transform::RowExpression condition(pg::compile_row_expression(table_.oid, check.sql, BOOLOID, -1),
-                                       rows::layout_of(table_.columns, table_.width));
-    rows::RowBuffer row(table_.width);
-    row.set(column.position, value);
-    const NullableDatum result = condition.evaluate(row.row());
-    is_false = !result.isnull && !DatumGetBool(result.value);
-  };
-  return failure_of(evaluate).has_value() || is_false;
-}
-
-std::string MaskTrial::obstacle_to(Mask mask, const Column& column, std::span<const Datum> values) const {
-  if (constrained_.contains(column.name) || (mask.is_fixed() && mask.path.empty())) {
-    if (const std::optional<Error> refusal = failure_of([&] { define::check_mask_fits(table_, mask); })) {
-      return refusal->sqlstate == sqlstate::invalid_definition ? refusal->detail : "No method suits its type.";
+// A column's sampled values, and the checks that their masked forms must pass.
+class MaskTrial::Values {
+ public:
+  Values(const TableDef& table, const Column& column, const Names& texts)
+      : table_(table), column_(column), row_(table.width) {
+    const pg::PortableValues portable;
+    for (const std::string& text : texts) {
+      failure_of([&] { values_.push_back({pg::Value::parse(column.type, text, column.typmod).datum(), false}); });
+    }
+    if (values_.empty()) {
+      values_.push_back({0, true});
     }
   }
-  const pg::RunAs as_owner(catalog::table_owner(table_.oid), "pg_catalog, pg_temp");
-  const auto [first_check, last_check] = checks_.equal_range(column.name);
-  const bool is_checked = first_check != last_check || column.type != column.base_type;
-  const size_t tries = is_checked && !mask.is_fixed() ? masked_values_per_check : 1;
-  for (size_t i = 0; i < tries; ++i) {
-    mask.key = cat("trial ", i);
-    const NullableDatum raw{values.empty() ? 0 : values[i % values.size()], values.empty()};
-    NullableDatum masked{};
-    if (failure_of([&] { masked = transform::Masker(mask, table_, column).apply(raw); })) {
+
+  // The other columns are NULL, so a check counts only if the raw values pass it that way.
+  void add(const Check& check) {
+    failure_of([&] {
+      transform::RowExpression condition(pg::compile_row_expression(table_.oid, check.sql, BOOLOID, -1),
+                                         rows::layout_of(table_.columns, table_.width));
+      if (std::ranges::any_of(values_, [&](NullableDatum raw) { return passes(condition, raw); })) {
+        conditions_.emplace_back(check.name, condition);
+      }
+    });
+  }
+
+  std::string obstacle_to(Mask mask) {
+    const bool is_checked = !conditions_.empty() || column_.type != column_.base_type;
+    const size_t keys = is_checked && !mask.is_fixed() ? masked_values_per_check / values_.size() : 1;
+    std::string broken;
+    const auto try_keys = [&] {
+      for (size_t key = 0; key < keys && broken.empty(); ++key) {
+        mask.key = cat("trial ", key);
+        transform::Masker masker(mask, table_, column_);
+        for (size_t i = 0; i < values_.size() && broken.empty(); ++i) {
+          broken = broken_check(values_[i], masker.apply(values_[i]));
+        }
+      }
+    };
+    if (failure_of(try_keys)) {
       return "No method suits its type, length and uniqueness.";
     }
-    for (auto check = first_check; check != last_check; ++check) {
-      if (breaks(check->second, column, masked) && !breaks(check->second, column, raw)) {
-        return cat("Masked values would break constraint ", in_quotes(check->second.name), ".");
+    return broken.empty() ? "" : cat("Masked values would break constraint ", in_quotes(broken), ".");
+  }
+
+ private:
+  bool passes(transform::RowExpression& condition, NullableDatum value) {
+    row_.set(column_.position, value);
+    const NullableDatum result = condition.evaluate(row_.row());
+    return result.isnull || DatumGetBool(result.value);
+  }
+
+  std::string broken_check(NullableDatum raw, NullableDatum masked) {
+    for (auto& [name, condition] : conditions_) {
+      if (!passes(condition, masked) && passes(condition, raw)) {
+        return name;
       }
     }
+    return {};
   }
-  return {};
+
+  const TableDef& table_;
+  const Column& column_;
+  rows::RowBuffer row_;
+  std::vector<NullableDatum> values_;
+  std::vector<std::pair<std::string, transform::RowExpression>> conditions_;
+};
+
+std::string MaskTrial::refusal_of(const Mask& mask) const {
+  if (!constrained_.contains(mask.column) && !(mask.is_fixed() && mask.path.empty())) {
+    return {};
+  }
+  const std::optional<Error> refusal = failure_of([&] { define::check_mask_fits(table_, mask); });
+  return !refusal                                            ? ""
+         : refusal->sqlstate == sqlstate::invalid_definition ? refusal->detail
+                                                             : "No method suits its type.";
 }
 
 MaskChoice MaskTrial::choose(const Column& column, const std::string& path, const infer::Treatment& treatment,
@@ -134,16 +171,23 @@ MaskChoice MaskTrial::choose(const Column& column, const std::string& path, cons
   Mask place{table_.oid, column.name, Method::null, ""};
   place.path = path;
   place.is_unique = constrained_.contains(column.name) && define::is_in_unique_index(table_, place);
-  std::vector<Datum> values;
-  for (const std::string& example : examples.empty() ? Names{std::string(treatment.example)} : examples) {
-    // The table's owner chooses what its domains run.
-    const pg::RunAs as_owner(catalog::table_owner(table_.oid), "pg_catalog, pg_temp");
-    const pg::PortableValues portable;
-    failure_of([&] { values.push_back(pg::Value::parse(column.type, example, column.typmod).datum()); });
-  }
+  // The table's owner chooses what its domains and checks run.
+  const auto as_owner = [&](const auto& work) {
+    const pg::RunAs owner(catalog::table_owner(table_.oid), "pg_catalog, pg_temp");
+    return work();
+  };
+  Values values = as_owner([&] {
+    Values made(table_, column, examples.empty() ? Names{std::string(treatment.example)} : examples);
+    const auto [first, last] = checks_.equal_range(column.name);
+    std::for_each(first, last, [&](const auto& check) { made.add(check.second); });
+    return made;
+  });
   MaskChoice choice;
   for (Mask& mask : masks_to_try(place, column, treatment)) {
-    std::string obstacle = obstacle_to(mask, column, values);
+    std::string obstacle = refusal_of(mask);
+    if (obstacle.empty()) {
+      obstacle = as_owner([&] { return values.obstacle_to(mask); });
+    }
     if (obstacle.empty()) {
       return {std::move(mask)};
     }

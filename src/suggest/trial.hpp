@@ -4,7 +4,6 @@
 #pragma once
 
 #include "infer/personal.hpp"
-#include "rows/row.hpp"
 #include "transform/masks.hpp"
 
 namespace lu::suggest {
@@ -30,9 +29,10 @@ class MaskTrial {
     std::string sql;
   };
 
-  [[nodiscard]] bool breaks(const Check& check, const Column& column, NullableDatum value) const;
-  [[nodiscard]] std::string obstacle_to(transform::Mask mask, const Column& column,
-                                        std::span<const Datum> values) const;
+  class Values;
+
+  // Why lu.mask_column would refuse it, if it would.
+  [[nodiscard]] std::string refusal_of(const transform::Mask& mask) const;
 
   const TableDef& table_;
   std::set<std::string> constrained_;         // the columns that lu.mask_column may have a reason to refuse

@@ -1,5 +1,5 @@
 # The recall and precision of lu.suggest_masks, by column, and the recall of lu.suggest_keys once the foreign keys are gone.
-# The labels are model-labelled. docs/suggestions.md has the figures that this prints.
+# The labels are model-labelled. The figures must be those in docs/suggestions.md.
 use strict;
 use warnings;
 
@@ -32,7 +32,8 @@ my %personal = (
         columns_of('invoice', map { "billing_$_" } @place) ],
     unhelpful => [ list(q{SELECT relname || '.' || attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
                           WHERE col_description(c.oid, attnum) LIKE 'personal:%'}) ]);
-my %least = (public => [ 0.9, 0.9 ], chinook => [ 0.9, 0.9 ], unhelpful => [ 0.7, 0.85 ]);
+my %title = (public => 'Pagila', chinook => 'Chinook', unhelpful => 'Unhelpful names');
+my $manual = slurp_file('docs/suggestions.md');
 
 my @suggested = list(q{SELECT DISTINCT target || '.' || "column" FROM lu.suggest_masks('prod') ORDER BY 1});
 for my $schema (sort keys %personal) {
@@ -41,8 +42,8 @@ for my $schema (sort keys %personal) {
     my @found = map { /^$schema\.(.*)/ } @suggested;
     my @wrong = grep { !delete $missed{$_} } @found;
     my $right = @found - @wrong;
-    cmp_ok($right / $labelled, '>=', $least{$schema}[0], "$schema: recall $right/$labelled, missed: @{[ sort keys %missed ]}");
-    cmp_ok($right / @found, '>=', $least{$schema}[1], "$schema: precision $right/" . @found . ", wrong: @wrong");
+    is("$right of $labelled | $right of " . @found, ($manual =~ /^\| $title{$schema} \| (\d+ of \d+ \| \d+ of \d+)/m)[0],
+        "$title{$schema}: recall and precision") or diag("missed: @{[ sort keys %missed ]}; wrong: @wrong");
 }
 
 $target->safe_psql('postgres', qq{
@@ -60,7 +61,8 @@ $target->safe_psql('postgres', q{
     WHERE contype = 'f' AND conparentid = 0 AND connamespace <> 'lu'::regnamespace \gexec});
 my $keys = keys %real;
 my @other = grep { !delete $real{$_} } list(q{SELECT concat_ws(' ', target, columns[1], parent) FROM lu.suggest_keys('prod')});
-cmp_ok(scalar keys %real, '<=', 1, "of $keys foreign keys, these are missed: " . join ', ', sort keys %real);
-cmp_ok(scalar @other, '<=', 1, 'and these keys are suggested besides: ' . join ', ', @other);
+is(($keys - keys %real) . " of their $keys foreign keys", ($manual =~ /(\d+ of their \d+ foreign keys)/)[0], 'the keys are found')
+  or diag('missed: ' . join ', ', sort keys %real);
+is_deeply(\@other, ['public.store manager_staff_id public.staff'], 'and one that Pagila does not declare');
 
 done_testing();
