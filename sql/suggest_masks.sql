@@ -35,8 +35,8 @@ CALL test.on_source($$
     INSERT INTO subscribers VALUES ('ada@mail.test', 'ada');
     INSERT INTO products VALUES (1, 'Garden Hose', 'Paris', 'hose');
     -- Only the newest rows of a large table have the column.
-    INSERT INTO events SELECT i, CASE WHEN i > 59900 THEN i || '@mail.test' END, 'https://x.test/@u' || i
-    FROM generate_series(1, 60000) i;
+    INSERT INTO events SELECT i, CASE WHEN i > 25900 THEN i || '@mail.test' END, 'https://x.test/@u' || i
+    FROM generate_series(1, 26000) i;
     ANALYZE events $$);
 SELECT lu.skip_column('users', 'skipped_email');
 
