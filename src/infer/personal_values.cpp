@@ -103,7 +103,7 @@ bool is_phone(std::string_view text) {
 
 Personal kind_of_number(std::string_view text) {
   constexpr size_t longest = 24;
-  if (text.size() > longest) {
+  if (text.size() > longest || is_letter(text.front())) {
     return Personal::none;
   }
   if (text.size() == 11 && text[3] == '-' && text[6] == '-' && is_made_of(text, is_digit, "-")) {
@@ -151,7 +151,8 @@ bool is_street(std::span<const std::string_view> words) {
 
 Personal kind_of_phrase(std::string_view text) {
   constexpr size_t longest = 100;
-  const std::vector<std::string_view> words = split(text.size() <= longest ? text : "", " ,.\n");
+  const bool is_possible = text.size() <= longest && (!is_small(text.front()) || is_digit(text.back()));
+  const std::vector<std::string_view> words = split(is_possible ? text : "", " ,.\n");
   if (words.empty()) {
     return Personal::none;
   }

@@ -130,6 +130,7 @@ Names spread_out(const Names& slices, size_t count) {
     return slices;
   }
   Names chosen;
+  chosen.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     chosen.push_back(slices[i * (slices.size() - 1) / (count - 1)]);
   }
@@ -167,6 +168,7 @@ source::Selection select_columns(const source::Source& source, const Feed& feed,
 
 void read_whole(const source::Source& source, std::span<const TextRead> reads) {
   std::vector<FeedRead> statements;
+  statements.reserve(reads.size());
   for (const TextRead& read : reads) {
     statements.push_back(
         {read.feed, select_texts(select_columns(source, *read.feed, read.columns), read.columns), read.receive});
@@ -210,6 +212,7 @@ void read_samples(const source::Source& source, std::span<const TextRead> reads)
 
 std::vector<plan::JsonSelector> masked_paths(const transform::ColumnMasks& masks, bool takes_containers) {
   std::vector<plan::JsonSelector> paths;
+  paths.reserve(masks.size());
   for (const transform::Mask& mask : masks) {
     paths.push_back({transform::parse_mask_path(mask.path.empty() ? "$" : mask.path), takes_containers});
   }
