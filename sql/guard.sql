@@ -57,6 +57,9 @@ SELECT lu.allow_column('customer', 'labels');
 
 -- Each statement of the hint runs as it is, and lets the sync through.
 CALL test.on_source($$ ALTER TABLE customer ADD born date NOT NULL DEFAULT '1990-01-01', ADD extra jsonb DEFAULT '1' $$);
+CALL test.on_both($$
+    ALTER TABLE customer ADD token uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(), ADD home point NOT NULL DEFAULT '(1,2)',
+        ADD ages int4range NOT NULL DEFAULT '[1,2)', ADD flags bit(3) NOT NULL DEFAULT '101' $$);
 SELECT count(*) FROM lu.migrate('prod', exclude => 'test.*') WHERE safe AND change = 'add column';
 ALTER TABLE customer ALTER born DROP DEFAULT;
 SELECT test.refusal($$ lu.sync('c', 1) $$) AS refusal \gset
@@ -69,6 +72,8 @@ BEGIN;
 SELECT (regexp_matches(:'refusal', 'SELECT lu.skip[^;]*', 'g'))[1] \gexec
 TABLE sync;
 ROLLBACK;
+
+CALL test.on_both($$ ALTER TABLE customer DROP token, DROP home, DROP ages, DROP flags $$);
 
 -- An import passes the same columns, and none that only its own table has.
 SELECT lu.allow_column('customer', 'born'), lu.export_rules() = '';

@@ -4,6 +4,7 @@
 #include "catalog/extension_schema.hpp"
 #include "catalog/tables.hpp"
 #include "catalog/type_shapes.hpp"
+#include "rows/key_type.hpp"
 #include "transform/column_map.hpp"
 #include "transform/exact_cast.hpp"
 
@@ -29,29 +30,68 @@ bool has_tsvector_part(const TypeShape& shape) {
 
 // A value that says nothing, for a column that cannot be NULL.
 std::string blank_value(const Column& column) {
-  char category = TYPCATEGORY_INVALID;
-  bool is_preferred = false;
-  pg::call(get_type_category_preferred, column.base_type, &category, &is_preferred);
-  if (category == TYPCATEGORY_ARRAY || column.base_type == JSONOID || column.base_type == JSONBOID) {
-    return "{}";
+  switch (column.base_type) {
+    case JSONOID:
+    case JSONBOID:
+      return "{}";
+    case UUIDOID:
+      return "00000000-0000-0000-0000-000000000000";
+    case MACADDROID:
+    case MACADDR8OID:
+      return "00:00:00:00:00:00";
+    case POINTOID:
+      return "(0,0)";
+    default:
+      break;
   }
-  if (category == TYPCATEGORY_DATETIME) {
-    return "2000-01-01 00:00";
+  switch (pg::call(TypeCategory, column.base_type)) {
+    case TYPCATEGORY_ARRAY:
+      return "{}";
+    case TYPCATEGORY_DATETIME:
+      return "2000-01-01 00:00";
+    case TYPCATEGORY_NETWORK:
+      return "0.0.0.0";
+    case TYPCATEGORY_RANGE:
+      return pg::call(type_is_range, column.base_type) ? "empty" : "{}";
+    case TYPCATEGORY_BITSTRING:
+      return cat(std::string(std::max(rows::base_typmod(column), 0), '0'));
+    case TYPCATEGORY_ENUM: {
+      const catalog::AsExtensionOwner as_owner;
+      const auto labels = pg::query("SELECT enumlabel FROM pg_enum WHERE enumtypid = $1 ORDER BY enumsortorder",
+                                    {pg::Value::of(column.base_type)});
+      return labels.empty() ? "" : labels.front().front().text();
+    }
+    case TYPCATEGORY_NUMERIC:
+    case TYPCATEGORY_BOOLEAN:
+    case TYPCATEGORY_TIMESPAN:
+      return "0";
+    default:
+      return "";
   }
-  if (category == TYPCATEGORY_NETWORK) {
-    return "0.0.0.0";
+}
+
+// The arguments of lu.mask_column. Where the type has a method, that suits a unique column too, as a constant does not.
+std::string method_for(const Column& column) {
+  switch (column.base_type) {
+    case UUIDOID:
+      return "'uuid'";
+    case INETOID:
+    case CIDROID:
+      return "'ip'";
+    case DATEOID:
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID:
+      return "'date_shift'";
+    default:
+      break;
   }
-  if (category == TYPCATEGORY_ENUM) {
-    const catalog::AsExtensionOwner as_owner;
-    const auto labels = pg::query("SELECT enumlabel FROM pg_enum WHERE enumtypid = $1 ORDER BY enumsortorder",
-                                  {pg::Value::of(column.base_type)});
-    return labels.empty() ? "" : labels.front().front().text();
+  if (is_string(column.base_type) || column.base_type == BYTEAOID) {
+    return "'text'";
   }
-  if (column.base_type == UUIDOID) {
-    return "00000000-0000-0000-0000-000000000000";
+  if (rows::is_exact_number(column.base_type)) {
+    return "'digits'";
   }
-  return category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_BOOLEAN || category == TYPCATEGORY_TIMESPAN ? "0"
-                                                                                                                : "";
+  return column.not_null ? cat("'constant', ", sql_literal(blank_value(column))) : "'null'";
 }
 
 bool has_default(Oid table, const Column& column) {
@@ -65,12 +105,10 @@ bool has_default(Oid table, const Column& column) {
 
 std::string statements_to_choose(const TableDef& table, const Column& column) {
   const std::string named = cat("_column(", sql_literal(table.label), ", ", sql_literal(column.name));
-  const std::string blank = column.not_null ? sql_literal(blank_value(column)) : "";
-  const std::string fixed = column.not_null ? cat("'constant', ", blank) : "'null'";
   const bool needs_fill = column.not_null && !has_default(table.oid, column);
-  return cat("\nSELECT lu.mask", named, ", ", is_string(column.base_type) ? "'text'" : fixed, ");",  //
-             "\nSELECT lu.skip", named, needs_fill ? cat(", fill => $$", blank, "$$") : "", ");", "\nSELECT lu.allow",
-             named, ");");
+  return cat("\nSELECT lu.mask", named, ", ", method_for(column), ");",  //
+             "\nSELECT lu.skip", named, needs_fill ? cat(", fill => $$", sql_literal(blank_value(column)), "$$") : "",
+             ");", "\nSELECT lu.allow", named, ");");
 }
 
 }  // namespace

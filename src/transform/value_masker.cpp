@@ -3,6 +3,7 @@
 #include "plan/fake_numbers.hpp"
 #include "plan/fake_words.hpp"
 #include "plan/sip_hash.hpp"
+#include "plan/symbols.hpp"
 #include "rows/key_type.hpp"
 
 namespace lu::transform {
@@ -106,6 +107,23 @@ bool is_personal_key(std::string_view key) {
   return key.find('@') != std::string_view::npos || std::ranges::count_if(key, is_ascii_digit) >= long_number;
 }
 
+// As many other bytes, as a bytea's text. Distinct values stay distinct.
+std::string masked_bytes(Datum raw, const plan::KeyedHash& hash) {
+  const varlena* const bytes = pg::call([&]() noexcept { return PG_DETOAST_DATUM_PACKED(raw); });
+  std::string values(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
+  std::vector<plan::Symbol> symbols;
+  symbols.reserve(values.size());
+  for (const char byte : values) {
+    symbols.push_back({symbols.size(), UCHAR_MAX + 1, static_cast<unsigned char>(byte)});
+  }
+  plan::derange(symbols, cat("bytes", values.size(), ' '), hash);
+  std::ranges::transform(symbols, values.begin(),
+                         [](const plan::Symbol& byte) { return static_cast<char>(byte.value); });
+  std::string hex(2 * values.size(), '0');
+  hex_encode(values.data(), values.size(), hex.data());
+  return "\\x" + hex;
+}
+
 }  // namespace
 
 size_t length_limit(const Column& column) {
@@ -155,6 +173,8 @@ bool ValueMasker::suits_type() const {
       return is_string_ || type == UUIDOID;
     case Method::card:
       return is_string_ || type == INT8OID || type == NUMERICOID;
+    case Method::text:
+      return is_string_ || type == BYTEAOID || rows::is_exact_number(type);
     default:
       return is_string_ || (keeps_format(mask_.method) && rows::is_exact_number(type));
   }
@@ -315,6 +335,9 @@ std::optional<std::string> ValueMasker::apply(std::string text, std::optional<Da
   }
   if (mask_.method == Method::date_shift && !is_string_) {
     return shifted(datum());
+  }
+  if (values_.base_type == BYTEAOID) {
+    return masked_bytes(datum(), keyed_hash());
   }
   return rows::is_exact_number(values_.base_type) ? masked_number(text) : masked_string(text);
 }
