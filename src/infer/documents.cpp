@@ -31,9 +31,12 @@ constexpr size_t max_nodes = 5000;
 
 Node& made(Node::Child& child) { return *(child == nullptr ? child = std::make_unique<Node>() : child); }
 
-bool may_be_field_name(std::string_view key) {
+// A key that most objects have may also hold punctuation and other scripts, as `@type` does.
+bool may_be_field_name(std::string_view key, bool is_frequent) {
   constexpr size_t longest = 48;
-  const auto is_usual = [](char byte) { return is_alphanumeric(byte) || byte == '_' || byte == '-' || byte == ' '; };
+  const auto is_usual = [&](char byte) {
+    return is_frequent || is_alphanumeric(byte) || byte == '_' || byte == '-' || byte == ' ';
+  };
   if (is_common_field_name(key)) {
     return true;
   }
@@ -41,7 +44,7 @@ bool may_be_field_name(std::string_view key) {
   const auto is_name = [](std::string_view word) { return is_given_name(word) || is_surname(word); };
   return !key.empty() && key.size() <= longest && !is_digit(key.front()) && std::ranges::all_of(key, is_usual) &&
          std::ranges::count_if(key, is_digit) <= 2 && kind_of_value(key) == Personal::none &&
-         std::ranges::none_of(split(small, "_- 0123456789"), is_name);
+         kind_within(key) == Personal::none && std::ranges::none_of(split(small, "_- 0123456789.,:/@"), is_name);
 }
 
 // NOLINTBEGIN(misc-no-recursion): max_depth bounds it
@@ -64,18 +67,25 @@ void merge_nodes(Node::Child& into, Node::Child from) {
 }
 
 // An object with a layout has a key that is a common word, or that most of its kind have. Any other maps values to
-// something, and so does one with a single key that could be no field's.
+// something, and so does one with a single key that could be no field's. A key that was seen once needs a firm
+// layout, which has a key that all its objects share. The others become `*`, whose mask also covers their siblings.
 void hide_value_keys(Node& node) {
   const auto shows_layout = [&](const auto& member) {
     return is_common_field_name(member.first) || member.second->mentions * 2 > node.objects;
   };
-  const bool has_layout =
-      !node.has_unlisted_keys && std::ranges::any_of(node.members, shows_layout) &&
-      std::ranges::all_of(node.members, [](const auto& member) { return may_be_field_name(member.first); });
+  const auto may_be_field = [&](const auto& member) {
+    const std::int64_t mentions = member.second->mentions;
+    return may_be_field_name(member.first, mentions > 2 && mentions * 2 > node.objects);
+  };
+  const auto is_everywhere = [&](const auto& member) {
+    return node.objects > 2 && member.second->mentions == node.objects && may_be_field(member);
+  };
+  const bool has_layout = !node.has_unlisted_keys && std::ranges::any_of(node.members, shows_layout) &&
+                          std::ranges::all_of(node.members, may_be_field);
+  const bool is_firm = std::ranges::any_of(node.members, is_everywhere);
   for (auto member = node.members.begin(); member != node.members.end();) {
-    const std::int64_t mentions = member->second->mentions;
-    const bool is_everywhere = mentions > 2 && mentions == node.objects && may_be_field_name(member->first);
-    if (is_common_field_name(member->first) || (has_layout && mentions > 1) || is_everywhere) {
+    if (is_common_field_name(member->first) || (has_layout && (is_firm || member->second->mentions > 1)) ||
+        is_everywhere(*member)) {
       ++member;
     } else {
       merge_nodes(node.other_members, std::move(member->second));

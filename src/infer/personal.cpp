@@ -115,6 +115,17 @@ bool has_birth_years(const Field& field, int this_year) {
          tally.year_sum / tally.dates <= this_year - 28 && plan::meaning_of(field.name) == plan::Meaning::none;
 }
 
+// Whether each row is a person's, so that a bare `name` is theirs. A `billing_email` may be a company's.
+bool has_own_identity(std::span<const Field> fields, std::span<const Verdict> verdicts) {
+  static const WordList identities("email emailaddress username dob birthdate birthday dateofbirth");
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (verdicts[i].kind != Personal::none && identities.has(join(plan::words_of(fields[i].name), ""))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void Tally::add(std::string_view value) {
@@ -167,11 +178,14 @@ std::vector<Verdict> judge(std::string_view owner, std::span<const Field> fields
                                         verdict.kind == Personal::phone || verdict.kind == Personal::street ||
                                         verdict.kind == Personal::postcode;
                                });
+  const bool is_person = has_own_identity(fields, verdicts);
   for (size_t i = 0; i < fields.size(); ++i) {
     if (verdicts[i].kind == Personal::city && !is_about_people) {  // a list of cities
       verdicts[i] = {};
     } else if (verdicts[i].kind == Personal::none && is_about_people && has_birth_years(fields[i], this_year)) {
       verdicts[i] = {Personal::birth_date, "the sampled values look like birth dates"};
+    } else if (verdicts[i].kind == Personal::none && is_person) {
+      verdicts[i] = by_name("person", fields[i]);
     }
   }
   return verdicts;

@@ -31,10 +31,11 @@ std::optional<Personal> kind_of_ending(const std::string& ending) {
       {Personal::account, WordList("accountnumber accountno acctno bankaccount routingnumber sortcode ssn "
                                    "socialsecuritynumber taxid taxnumber vatnumber nationalid passport "
                                    "licensenumber licencenumber driverslicense insurancenumber cvv cvc")},
-      {Personal::password_hash, WordList("password passwd pwd passphrase passhash passwordhash pwhash")},
+      {Personal::password_hash, WordList("password passwd pwd pw passphrase passhash passwordhash pwhash")},
       {Personal::secret, WordList("token secret salt apikey accesskey secretkey privatekey sessionkey authkey "
                                   "encryptionkey signingkey licensekey otp backupcode recoverycode resetcode "
-                                  "verificationcode confirmationcode credential jwt")}};
+                                  "verificationcode confirmationcode credential jwt rememberdigest resetdigest "
+                                  "activationdigest secretanswer securityanswer")}};
   const auto found = std::ranges::find_if(endings, [&](const auto& list) { return list.second.has_noun(ending); });
   return found == endings.end() ? std::nullopt : std::optional(found->first);
 }

@@ -35,6 +35,7 @@ Holds holds_of(Oid type) {
     case TIMESTAMPTZOID:
       return Holds::date;
     case INETOID:
+    case CIDROID:
       return Holds::ip;
     case UUIDOID:
       return Holds::uuid;
@@ -210,6 +211,14 @@ class MaskFinder {
     std::vector<infer::Field> fields;
     for (const Watched& one : watched) {
       fields.push_back({one.column->name, one.holds, &one.tally});
+    }
+    // A column that is masked already still says what its neighbors hold.
+    const infer::Tally unsampled;
+    const auto masks = transform::masks_by_column(table);
+    for (size_t i = 0; i < masks.size(); ++i) {
+      if (masks[i] != nullptr) {
+        fields.push_back({table.columns[i].name, Holds::text, &unsampled});
+      }
     }
     const bool has_masks = transform::is_guarded(table.oid);
     const std::vector<infer::Verdict> verdicts = infer::judge(table.name, fields, this_year(), has_masks);
