@@ -87,6 +87,12 @@ Oid table_argument(FunctionCallInfo fcinfo, int number, std::string_view role) {
   return table_from(pg::argument(fcinfo, number), role);
 }
 
+Oid listed_table(const Value& name, std::string_view role) {
+  const std::string text = name.text();
+  const bool is_oid = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+  return table_from(is_oid ? Value::parse(OIDOID, text) : name, role);
+}
+
 // It needs no right on the schema, which may be the very one that is to be left out.
 bool names_table(const std::string& given) {
   return std::ranges::any_of(catalog::table_spellings(given), [](const catalog::QualifiedName& name) {

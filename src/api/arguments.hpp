@@ -52,6 +52,8 @@ Names names_argument(FunctionCallInfo fcinfo, int number, std::string_view argum
 // A table from its name, its regclass or its OID. `role` says in an error what it is for.
 Oid table_from(const Value& value, std::string_view role);
 Oid table_argument(FunctionCallInfo fcinfo, int number, std::string_view role);
+// The elements of a lu.name_list are text, in which a number is an OID, as it is for regclass.
+Oid listed_table(const Value& name, std::string_view role);
 
 // Whether there is a table of this name, which is then no pattern.
 bool names_table(const std::string& given);

@@ -10,7 +10,7 @@ define::KeyRequest key_arguments(FunctionCallInfo fcinfo) {
   pg::required_argument(fcinfo, 1, "columns");
   return {.target = table_argument(fcinfo, 0, "target"),
           .columns = names_argument(fcinfo, 1, "columns"),
-          .parent = PG_ARGISNULL(2) ? InvalidOid : table_argument(fcinfo, 2, "parent"),
+          .parent = PG_ARGISNULL(2) ? InvalidOid : listed_table(pg::argument(fcinfo, 2), "parent"),
           .parent_columns = names_argument(fcinfo, 3, "parent_columns"),
           .filter = optional_text(fcinfo, 4)};
 }
@@ -18,8 +18,8 @@ define::KeyRequest key_arguments(FunctionCallInfo fcinfo) {
 }  // namespace
 
 SQL_FUNCTION(declare_key) {
+  pg::required_argument(fcinfo, 2, "parent");
   define::KeyRequest request = key_arguments(fcinfo);
-  request.parent = table_argument(fcinfo, 2, "parent");
   request.owned = optional_boolean(fcinfo, 5).value_or(true);
   define::declare_key(request);
   PG_RETURN_VOID();

@@ -27,13 +27,6 @@ Datum return_plan(FunctionCallInfo fcinfo, const Unit& unit) {
 
 Oid role_argument(FunctionCallInfo fcinfo) { return catalog::find_role(required_text(fcinfo, 1, "role")); }
 
-// The elements of a lu.name_list are text, in which a number is an OID, as it is for regclass.
-Oid listed_table(const Value& name, std::string_view role) {
-  const std::string text = name.text();
-  const bool is_oid = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
-  return table_from(is_oid ? Value::parse(OIDOID, text) : name, role);
-}
-
 std::optional<define::Exclusions> exclude_argument_of_unit(FunctionCallInfo fcinfo, int number) {
   if (PG_ARGISNULL(number)) {
     return std::nullopt;

@@ -34,8 +34,8 @@ DO $$
 DECLARE
     given regtype;
 BEGIN
-    FOREACH given IN ARRAY '{text, varchar, name, regclass, text[], varchar[], name[], regclass[], oid[], smallint[],
-                             integer[], bigint[]}'::regtype[] LOOP
+    FOREACH given IN ARRAY '{text, varchar, name, regclass, oid, text[], varchar[], name[], regclass[], oid[],
+                             smallint[], integer[], bigint[]}'::regtype[] LOOP
         EXECUTE format('CREATE CAST (%s AS lu.name_list) WITH INOUT AS IMPLICIT', given);
         EXECUTE format('COMMENT ON CAST (%s AS lu.name_list) IS %L', given, 'lets it be given as a list of names');
     END LOOP;

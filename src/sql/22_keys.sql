@@ -19,13 +19,13 @@ COMMENT ON VIEW lu.keys IS 'the foreign keys that only the application knows';
 GRANT SELECT ON lu.keys TO PUBLIC;
 
 CREATE FUNCTION lu.declare_key(
-    target "any", columns "any", parent "any", parent_columns "any" DEFAULT NULL::text[], filter text DEFAULT NULL,
-    owned boolean DEFAULT true)
+    target anycompatible, columns lu.name_list, parent lu.name_list, parent_columns lu.name_list DEFAULT NULL,
+    filter text DEFAULT NULL, owned boolean DEFAULT true)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_declare_key';
 COMMENT ON FUNCTION lu.declare_key IS 'record a foreign key that only the application knows';
 
 CREATE FUNCTION lu.drop_key(
-    target "any", columns "any", parent "any" DEFAULT NULL::text, parent_columns "any" DEFAULT NULL::text[],
+    target anycompatible, columns lu.name_list, parent lu.name_list DEFAULT NULL, parent_columns lu.name_list DEFAULT NULL,
     filter text DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_key';
 COMMENT ON FUNCTION lu.drop_key IS 'remove declared keys, and the populations that discovery made along them';

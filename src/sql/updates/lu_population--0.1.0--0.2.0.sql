@@ -86,18 +86,6 @@ FROM lu.key_definition;
 COMMENT ON VIEW lu.keys IS 'the foreign keys that only the application knows';
 GRANT SELECT ON lu.keys TO PUBLIC;
 
-CREATE FUNCTION lu.declare_key(
-    target "any", columns "any", parent "any", parent_columns "any" DEFAULT NULL::text[], filter text DEFAULT NULL,
-    owned boolean DEFAULT true)
-RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_declare_key';
-COMMENT ON FUNCTION lu.declare_key IS 'record a foreign key that only the application knows';
-
-CREATE FUNCTION lu.drop_key(
-    target "any", columns "any", parent "any" DEFAULT NULL::text, parent_columns "any" DEFAULT NULL::text[],
-    filter text DEFAULT NULL)
-RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_key';
-COMMENT ON FUNCTION lu.drop_key IS 'remove declared keys, and the populations that discovery made along them';
-
 -- A row counts only while its object has that xmin, so it cannot stand for a later object with the same OID.
 CREATE TABLE lu.cloned_object (object oid PRIMARY KEY, made_in xid NOT NULL, server oid NOT NULL);
 COMMENT ON TABLE lu.cloned_object IS 'internal: the large objects that are copies, although they lack the comment';
@@ -343,13 +331,25 @@ DO $$
 DECLARE
     given regtype;
 BEGIN
-    FOREACH given IN ARRAY '{text, varchar, name, regclass, text[], varchar[], name[], regclass[], oid[], smallint[],
-                             integer[], bigint[]}'::regtype[] LOOP
+    FOREACH given IN ARRAY '{text, varchar, name, regclass, oid, text[], varchar[], name[], regclass[], oid[],
+                             smallint[], integer[], bigint[]}'::regtype[] LOOP
         EXECUTE format('CREATE CAST (%s AS lu.name_list) WITH INOUT AS IMPLICIT', given);
         EXECUTE format('COMMENT ON CAST (%s AS lu.name_list) IS %L', given, 'lets it be given as a list of names');
     END LOOP;
 END
 $$;
+
+CREATE FUNCTION lu.declare_key(
+    target anycompatible, columns lu.name_list, parent lu.name_list, parent_columns lu.name_list DEFAULT NULL,
+    filter text DEFAULT NULL, owned boolean DEFAULT true)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_declare_key';
+COMMENT ON FUNCTION lu.declare_key IS 'record a foreign key that only the application knows';
+
+CREATE FUNCTION lu.drop_key(
+    target anycompatible, columns lu.name_list, parent lu.name_list DEFAULT NULL, parent_columns lu.name_list DEFAULT NULL,
+    filter text DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_key';
+COMMENT ON FUNCTION lu.drop_key IS 'remove declared keys, and the populations that discovery made along them';
 
 CREATE FUNCTION lu.filter_table(unit text, target anycompatible, source_filter text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_filter_table';
