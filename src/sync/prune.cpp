@@ -2,7 +2,8 @@
 //
 // Every row with such a note is a candidate. It stays if a stored instance of any unit owns it, or if a row that stays
 // points at it. So rows that only point at each other go together. A refresh also leaves all that its source still has.
-// A table that any unit keeps whole is left alone.
+// It does remove a lost row whose children by a declared key are orphans on the source too. A table that any unit keeps
+// whole is left alone.
 #include "catalog/table_rules.hpp"
 #include "pg/progress.hpp"
 #include "sync/safeguards.hpp"
@@ -10,6 +11,10 @@
 
 namespace lu::sync {
 namespace {
+
+bool is_declared_key(const Pointer& pointer) {
+  return pointer.kind == Pointer::Kind::declared && pointer.population == nullptr;
+}
 
 class Pruning {
  public:
@@ -39,6 +44,9 @@ class Pruning {
     }
     claims_.lock(find_leaving_rows(store_));
     keep_needed_rows(claims_);
+    if (plan_ != nullptr) {
+      keep_declared_parents();
+    }
     std::vector<write::Changes> changes = store_.diff();
     if (!std::ranges::all_of(changes, &write::Changes::empty)) {
       store_.record(changes, store_.write(changes));
@@ -47,9 +55,14 @@ class Pruning {
   }
 
  private:
-  // A use for rows that the source has lost is no reason to keep them.
+  using RowSet = std::set<std::pair<size_t, uint64>>;  // by table and place
+  using HolderVisitor = std::function<void(size_t table, rows::Place, rows::Row, Candidate& parent)>;
+
+  // A use for rows that the source has lost is no reason to keep them. Whether a declared key is, depends on its row.
   [[nodiscard]] Pointers::Choice protects() const {
-    return [this](const Pointer& pointer) { return plan_ == nullptr || pointer.kind != Pointer::Kind::need; };
+    return [this](const Pointer& pointer) {
+      return plan_ == nullptr || (pointer.kind != Pointer::Kind::need && !is_declared_key(pointer));
+    };
   }
 
   // The roots of the stored instances are set aside first, which spares a search for their many children.
@@ -81,14 +94,72 @@ class Pruning {
         candidates[table][i++].is_referenced = presence != Presence::absent;
       }
     }
-    fetcher.finish();
     CandidateLinks(claims_, candidates, protects()).keep(&Candidate::is_referenced);
+    find_orphans(fetcher);
+    fetcher.finish();
+  }
+
+  // Visits the staying rows that point at a candidate by a declared key.
+  void for_each_holder(Candidates& candidates, const HolderVisitor& visit) {
+    if (is_empty(candidates)) {
+      return;
+    }
+    for (Pointer& pointer : claims_.pointers().all) {
+      if (!is_declared_key(pointer) || candidates[pointer.target.table].empty()) {
+        continue;
+      }
+      const pg::ScratchMemory memory;
+      const CandidatesByKey parents(store_, pointer.target, candidates);
+      claims_.pointers().find_holders(pointer, parents.keys, [&](rows::Place place, rows::Row row, uint32 key) {
+        for (Candidate* const parent : parents.candidates[key]) {
+          visit(pointer.holder.table, place, row, *parent);
+        }
+      });
+    }
+  }
+
+  void find_orphans(Fetcher& fetcher) {
+    Candidates lost = find_leaving_rows(store_);
+    Candidates holders(store_.size());
+    RowSet seen;
+    for_each_holder(lost, [&](size_t table, rows::Place place, rows::Row row, Candidate&) {
+      if (table != write::outside && seen.emplace(table, place.number()).second) {
+        holders[table].push_back({store_[table].staged.add_local(place, row)});
+      }
+    });
+    if (is_empty(holders)) {
+      return;
+    }
+    claims_.find_owners(holders);
+    claims_.find_provenance(holders);
+    for (size_t table = 0; table < holders.size(); ++table) {
+      for (size_t i = 0; const Presence presence : look_on_source(*plan_, store_, fetcher, table, holders[table])) {
+        const Candidate& row = holders[table][i++];
+        if (presence == Presence::present && row.was_brought() && !row.is_generated && !row.has_other_source) {
+          orphans_.emplace(table, store_[table].staged[row.entry].place.number());
+        }
+      }
+    }
+  }
+
+  // It comes after the lock, so a row that has been written meanwhile counts too.
+  void keep_declared_parents() {
+    Candidates lost = find_leaving_rows(store_);
+    for_each_holder(lost, [&](size_t table, rows::Place place, rows::Row, Candidate& parent) {
+      parent.is_referenced = parent.is_referenced || !orphans_.contains({table, place.number()});
+    });
+    if (!is_empty(lost)) {
+      CandidateLinks(claims_, lost, [](const Pointer& pointer) {
+        return pointer.kind != Pointer::Kind::need;
+      }).keep(&Candidate::is_referenced);
+    }
   }
 
   const ReadPlan* plan_;
   unit::Store store_;
   rows::KeySet no_ids_;
   Claims claims_;
+  RowSet orphans_;  // the copies that the source still has, although it has lost their parent
 };
 
 }  // namespace
