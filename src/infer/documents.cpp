@@ -116,6 +116,7 @@ void add_with_elements(std::vector<Branch>& branches, Branch branch) {
 void judge_branches(std::string_view owner, const std::vector<Branch>& branches, int this_year,
                     std::vector<PathVerdict>& found) {
   std::vector<Field> fields;
+  fields.reserve(branches.size());
   for (const Branch& branch : branches) {
     const Tally& tally = branch.node->scalars;
     const Holds holds = tally.values == 0                      ? Holds::other

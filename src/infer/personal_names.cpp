@@ -86,6 +86,9 @@ Personal kind_by_name(std::string_view owner, std::string_view name) {
   if (needing_owner.has(join(words, "")) || std::ranges::all_of(words, is_neutral)) {
     std::erase(words, "display");
     const Names before = plan::words_of(owner);
+    if (words == Names{"name"} && !before.empty() && is_person(before.back())) {  // the name of a User is no user name
+      return Personal::full_name;
+    }
     words.insert(words.begin(), before.begin(), before.end());
   }
   return kind_of_words(words);

@@ -209,6 +209,7 @@ class MaskFinder {
   void suggest_for_personal_data(const TableDef& table) {
     std::deque<Watched>& watched = watched_[survey_.number_of(table)];
     std::vector<infer::Field> fields;
+    fields.reserve(watched.size());
     for (const Watched& one : watched) {
       fields.push_back({one.column->name, one.holds, &one.tally});
     }

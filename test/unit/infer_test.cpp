@@ -53,6 +53,7 @@ TEST(Personal, NamesCountByTheirEnd) {
   EXPECT_EQ(kind_by_name("t", "address_line_2"), Personal::street);
   EXPECT_EQ(kind_by_name("t", "reset_password_token"), Personal::secret);
   EXPECT_EQ(kind_by_name("customers", "name"), Personal::full_name);
+  EXPECT_EQ(kind_by_name("User", "displayName"), Personal::full_name);
   EXPECT_EQ(kind_by_name("phones", "number"), Personal::phone);
   for (const char* const name :
        {"name", "email_template", "address_id", "mac_address", "show_email", "_", "file_name"}) {
