@@ -120,7 +120,7 @@ class BulkSink : public Sink, NonCopyable {
         pg::call(ReleaseBuffer, pinned);
       }
     }
-    pg::call(pg::wake_wal_writer);
+    pg::wake_wal_writer();
     touched_.clear();
     waiting_bytes_ = 0;
     waiting_memory_.reset();

@@ -148,7 +148,7 @@ void FrozenPages::write_queue() {
     }
   }
   queue_.clear();
-  pg::call(pg::wake_wal_writer);
+  pg::wake_wal_writer();
 }
 
 void FrozenPages::flush() {

@@ -57,7 +57,7 @@ class Inserter : NonCopyable {
     meanwhile_();
     const pg::UseMemory use(step_memory_);
     pg::call(work);
-    pg::call(pg::wake_wal_writer);
+    pg::wake_wal_writer();
     step_memory_.reset();
   }
 
