@@ -287,20 +287,6 @@ inline void rebuild_index(Oid index) {
 #endif
 }
 
-// Adds a page of zeros to a table that other processes extend too, and returns its buffer, locked.
-inline Buffer add_locked_page(Relation table, BufferAccessStrategy ring) {
-#if PG_VERSION_NUM >= 160000
-  BufferManagerRelation target{};
-  target.rel = table;
-  return ExtendBufferedRel(target, MAIN_FORKNUM, ring, EB_LOCK_FIRST);
-#else
-  LockRelationForExtension(table, ExclusiveLock);
-  const Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, ring);
-  UnlockRelationForExtension(table, ExclusiveLock);
-  return buffer;
-#endif
-}
-
 // The empty index that takes the place of an unlogged one after a crash.
 inline void write_init_fork(Relation index) {
   smgrcreate(RelationGetSmgr(index), INIT_FORKNUM, false);

@@ -6,6 +6,7 @@ from batch_jobs import jobs
 from cancelling import cancel
 from cloning import shapes
 from comparing import compare
+from entities import entities
 from environments import tasks
 from getting import get
 from loading import load_scale, planning
@@ -15,7 +16,7 @@ from subsetting import rails
 from syncing import batch, distant, first_call, large, masking, memory, parallel, refresh, scale, single, wide
 
 SYNCS = (single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide, masking)
-USUAL = (*SYNCS, get, shapes, planning, compare, cancel, jobs, tasks, rails)
+USUAL = (*SYNCS, get, shapes, planning, compare, cancel, jobs, tasks, entities, rails)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 
