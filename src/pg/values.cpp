@@ -38,8 +38,13 @@ std::string Value::text() const {
   if (is_null_) {
     return {};
   }
-  FmgrInfo function = output_function(type_);
-  char* const output = call(OutputFunctionCall, &function, datum_);
+  char* output = nullptr;
+  if (type_ == TEXTOID) {  // a wide unit's definitions have too many to look the function up for each
+    output = call(text_to_cstring, reinterpret_cast<const varlena*>(datum_));
+  } else {
+    FmgrInfo function = output_function(type_);
+    output = call(OutputFunctionCall, &function, datum_);
+  }
   std::string result(output);
   pfree(output);
   return result;

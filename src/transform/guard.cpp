@@ -124,8 +124,9 @@ std::map<Oid, Guard> own_guards(std::span<const Oid> tables) {
   }
   const pg::ScratchMemory memory;
   const catalog::AsExtensionOwner as_owner;
-  for (const pg::Row& row : pg::query("SELECT target, known, allowed FROM lu.guard_definition WHERE target = ANY ($1)",
-                                      {pg::Value::of(tables)}, pg::HeldSnapshot::latest().get())) {
+  static auto* const query =
+      new pg::KeptStatement("SELECT target, known, allowed FROM lu.guard_definition WHERE target = ANY ($1)");
+  for (const pg::Row& row : query->run({pg::Value::of(tables)}, pg::HeldSnapshot::latest().get())) {
     guards[row[0].oid()] = {name_set(row[1]), name_set(row[2])};
   }
   return guards;
