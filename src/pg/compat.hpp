@@ -298,6 +298,15 @@ inline void write_init_fork(Relation index) {
   index->rd_indam->ambuildempty(index);
 }
 
+// Whether `on_error 'ignore'`, which file_fdw has from version 18, spared COPY an error in the row that it last read.
+inline bool take_ignored_error([[maybe_unused]] CopyFromState copy) {
+#if PG_VERSION_NUM >= 180000
+  return copy->escontext != nullptr && std::exchange(copy->escontext->error_occurred, false);
+#else
+  return false;
+#endif
+}
+
 // The one with which the server evaluates the expressions of an index that it builds.
 inline const char* index_search_path() {
   return PG_VERSION_NUM >= 170000 ? "pg_catalog, pg_temp" : namespace_search_path;
