@@ -1,4 +1,6 @@
 // What a load and its parallel workers say to each other. A worker does one task at a time.
+//
+// What follows a tag is given for local tables. Another target sends its own work and result for a slice.
 #pragma once
 
 #include "pool/messages.hpp"
@@ -30,10 +32,18 @@ struct SentItem {
   std::optional<transform::ColumnMasks> mask;
 };
 
-struct SliceWork {
-  pool::Assignment read;
-  TableDef table;  // its unvalidated checks are those that rows may break
+// What it takes to read a slice and map its rows, whatever they are written to.
+struct SliceRead {
+  // It points into this.
+  [[nodiscard]] transform::ColumnMap map() const;
+
+  pool::Assignment assignment;
+  TableDef table;
   std::vector<SentItem> items;
+};
+
+struct SliceWork {
+  SliceRead read;                     // its table's unvalidated checks are those that rows may break
   std::vector<int> watched_integers;  // positions
   bool keeps_order = false;
   int64 leaf_bytes = 0;  // as expected
@@ -92,9 +102,14 @@ void visit_members(load::SentItem& sent, auto& visit) {
   visit(sent.mask, unvalidated_checks);
 }
 
+void visit_members(load::SliceRead& read, auto& visit) {
+  auto& [assignment, table, items] = read;
+  visit(assignment, table, items);
+}
+
 void visit_members(load::SliceWork& work, auto& visit) {
-  auto& [read, table, items, watched_integers, keeps_order, leaf_bytes] = work;
-  visit(read, table, items, watched_integers, keeps_order, leaf_bytes);
+  auto& [read, watched_integers, keeps_order, leaf_bytes] = work;
+  visit(read, watched_integers, keeps_order, leaf_bytes);
 }
 
 void visit_members(load::IndexWork& work, auto& visit) { visit(work.index, work.memory_kilobytes, work.context); }

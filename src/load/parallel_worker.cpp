@@ -4,10 +4,9 @@
 // values to the note of its key, goes to the caller.
 #include "load/load.hpp"
 
+#include "load/dispatcher.hpp"
 #include "load/frozen_pages.hpp"
-#include "load/parallel_messages.hpp"
 #include "load/tuple_maker.hpp"
-#include "pool/parallel_workers.hpp"
 #include "transform/row_expression.hpp"
 #include "write/key_checks.hpp"
 
@@ -15,16 +14,6 @@ namespace lu::load {
 namespace {
 
 constexpr size_t max_unsent_bytes = size_t{64} << 10U;
-
-std::vector<transform::ColumnMap::Item> items_of(const SliceWork& work) {
-  std::vector<transform::ColumnMap::Item> items;
-  for (const SentItem& sent : work.items) {
-    items.push_back(sent.item);
-    items.back().column = &work.table.columns.at(sent.column);
-    items.back().mask = sent.mask ? std::make_shared<const transform::ColumnMasks>(*sent.mask) : nullptr;
-  }
-  return items;
-}
 
 // The caller holds stronger locks, and those of one group do not conflict.
 const TableDef& locked(const TableDef* table) {
@@ -35,15 +24,15 @@ const TableDef& locked(const TableDef* table) {
   return *table;
 }
 
-class SliceWriter final : public source::RowSink, NonCopyable {
+class SliceWriter final : public SliceSink {
  public:
   SliceWriter(const SliceWork& work, pool::Channel& channel)
       : work_(work),
         channel_(channel),
-        local_(locked(&work.table)),
-        map_(work.table, items_of(work)),
+        local_(locked(&work.read.table)),
+        map_(work.read.map()),
         mapper_(map_),
-        defaults_(work.table, local_.relation(), {}),
+        defaults_(work.read.table, local_.relation(), {}),
         completed_(local_.layout()->natts),
         maker_(local_, GetActiveSnapshot()),
         pages_(local_, work.leaf_bytes),
@@ -53,35 +42,32 @@ class SliceWriter final : public source::RowSink, NonCopyable {
         }) {
     completed_.given = map_.positions;
     write::Tolerated tolerated;
-    tolerated.add(work.table, work.table);
+    tolerated.add(work.read.table, work.read.table);
     local_.tolerate(tolerated);
     for (const int position : work.watched_integers) {
       integers_.columns.try_emplace(position, free_pages_);
     }
-    result_.rows.resize(work.table.leaves.size());
+    result_.rows.resize(work.read.table.leaves.size());
   }
 
-  [[nodiscard]] bool has_rows() const { return has_rows_; }
-
-  void receive(size_t /*statement*/, rows::Fields fields) override {
-    has_rows_ = true;
+  void add(rows::Fields fields) override {
     const pg::UseMemory use(row_memory_);
     const rows::MappedRow row = mapper_.map(fields);
-    const pg::ErrorContext context(work_.read.statement.context);
+    const pg::ErrorContext context(work_.read.assignment.statement.context);
     completed_.assign(row);
     defaults_.complete(completed_);
     store(maker_.make(completed_.row(), row_memory_.get()));
     integers_.note(completed_.row());
     sequences_.note_written(completed_.row());
     loaded_keys_.add(row);
-    if (++unsent_rows_ == work_.read.bulk.chunk_rows || unsent_bytes_ >= max_unsent_bytes) {
+    if (++unsent_rows_ == work_.read.assignment.bulk.chunk_rows || unsent_bytes_ >= max_unsent_bytes) {
       send_rows();
     }
     row_memory_.reset();
   }
 
   SliceResult finish() {
-    const pg::ErrorContext context(work_.read.statement.context);
+    const pg::ErrorContext context(work_.read.assignment.statement.context);
     pages_.flush();
     send_rows();
     loaded_keys_.finish(false);
@@ -130,25 +116,15 @@ class SliceWriter final : public source::RowSink, NonCopyable {
   write::WatchedIntegers integers_;
   pg::Memory row_memory_;
   SliceResult result_;
-  bool has_rows_ = false;
   size_t unsent_rows_ = 0;
   std::vector<SentTuple> unsent_;
   size_t unsent_bytes_ = 0;
 };
 
 std::string write_slice(const SliceWork& work, pool::OpenSource& source, pool::Channel& channel) {
-  pg::call(pgstat_report_activity, STATE_RUNNING, work.read.statement.context.c_str());
   SliceWriter writer(work, channel);
-  try {
-    source.join(work.read).read(std::array{&work.read.statement}, writer);
-  } catch (const Error& error) {
-    if (source.handover_after(error, writer.has_rows()) == source::Handover::none) {
-      throw;
-    }
-    source.snapshot.reset();
-    return pool::message_of(Answer::handed_back);
-  }
-  return pool::message_of(Answer::slice_done, writer.finish());
+  return writer.read(work.read, source) ? pool::message_of(Answer::slice_done, writer.finish())
+                                        : pool::message_of(Answer::handed_back);
 }
 
 std::string write_index(const IndexWork& work) {
@@ -157,39 +133,13 @@ std::string write_index(const IndexWork& work) {
   return pool::message_of(Answer::index_done, write::build_index(work.index, work.memory_kilobytes));
 }
 
-void work_until_closed(pool::Channel& channel) {
-  pool::OpenSource source;
-  while (!channel.is_closed()) {
-    if (std::optional<std::string_view> request = channel.try_receive()) {
-      const pg::ScratchMemory memory;
-      channel.send(pool::take<Work>(*request) == Work::slice
-                       ? write_slice(pool::take<SliceWork>(*request), source, channel)
-                       : write_index(pool::take<IndexWork>(*request)));
-      // The caller's locks protect the tables. Ours would only fill the lock table.
-      pg::call(LockReleaseCurrentOwner, nullptr, 0);
-      pg::call(pgstat_report_activity, STATE_IDLE, nullptr);
-    } else if (!channel.is_closed()) {
-      pg::wait_for_latch(-1);
-    }
-  }
-}
-
 }  // namespace
 
 void serve_load(shm_toc* contents) {
-  pool::Channel* const channel = pool::attach_to_caller(contents);
-  if (channel == nullptr) {
-    return;
-  }
-  try {
-    work_until_closed(*channel);
-  } catch (const Error& error) {
-    // The server's way would lose whether another try may help. Only an abort may follow, so the caller ends us.
-    channel->send(pool::message_of(Answer::failed, error));
-    while (true) {
-      pg::wait_for_latch(-1);
-    }
-  }
+  serve_dispatcher(contents, [](std::string_view request, pool::OpenSource& source, pool::Channel& channel) {
+    return pool::take<Work>(request) == Work::slice ? write_slice(pool::take<SliceWork>(request), source, channel)
+                                                    : write_index(pool::take<IndexWork>(request));
+  });
 }
 
 }  // namespace lu::load

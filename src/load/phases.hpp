@@ -65,6 +65,10 @@ std::optional<int64> weighted_rows(const TablePlan& table_plan);
 bool is_small(const Plan& plan, const TablePlan& table_plan);
 // So that no worker is left with a large one at the end.
 void sort_largest_first(const Plan& plan, std::vector<size_t>& tables);
+// Why no parallel worker can take a slice of any table. Empty if one can.
+const char* obstacle_in_load(const Plan& plan);
+// Whether a parallel worker may apply the map's masks and casts.
+bool is_mapped_safely(const transform::ColumnMap& map);
 // After plan_reads(): gives each bulk table that parallel workers cannot write its reason.
 void choose_writers(Plan& plan);
 

@@ -1,4 +1,4 @@
-// Decides what a load reads from its source: which table and columns for each local table, and in how many slices.
+// Decides what a load reads from its source: which table and columns for each local table.
 //
 // Each source row must arrive exactly once, also where the two sides differ in which tables inherit from which.
 // Whatever the source has and the load leaves out goes into Plan::remarks.
@@ -6,15 +6,13 @@
 
 #include "catalog/tables.hpp"
 #include "load/leaf_keys.hpp"
+#include "load/table_reads.hpp"
 #include "transform/guard.hpp"
-#include "transform/masks.hpp"
 
 namespace lu::load {
 namespace {
 
 using Name = source::SchemaContents::Name;
-
-constexpr const char* no_search_path = "pg_catalog, pg_temp";
 
 std::string label_of(const std::string& schema, const std::string& name) {
   return pg::call(quote_qualified_identifier, schema.c_str(), name.c_str());
@@ -33,51 +31,6 @@ Oid find_loadable_table(const std::string& schema, const std::string& name) {
 bool has_children(Oid table) {
   return pg::call(get_rel_relkind, table) == RELKIND_RELATION &&
          pg::call(find_inheritance_children, table, NoLock) != nullptr;
-}
-
-double guessed_rows_per_block(const TableDef& table) {
-  size_t width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
-  for (const Column& column : table.columns) {
-    width += pg::call(get_typavgwidth, column.type, column.typmod);
-  }
-  return std::max(1.0, static_cast<double>(BLCKSZ - SizeOfPageHeaderData) / static_cast<double>(width));
-}
-
-// A local table that is not skipped.
-struct TableRead {
-  [[nodiscard]] bool has_known_size() const {
-    return std::ranges::count(members, RELKIND_FOREIGN_TABLE, &Relative::kind) == 0 &&
-           (plan.selection.from->is_table || std::ranges::any_of(members, &Relative::has_storage));
-  }
-
-  const TableDef& table;
-  TablePlan& plan;
-  source::Origin origin;
-  std::vector<Relative> members = {};  // the source's relations whose rows go to the table
-};
-
-// The source's partitions that are named like the chosen ones, if it has them all.
-std::vector<Relative> members_to_estimate(const TableRead& read) {
-  if (!read.plan.is_part || read.plan.needs_sieve) {
-    return read.members;
-  }
-  std::set<std::string> names;
-  std::ranges::transform(read.table.leaves, std::inserter(names, names.end()), catalog::relation_name);
-  std::vector<Relative> namesakes;
-  std::ranges::copy_if(read.members, std::back_inserter(namesakes),
-                       [&](const Relative& member) { return member.has_storage() && names.contains(member.name); });
-  return namesakes.size() == read.table.leaves.size() ? namesakes : read.members;
-}
-
-void estimate(const TableRead& read) {
-  const double guess = guessed_rows_per_block(read.table);
-  int64 rows = 0;
-  for (const Relative& member : members_to_estimate(read)) {
-    rows +=
-        plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks}, guess);
-    read.plan.estimated_bytes += member.blocks * BLCKSZ;
-  }
-  read.plan.estimated_rows = rows;
 }
 
 bool is_excluded(const Name& table, std::span<ExcludedPattern> patterns) {
@@ -117,15 +70,12 @@ class ReadPlanner {
     }
     for (TableRead& read : reads_) {
       find_members(read);
-      if (read.has_known_size()) {
-        estimate(read);
-      }
     }
-    count_and_try();
+    measure_reads(plan_, reads_);
     for (size_t table = 0; table < plan_.tables.size(); ++table) {
       check_local_filter(plan_, table);
     }
-    slice();
+    slice_reads(plan_, reads_);
     const std::vector<Name> source_tables = plan_rest(plan_);
     const Names other_remarks = std::exchange(plan_.remarks, {});
     note_unmatched_tables(source_tables);
@@ -195,7 +145,7 @@ class ReadPlanner {
     read.plan.selection =
         plan_.source->select(from, table, {.skipped = plan_.skipped_columns, .generated = keys}, read.origin.context);
     check_columns(table, *from);
-    refuse_row_security(*from);
+    refuse_row_security(plan_, *from);
     if (!request_.only_compares) {
       check_column_rights(table, read.plan);
       read.plan.waits_for_parents = read.plan.waits_for_parents || uses_mutable_defaults(table, read.plan.positions());
@@ -211,15 +161,6 @@ class ReadPlanner {
                            [](const TableRead& read) { return read.plan.selection.map.get(); });
     if (!request_.only_compares) {
       transform::check_guards(maps);
-    }
-  }
-
-  // The source would refuse too. A mirror would delete the rows that it cannot see.
-  void refuse_row_security(const TableDef& from) const {
-    if (from.has_row_security) {
-      throw Error(sqlstate::insufficient_privilege, cat("row-level security may hide rows of table ", from.label,
-                                                        " on server ", in_quotes(plan_.source->server.name)))
-          .with_hint("Read the source as a role that bypasses its row security, or leave the table out with exclude.");
     }
   }
 
@@ -285,47 +226,6 @@ class ReadPlanner {
     }
   }
 
-  // Also finds a wrong filter or snapshot, and a source table that the role may not read. Locking proves that for the
-  // others.
-  void count_and_try() {
-    std::vector<source::Statement> statements;
-    const size_t counted = request_.exact_counts ? reads_.size() : 0;
-    statements.reserve(counted);
-    for (size_t i = 0; i < counted; ++i) {
-      statements.push_back(select_summary(reads_[i].plan.selection, {"pg_catalog.count(*)"}));
-    }
-    for (const TableRead& read : reads_) {
-      const TableDef& from = *read.plan.selection.from;
-      if ((from.oid != InvalidOid && !from.is_lockable()) || !read.plan.filter.empty()) {
-        statements.push_back(select_where(read.plan.selection, "false"));
-      }
-    }
-    if (statements.empty() && !request_.snapshot.empty()) {
-      statements.push_back(source::question("SELECT ''::pg_catalog.text", 1, ""));
-    }
-    const auto answers = plan_.source->ask(plan_.access, statements);
-    for (size_t i = 0; i < counted; ++i) {
-      reads_[i].plan.estimated_rows = std::stoll(answers[i].at(0).at(0));
-    }
-  }
-
-  void slice() {
-    std::vector<source::Slicing> large;
-    std::vector<TablePlan*> plans;
-    for (const TableRead& read : reads_) {
-      read.plan.slices = {"true"};
-      const int count =
-          plan::slice_count(weighted_rows(read.plan).value_or(0), request_.slices, request_.min_slice_rows);
-      if (count > 1 && read.has_known_size()) {
-        large.push_back({&read.plan.selection, &read.members, count});
-        plans.push_back(&read.plan);
-      }
-    }
-    for (size_t i = 0; Names & slices : plan_.source->slice(large, plan_.access)) {
-      plans[i++]->slices = std::move(slices);
-    }
-  }
-
   void note_unmatched_tables(const std::vector<Name>& source_tables) {
     std::set<Name> source_only = source_only_children_;
     source_only.insert(source_tables.begin(), source_tables.end());
@@ -358,22 +258,7 @@ class ReadPlanner {
 }  // namespace
 
 void plan_reads(Plan& plan) {
-  plan.access.lifts_timeouts = true;
-  plan.access.snapshot = plan.request.snapshot;
-  if (!plan.access.snapshot.empty() && !plan.source->can.has_snapshots) {
-    throw Error(sqlstate::not_supported, cat("server ", in_quotes(plan.source->server.name), " has no snapshots"))
-        .with_hint("Leave snapshot out.");
-  }
-  try {
-    ReadPlanner(plan).run();
-  } catch (const Error& error) {
-    // A filter that fails while rows are counted may quote a value.
-    if (!plan.request.filters.empty() && transform::may_quote_value(error.sqlstate) && transform::any_mask_exists() &&
-        error.context.find("reading from server") != std::string::npos) {
-      throw transform::without_values(error);
-    }
-    throw;
-  }
+  plan_access(plan, [&] { ReadPlanner(plan).run(); });
 }
 
 }  // namespace lu::load

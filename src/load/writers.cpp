@@ -57,13 +57,9 @@ bool is_filled_safely(const write::LocalTable& local, const transform::ColumnMap
   const auto is_safe_leaf = [](const write::LocalTable::Leaf& leaf) {
     return pg::is_parallel_safe_expression(reinterpret_cast<Node*>(pg::call(checks_and_generated, leaf.relation)));
   };
-  const auto has_safe_mask = [](const transform::ColumnMap::Item& item) {
-    return item.mask == nullptr || transform::is_parallel_safe(*item.mask, *item.column);
-  };
   return std::ranges::all_of(local.table().columns, is_safe_column) &&
          std::ranges::all_of(local.leaves(), is_safe_leaf) &&
-         std::ranges::all_of(local.table().family, is_routed_safely) && std::ranges::all_of(map.items, has_safe_mask) &&
-         (std::ranges::none_of(map.items, &transform::ColumnMap::Item::converts) || !has_unsafe_casts());
+         std::ranges::all_of(local.table().family, is_routed_safely) && is_mapped_safely(map);
 }
 
 const char* obstacle_in_table(const Plan& plan, const TableDef& table, const TablePlan& table_plan) {
@@ -92,6 +88,8 @@ const char* obstacle_in_table(const Plan& plan, const TableDef& table, const Tab
   return is_filled_safely(local, *table_plan.selection.map) ? "" : "it needs a function that is not PARALLEL SAFE";
 }
 
+}  // namespace
+
 const char* obstacle_in_load(const Plan& plan) {
   if (plan.request.workers == 0) {
     return "workers is 0";
@@ -102,7 +100,13 @@ const char* obstacle_in_load(const Plan& plan) {
   return pool::available_parallel_workers() == 0 ? "no parallel worker is free" : "";
 }
 
-}  // namespace
+bool is_mapped_safely(const transform::ColumnMap& map) {
+  const auto has_safe_mask = [](const transform::ColumnMap::Item& item) {
+    return item.mask == nullptr || transform::is_parallel_safe(*item.mask, *item.column);
+  };
+  return std::ranges::all_of(map.items, has_safe_mask) &&
+         (std::ranges::none_of(map.items, &transform::ColumnMap::Item::converts) || !has_unsafe_casts());
+}
 
 std::optional<int64> weighted_rows(const TablePlan& table_plan) {
   std::optional<int64> rows = table_plan.estimated_rows;

@@ -85,7 +85,7 @@ void print_line(Clock::time_point now) {
 }  // namespace
 
 std::string_view name_of(Command command) {
-  static constexpr std::array names = {"sync", "delete", "load", "job", "clone"};
+  static constexpr std::array names = {"sync", "delete", "load", "job", "clone", "unload"};
   return names.at(static_cast<size_t>(command));
 }
 

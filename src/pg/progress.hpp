@@ -5,7 +5,7 @@
 
 namespace lu::pg::progress {
 
-enum class Command : std::uint8_t { sync, remove, load, job, clone };
+enum class Command : std::uint8_t { sync, remove, load, job, clone, unload };
 enum class Phase : std::uint8_t {
   preparing,
   fetching,
@@ -26,7 +26,7 @@ std::string_view name_of(Phase phase);
 
 struct Report {
   Command command = Command::sync;
-  Oid subject = InvalidOid;  // a unit's instance table, or the server of a load or a clone
+  Oid subject = InvalidOid;  // a unit's instance table, or the server of a load, a clone or an unload
   Phase phase = Phase::preparing;
   Oid table = InvalidOid;
   int64 done = 0;

@@ -19,7 +19,9 @@ ParallelWorkers::ParallelWorkers(const char* function, int wanted) {
   }
   // The workers get the transaction as it is now, so it needs its id, and must see all that it has done.
   pg::call([]() noexcept {
-    GetCurrentTransactionId();
+    if (!RecoveryInProgress()) {
+      GetCurrentTransactionId();
+    }
     CommandCounterIncrement();
   });
   pg::call(PushCopiedSnapshot, pg::HeldSnapshot::of_statement().get());
