@@ -117,6 +117,10 @@ enum class Unselected : bool { is_error, is_every_table };
 
 void read_selection(FunctionCallInfo fcinfo, const SelectionArguments& at, Unselected unselected,
                     load::Request& request);
+// The parts of that which look no table up.
+void check_one_selection(const Value& schema, const Value& schemas, const Value& tables, Unselected unselected);
+std::vector<std::pair<Value, std::string>> filters_argument(const Value& filters);  // names, each with its condition
+Error several_schemas_for_source_schema();
 // Empty if it is not given.
 std::string snapshot_argument(FunctionCallInfo fcinfo, int number);
 // Sets the slices to suit them.

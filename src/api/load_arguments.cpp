@@ -70,14 +70,17 @@ Oid filtered_table(const Value& name, const load::Choice& choice) {
   return tables.empty() ? table_from(name, "filtered") : tables.front();
 }
 
-void read_filters(const Value& filters, load::Choice& choice) {
+}  // namespace
+
+std::vector<std::pair<Value, std::string>> filters_argument(const Value& filters) {
   constexpr const char* example = R"(As in filters => '{"public.event": "at > now() - interval ''30 days''"}'.)";
   if (filters.is_null()) {
-    return;
+    return {};
   }
   if (!filters.text().starts_with('{')) {
     throw Error(sqlstate::invalid_parameter, "filters must be a JSON object").with_hint(example);
   }
+  std::vector<std::pair<Value, std::string>> conditions;
   for (const pg::Row& row : pg::query(R"(
            SELECT key, value OPERATOR(pg_catalog.#>>) '{}', pg_catalog.jsonb_typeof(value)
            FROM pg_catalog.jsonb_each($1))",
@@ -86,8 +89,9 @@ void read_filters(const Value& filters, load::Choice& choice) {
       throw Error(sqlstate::invalid_parameter, cat("the filter of ", in_quotes(row[0].text()), " must be a string"))
           .with_hint(example);
     }
-    choice.filters.emplace_back(filtered_table(row[0], choice), row[1].text());
+    conditions.emplace_back(row[0], row[1].text());
   }
+  return conditions;
 }
 
 void check_one_selection(const Value& schema, const Value& schemas, const Value& tables, Unselected unselected) {
@@ -105,7 +109,10 @@ void check_one_selection(const Value& schema, const Value& schemas, const Value&
   }
 }
 
-}  // namespace
+Error several_schemas_for_source_schema() {
+  return Error(sqlstate::invalid_parameter, "source_schema cannot stand for several schemas")
+      .with_hint("Name one local schema with schema, or leave source_schema out.");
+}
 
 void read_selection(FunctionCallInfo fcinfo, const SelectionArguments& at, Unselected unselected,
                     load::Request& request) {
@@ -124,15 +131,16 @@ void read_selection(FunctionCallInfo fcinfo, const SelectionArguments& at, Unsel
     choice.tables.push_back(table_from(table, "target"));
   }
   read_exclude(argument(at.exclude), request.only_compares, choice);
-  read_filters(argument(at.filters), choice);
+  for (const auto& [table, filter] : filters_argument(argument(at.filters))) {
+    choice.filters.emplace_back(filtered_table(table, choice), filter);
+  }
   if (const Value source_schema = argument(at.source_schema); !source_schema.is_null()) {
     request.source_schema = source_schema.text();
   }
   load::choose_tables(request, choice);
   load::refuse_empty_schemas(request);
   if (request.source_schema && request.schemas.size() > 1) {
-    throw Error(sqlstate::invalid_parameter, "source_schema cannot stand for several schemas")
-        .with_hint("Name one local schema with schema, or leave source_schema out.");
+    throw several_schemas_for_source_schema();
   }
   request.snapshot = snapshot_argument(fcinfo, at.snapshot);
 }

@@ -11,18 +11,6 @@
 namespace lu::load {
 namespace {
 
-// A filter may qualify columns with the name of the table that it was written for.
-std::string filter_for_relative(const std::string& filter, Oid written_for, const source::Selection& selection) {
-  const std::string name = catalog::relation_name(written_for);
-  const Names columns = pg::columns_qualified_by(filter, name);
-  if (columns.empty()) {
-    return pg::parenthesized(filter);
-  }
-  const std::string list =
-      join(columns, ", ", [&](const std::string& column) { return sql_name(selection.map->target->name, column); });
-  return cat("(SELECT ", pg::parenthesized(filter), " FROM (SELECT ", list, ") AS ", sql_name(name), ")");
-}
-
 std::string filter_of_partition(const Plan& plan, const source::Selection& selection, Oid partition) {
   const TableDef& table = *selection.map->target;
   const Part part{.named = {partition}};
@@ -32,7 +20,8 @@ std::string filter_of_partition(const Plan& plan, const source::Selection& selec
         .with_hint(cat("Give the filter to table ", table.label, " instead."));
   }
   return cat("(NOT (", bounds_sql(table, part), ") OR ",
-             filter_for_relative(plan.request.filters.at(partition), partition, selection), ")");
+             filter_for_relative(plan.request.filters.at(partition), catalog::relation_name(partition), selection),
+             ")");
 }
 
 std::string filter_of(const Plan& plan, const source::Selection& selection) {
@@ -44,7 +33,7 @@ std::string filter_of(const Plan& plan, const source::Selection& selection) {
   }
   for (const Oid ancestor : catalog::ancestors_by_inheritance(table.oid)) {
     if (filters.contains(ancestor)) {
-      conditions.push_back(filter_for_relative(filters.at(ancestor), ancestor, selection));
+      conditions.push_back(filter_for_relative(filters.at(ancestor), catalog::relation_name(ancestor), selection));
     }
   }
   const auto part = plan.request.parts.find(table.oid);
@@ -53,7 +42,7 @@ std::string filter_of(const Plan& plan, const source::Selection& selection) {
       continue;
     }
     const bool holds_all_rows = part != plan.request.parts.end() && part->second.named == std::vector{member.oid};
-    conditions.push_back(holds_all_rows ? filter_for_relative(filters.at(member.oid), member.oid, selection)
+    conditions.push_back(holds_all_rows ? filter_for_relative(filters.at(member.oid), member.name, selection)
                                         : filter_of_partition(plan, selection, member.oid));
   }
   return join(conditions, " AND ");
@@ -61,10 +50,24 @@ std::string filter_of(const Plan& plan, const source::Selection& selection) {
 
 }  // namespace
 
+std::string filter_for_relative(const std::string& filter, const std::string& name,
+                                const source::Selection& selection) {
+  const Names columns = pg::columns_qualified_by(filter, name);
+  if (columns.empty()) {
+    return pg::parenthesized(filter);
+  }
+  const std::string list =
+      join(columns, ", ", [&](const std::string& column) { return sql_name(selection.map->target->name, column); });
+  return cat("(SELECT ", pg::parenthesized(filter), " FROM (SELECT ", list, ") AS ", sql_name(name), ")");
+}
+
 // The slices of a load are read by several transactions, and a parent's rows must still fit its children's.
+std::string checked_filter(std::string_view sql, const std::string& table_label) {
+  return pg::with_fixed_now(pg::checked_expression(sql, cat("the filter of table ", table_label)));
+}
+
 void add_filter(Request& request, Oid table, std::string_view sql) {
-  const std::string filter =
-      pg::with_fixed_now(pg::checked_expression(sql, cat("the filter of table ", catalog::table_label(table))));
+  const std::string filter = checked_filter(sql, catalog::table_label(table));
   if (const auto [entry, is_new] = request.filters.try_emplace(table, filter); !is_new) {
     entry->second = cat(pg::parenthesized(entry->second), " AND ", pg::parenthesized(filter));
   }

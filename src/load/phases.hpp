@@ -74,6 +74,10 @@ void choose_writers(Plan& plan);
 
 // In filters.cpp.
 
+// The user's SQL, as a condition that means the same in every transaction.
+std::string checked_filter(std::string_view sql, const std::string& table_label);
+// A filter may qualify columns with the `name` of the table that it was written for.
+std::string filter_for_relative(const std::string& filter, const std::string& name, const source::Selection& selection);
 // Once the table has its selection.
 void restrict_rows(Plan& plan, TablePlan& table_plan);
 

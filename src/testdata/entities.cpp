@@ -4,6 +4,7 @@
 // holds them is closed under the unit's keys.
 #include "testdata/task.hpp"
 
+#include "transform/guard.hpp"
 #include "unit/row_graph.hpp"
 #include "unit/stored_rows.hpp"
 #include "write/local_objects.hpp"
@@ -65,6 +66,21 @@ struct TableCopier {
 
 }  // namespace
 
+void check_stored_words(const unit::Model& model) {
+  for (const TableDef& table : model.tables) {
+    Columns words;
+    for (const Column& column : table.columns) {
+      if (transform::holds_tsvector(column)) {
+        words.push_back(&column);
+      }
+    }
+    if (!words.empty()) {
+      const transform::ColumnMap map(transform::Input::fetched, table, table, {.only = words});
+      transform::check_guards(std::array{&map});
+    }
+  }
+}
+
 Names copy_stored_entities(const unit::Model& model, StoreView& view, std::span<const std::string> ids,
                            write::Target& target) {
   const pg::ScratchMemory memory;
@@ -94,7 +110,9 @@ Names copy_stored_entities(const unit::Model& model, StoreView& view, std::span<
     for (const bool is_owned : {true, false}) {
       for (const uint32 number : is_owned ? owned : referenced) {
         const unit::RowGraph::Node& node = graph.nodes[number];
-        copiers[node.table].copy(node.place, node.table, {entity, is_owned}, target, objects);
+        if (!view.takes || view.takes(node.table, node.place)) {
+          copiers[node.table].copy(node.place, node.table, {entity, is_owned}, target, objects);
+        }
         row_memory.next_row();
       }
     }

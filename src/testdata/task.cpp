@@ -3,7 +3,6 @@
 
 #include "generator/generate.hpp"
 #include "testdata/delivery.hpp"
-#include "transform/guard.hpp"
 
 namespace lu::testdata {
 namespace {
@@ -30,22 +29,6 @@ void check_may_give_sql(const Unit& unit, const Request& request) {
     throw Error(sqlstate::insufficient_privilege,
                 cat("must be owner of unit ", in_quotes(unit.name), " to give a query, a condition or expressions"))
         .with_hint("Give ids or a count, or ask the unit's owner.");
-  }
-}
-
-// Stored rows may be older than their table's masks, and then a tsvector still has the raw words.
-void check_stored_words(const unit::Model& model) {
-  for (const TableDef& table : model.tables) {
-    Columns words;
-    for (const Column& column : table.columns) {
-      if (transform::holds_tsvector(column)) {
-        words.push_back(&column);
-      }
-    }
-    if (!words.empty()) {
-      const transform::ColumnMap map(transform::Input::fetched, table, table, {.only = words});
-      transform::check_guards(std::array{&map});
-    }
   }
 }
 

@@ -81,7 +81,11 @@ inline constexpr size_t entities_per_batch = 200;
 struct StoreView {
   pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
   write::ScanMemos memos;
+  std::function<bool(size_t table, rows::Place place)> takes;  // if it is set, the only rows to copy
 };
+
+// Stored rows may be older than their table's masks, and then a tsvector still has the raw words.
+void check_stored_words(const unit::Model& model);
 
 // Adds the rows of each entity in turn, numbered as in `ids`. Returns the ids of those that have no root row.
 Names copy_stored_entities(const unit::Model& model, StoreView& view, std::span<const std::string> ids,
