@@ -12,17 +12,26 @@ ifneq ($(filter-out $(SCRIPT_GOALS),$(or $(MAKECMDGOALS),all)),)
 MODULE_big = $(EXTENSION)
 # Each folder compiles as one unit. Parsing the server's headers once for it makes the build four times faster.
 FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard $(top)src/*/*.cpp)))))
-OBJS := $(FOLDERS:%=objects/UnifiedSource-%.o)
+UNITS := $(FOLDERS:%=objects/UnifiedSource-%)
+# A second module, which is built only where MariaDB Connector/C is installed.
+MARIADB_CONFIG ?= mariadb_config
+MARIADB_LIBS := $(shell $(MARIADB_CONFIG) --libs 2>/dev/null)
+MYSQL_MODULE = $(EXTENSION)_mysql$(DLSUFFIX)
+MYSQL_OBJ = objects/UnifiedSource-source_mysql.o
+OBJS := $(filter-out $(MYSQL_OBJ),$(UNITS:=.o))
 DATA = $(patsubst $(top)%,%,$(wildcard $(top)src/sql/updates/*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 SCRIPTS = src/bin/lu_copy
 REGRESS := $(sort $(basename $(notdir $(wildcard $(top)sql/*.sql))))
-EXTRA_CLEAN = objects
+EXTRA_CLEAN = objects $(MYSQL_MODULE)
 
 PG_CPPFLAGS = -I$(top)src -isystem $(includedir_server) -isystem $(includedir)
 PG_CXXFLAGS = -std=c++20 -Wextra -fvisibility-inlines-hidden -fno-semantic-interposition -MMD -MP $(LU_CXXFLAGS)
 # Calls within the library then need no lookup when it is loaded.
-SHLIB_LINK = -lpq -lstdc++ $(if $(filter linux,$(PORTNAME)),-Xlinker -Bsymbolic-functions)
+CXX_LINK = -lstdc++ $(if $(filter linux,$(PORTNAME)),-Xlinker -Bsymbolic-functions)
+SHLIB_LINK = -lpq -ldeflate -lz $(CXX_LINK)
+# The second module uses the first one's functions and variables, which PostgreSQL 16 and later would hide.
+override CXXFLAGS_SL_MODULE =
 override with_llvm = no
 
 # PGXS would replace a compiler that the environment names.
@@ -56,17 +65,44 @@ $(DATA_built): $(sort $(wildcard $(top)src/sql/*.sql))
 	cat $^ </dev/null >$@
 
 # A folder changes when a file is added to it or removed. The name lets clang's analyzer look into the included files.
-$(OBJS:.o=.cpp): objects/UnifiedSource-%.cpp: $(top)src/% objects/for-$(MAJORVERSION)
+$(UNITS:=.cpp): objects/UnifiedSource-%.cpp: $(top)src/% objects/for-$(MAJORVERSION)
 	@printf '#include "$*/%s"  // NOLINT(bugprone-suspicious-include)\n' $(sort $(notdir $(wildcard $</*.cpp))) >$@
 
 # Objects for one major version of PostgreSQL are useless for another.
 objects/for-$(MAJORVERSION):
 	@rm -rf objects && mkdir objects && touch $@
 
-.PHONY: unified-sources
-unified-sources: $(OBJS:.o=.cpp)
+# The two modules check that they are of one release.
+VERSIONED_OBJS = $(MYSQL_OBJ) objects/UnifiedSource-source.o
+$(VERSIONED_OBJS): $(top)$(EXTENSION).control
+$(VERSIONED_OBJS): override CPPFLAGS += -DLU_VERSION='"$(EXTVERSION)"'
+$(MYSQL_OBJ): override CPPFLAGS += $(patsubst -I%,-isystem %,$(shell $(MARIADB_CONFIG) --include))
 
--include $(OBJS:.o=.d)
+$(MYSQL_MODULE): $(MYSQL_OBJ)
+	$(CC) $(CFLAGS) -shared -o $@ $< $(LDFLAGS) $(LDFLAGS_SL) $(MARIADB_LIBS) $(CXX_LINK) \
+	  $(if $(filter darwin,$(PORTNAME)),-undefined dynamic_lookup)
+
+.PHONY: unified-sources mysql-module install-mysql-module uninstall-mysql-module
+unified-sources: $(UNITS:=.cpp)
+all: mysql-module
+install: install-mysql-module
+uninstall: uninstall-mysql-module
+
+ifeq ($(MARIADB_LIBS),)
+mysql-module:
+	@echo "MySQL and MariaDB sources are left out: install libmariadb-dev, or set MARIADB_CONFIG, to build them"
+# One from an earlier build would not fit.
+install-mysql-module: uninstall-mysql-module
+else
+mysql-module: $(MYSQL_MODULE)
+install-mysql-module: $(MYSQL_MODULE) installdirs
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/'
+endif
+
+uninstall-mysql-module:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(MYSQL_MODULE)'
+
+-include $(UNITS:=.d)
 
 endif
 

@@ -2,6 +2,7 @@
 # Runs a command with a program that Debian lacks, which micromamba installs from conda-forge on first use.
 #
 #   test/conda.sh postgresql=18 COMMAND...   COMMAND builds for that PostgreSQL and tests with it, as in "test/run.sh"
+#   test/conda.sh mysql-server=9 COMMAND...  COMMAND's tests start that MySQL in the place of MariaDB
 #   test/conda.sh ruff=0.16 COMMAND...       COMMAND finds the program on its PATH
 
 # shellcheck source=test/cluster.sh
@@ -27,7 +28,7 @@ prefix=$cache/$(cksum <<<"$LU_ROOT" | cut -d' ' -f1)/${package/=/-}
 umask 022
 if [[ ! -d $prefix/bin ]]; then
   command -v micromamba >/dev/null || die "micromamba is needed to install $package from conda-forge"
-  echo "Installing $package from conda-forge into $prefix"
+  echo "Installing $package from conda-forge into $prefix" >&2
   packages=("$package")
   if [[ $package == clang-tools=* ]]; then packages+=("clang-${package#*=}"); fi # it has the compiler's own headers
   micromamba create -q -y -p "$prefix" -c conda-forge "${packages[@]}"
@@ -43,6 +44,8 @@ if [[ $package == postgresql=* ]]; then
   # Its programs cannot be moved, which is why each checkout has its own.
   export PG_CONFIG=$prefix/bin/pg_config LU_BUILD_DIR=$LU_ROOT/build/${prefix##*/} LU_INSTALL_IN_PLACE=true
   export LU_LEAVE_OUT=${LEFT_OUT[*]}
+elif [[ $package == mysql-server=* ]]; then
+  export LU_MYSQLD=$prefix/bin/mysqld
 else
   PATH=$prefix/bin:$PATH
 fi

@@ -13,10 +13,10 @@ LEVELS=(
   'transform'
   'source write'
   'unit pool jobs source_pg source_fdw'
-  'target_remote'
+  'target_remote target_files source_mysql'
   'define sync load generator'
   'testdata inspect clone suggest'
-  'migrate'
+  'migrate unload'
   'api'
 )
 declare -A level_of
@@ -36,6 +36,8 @@ for file; do
       [[ $own == pg ]] || complain "$file:$line: only pg/ includes the server's headers"
     elif [[ $header != "$folder/${header##*/}" || ! -v level_of[$folder] ]]; then
       complain "$file:$line: $header is not named as folder/file.hpp"
+    elif [[ $folder == source_mysql && $own != "$folder" ]]; then
+      complain "$file:$line: $header belongs to a module that may not be loaded"
     elif [[ $folder != "$own" ]] && ((${level_of[$folder]} >= ${level_of[$own]})); then
       complain "$file:$line: $own/ must not include $header, which is not of a lower level"
     fi

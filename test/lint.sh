@@ -33,7 +33,7 @@ tidy_with() {
   printf '%s\0' "${@:4}" | "${command[@]}" xargs -0 -P "${JOBS:-1}" -I {} clang-tidy --quiet --checks="$2" {} -- "$3" \
     -Xclang -analyzer-config -Xclang "max-nodes=${LU_ANALYZER_STEPS:-225000}" \
     -D_GNU_SOURCE -fno-caret-diagnostics -Isrc -isystem "$("$PG_CONFIG" --includedir-server)" \
-    -isystem "$("$PG_CONFIG" --includedir)"
+    -isystem "$("$PG_CONFIG" --includedir)" -isystem "$(mariadb_config --variable=pkgincludedir)" -DLU_VERSION='""'
 }
 
 # tidy COMPILER_FLAG FILE...

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the last commit as a user would, installs it into a private copy of PostgreSQL, and runs a sync and lu_copy.
 #
-#   test/package.sh dist   the PGXN archive, which must hold what a clone holds
+#   test/package.sh dist   the PGXN archive, which must hold what a clone holds, built without MariaDB Connector/C
 #   test/package.sh deb    the Debian package
 
 # shellcheck source=test/cluster.sh
@@ -12,6 +12,7 @@ install_dist() {
   make -s -C "$clone" dist
   unzip -q "$clone/lu_population-$version.zip" -d "$unpacked"
   diff -r -x .git -x '*.zip' "$clone" "$unpacked/lu_population-$version"
+  export MARIADB_CONFIG=false
   make -s -j "${JOBS:-1}" -C "$unpacked/lu_population-$version" PG_CONFIG="$PG_CONFIG"
   make -s -C "$unpacked/lu_population-$version" install PG_CONFIG="$PG_CONFIG" DESTDIR="$(private_root)"
   rm -rf "$unpacked"
@@ -56,6 +57,9 @@ SELECT count(*) FROM orders;
 SQL
 )
 ((orders == 3)) || die "the sync copied $orders orders instead of 3"
+declare -A answer_without_mysql=([dist]='built without libmariadb-dev' [deb]='could not connect to server')
+answer=$(psql -Xc "SELECT lu.add_source('maria', 'mysql://reader@/shop?socket=$LU_CLUSTER/absent')" 2>&1) || true
+[[ $answer == *"${answer_without_mysql[$kind]}"* ]] || die "a MySQL source gave: $answer"
 command=$(private_dir --bindir)/lu_copy
 if [[ $kind == deb ]]; then command=$(private_root)/usr/bin/lu_copy; fi
 "$command" --source prod --unmasked --output "$LU_CLUSTER/prod.sql" 2>"$LU_CLUSTER/out" || die "$(cat "$LU_CLUSTER/out")"

@@ -8,12 +8,12 @@
 # shellcheck source=test/cluster.sh
 source "$(dirname "$0")/cluster.sh"
 
-BUILD=(g++ make)
-TEST=("${BUILD[@]}" cmake libgtest-dev libgmock-dev libipc-run-perl python3)
+BUILD=(g++ libdeflate-dev make zlib1g-dev)
+TEST=("${BUILD[@]}" cmake libgtest-dev libgmock-dev libipc-run-perl libmariadb-dev mariadb-server openssl python3)
 # What some tests would be skipped without, beside the extensions below.
-EVERY_TEST=("${TEST[@]}" graphviz locales mariadb-server pgbouncer)
+EVERY_TEST=("${TEST[@]}" graphviz locales pgbouncer)
 BUILD_POSTGRESQL=(bison bzip2 flex libicu-dev libssl-dev libxml2-dev pkg-config zlib1g-dev)
-LINT=("${BUILD[@]}" clang-format clang-tidy git libgtest-dev libgmock-dev mypy shellcheck)
+LINT=("${BUILD[@]}" clang-format clang-tidy git libgtest-dev libgmock-dev libmariadb-dev mypy shellcheck)
 NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/lu_population.conf
 
 as_root() {
@@ -60,8 +60,8 @@ install_missing() {
 
 case ${1:-} in
   demo | demo-cluster) packages=("${BUILD[@]}") ;;
-  bench) packages=("${BUILD[@]}" pgcopydb python3) ;;
-  deb) packages=("${BUILD[@]}" build-essential debhelper git unzip) ;;
+  bench) packages=("${BUILD[@]}" libmariadb-dev mariadb-server pgcopydb pgloader python3) ;;
+  deb) packages=("${BUILD[@]}" build-essential debhelper git libmariadb-dev unzip) ;;
   test) packages=("${TEST[@]}") ;;
   every-test) packages=("${EVERY_TEST[@]}") ;;
   asserts) packages=("${EVERY_TEST[@]}" "${BUILD_POSTGRESQL[@]}") ;;

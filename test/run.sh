@@ -57,6 +57,10 @@ run_cases() { test/cases/run.py "test/cases/$1"; }
 run_property() { "test/property/random_$1.py"; }
 run_tap() {
   if [[ $1 == old_version ]]; then PG_CONFIG=$PG_CONFIG test/old_version.sh || return; fi
+  if [[ $1 == on_mysql && ! -v LU_MYSQLD ]] && command -v micromamba >/dev/null; then
+    LU_MYSQLD=$(test/conda.sh mysql-server=9 printenv LU_MYSQLD) || return
+    export LU_MYSQLD
+  fi
   run_perl "test/t/$1.pl"
 }
 run_data() { run_perl "test/data/$1.pl"; }

@@ -7,6 +7,7 @@
 #include "pg/session.hpp"
 #include "pg/settings.hpp"
 #include "pool/worker_process.hpp"
+#include "source/mysql_module.hpp"
 #include "source_fdw/wrapper_source.hpp"
 #include "source_pg/postgres_source.hpp"
 #include "sync/index_workers.hpp"
@@ -22,6 +23,7 @@ PGDLLEXPORT void _PG_init() {
     lu::pg::settings::define();
     lu::pg::watch_catalog_changes();
     lu::source::add_driver(lu::source_pg::driver);
+    lu::source::add_driver(lu::source::mysql_driver);
     lu::source::add_driver(lu::source_fdw::driver);
     lu::jobs::resume_jobs_at_start();
     lu::jobs::add_kind(lu::sync::batch_kind, lu::sync::make_batch);

@@ -7,6 +7,7 @@ use LuTest;
 use Test::More;
 
 mariadb_or_skip();
+extension_or_skip('mysql_fdw');
 start_mariadb();
 mariadb(q{
     CREATE DATABASE shop; USE shop;

@@ -9,6 +9,7 @@ use LuTest;
 use Test::More;
 
 mariadb_or_skip();
+extension_or_skip('mysql_fdw');
 start_mariadb();
 my $target = start_node('target', conf => "lu.worker_idle_timeout = '1h'");
 add_mariadb_server($target);

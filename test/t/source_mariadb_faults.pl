@@ -10,6 +10,7 @@ use LuTest;
 use Test::More;
 
 my @client = mariadb_or_skip();
+extension_or_skip('mysql_fdw');
 start_mariadb();
 mariadb(q{CREATE DATABASE shop; CREATE TABLE shop.item (id int PRIMARY KEY, body text); INSERT INTO shop.item VALUES (1, 'a')});
 my $target = start_node('target', conf => "lu.worker_idle_timeout = '1h'");
@@ -78,8 +79,8 @@ $target->safe_psql('postgres', 'CREATE EXTENSION postgres_fdw; CREATE EXTENSION 
 add_server($target, 'other', $other);
 mariadb('CREATE VIEW shop.who AS SELECT connection_id() AS id');
 $session->value(q{
-    CREATE SERVER maria2 FOREIGN DATA WRAPPER mysql_fdw OPTIONS (host 'localhost');
-    CREATE USER MAPPING FOR CURRENT_USER SERVER maria2 OPTIONS (username 'test', password 'unchecked');
+    CREATE SERVER maria2 FOREIGN DATA WRAPPER mysql_fdw OPTIONS (port '} . mariadb_port() . q{');
+    CREATE USER MAPPING FOR CURRENT_USER SERVER maria2 OPTIONS (username 'reader', password 'secret');
     CREATE FOREIGN TABLE who (id int) SERVER maria2 OPTIONS (dbname 'shop');
     CREATE FOREIGN TABLE note (id int) SERVER other;
     SELECT dblink_connect('mine', 'other');

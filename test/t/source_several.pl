@@ -9,6 +9,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 mariadb_or_skip();
+extension_or_skip('mysql_fdw');
 start_mariadb();
 my ($source, $target) = start_pair();
 my $file = PostgreSQL::Test::Utils::tempdir() . '/refund.csv';

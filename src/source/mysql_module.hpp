@@ -1,0 +1,19 @@
+// MySQL and MariaDB are read by a second module, so that nothing else needs their client library.
+#pragma once
+
+#include "source/source.hpp"
+
+namespace lu::source {
+
+// Stands in for the module's driver, and loads the module when it first meets a server or an address of that kind.
+extern const Driver mysql_driver;
+
+// What the module exports. It uses this library's classes and functions, so both have to be of one release.
+struct MysqlModule {
+  const char* version;
+  const Driver* driver;
+};
+
+}  // namespace lu::source
+
+extern "C" const lu::source::MysqlModule lu_mysql_module;
