@@ -24,6 +24,9 @@ using Names = std::vector<std::string>;
 namespace rows {
 struct Row;
 }
+namespace source {
+class Dialect;
+}
 
 // The condition under which a row's key columns point at their parent, as in `commentable_type = 'Post'`.
 struct KeyFilter {
@@ -229,7 +232,8 @@ struct TableDef {
   bool may_delete = false;
   bool has_row_security = false;
 
-  std::optional<std::vector<Oid>> local_tables;  // all that a query in this database reads, sorted, if that is known
+  std::optional<std::vector<Oid>> local_tables;    // all that a query in this database reads, sorted, if that is known
+  std::shared_ptr<const source::Dialect> dialect;  // unless its source runs PostgreSQL's SQL
 
   bool operator==(const TableDef&) const = default;
 };

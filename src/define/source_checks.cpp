@@ -6,6 +6,7 @@
 #include "catalog/declared_keys.hpp"
 #include "catalog/names.hpp"
 #include "pg/user_sql.hpp"
+#include "source/dialect.hpp"
 #include "unit/model.hpp"
 
 namespace lu::define {
@@ -87,7 +88,14 @@ void check_on_sources(const Unit& unit, const std::vector<Population>& populatio
     const TableDef& target = tables[population.target];
     unit::check_shape(unit, population, target, *shapes[i]);
     check_returns_key(unit, population, target, *shapes[i]);
-    if (!population.filter.empty() || !population.source_filter.empty()) {
+    Names conditions{population.filter, population.source_filter};
+    std::erase(conditions, "");
+    if (!conditions.empty() && shapes[i]->dialect != nullptr) {
+      const std::string label = unit::population_label(unit, population);
+      const pg::ErrorContext context(label);
+      const pg::RunAs owner(GetUserId(), unit.search_path);
+      shapes[i]->dialect->check_filters(*shapes[i], target, conditions);
+    } else if (!conditions.empty()) {
       filters.push_back(question_about_filters(unit, population, target, *shapes[i]));
     }
   }
@@ -109,9 +117,9 @@ void warn_if_unindexed(const Unit& unit, const Population& population, const Tab
                Error(sqlstate::warning,
                      cat("source table ", shape.from_sql, " is large and has no index on (", join(columns), ")"))
                    .with_detail(cat("Every sync will scan it for ", unit::population_label(unit, population), "."))
-                   .with_hint(cat("On server ", in_quotes(unit::source_name(unit, population)),
-                                  ", run CREATE INDEX CONCURRENTLY ON ", shape.from_sql, " (",
-                                  join(columns, ", ", pg::identifier), ").")));
+                   .with_hint(cat("On server ", in_quotes(unit::source_name(unit, population)), ", run CREATE INDEX ",
+                                  shape.dialect == nullptr ? "CONCURRENTLY" : columns.front(), " ON ", shape.from_sql,
+                                  " (", join(columns, ", ", pg::identifier), ").")));
   }
 }
 

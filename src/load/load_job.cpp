@@ -52,7 +52,8 @@ std::vector<std::vector<size_t>> needed_tables(const Plan& plan) {
     }
   }
   tie_mirrored_tables(plan, needed);
-  if (plan.source->can.has_snapshots && !plan.source->open(plan.access, "")->can_share()) {
+  if (plan.source->can.shares_only_if_quiet ||
+      (plan.source->can.has_snapshots && !plan.source->open(plan.access, "")->can_share())) {
     for (size_t table = 0; table < needed.size(); ++table) {
       needed[table].push_back((table + 1) % needed.size());
     }
@@ -177,7 +178,7 @@ class TableLoad final : public jobs::Kind {
       access_ = plan.access;
       copies_all_objects_ = plan.copies_all_objects;
       held_ = plan.source->can.has_snapshots ? plan.source->open(access_, "") : nullptr;
-      if (held_ != nullptr && held_->can_share()) {
+      if (held_ != nullptr && held_->can_share() && !plan.source->can.shares_only_if_quiet) {
         shared = held_->share();
       } else {
         held_.reset();

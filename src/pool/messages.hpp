@@ -6,6 +6,7 @@
 
 #include "pg/session.hpp"
 #include "pool/readers.hpp"
+#include "source/remarks.hpp"
 
 namespace lu::pool {
 
@@ -18,7 +19,7 @@ enum class Reply : char {
   accepted,
   rows,    // then rows, to the end of the message
   tuples,  // the same, with a heap tuple as the one field of each row
-  done,    // then the number of rows
+  done,    // then the number of rows, and a vector of source::Remark
   failed,  // then a source::Handover and an Error
 };
 
@@ -61,6 +62,8 @@ void visit_members(Error& error, auto& visit) {
   visit(error.sqlstate, error.message, error.detail, error.hint, error.context);
   visit(error.schema, error.table, error.column, error.constraint, error.retry, error.is_unreachable);
 }
+
+void visit_members(source::Remark& remark, auto& visit) { visit(remark.message, remark.subject, remark.count); }
 
 void visit_members(std::pair<std::string, std::string>& pair, auto& visit) { visit(pair.first, pair.second); }
 

@@ -182,7 +182,9 @@ source::Snapshot& OpenSource::join(const Assignment& assignment) {
   return opened();
 }
 
-Readers::Readers(int parallel) : parallel_(std::max(parallel, 1)), workers_(std::make_unique<WorkerGroup>()) {}
+Readers::Readers(int parallel) : parallel_(std::max(parallel, 1)), workers_(std::make_unique<WorkerGroup>()) {
+  source::take_remarks();  // those of a call that has failed
+}
 
 Readers::~Readers() = default;
 
@@ -216,6 +218,7 @@ void Readers::finish() {
     open.snapshot.reset();
     open.shared.clear();
   }
+  source::report_remarks();
 }
 
 void read_rows(std::shared_ptr<const source::Source> source, source::Access access, source::Statement statement,

@@ -131,6 +131,7 @@ Worker::Progress Worker::handle(std::string_view reply, Receiver& receiver) {
       if (take<std::uint64_t>(reply) != rows_) {
         throw Error(sqlstate::internal, "rows from a fetch worker were lost").with_context(context_);
       }
+      std::ranges::for_each(take<std::vector<source::Remark>>(reply), source::add_remark);
       state_ = State::free;
       return Progress::done;
     default:

@@ -66,7 +66,7 @@ class ReadRunner : private source::RowSink {
     if (!failure) {
       send_rows();
       backlog_.reduce_to(0);
-      channel_.send(message_of(Reply::done, rows_));
+      channel_.send(message_of(Reply::done, rows_, source::take_remarks()));
       return true;
     }
     backlog_.reduce_to(0);

@@ -1,6 +1,7 @@
 #include "source/selection.hpp"
 
 #include "catalog/type_shapes.hpp"
+#include "source/dialect.hpp"
 #include "transform/link_values.hpp"
 
 namespace lu::source {
@@ -112,6 +113,9 @@ void add_access(Access& access, const Selection& selection) {
 }
 
 std::string from_where(const Selection& selection, const std::string& condition) {
+  if (selection.from->dialect != nullptr) {
+    return cat(" FROM ", sql_name(given_rows), " AS ", sql_name(selection.map->target->name), " WHERE ", condition);
+  }
   const bool reads_members = reads_by_member(selection);
   std::string sql = cat(" FROM ", reads_members ? members_sql(selection) : selection.relation_sql(), " AS ",
                         sql_name(selection.map->target->name), " WHERE ", condition, key_filter_sql(selection.link));
@@ -124,7 +128,14 @@ std::string from_where(const Selection& selection, const std::string& condition)
   return sql;
 }
 
-Statement select_where(const Selection& selection, const std::string& condition) {
+Statement in_dialect(Statement statement, const Selection& selection, const NeededRows& needed) {
+  const Dialect* const dialect = selection.from->dialect.get();
+  return dialect == nullptr ? std::move(statement) : dialect->select_over(std::move(statement), selection, needed);
+}
+
+namespace {
+
+Statement select_items(const Selection& selection, const std::string& condition) {
   Statement statement;
   Names list;
   for (const transform::ColumnMap::Item& item : selection.map->items) {
@@ -142,18 +153,26 @@ Statement select_where(const Selection& selection, const std::string& condition)
   return statement;
 }
 
+}  // namespace
+
+Statement select_where(const Selection& selection, const std::string& condition) {
+  const Dialect* const dialect = selection.from->dialect.get();
+  return dialect == nullptr ? select_items(selection, condition) : dialect->select_where(selection, condition);
+}
+
 Statement select_summary(const Selection& selection, const Names& values) {
   const std::string list = join(values, ", ", [](const std::string& value) { return value + "::pg_catalog.text"; });
-  return question(cat("SELECT ", list, from_where(selection, "true")), values.size(), selection.context);
+  return in_dialect(question(cat("SELECT ", list, from_where(selection, "true")), values.size(), selection.context),
+                    selection, {.are_only_counted = values == Names{"pg_catalog.count(*)"}});
 }
 
 Statement select_first_keys(const Selection& selection, int64 limit, std::optional<int64> seed) {
   const std::string columns = join(selection.link, ", ", std::bind_front(&Selection::column_sql, &selection));
-  Statement statement = select_where(selection, cat("(", columns, ") IS NOT NULL"));
+  Statement statement = select_items(selection, cat("(", columns, ") IS NOT NULL"));
   const std::string order =
       seed ? cat("pg_catalog.hashtextextended(pg_catalog.concat(", columns, "), '", *seed, "')") : columns;
   statement.sql += cat(" GROUP BY ", columns, " ORDER BY ", order, " LIMIT ", limit);
-  return statement;
+  return in_dialect(std::move(statement), selection, {.lowest_keys = seed ? INT64_MAX : limit});
 }
 
 std::vector<uint32> matchable(const Selection& selection, const rows::KeySet& keys, std::span<const uint32> numbers) {

@@ -30,6 +30,9 @@ struct Abilities {
   bool has_large_objects = false;  // an `oid` value may name one, which PostgreSQL's SQL reads
   bool hashes_rows = false;        // runs the SQL of source/row_hash
   bool is_parallel_safe = false;   // a parallel worker may read it: that takes no subtransaction and no local write
+  bool speaks_mysql = false;       // a question() is MySQL's SQL
+  bool has_own_equality = false;   // returns just the rows whose keys its collations hold equal, and those are linked
+  bool shares_only_if_quiet = false;  // a process can join a snapshot only as long as nothing has been written since
 };
 
 // A table, or else a query that pg::checked_select has accepted.
@@ -38,6 +41,9 @@ struct Origin {
   std::string table;
   std::string query;
   std::string context;  // the CONTEXT line for an error; not part of what is described
+  // These are for a source whose names and types are not PostgreSQL's.
+  const TableDef* target = nullptr;  // whose columns the values are for
+  bool is_schema_guessed = false;    // `schema` is only that of the target
 };
 
 using TableDefs = std::vector<std::shared_ptr<const TableDef>>;

@@ -102,7 +102,10 @@ SPITupleTable* fetch_batch(Portal cursor, size_t rows) {
 
 }  // namespace
 
-LocalQuery::LocalQuery(const std::string& sql) {
+LocalQuery::LocalQuery(const std::string& sql, EphemeralNamedRelation rows) {
+  if (rows != nullptr) {
+    pg::call(SPI_register_relation, rows);
+  }
   plan_ = pg::call(SPI_prepare_cursor, sql.c_str(), 0, nullptr, CURSOR_OPT_NO_SCROLL);
   if (plan_ == nullptr || !SPI_is_cursor_plan(plan_)) {
     throw Error(sqlstate::invalid_definition, "a query must be one SELECT");

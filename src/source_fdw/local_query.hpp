@@ -8,8 +8,8 @@ namespace lu::source_fdw {
 
 class LocalQuery {
  public:
-  // Parses it and locks its tables, without calling a wrapper.
-  explicit LocalQuery(const std::string& sql);
+  // Parses it and locks its tables, without calling a wrapper. It may name `rows` as a table.
+  explicit LocalQuery(const std::string& sql, EphemeralNamedRelation rows = nullptr);
 
   // With their names, base types and typmods only.
   [[nodiscard]] std::vector<Column> columns() const;

@@ -49,7 +49,8 @@ Wanted find_origins(const Survey& survey, const std::vector<Oid>& oids, const Un
   }
   for (const TableDef& table : survey.tables) {
     if (!read.contains(table.oid)) {
-      wanted[""].emplace_back(&table, source::Origin{table.schema, table.name, {}, cat("table ", table.label)});
+      wanted[""].emplace_back(&table,
+                              source::Origin{table.schema, table.name, {}, cat("table ", table.label), &table, true});
     }
   }
   return wanted;

@@ -152,8 +152,10 @@ void Fetcher::receive(size_t read, rows::Fields fields) {
   }
   // Another system may compare keys more loosely than we do, and takes composite keys column by column. A flight also
   // returns what lies below an id whose root row is missing.
-  const bool may_be_unasked = !plan_.sources[plan_.steps[step].source].can.exact_keys ||
-                              (!plan_.steps[step].takes_ids && found_ids_.size() < ids_in_flight_);
+  const source::Abilities& can = plan_.sources[plan_.steps[step].source].can;
+  const bool may_be_unasked = plan_.steps[step].takes_ids
+                                  ? !can.exact_keys
+                                  : !(can.exact_keys || can.has_own_equality) || found_ids_.size() < ids_in_flight_;
   if (may_be_unasked && !plan_.steps[step].link.columns.empty() && state_of(step, row) != KeyState::asked) {
     return;
   }

@@ -12,7 +12,8 @@ namespace {
 constexpr size_t max_legs = 256;
 
 bool is_on(const ReadPlan& plan, const Step& step, size_t source) {
-  return step.source == source && step.selection && plan.sources[source].can.pipelines;
+  return step.source == source && step.selection && plan.sources[source].can.pipelines &&
+         plan.sources[source].can.exact_keys;
 }
 
 std::vector<Oid> id_type(const Step& root) {

@@ -87,7 +87,8 @@ const TableDef& literals() {
 source::Selection id_selection(const unit::Model& model, const source::Source& source, const std::string& query) {
   const std::string context = cat("the id_query for unit ", in_quotes(model.unit.name));
   const auto describe = [&](const std::string& sql) {
-    const source::Origin origin{.schema = {}, .table = {}, .query = sql, .context = context};
+    const source::Origin origin{
+        .schema = {}, .table = {}, .query = sql, .context = context, .target = &model.tables[model.root]};
     return source.describe({&origin, 1}, model.unit.search_path, false).front();
   };
   std::shared_ptr<const TableDef> from = describe(query);
@@ -103,8 +104,9 @@ source::Selection id_selection(const unit::Model& model, const source::Source& s
   const TableDef& target = has_literals ? literals() : model.tables[model.root];
   const Columns columns = has_literals ? target.all_columns() : model.id_columns();
   if (!is_named) {
-    from = describe(cat("SELECT * FROM ", pg::parenthesized(query), " AS ids(",
-                        join(columns, ", ", [](const Column* column) { return sql_name(column->name); }), ")"));
+    from = describe(cat(R"(WITH "lu ids" ()",
+                        join(columns, ", ", [](const Column* column) { return sql_name(column->name); }), ") AS ",
+                        pg::parenthesized(query), R"( SELECT * FROM "lu ids")"));
   }
   return source.select(from, target, {.only = columns}, context);
 }

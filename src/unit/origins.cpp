@@ -31,12 +31,16 @@ void get_source_ready(const Unit& unit) {
 }
 
 source::Origin origin_of(const Unit& unit, const Population& population, const TableDef& target) {
-  source::Origin origin{
-      .schema = {}, .table = {}, .query = population.query, .context = population_label(unit, population)};
+  source::Origin origin{.schema = {},
+                        .table = {},
+                        .query = population.query,
+                        .context = population_label(unit, population),
+                        .target = &target};
   if (origin.query.empty()) {
     const bool uses_unit_schema = source_name(unit, population) == unit.source && !unit.source_schema.empty();
     const std::string& default_schema = uses_unit_schema ? unit.source_schema : target.schema;
     origin.schema = population.source_schema.empty() ? default_schema : population.source_schema;
+    origin.is_schema_guessed = population.source_schema.empty() && !uses_unit_schema;
     origin.table = population.source_table.empty() ? target.name : population.source_table;
   }
   return origin;
