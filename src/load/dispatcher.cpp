@@ -5,6 +5,32 @@
 namespace lu::load {
 namespace {
 
+// Several fit into a worker's queue, so that it writes while the caller reads on.
+constexpr size_t relayed_message_bytes = size_t{16} << 10U;
+
+pool::Channel* channel_to_caller = nullptr;  // in a worker
+
+void receive_relayed_rows(source::RowSink& sink) {
+  std::vector<rows::Field> fields;
+  while (true) {
+    std::optional<std::string_view> rows = channel_to_caller->try_receive();
+    if (rows && rows->empty()) {
+      return;
+    }
+    if (channel_to_caller->is_closed()) {
+      throw Error(sqlstate::internal, "the caller has gone before it had sent all rows");
+    }
+    if (!rows) {
+      pg::wait_for_latch(-1);
+    }
+    while (rows && !rows->empty()) {
+      pg::check_for_interrupts();
+      pool::unpack_row(*rows, fields);
+      sink.receive(0, fields);
+    }
+  }
+}
+
 std::vector<SentItem> sent_items(const transform::ColumnMap& map) {
   std::vector<SentItem> items;
   items.reserve(map.items.size());
@@ -20,7 +46,11 @@ void work_until_closed(pool::Channel& channel, TaskRunner run) {
   while (!channel.is_closed()) {
     if (const std::optional<std::string_view> request = channel.try_receive()) {
       const pg::ScratchMemory memory;
-      channel.send(run(*request, source, channel));
+      const std::string answer = run(*request, source, channel);
+      if (const std::vector<source::Remark> remarks = source::take_remarks(); !remarks.empty()) {
+        channel.send(pool::message_of(Answer::remarks, remarks));
+      }
+      channel.send(answer);
       // The caller's locks protect the tables. Ours would only fill the lock table.
       pg::call(LockReleaseCurrentOwner, nullptr, 0);
       pg::call(pgstat_report_activity, STATE_IDLE, nullptr);
@@ -31,6 +61,49 @@ void work_until_closed(pool::Channel& channel, TaskRunner run) {
 }
 
 }  // namespace
+
+// Reads a worker's slice, and attends to all workers meanwhile.
+class Dispatcher::Relay final : private pool::Receiver {
+ public:
+  Relay(Dispatcher& dispatcher, Worker& worker) : dispatcher_(dispatcher), worker_(worker) {}
+
+  void run(pool::Read read) {
+    read.reader = pool::Reader::caller;
+    dispatcher_.reads_.readers.read({&read, 1}, *this);
+    if (!rows_.empty()) {
+      send();
+    }
+    send();
+  }
+
+ private:
+  void receive(size_t /*read*/, rows::Fields row) override {
+    pool::pack_row(rows_, row);
+    if (rows_.size() >= relayed_message_bytes) {
+      send();
+    }
+  }
+
+  bool use_idle_time() override { return dispatcher_.attend_workers(); }
+
+  // The worker may itself be waiting for us to take its answers.
+  void send() {
+    while (true) {
+      const bool has_progressed = dispatcher_.attend_workers();
+      if (worker_.unsent.empty() && worker_.channel->try_send(rows_)) {
+        break;
+      }
+      if (!has_progressed) {
+        pg::wait_for_latch(pg::progress::before_sleep(-1));
+      }
+    }
+    rows_.clear();
+  }
+
+  Dispatcher& dispatcher_;
+  Worker& worker_;
+  std::string rows_;
+};
 
 void Dispatcher::add_slices(size_t table) {
   for (size_t slice = 0; slice < plan_.table_plans[table].slices.size(); ++slice) {
@@ -51,10 +124,10 @@ size_t Dispatcher::start_workers(const char* function, size_t other_tasks) {
 void Dispatcher::dispatch() {
   try {
     for (bool is_busy = true; is_busy;) {
-      pg::check_for_interrupts();
-      bool has_progressed = false;
-      for (Worker& worker : workers_) {
-        has_progressed |= worker.task ? poll(worker, *worker.task) : assign(worker);
+      const bool has_progressed = attend_workers();
+      if (fed_worker_ != nullptr && fed_worker_->task) {
+        Relay(*this, *fed_worker_).run(read_of(*fed_worker_->task));
+        fed_worker_ = nullptr;
       }
       is_busy = has_progressed || std::ranges::any_of(workers_, [](const Worker& one) { return one.task.has_value(); });
       if (is_busy && !has_progressed) {
@@ -67,12 +140,26 @@ void Dispatcher::dispatch() {
   }
 }
 
-SliceRead Dispatcher::slice_read(const Task& task, TableDef table) {
+bool Dispatcher::attend_workers() {
+  pg::check_for_interrupts();
+  bool has_progressed = false;
+  for (Worker& worker : workers_) {
+    has_progressed |= worker.task ? poll(worker, *worker.task) : assign(worker);
+  }
+  return has_progressed;
+}
+
+pool::Read Dispatcher::read_of(const Task& task) const {
   const TablePlan& table_plan = plan_.table_plans[task.table];
   pool::Read read{reads_.source, source::select_where(table_plan.selection, table_plan.slices[task.slice])};
   read.statement.is_bulk = true;
   read.bulk.chunk_rows = plan_.request.chunk_rows;
-  return {reads_.readers.assignment_for(read), std::move(table), sent_items(*table_plan.selection.map)};
+  return read;
+}
+
+SliceRead Dispatcher::slice_read(const Task& task, TableDef table) {
+  return {reads_.readers.assignment_for(read_of(task)), std::move(table),
+          sent_items(*plan_.table_plans[task.table].selection.map), task.is_relayed};
 }
 
 // Slices that are written one after another keep the source's order, in which keys often need no sorting. So a table
@@ -93,9 +180,12 @@ std::deque<Dispatcher::Task>::iterator Dispatcher::next_slice() {
 
 bool Dispatcher::assign(Worker& worker) {
   worker.task = urgent_task();
-  if (!worker.task && !slices_.empty() && worker.can_read) {
+  const bool can_be_fed = plan_.source->can.shares_only_if_quiet && fed_worker_ == nullptr;
+  if (!worker.task && !slices_.empty() && (worker.can_read || can_be_fed)) {
     const auto next = next_slice();
     worker.task = *next;
+    worker.task->is_relayed = !worker.can_read;
+    fed_worker_ = worker.can_read ? fed_worker_ : &worker;
     slices_.erase(next);
     ++source::round_trips;
   }
@@ -131,6 +221,9 @@ void Dispatcher::handle(Worker& worker, Task& task, std::string_view rest) {
       [[fallthrough]];
     case Answer::loaded_keys:
       return receive(task, answer, rest);
+    case Answer::remarks:
+      std::ranges::for_each(pool::take<std::vector<source::Remark>>(rest), source::add_remark);
+      return;
     case Answer::slice_done:
       plan_.table_plans[task.table].written_slices.insert(task.slice);
       [[fallthrough]];
@@ -159,6 +252,10 @@ transform::ColumnMap SliceRead::map() const {
 
 bool SliceSink::read(const SliceRead& slice, pool::OpenSource& source) {
   pg::call(pgstat_report_activity, STATE_RUNNING, slice.assignment.statement.context.c_str());
+  if (slice.is_relayed) {
+    receive_relayed_rows(*this);
+    return true;
+  }
   try {
     source.join(slice.assignment).read(std::array{&slice.assignment.statement}, *this);
   } catch (const Error& error) {
@@ -176,6 +273,7 @@ void serve_dispatcher(shm_toc* contents, TaskRunner run) {
   if (channel == nullptr) {
     return;
   }
+  channel_to_caller = channel;
   try {
     work_until_closed(*channel, run);
   } catch (const Error& error) {

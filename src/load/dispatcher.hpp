@@ -1,7 +1,8 @@
 // Hands the slices of a plan to parallel workers, whatever those write them to.
 //
 // A slice counts as written only when its worker has confirmed it. What no worker could do, as when none starts or the
-// source refuses them, is left to the caller.
+// source refuses them, is left to the caller. But where a source may always refuse them, the caller reads one slice at
+// a time for a worker.
 #pragma once
 
 #include "load/parallel_messages.hpp"
@@ -22,6 +23,7 @@ class Dispatcher : NonCopyable {
     size_t slice = 0;
     Oid index = InvalidOid;  // instead of a slice
     int64 received_tuples = 0;
+    bool is_relayed = false;
   };
 
   // These are called in this order. Tables are taken as they were added.
@@ -42,13 +44,18 @@ class Dispatcher : NonCopyable {
     bool can_read = true;
   };
 
+  class Relay;
+
   // One that goes before the slices.
   virtual std::optional<Task> urgent_task() { return std::nullopt; }
   virtual std::string message_for(const Task& task) = 0;
-  // Takes all answers but handed_back and failed. Rows have been counted, and a slice that is done is marked written.
+  // Takes all answers but remarks, handed_back and failed. Rows have been counted, and a slice that is done is marked
+  // written.
   virtual void receive(Task& task, Answer answer, std::string_view rest) = 0;
 
+  [[nodiscard]] pool::Read read_of(const Task& task) const;
   std::deque<Task>::iterator next_slice();
+  bool attend_workers();
   bool assign(Worker& worker);
   bool poll(Worker& worker, Task& task);
   void handle(Worker& worker, Task& task, std::string_view rest);
@@ -58,6 +65,7 @@ class Dispatcher : NonCopyable {
   std::deque<Task> slices_;
   std::unique_ptr<pool::ParallelWorkers> processes_;
   std::vector<Worker> workers_;
+  Worker* fed_worker_ = nullptr;  // for which the caller reads
 };
 
 // A worker's side.

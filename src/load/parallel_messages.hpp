@@ -18,6 +18,7 @@ enum class Work : char {
 enum class Answer : char {
   rows,         // then how many more were read, and a vector of SentTuple
   loaded_keys,  // then a vector of write::LoadedRanges
+  remarks,      // then a vector of source::Remark
   // Each task ends in one of these.
   slice_done,   // then a SliceResult
   index_done,   // then a write::IndexSize
@@ -40,6 +41,7 @@ struct SliceRead {
   pool::Assignment assignment;
   TableDef table;
   std::vector<SentItem> items;
+  bool is_relayed = false;  // the caller reads, and sends messages of packed rows and then an empty one
 };
 
 struct SliceWork {
@@ -103,8 +105,8 @@ void visit_members(load::SentItem& sent, auto& visit) {
 }
 
 void visit_members(load::SliceRead& read, auto& visit) {
-  auto& [assignment, table, items] = read;
-  visit(assignment, table, items);
+  auto& [assignment, table, items, is_relayed] = read;
+  visit(assignment, table, items, is_relayed);
 }
 
 void visit_members(load::SliceWork& work, auto& visit) {

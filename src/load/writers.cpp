@@ -69,6 +69,9 @@ const char* obstacle_in_table(const Plan& plan, const TableDef& table, const Tab
   if (table_plan.waits_for_parents) {
     return "a check, default or fill may read other tables";
   }
+  if (table_plan.selection.from->dialect != nullptr && !table_plan.selection.filters.empty()) {
+    return "its filter runs here, and not on the source";
+  }
   if (table_plan.needs_sieve) {
     return "the source also sends the rows of other partitions";
   }

@@ -312,4 +312,12 @@ inline const char* index_search_path() {
   return PG_VERSION_NUM >= 170000 ? "pg_catalog, pg_temp" : namespace_search_path;
 }
 
+inline CopyToState begin_copy_to(ParseState* parser, RawStmt* query, const char* path, List* options) {
+#if PG_VERSION_NUM >= 160000
+  return BeginCopyTo(parser, nullptr, query, InvalidOid, path, false, nullptr, NIL, options);
+#else
+  return BeginCopyTo(parser, nullptr, query, InvalidOid, path, false, NIL, options);
+#endif
+}
+
 }  // namespace lu::pg::compat

@@ -33,6 +33,9 @@ std::unique_ptr<Address> parse_address(const std::string& text);
 // Checks that the server exists, and that the current role has USAGE on it.
 Oid find_usable_server(const std::string& name);
 
+// For drivers. That of the server's role, or else the one for PUBLIC.
+const UserMapping& find_mapping(const Server& server);
+
 // For drivers. `reason` must not quote the string.
 Error invalid_address(std::string reason);
 

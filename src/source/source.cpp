@@ -64,6 +64,22 @@ Oid find_usable_server(const std::string& name) {
   return server;
 }
 
+const UserMapping& find_mapping(const Server& server) {
+  const bool exists = pg::call([&]() noexcept {
+    const Datum oid = ObjectIdGetDatum(server.oid);
+    return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(server.role), oid) ||
+           SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), oid);
+  });
+  if (!exists) {
+    const std::string role = pg::role_name(server.role);
+    throw Error(sqlstate::undefined_object,
+                cat("role ", in_quotes(role), " has no user mapping for server ", in_quotes(server.name)))
+        .with_hint(cat("Call lu.add_source as that role, or run CREATE USER MAPPING FOR ", pg::identifier(role),
+                       " SERVER ", pg::identifier(server.name), " OPTIONS (user '...', password '...')."));
+  }
+  return *pg::call(GetUserMapping, server.role, server.oid);
+}
+
 std::shared_ptr<const Source> find_source(std::string_view name) {
   return claimed_source({.name = std::string(name), .oid = find_usable_server(std::string(name))});
 }

@@ -31,27 +31,11 @@ bool waives_password(const UserMapping& mapping) {
   return false;
 }
 
-const UserMapping& find_mapping(const Server& server) {
-  const bool exists = pg::call([&]() noexcept {
-    const Datum oid = ObjectIdGetDatum(server.oid);
-    return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(server.role), oid) ||
-           SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), oid);
-  });
-  if (!exists) {
-    const std::string role = pg::role_name(server.role);
-    throw Error(sqlstate::undefined_object,
-                cat("role ", in_quotes(role), " has no user mapping for server ", in_quotes(server.name)))
-        .with_hint(cat("Call lu.add_source as that role, or run CREATE USER MAPPING FOR ", pg::identifier(role),
-                       " SERVER ", pg::identifier(server.name), " OPTIONS (user '...', password '...')."));
-  }
-  return *pg::call(GetUserMapping, server.role, server.oid);
-}
-
 bool claims(Server& server) {
   if (!is_postgres_wrapper(source::wrapper_symbol(server))) {
     return false;
   }
-  const UserMapping& mapping = find_mapping(server);
+  const UserMapping& mapping = source::find_mapping(server);
   add_libpq_options(server, pg::call(GetForeignServer, server.oid)->options);
   add_libpq_options(server, mapping.options);
   server.password_required = !pg::call(superuser_arg, server.role) && !waives_password(mapping);
