@@ -222,7 +222,7 @@ void Readers::finish() {
 }
 
 void read_rows(std::shared_ptr<const source::Source> source, source::Access access, source::Statement statement,
-               const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit) {
+               const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit, std::string snapshot) {
   struct Visitor final : Receiver {
     Visitor(const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit) : mapper(map), visit(visit) {}
     void receive(size_t /*read*/, rows::Fields fields) override {
@@ -236,7 +236,7 @@ void read_rows(std::shared_ptr<const source::Source> source, source::Access acce
     pg::Memory row_memory;
   } visitor(map, visit);
   Readers readers(1);
-  const Read read{readers.add_source(std::move(source), std::move(access)), std::move(statement)};
+  const Read read{readers.add_source(std::move(source), std::move(access), std::move(snapshot)), std::move(statement)};
   readers.read({&read, 1}, visitor);
   readers.finish();
 }

@@ -97,8 +97,9 @@ class Readers : NonCopyable {
   std::unique_ptr<WorkerGroup> workers_;
 };
 
-// Runs one statement in a snapshot of its own, and maps its rows. What `visit` allocates is freed after each row.
+// Runs one statement in a snapshot of its own or in an exported one, and maps its rows. What `visit` allocates is freed
+// after each row.
 void read_rows(std::shared_ptr<const source::Source> source, source::Access access, source::Statement statement,
-               const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit);
+               const transform::ColumnMap& map, const std::function<void(rows::Row)>& visit, std::string snapshot = {});
 
 }  // namespace lu::pool

@@ -44,7 +44,8 @@ class Attempt {
         store_(model, plan.keys, plan.suppliers),
         owned_rows_(model, store_, plan.duties),
         fetcher_(
-            model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace),
+            model, plan, store_, [this] { return owned_rows_.advance() || match_some(); }, options.trace,
+            options.followed == nullptr ? GivenSnapshot{} : options.followed->snapshot),
         claims_(model, store_, ids),
         stale_rows_(plan, claims_, fetcher_, options),
         whole_tables_(claims_, instances, options),
@@ -91,10 +92,20 @@ class Attempt {
   void start() {
     pg::progress::begin(pg::progress::Phase::fetching, expected_rows(plan_, ids_.size()));
     owned_rows_.start(ids_);
-    fetcher_.start(ids_, model_.cautious_syncs == 0 && !options_.only_compares && !whole_tables_.are_read());
+    const bool has_other_rows = options_.followed != nullptr && !options_.followed->referenced_rows.empty();
+    fetcher_.start(
+        ids_, model_.cautious_syncs == 0 && !options_.only_compares && !whole_tables_.are_read() && !has_other_rows);
+    if (has_other_rows) {
+      read_again(options_.followed->referenced_rows);
+    }
     if (whole_tables_.are_read()) {
       whole_tables_.read(fetcher_);
     }
+  }
+
+  void read_again(const LocalRows& rows) {
+    for_each_local_row(store_, rows,
+                       [&](size_t table, uint32 entry) { ask_by_key(plan_, store_, fetcher_, table, entry); });
   }
 
   // Reads until the changes stand.

@@ -4,8 +4,6 @@
 namespace lu::sync {
 namespace {
 
-const std::vector<std::string_view> on_missing_names{"error", "skip", "delete"};
-
 class Batch final : public jobs::Kind {
  public:
   explicit Batch(const jobs::JobSpec& spec)

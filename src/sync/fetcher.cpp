@@ -17,7 +17,7 @@ constexpr int max_runs_of_local_population = 100;
 }  // namespace
 
 Fetcher::Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store,
-                 std::function<bool()> idle_work, Trace* trace)
+                 std::function<bool()> idle_work, Trace* trace, const GivenSnapshot& snapshot)
     : model_(model),
       plan_(plan),
       store_(store),
@@ -29,7 +29,7 @@ Fetcher::Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTar
       progress_(plan.links.begin(), plan.links.end()),
       found_ids_(model.id_columns()) {
   for (const ReadPlan::Source& source : plan.sources) {
-    readers_.add_source(unit::find_source(source.name), source.access);
+    readers_.add_source(unit::find_source(source.name), source.access, snapshot.name_for(source.name));
   }
 }
 
@@ -68,7 +68,7 @@ void Fetcher::start(const rows::KeySet& ids, bool may_commit_early) {
       want(step, ids[id]);
     }
   }
-  if (parallel_ == 1 && ids.size() <= max_ids_per_flight && !plan_.flight.empty()) {
+  if (parallel_ == 1 && !ids.empty() && ids.size() <= max_ids_per_flight && !plan_.flight.empty()) {
     fly(ids, may_commit_early && plan_.flight_is_whole);
   }
 }

@@ -25,7 +25,7 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
 
   // `idle_work` is called while a source is busy, and returns whether it did anything. `trace` may be null.
   Fetcher(const unit::Model& model, const ReadPlan& plan, write::LocalTarget& store, std::function<bool()> idle_work,
-          Trace* trace);
+          Trace* trace, const GivenSnapshot& snapshot);
 
   // With `may_commit_early`, a whole flight also ends the source's transaction, so a later read needs a new plan.
   void start(const rows::KeySet& ids, bool may_commit_early);

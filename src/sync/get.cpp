@@ -40,6 +40,11 @@ void sync_or_warn(unit::Model& model, const rows::KeySet& id, const ChooseDuties
 
 }  // namespace
 
+std::optional<std::vector<unit::Duty>> duties_now(const unit::Model& model, rows::Key id,
+                                                  const unit::Instance& instance, bool force) {
+  return unit::due_duties(model, id, instance, force);
+}
+
 Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& options,
           const std::function<unit::Model&()>& open_for_writing, MemoryContext memory) {
   if (options.mode == GetMode::off) {
@@ -47,7 +52,7 @@ Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& op
   }
   const bool force = options.mode == GetMode::force;
   const unit::Instance seen = unit::read_instances(model, id, pg::HeldSnapshot::of_statement().get()).front();
-  const std::optional<std::vector<unit::Duty>> duties = unit::due_duties(model, id[0], seen, force);
+  const std::optional<std::vector<unit::Duty>> duties = duties_now(model, id[0], seen, force);
   if (!duties) {
     return stored_document(model, id, memory);
   }
@@ -61,7 +66,7 @@ Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& op
   const ChooseDuties choose_duties = [&](const std::vector<unit::Instance>& instances) {
     const unit::Instance& now = instances.front();
     const bool is_as_seen = &writable == &model && now.is_stored == seen.is_stored && now.synced_at == seen.synced_at;
-    return is_as_seen ? duties : unit::due_duties(writable, id[0], now, force);
+    return is_as_seen ? duties : duties_now(writable, id[0], now, force);
   };
   if (options.serves_stored_on_source_error && seen.is_stored) {
     sync_or_warn(writable, id, choose_duties);

@@ -5,13 +5,13 @@ namespace {
 
 constexpr Owners::Node no_node = rows::absent;
 
+}  // namespace
+
 std::vector<unit::Link> reversed_links(const unit::Model& model) {
   std::vector<unit::Link> links;
   std::ranges::transform(model.links, std::back_inserter(links), &unit::Link::reversed);
   return links;
 }
-
-}  // namespace
 
 Owners::Owners(const unit::Model& model, Snapshot snapshot)
     : model_(model),

@@ -9,6 +9,9 @@
 
 namespace lu::sync {
 
+// By link.
+std::vector<unit::Link> reversed_links(const unit::Model& model);
+
 class Owners {
  public:
   // A starting row, or all the rows that one link reaches with one key.

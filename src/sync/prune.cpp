@@ -19,20 +19,17 @@ bool is_declared_key(const Pointer& pointer) {
 class Pruning {
  public:
   // With a plan, only rows that its sources lack are removed.
-  Pruning(const unit::Model& model, const ReadPlan* plan)
-      : plan_(plan), store_(model), no_ids_(model.id_columns()), claims_(model, store_, no_ids_) {}
+  Pruning(const unit::Model& model, const ReadPlan* plan, GivenSnapshot snapshot = {})
+      : plan_(plan),
+        snapshot_(std::move(snapshot)),
+        store_(model),
+        no_ids_(model.id_columns()),
+        claims_(model, store_, no_ids_) {}
 
-  std::vector<write::Counts> run() {
+  std::vector<write::Counts> run(const LocalRows* among = nullptr) {
     pg::progress::begin(pg::progress::Phase::comparing);
     const std::set<Oid> whole = catalog::all_whole_tables();
-    for (write::TargetTable& target : store_.tables) {
-      if (whole.contains(target.table().oid)) {
-        continue;
-      }
-      write::scan_synced_rows(target.local, store_.snapshot, [&](rows::Place place, rows::Row row, uint32) {
-        target.staged[target.staged.add_local(place, row)].locally_owned = true;
-      });
-    }
+    among == nullptr ? stage_synced_rows(whole) : stage_synced_rows(whole, *among);
     // Usually the unit itself needs them all, and then no other has to be opened.
     Claims own_claims(claims_.model, store_, no_ids_);
     own_claims.leave_out_other_units();
@@ -57,6 +54,28 @@ class Pruning {
  private:
   using RowSet = std::set<std::pair<size_t, uint64>>;  // by table and place
   using HolderVisitor = std::function<void(size_t table, rows::Place, rows::Row, Candidate& parent)>;
+
+  void stage_synced_rows(const std::set<Oid>& whole) {
+    for (write::TargetTable& target : store_.tables) {
+      if (whole.contains(target.table().oid)) {
+        continue;
+      }
+      write::scan_synced_rows(target.local, store_.snapshot, [&](rows::Place place, rows::Row row, uint32) {
+        target.staged[target.staged.add_local(place, row)].locally_owned = true;
+      });
+    }
+  }
+
+  void stage_synced_rows(const std::set<Oid>& whole, const LocalRows& among) {
+    Candidates rows(store_.size());
+    for_each_local_row(store_, among, [&](size_t table, uint32 entry) { rows[table].push_back({entry}); });
+    claims_.find_provenance(rows);
+    for (size_t table = 0; table < rows.size(); ++table) {
+      for (const Candidate& row : rows[table]) {
+        store_[table].staged[row.entry].locally_owned = row.is_synced && !whole.contains(store_.table(table).oid);
+      }
+    }
+  }
 
   // A use for rows that the source has lost is no reason to keep them. Whether a declared key is, depends on its row.
   [[nodiscard]] Pointers::Choice protects() const {
@@ -88,7 +107,7 @@ class Pruning {
       return;
     }
     Fetcher fetcher(
-        claims_.model, *plan_, store_, [] { return false; }, nullptr);
+        claims_.model, *plan_, store_, [] { return false; }, nullptr, snapshot_);
     for (size_t table = 0; table < candidates.size(); ++table) {
       for (size_t i = 0; const Presence presence : look_on_source(*plan_, store_, fetcher, table, candidates[table])) {
         candidates[table][i++].is_referenced = presence != Presence::absent;
@@ -156,6 +175,7 @@ class Pruning {
   }
 
   const ReadPlan* plan_;
+  GivenSnapshot snapshot_;
   unit::Store store_;
   rows::KeySet no_ids_;
   Claims claims_;
@@ -174,10 +194,11 @@ std::vector<write::Counts> prune(unit::Model& model, bool dry_run) {
   return results;
 }
 
-std::vector<write::Counts> prune_lost_rows(unit::Model& model) {
+std::vector<write::Counts> prune_lost_rows(unit::Model& model, const GivenSnapshot& snapshot, const LocalRows* among) {
   const pg::progress::Call progress(pg::progress::Command::sync, model.unit.instance_table, model.unit.name);
   std::vector<write::Counts> results;
-  unit::with_retries(model, [&] { results = Pruning(model, plan_reads(model, full_duties(model)).get()).run(); });
+  unit::with_retries(
+      model, [&] { results = Pruning(model, plan_reads(model, full_duties(model)).get(), snapshot).run(among); });
   return results;
 }
 

@@ -129,6 +129,18 @@ bool ask_by_key(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetche
   return true;
 }
 
+void for_each_local_row(write::LocalTarget& store, const LocalRows& rows,
+                        const std::function<void(size_t, uint32)>& visit) {
+  std::map<size_t, write::RowReader> readers;
+  for (const auto& [table, place] : rows) {
+    pg::check_for_interrupts();
+    write::RowReader& reader = readers.try_emplace(table, store[table].local, store.snapshot).first->second;
+    if (const std::optional<Row> row = reader.try_read(place)) {
+      visit(table, store[table].staged.add_local(place, *row));
+    }
+  }
+}
+
 // A row without a key is looked for through the links of its table.
 std::vector<Presence> look_on_source(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, size_t table,
                                      std::vector<Candidate>& candidates) {

@@ -11,6 +11,10 @@ namespace lu::sync {
 // Makes the row a referenced one, if a source still has it. False if no source can be asked.
 bool ask_by_key(const ReadPlan& plan, write::LocalTarget& store, Fetcher& fetcher, size_t table, uint32 entry);
 
+// Stages those of the rows that the store's snapshot sees, and visits their entries.
+void for_each_local_row(write::LocalTarget& store, const LocalRows& rows,
+                        const std::function<void(size_t table, uint32 entry)>& visit);
+
 enum class Presence : std::uint8_t { unknown, present, absent };
 
 // By candidate: whether a source has the local row, which for one without a key means an equal one. It stages nothing.

@@ -33,11 +33,10 @@ bool is_sampled(const rows::KeySet& ids, rows::Key id, const plan::Sample& sampl
   return sample.has(rows::key_text(ids.types(), id));
 }
 
-// A sample is drawn here and not on the source, so that it is the same for every kind of source.
-void read_ids(unit::Model& model, const std::string& condition, int64 limit, std::optional<int64> seed,
-              std::optional<double> percent, rows::KeySet& ids) {
-  const plan::Sample sample{percent.value_or(0), seed.value_or(0)};
-  pg_tz* const utc = pg::call(pg_tzset, "GMT");
+// Visits, for each population that decides which ids exist, what reads its ids.
+void for_each_id_selection(unit::Model& model, const std::string& condition,
+                           const std::function<void(const std::shared_ptr<const source::Source>&,
+                                                    const source::Selection&, source::Access)>& visit) {
   const std::shared_ptr<const ReadPlan> plan = plan_reads(model, root_duties(model));
   for (const Step& step : plan->steps) {
     if (!step.takes_ids || !step.selection) {
@@ -51,18 +50,29 @@ void read_ids(unit::Model& model, const std::string& condition, int64 limit, std
     }
     source::Access access = plan->sources[step.source].access;
     access.search_path = model.unit.search_path;
-    rows::KeyReader id_of(model.id_columns());
-    const source::Statement statement =
-        percent ? select_first_keys(selection, INT64_MAX, std::nullopt) : select_first_keys(selection, limit, seed);
-    int64 taken = 0;
-    pool::read_rows(source, std::move(access), statement, *selection.map, [&](rows::Row row) {
-      const rows::Key id = id_of.read(row);
-      if (id != nullptr && taken < limit && (!percent || is_sampled(ids, id, sample, utc))) {
-        ids.insert(id);
-        ++taken;
-      }
-    });
+    visit(source, selection, std::move(access));
   }
+}
+
+// A sample is drawn here and not on the source, so that it is the same for every kind of source.
+void read_ids(unit::Model& model, const std::string& condition, int64 limit, std::optional<int64> seed,
+              std::optional<double> percent, rows::KeySet& ids) {
+  const plan::Sample sample{percent.value_or(0), seed.value_or(0)};
+  pg_tz* const utc = pg::call(pg_tzset, "GMT");
+  for_each_id_selection(
+      model, condition, [&](const auto& source, const source::Selection& selection, source::Access access) {
+        rows::KeyReader id_of(model.id_columns());
+        const source::Statement statement =
+            percent ? select_first_keys(selection, INT64_MAX, std::nullopt) : select_first_keys(selection, limit, seed);
+        int64 taken = 0;
+        pool::read_rows(source, std::move(access), statement, *selection.map, [&](rows::Row row) {
+          const rows::Key id = id_of.read(row);
+          if (id != nullptr && taken < limit && (!percent || is_sampled(ids, id, sample, utc))) {
+            ids.insert(id);
+            ++taken;
+          }
+        });
+      });
 }
 
 std::shared_ptr<const source::Source> root_source(const unit::Model& model) {
@@ -123,6 +133,26 @@ Names source_ids(unit::Model& model, const std::string& condition, std::optional
   });
   unit::check_id_count(model, std::min<int64>(ids.size(), limit));
   return unit::sorted_ids(ids, limit);
+}
+
+rows::KeySet matching_ids(unit::Model& model, const std::string& condition, const GivenSnapshot& snapshot,
+                          const rows::KeySet* among) {
+  rows::KeySet ids(model.id_columns());
+  rows::KeyReader id_of(model.id_columns());
+  const pg::LocalValue<std::shared_ptr<const ReadPlan>> keeps_plan(model.read_plan, model.read_plan);
+  const auto read = [&](const auto& source, const source::Selection& selection, const source::Access& access) {
+    const auto add = [&](rows::Row row) {
+      ids.insert(id_of.read(row));
+      unit::check_id_count(model, ids.size());
+    };
+    for (const source::Statement& statement : among == nullptr
+                                                  ? std::vector{select_where(selection, "true")}
+                                                  : source->select_by_keys(selection, *among, among->numbers())) {
+      pool::read_rows(source, access, statement, *selection.map, add, snapshot.name_for(source->server.name));
+    }
+  };
+  unit::with_retries(model, [&] { for_each_id_selection(model, condition, read); });
+  return ids;
 }
 
 std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql) {

@@ -43,6 +43,29 @@ class Trace {
 
 enum class OnMissing : std::uint8_t { error, skip, remove };
 
+inline const std::vector<std::string_view> on_missing_names{"error", "skip", "delete"};
+
+// A snapshot that the caller has exported, and that is read instead of a new one of that source.
+struct GivenSnapshot {
+  [[nodiscard]] std::string name_for(const std::string& server) const { return server == source ? name : ""; }
+
+  std::string source;
+  std::string name;
+};
+
+// Rows of the store, by table and place.
+using LocalRows = std::vector<std::pair<size_t, rows::Place>>;
+
+// What a follower's sync has beside its ids. Its transaction has one local snapshot, which is older than the source's.
+struct Followed {
+  GivenSnapshot snapshot;
+  unit::FollowMark mark;
+  const rows::KeySet* new_ids = nullptr;  // are synced although they are not stored
+  LocalRows referenced_rows = {};         // are read again by key
+  LocalRows lost_rows = {};               // are pruned, if the source lacks them
+  std::set<size_t> whole_tables = {};     // are read, if the unit keeps them whole
+};
+
 struct SyncOptions {
   OnMissing on_missing = OnMissing::error;
   bool adopt = false;
@@ -53,6 +76,7 @@ struct SyncOptions {
   Trace* trace = nullptr;
   bool only_compares = false;  // so what would stop a write is no error
   std::optional<int64> max_rows = std::nullopt;
+  const Followed* followed = nullptr;
 };
 
 struct Synced {
@@ -83,10 +107,15 @@ std::vector<write::Counts> delete_instances(unit::Model& model, const rows::KeyS
 
 // Removes the rows that a sync brought and that nothing here needs, without reading a source.
 std::vector<write::Counts> prune(unit::Model& model, bool dry_run);
-// Only those of them that the source has lost.
-std::vector<write::Counts> prune_lost_rows(unit::Model& model);
+// Only those of them that the source has lost. Without `among`, it looks at all.
+std::vector<write::Counts> prune_lost_rows(unit::Model& model, const GivenSnapshot& snapshot = {},
+                                           const LocalRows* among = nullptr);
 
 // In get.cpp.
+
+// unit::due_duties(), with what the unit's follower vouches for.
+std::optional<std::vector<unit::Duty>> duties_now(const unit::Model& model, rows::Key id,
+                                                  const unit::Instance& instance, bool force);
 
 enum class GetMode : std::uint8_t { off, on, force };
 
@@ -106,6 +135,10 @@ Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& op
 // nothing but each id and the seed. Without it, a seed makes `max_count` keep random ids instead of the lowest.
 Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
                  std::optional<int64> seed = std::nullopt, std::optional<double> percent = std::nullopt);
+
+// Those of `among`, or else of all, whose root rows match `condition` in the snapshot.
+rows::KeySet matching_ids(unit::Model& model, const std::string& condition, const GivenSnapshot& snapshot,
+                          const rows::KeySet* among);
 
 // Accepts one SELECT that gives ids. `caller` must own the unit, with whose rights it runs.
 std::string checked_id_query(const unit::Model& model, Oid caller, std::string_view sql);

@@ -3,16 +3,21 @@
 namespace lu::sync {
 
 WholeTables::WholeTables(Claims& claims, const std::vector<unit::Instance>& instances, const SyncOptions& options)
-    : claims_(claims), store_(claims.store), spares_local_rows_(!options.prunes && !options.adopt) {
+    : claims_(claims),
+      store_(claims.store),
+      spares_local_rows_(!options.prunes && !options.adopt && options.followed == nullptr) {
   const unit::Model& model = claims.model;
   const auto is_behind = [&](const unit::Instance& instance) {
     return !instance.is_stored || instance.revision != model.unit.revision;
   };
-  if (!model.has_whole_tables || !(options.prunes || std::ranges::any_of(instances, is_behind))) {
+  if (!model.has_whole_tables) {
     return;
   }
+  const Followed* const followed = options.followed;
+  const bool reads_all = options.prunes || (followed == nullptr && std::ranges::any_of(instances, is_behind));
   for (size_t link = 0; link < model.links.size(); ++link) {
-    if (model.links[link].population->is_whole()) {
+    if (model.links[link].population->is_whole() &&
+        (reads_all || (followed != nullptr && followed->whole_tables.contains(model.links[link].table)))) {
       links_.push_back(link);
     }
   }

@@ -11,7 +11,8 @@ namespace lu::sync {
 
 class WholeTables {
  public:
-  // A refresh reads them, and so does a sync of an instance that is new, or older than the unit's definition.
+  // A refresh reads them, and so does a sync of an instance that is new, or older than the unit's definition. A
+  // follower reads those that have changed.
   WholeTables(Claims& claims, const std::vector<unit::Instance>& instances, const SyncOptions& options);
 
   [[nodiscard]] bool are_read() const { return !links_.empty(); }

@@ -6,10 +6,6 @@ namespace {
 
 using pg::Value;
 
-const Freshness& freshness_of(const Model& model, const Link& link) {
-  return link.population->freshness ? *link.population->freshness : model.unit.freshness;
-}
-
 // Only false holds a population back: a comparison with a last sync that never happened gives NULL.
 bool decides_to_run(const Model& model, const Link& link, rows::Key id, std::optional<TimestampTz> last_sync) {
   const std::string context = cat("decision function of ", population_label(model.unit, *link.population));
@@ -22,7 +18,8 @@ bool decides_to_run(const Model& model, const Link& link, rows::Key id, std::opt
   return rows.at(0).at(0).boolean();
 }
 
-Duty duty_of(const Model& model, const Link& link, rows::Key id, const Instance& instance, bool all_are_due) {
+Duty duty_of(const Model& model, const Link& link, rows::Key id, const Instance& instance, bool all_are_due,
+             TimestampTz followed_as_of) {
   const Freshness& freshness = freshness_of(model, link);
   const std::optional<TimestampTz> last_sync = instance.last_sync(*link.population);
   if (!link.population->enabled) {
@@ -31,9 +28,10 @@ Duty duty_of(const Model& model, const Link& link, rows::Key id, const Instance&
   if (freshness.method == SyncMethod::decision) {
     return decides_to_run(model, link, id, last_sync) ? Duty::runs : Duty::held;
   }
+  const TimestampTz as_of = std::max(last_sync.value_or(0), instance.is_fed(*link.population) ? followed_as_of : 0);
   const bool is_due = all_are_due || !last_sync ||
                       (freshness.method == SyncMethod::interval &&
-                       (freshness.max_age_us == 0 || GetCurrentTimestamp() - *last_sync >= freshness.max_age_us));
+                       (freshness.max_age_us == 0 || GetCurrentTimestamp() - as_of >= freshness.max_age_us));
   return is_due ? Duty::runs : Duty::rests;
 }
 
@@ -53,7 +51,12 @@ void release_first_sync(const Model& model, std::vector<Duty>& duties) {
 
 }  // namespace
 
-std::optional<std::vector<Duty>> due_duties(const Model& model, rows::Key id, const Instance& instance, bool force) {
+const Freshness& freshness_of(const Model& model, const Link& link) {
+  return link.population->freshness ? *link.population->freshness : model.unit.freshness;
+}
+
+std::optional<std::vector<Duty>> due_duties(const Model& model, rows::Key id, const Instance& instance, bool force,
+                                            TimestampTz followed_as_of) {
   if (instance.is_generated()) {
     return std::nullopt;
   }
@@ -62,8 +65,8 @@ std::optional<std::vector<Duty>> due_duties(const Model& model, rows::Key id, co
   for (const Link& link : model.links) {
     // Rows that a delete-mode population has removed would otherwise come back.
     const bool must_remove_again = link.population->mode == Mode::remove && is_refilled[link.table];
-    duties.push_back(
-        duty_of(model, link, id, instance, force || must_remove_again || instance.revision != model.unit.revision));
+    duties.push_back(duty_of(model, link, id, instance,
+                             force || must_remove_again || instance.revision != model.unit.revision, followed_as_of));
     is_refilled[link.table] = is_refilled[link.table] || (duties.back() == Duty::runs && link.population->adds_rows());
   }
   if (!instance.is_stored) {

@@ -1,6 +1,7 @@
 // Reads, locks and writes the rows of a unit's instance table. A call holds an instance's row lock for its whole turn.
 #include "unit/instances.hpp"
 
+#include "catalog/definitions.hpp"
 #include "write/local_target.hpp"
 
 namespace lu::unit {
@@ -9,6 +10,10 @@ namespace {
 using rows::Row;
 
 constexpr size_t column_count = instance_lagging_since + 1;
+
+constexpr int follow_mark = -1;
+// A generated instance has nothing to follow.
+constexpr std::string_view is_unmarked_sql = "stored AND (lagging[1] < 0) IS NOT TRUE AND synced_at < 'infinity'";
 
 std::string table_sql(const Model& model) { return sql_name(model.instance_table.schema, model.instance_table.name); }
 
@@ -49,22 +54,48 @@ void read_row(rows::Place place, Row row, Instance& instance) {
   }
 }
 
-void set_lagging(const Model& model, const Instance& instance, const std::vector<Duty>& duties, Datum* values,
-                 bool* nulls) {
+// What a sync makes of an instance's row.
+Instance after_sync(const Model& model, const Instance& before, const std::vector<Duty>& duties, TimestampTz now,
+                    const FollowMark* mark) {
+  Instance after{.place = before.place, .synced_at = now, .revision = model.unit.revision, .lagging = {}};
+  if (mark != nullptr) {
+    after.lagging.emplace_back(follow_mark, now);
+  }
+  for (size_t link = 0; link < duties.size(); ++link) {
+    const Population& population = *model.links[link].population;
+    if (duties[link] != Duty::runs) {
+      after.lagging.emplace_back(population.id, before.last_sync(population).value_or(DT_NOBEGIN));
+    } else if (mark != nullptr && !mark->is_fed[link]) {
+      after.lagging.emplace_back(population.id, now);
+    }
+  }
+  return after;
+}
+
+// For an instance that a follower has looked at, and cannot sync.
+Instance passed_over(Instance instance) {
+  std::erase_if(instance.lagging, [](const auto& late) { return late.first == follow_mark; });
+  instance.lagging.emplace(instance.lagging.begin(), follow_mark, DT_NOBEGIN);
+  return instance;
+}
+
+void update_row(write::TableWriter& writer, const rows::KeySet& ids, uint32 id, const Instance& instance) {
+  std::array<Datum, column_count + INDEX_MAX_KEYS> values{
+      ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(instance.synced_at), Int64GetDatum(instance.revision)};
+  std::array<bool, values.size()> nulls{};
+  std::copy_n(ids[id] + 1, ids.types().size() - 1, values.begin() + column_count);
   std::vector<Datum> populations;
   std::vector<Datum> times;
-  for (size_t link = 0; link < duties.size(); ++link) {
-    if (duties[link] != Duty::runs) {
-      const Population& population = *model.links[link].population;
-      populations.push_back(Int32GetDatum(population.id));
-      times.push_back(TimestampTzGetDatum(instance.last_sync(population).value_or(DT_NOBEGIN)));
-    }
+  for (const auto& [population, time] : instance.lagging) {
+    populations.push_back(Int32GetDatum(population));
+    times.push_back(TimestampTzGetDatum(time));
   }
   nulls[instance_lagging] = nulls[instance_lagging_since] = populations.empty();
   if (!populations.empty()) {
     values[instance_lagging] = pg::Value::array(INT4OID, populations).datum();
     values[instance_lagging_since] = pg::Value::array(TIMESTAMPTZOID, times).datum();
   }
+  writer.leaf(0).update(instance.place.tid, writer.slot_of({values.data(), nulls.data()}));
 }
 
 std::vector<Instance> read_with(write::RowReader& reader, const Model& model, const rows::KeySet& ids) {
@@ -86,7 +117,8 @@ std::optional<Instance> lock_if_stored(const Model& model, const rows::KeySet& i
 }
 
 void write_endings(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
-                   const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now) {
+                   const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now,
+                   const FollowMark* mark) {
   const write::LocalTable table(checked_table(model));
   const pg::HeldSnapshot snapshot = pg::HeldSnapshot::of_statement();
   write::TableWriter writer(table, CMD_UPDATE, write::Triggers::none, snapshot.get());
@@ -95,14 +127,11 @@ void write_endings(const Model& model, const rows::KeySet& ids, const std::vecto
     memory.next_row();
     const Instance& instance = instances[id];
     if (endings[id] == Ending::synced) {
-      std::array<Datum, column_count + INDEX_MAX_KEYS> values{ids[id][0], BoolGetDatum(true), TimestampTzGetDatum(now),
-                                                              Int64GetDatum(model.unit.revision)};
-      std::array<bool, values.size()> nulls{};
-      std::copy_n(ids[id] + 1, ids.types().size() - 1, values.begin() + column_count);
-      set_lagging(model, instance, duties, values.data(), nulls.data());
-      writer.leaf(0).update(instance.place.tid, writer.slot_of({values.data(), nulls.data()}));
+      update_row(writer, ids, id, after_sync(model, instance, duties, now, mark));
     } else if (endings[id] == Ending::deleted || !instance.is_stored) {
       writer.leaf(0).remove(instance.place.tid);
+    } else if (mark != nullptr) {
+      update_row(writer, ids, id, passed_over(instance));
     }
   }
 }
@@ -133,6 +162,11 @@ std::optional<TimestampTz> Instance::last_sync(const Population& population) con
   const int64 synced_revision = revision < 0 ? ~revision : revision;
   return is_stored && population.linked_revision <= synced_revision && time != DT_NOBEGIN ? std::optional(time)
                                                                                           : std::nullopt;
+}
+
+bool Instance::is_fed(const Population& population) const {
+  return !lagging.empty() && lagging.front().first == follow_mark && lagging.front().second != DT_NOBEGIN &&
+         std::ranges::count(lagging, population.id, &std::pair<int, TimestampTz>::first) == 0;
 }
 
 // Row locks, since thousands of advisory locks would exhaust the lock table. Sorted, so that calls cannot deadlock.
@@ -173,9 +207,10 @@ rows::KeySet read_stored_ids(const Model& model) {
 // The row of a synced instance gets a transaction id that is no lower than those of its rows, which tells the rows that
 // are written later. A subtransaction has a new one.
 void record_instances(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
-                      const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now) {
+                      const std::vector<Ending>& endings, const std::vector<Duty>& duties, TimestampTz now,
+                      const FollowMark* mark) {
   const auto write = [&] {
-    write_endings(model, ids, instances, endings, duties, now);
+    write_endings(model, ids, instances, endings, duties, now, mark);
     return pg::Outcome::keep;
   };
   if (std::ranges::count(endings, Ending::synced) == 0 || has_latest_transaction_id()) {
@@ -202,6 +237,38 @@ void mark_written_roots(const Model& model, const rows::KeySet& written, const r
                   ", false ON CONFLICT DO NOTHING"),
               id_arrays(written));
   }
+}
+
+// The table's statistics may be from when no row had a mark.
+rows::KeySet read_unmarked_ids(const Model& model) {
+  checked_table(model);
+  pg::LocalSettings settings;
+  settings.set("search_path", "pg_catalog, pg_temp");
+  settings.set("enable_seqscan", "off");
+  settings.set("enable_bitmapscan", "off");  // only a plain scan marks dead entries
+  settings.set("jit", "off");
+  rows::KeySet ids(model.id_columns());
+  std::vector<Datum> id;
+  for (const pg::Row& row :
+       pg::query(cat("SELECT ", id_list(model), " FROM ", table_sql(model), " WHERE ", is_unmarked_sql))) {
+    id.clear();
+    std::ranges::transform(row, std::back_inserter(id), &pg::Value::datum);
+    ids.insert(id.data());
+  }
+  return ids;
+}
+
+bool index_unmarked_ids(const Model& model) {
+  const Oid table = checked_table(model).oid;
+  const catalog::AsExtensionOwner as_owner;
+  if (!pg::query("SELECT FROM pg_index WHERE indrelid = $1 AND indpred IS NOT NULL", {pg::Value::of(table)}).empty()) {
+    return true;
+  }
+  if (!pg::call(ConditionalLockRelationOid, table, ShareLock)) {
+    return false;
+  }
+  pg::query(cat("CREATE INDEX ON ", table_sql(model), " (stored) WHERE ", is_unmarked_sql));
+  return true;
 }
 
 }  // namespace lu::unit

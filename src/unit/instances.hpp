@@ -41,7 +41,16 @@ void check_id_count(const Model& model, int64 count);
 // The instance table's columns that hold the id.
 Columns stored_id_columns(const Model& model);
 
+// A follower marks the instances that it syncs, and any other sync takes the mark away. So it finds those whose rows
+// may have missed a change, and lu.get knows which ones it vouches for. The mark is -1 as the first of
+// instance_lagging, with -infinity if the source lacks the instance.
+struct FollowMark {
+  std::vector<bool> is_fed;  // by link: the feed names every change of its rows. The others are listed as lagging.
+};
+
 struct Instance {
+  // Whether its rows of the population are as current as the unit's follower.
+  [[nodiscard]] bool is_fed(const Population& population) const;
   // When the population, as it is linked now, last ran for this instance.
   [[nodiscard]] std::optional<TimestampTz> last_sync(const Population& population) const;
   // Made here without a source, so no sync touches it.
@@ -66,12 +75,18 @@ enum class Ending : std::uint8_t { synced, left_alone, deleted };
 
 // Ends the turn of locked instances. `endings` is by id, and the rest is for those that were synced.
 void record_instances(const Model& model, const rows::KeySet& ids, const std::vector<Instance>& instances,
-                      const std::vector<Ending>& endings, const std::vector<Duty>& duties = {}, TimestampTz now = 0);
+                      const std::vector<Ending>& endings, const std::vector<Duty>& duties = {}, TimestampTz now = 0,
+                      const FollowMark* mark = nullptr);
 
 void record_generated(const Model& model, const rows::KeySet& ids);
 
 // Notes which root rows are here because a sync wrote them, though they are no stored instance's.
 void mark_written_roots(const Model& model, const rows::KeySet& written, const rows::KeySet& deleted);
+
+// The stored instances that have no follower's mark. With an index, the cost depends only on their number.
+rows::KeySet read_unmarked_ids(const Model& model);
+// Makes that index, unless that would have to wait. Returns whether it is there. The model must not be open.
+bool index_unmarked_ids(const Model& model);
 
 // In ids.cpp.
 
@@ -92,7 +107,11 @@ std::string has_id_sql(const Model& model, std::span<const std::string> texts);
 
 // In freshness.cpp.
 
+const Freshness& freshness_of(const Model& model, const Link& link);
+
 // By link, or nothing if no population is due. With `force`, only a decision function can hold one back.
-std::optional<std::vector<Duty>> due_duties(const Model& model, rows::Key id, const Instance& instance, bool force);
+// `followed_as_of` is the moment that the unit's follower has reached, if it has one.
+std::optional<std::vector<Duty>> due_duties(const Model& model, rows::Key id, const Instance& instance, bool force,
+                                            TimestampTz followed_as_of = 0);
 
 }  // namespace lu::unit
