@@ -15,7 +15,7 @@ LEVELS=(
   'unit pool jobs source_pg source_fdw'
   'target_remote target_files source_mysql'
   'define sync load generator'
-  'testdata inspect clone suggest'
+  'testdata inspect clone suggest follow'
   'migrate unload'
   'api'
 )

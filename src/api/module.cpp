@@ -2,6 +2,7 @@
 //
 // Each kind of source and of job is added here, so that the folders which use them need not know them.
 #include "clone/clone.hpp"
+#include "follow/followed.hpp"
 #include "jobs/process.hpp"
 #include "load/load.hpp"
 #include "pg/session.hpp"
@@ -30,6 +31,7 @@ PGDLLEXPORT void _PG_init() {
     lu::jobs::add_kind(lu::load::load_kind, lu::load::make_load);
     lu::jobs::add_kind(lu::clone::clone_kind, lu::clone::make_clone);
     lu::jobs::add_kind(lu::testdata::task_kind, lu::testdata::make_task_job);
+    lu::jobs::add_kind(lu::follow::follow_kind, lu::follow::make_follow, lu::jobs::Span::endless);
   });
 }
 

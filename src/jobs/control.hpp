@@ -14,6 +14,11 @@ void command(int64 id, plan::JobCommand command);
 // Returns when the job is neither waiting nor running.
 void wait_for(int64 id);
 
+// These take a job without an end. The first returns when it has done all that was due at the call. The second then
+// ends it.
+void catch_up(int64 id);
+void end_caught_up(int64 id);
+
 // Moves those jobs of version 0.1.0 whose owner's rights the current role has.
 void update_jobs();
 

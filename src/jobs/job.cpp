@@ -13,8 +13,8 @@ namespace {
 
 using pg::Value;
 
-std::map<std::string_view, KindMaker>& kinds() {
-  static std::map<std::string_view, KindMaker> makers;
+std::map<std::string_view, std::pair<KindMaker, Span>>& kinds() {
+  static std::map<std::string_view, std::pair<KindMaker, Span>> makers;
   return makers;
 }
 
@@ -210,16 +210,23 @@ void set_state(const Job& job, plan::JobState state, const Error* reason) {
               Value::of(reason == nullptr ? "" : error_text(*reason))});
 }
 
-void add_kind(std::string_view name, KindMaker make) {
+void add_kind(std::string_view name, KindMaker make, Span span) {
   Assert(!kinds().contains(name));
-  kinds()[name] = make;
+  kinds()[name] = {make, span};
 }
 
 std::unique_ptr<Kind> make_kind(const Job& job, const JobSpec& spec) {
   if (!kinds().contains(spec.kind)) {
     throw altered_job("kind");
   }
-  return kinds().at(spec.kind)(job, spec);
+  return kinds().at(spec.kind).first(job, spec);
+}
+
+std::unique_ptr<EndlessKind> make_endless_kind(const Job& job, const JobSpec& spec) {
+  if (!kinds().contains(spec.kind) || kinds().at(spec.kind).second == Span::finite) {
+    return nullptr;
+  }
+  return std::unique_ptr<EndlessKind>(dynamic_cast<EndlessKind*>(make_kind(job, spec).release()));
 }
 
 std::string error_text(const Error& error) {

@@ -30,9 +30,32 @@ class Kind {
   virtual void check_may_go_on() const {}
 };
 
+// A job that has no items, and runs until it is told to end. It keeps a Pulse.
+class EndlessKind : public Kind {
+ public:
+  void list(ItemList& /*items*/) final {}
+  std::vector<Failure> run(const Names& /*items*/, const std::string& /*note*/) final {
+    throw altered_job("list of items");
+  }
+
+  // The worker's life, outside any transaction. A transaction that writes calls `hold_run` before it commits. An Error
+  // pauses the job.
+  virtual void serve(const std::function<void()>& hold_run) = 0;
+
+  // These run in a session, as does conclude() when the job is told to end.
+
+  // Gives back what the job holds elsewhere, or warns. The job has ended, and its worker has gone.
+  virtual void release(bool is_done) = 0;
+  // For lu.jobs, when the pulse is out of date.
+  [[nodiscard]] virtual std::optional<int64> measure_retained_bytes(bool has_worker) const = 0;
+};
+
 // This folder knows no kind. Each is added when the library is loaded, under the name that lu.jobs shows.
 using KindMaker = std::unique_ptr<Kind> (*)(const Job& job, const JobSpec& spec);
-void add_kind(std::string_view name, KindMaker make);
+enum class Span : bool { finite, endless };
+void add_kind(std::string_view name, KindMaker make, Span span = Span::finite);
 std::unique_ptr<Kind> make_kind(const Job& job, const JobSpec& spec);
+// Null for a finite job.
+std::unique_ptr<EndlessKind> make_endless_kind(const Job& job, const JobSpec& spec);
 
 }  // namespace lu::jobs

@@ -1,5 +1,7 @@
 #include "jobs/runs.hpp"
 
+#include "jobs/pulse.hpp"
+
 namespace lu::jobs {
 namespace {
 
@@ -54,7 +56,10 @@ void begin_run(int64 job, int workers) {
                    Value::of(MyDatabaseId), server_start(), Value::of(GetAuthenticatedUserId()), Value::of(workers)});
 }
 
-void end_run(int64 job) { query_extension("DELETE FROM lu.job_run WHERE job = $1", {Value::of(job)}); }
+void end_run(int64 job) {
+  query_extension("DELETE FROM lu.job_run WHERE job = $1", {Value::of(job)});
+  note_changed_run();
+}
 
 void end_run_unless_busy(const Run& run) {
   query_extension(R"(DELETE FROM lu.job_run

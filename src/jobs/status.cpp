@@ -1,6 +1,8 @@
 #include "jobs/status.hpp"
 
+#include "jobs/kind.hpp"
 #include "jobs/locks.hpp"
+#include "jobs/pulse.hpp"
 #include "jobs/runs.hpp"
 
 namespace lu::jobs {
@@ -8,6 +10,8 @@ namespace {
 
 using pg::Value;
 using plan::JobState;
+
+constexpr int64 max_measurement_age = 2 * USECS_PER_SEC;
 
 bool has_supervisor() { return is_preloaded ? !RecoveryInProgress() : Lock(LockKind::supervisor).requests() > 0; }
 
@@ -19,6 +23,23 @@ std::string running_chunks(const Job& job) {
                    WHERE locktype = 'advisory' AND database = $1 AND classid::bigint = $2 AND objsubid = $3))",
                       {Value::of(MyDatabaseId), Value::of(job.id), Value::of(static_cast<int32>(LockKind::chunk))});
   return rows.front().front().text();
+}
+
+Value time_or_null(TimestampTz time) { return {TIMESTAMPTZOID, TimestampTzGetDatum(time), time == 0}; }
+
+// A worker that is stopped, or busy with a long copy, measures nothing. That is when the figure matters most.
+Value retained_bytes(const Job& job, const Status& status, const Pulse& pulse) {
+  const std::unique_ptr<EndlessKind> kind = make_endless_kind(job, status.stored.spec);
+  if (kind == nullptr) {
+    return Value::null(INT8OID);
+  }
+  if (status.state == JobState::running && pulse.pid != 0 &&
+      GetCurrentTimestamp() - pulse.measured_at < max_measurement_age) {
+    return Value::of(pulse.retained_bytes);
+  }
+  const pg::RunAs owner(job.owner, "pg_catalog, pg_temp");
+  const std::optional<int64> bytes = kind->measure_retained_bytes(pulse.pid != 0);
+  return bytes ? Value::of(*bytes) : Value::null(INT8OID);
 }
 
 }  // namespace
@@ -71,19 +92,25 @@ std::vector<pg::Row> summary_rows(int64 id) {
   std::vector<pg::Row> rows;
   with_own_job(id, "read", pg::Outcome::roll_back, [&](const Job& job) {
     const Status status = read_status(job);
+    const Pulse pulse = read_pulse(job.id);
+    const bool is_endless = make_endless_kind(job, status.stored.spec) != nullptr;
+    const Value retained = retained_bytes(job, status, pulse);
     const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
     rows = query_job(job,
                      cat(R"(
         SELECT $1, kind::text, subject::text, $2::regrole, $3, total::bigint, done::bigint, failed::bigint,
                remaining::bigint, $4, round(rate::numeric, 1),
                CASE WHEN $3 = 'running' THEN make_interval(secs => ceil(remaining::float8 / rate::float8)) END,
-               started_at::timestamptz, ended_at::timestamptz, sqlstate::text, reason::text
+               started_at::timestamptz, ended_at::timestamptz, sqlstate::text, reason::text,
+               CASE WHEN $5 AND $3 NOT IN ('done', 'cancelled')
+                    THEN clock_timestamp() - greatest(started_at, advanced_at, $6)::timestamptz END, $7
         FROM (SELECT *, total - done - failed AS remaining,
                      nullif(done + failed - resumed_with, 0) / nullif(extract(epoch FROM advanced_at - resumed_at), 0)
                      AS rate
               FROM )",
                          job.table(), " WHERE job = $1) AS stored"),
-                     {Value::of(job.owner), Value::of(plan::name_of(status.state)), Value::of(status.workers)},
+                     {Value::of(job.owner), Value::of(plan::name_of(status.state)), Value::of(status.workers),
+                      Value::of(is_endless), time_or_null(pulse.as_of), retained},
                      snapshot.get());
   });
   return rows;

@@ -21,6 +21,7 @@ Status read_status(const Job& job);
 void with_own_job(int64 id, std::string_view verb, pg::Outcome outcome, const std::function<void(const Job&)>& work);
 
 // The job's rows of lu.jobs and of lu.job_items.
+inline constexpr size_t summary_reason = 15;  // the position of that column
 std::vector<pg::Row> summary_rows(int64 id);
 void store_item_rows(int64 id, Tuplestorestate* rows);
 

@@ -8,6 +8,7 @@
 #include "catalog/extension_schema.hpp"
 #include "jobs/locks.hpp"
 #include "jobs/process.hpp"
+#include "jobs/pulse.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
 #include "pg/workers.hpp"
@@ -19,6 +20,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto supervisor_poll = 25ms;
+constexpr auto settled_poll = 1s;
 // A worker whose job has just ended leaves by itself, without a line in the log.
 constexpr auto time_to_leave = 100ms;
 // A job whose first worker dies so often, each time so soon, is left interrupted. This also covers a worker that
@@ -42,6 +44,7 @@ struct WorkerGroup {
   std::optional<Clock::time_point> ended_at = {};
   bool is_ready = false;
   int early_deaths = 0;
+  pid_t leader = 0;  // the last one that was seen
   Clock::time_point led_since = {};
   Clock::time_point next_launch = {};
 };
@@ -84,10 +87,13 @@ void check_workers(WorkerGroup& group) {
     const BgwHandleStatus status = pg::call(GetBackgroundWorkerPid, worker.process, &pid);
     worker.pid = status == BGWH_STARTED && pg::call(BackendPidGetProc, pid) != nullptr ? pid : 0;
     if (status != BGWH_STOPPED) {
+      group.leader = worker.leads && worker.pid != 0 ? worker.pid : group.leader;
       return false;
     }
     if (worker.leads) {
-      group.early_deaths = Clock::now() - group.led_since < early_death ? group.early_deaths + 1 : 0;
+      const bool has_advanced = group.leader != 0 && read_pulse(group.run.job).advanced_by == group.leader;
+      group.early_deaths = Clock::now() - group.led_since < early_death && !has_advanced ? group.early_deaths + 1 : 0;
+      group.leader = 0;
     }
     group.next_launch = Clock::now() + (worker.leads ? plan::back_off(group.early_deaths) : 500ms);
     pfree(worker.process);
@@ -181,6 +187,31 @@ bool try_to_exit() {
   return is_idle;
 }
 
+// Jobs without an end may idle for months, and so should their supervisor.
+class Pace {
+ public:
+  bool is_time_to_look() {
+    const Clock::time_point now = Clock::now();
+    const uint64 changes = changed_runs();
+    const bool is_settled = !groups().empty() && std::ranges::all_of(groups(), [](const WorkerGroup& group) {
+      return !group.ended_at && group.leader != 0 && read_pulse(group.run.job).pid == group.leader;
+    });
+    if (std::exchange(changes_, changes) != changes || !is_settled || Lock(LockKind::starting).requests() > 0) {
+      unsettled_at_ = now;
+    }
+    if (now > unsettled_at_ + settled_poll && now < looked_at_ + settled_poll) {
+      return false;
+    }
+    looked_at_ = now;
+    return true;
+  }
+
+ private:
+  uint64 changes_ = 0;
+  Clock::time_point unsettled_at_;
+  Clock::time_point looked_at_;
+};
+
 }  // namespace
 
 void supervise_database() {
@@ -189,7 +220,10 @@ void supervise_database() {
     return;
   }
   pg::call(before_shmem_exit, terminate_all, Datum{0});
-  for (;; rest(supervisor_poll)) {
+  for (Pace pace;; rest(supervisor_poll)) {
+    if (!pace.is_time_to_look()) {
+      continue;
+    }
     pg::transaction([] {
       match_groups(wanted_runs());
       std::ranges::for_each(groups(), check_workers);

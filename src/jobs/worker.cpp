@@ -8,6 +8,7 @@
 #include "jobs/locks.hpp"
 #include "jobs/log.hpp"
 #include "jobs/process.hpp"
+#include "jobs/pulse.hpp"
 #include "jobs/runs.hpp"
 #include "pg/transaction.hpp"
 #include "source/snapshot.hpp"
@@ -57,6 +58,9 @@ class JobWorker {
     }
     if (assignment_.leads) {
       Lock(LockKind::ready, job_.id, MyProcPid).take();
+    }
+    if (auto* const endless = dynamic_cast<EndlessKind*>(kind_.get())) {
+      serve(*endless);
     }
     while (is_asked_to_leave == 0 || assignment_.leads) {
       if (!take_and_run_chunk()) {
@@ -133,6 +137,16 @@ class JobWorker {
       });
     }
     return failure;
+  }
+
+  [[noreturn]] void serve(EndlessKind& kind) {
+    try {
+      claim_pulse(job_.id);
+      kind.serve([this] { hold_run(); });
+    } catch (const Error& error) {
+      stop(JobState::paused, &error);
+    }
+    throw RunEnded{};
   }
 
   // Returns false when there is nothing left for any worker.
@@ -268,7 +282,7 @@ class JobWorker {
   }
 
   Run current_run() const {  // NOLINT(modernize-use-nodiscard): also called as a check
-    std::optional<Run> run = find_run(assignment_.job);
+    std::optional<Run> run = find_run(assignment_.job, pg::HeldSnapshot::latest().get());
     if (!run || run->number != assignment_.run) {
       throw RunEnded{};
     }

@@ -51,8 +51,10 @@ class DeclaredLinks {
 
 class LoadKeyFinder final : public write::LocalKeyFinder {
  public:
-  LoadKeyFinder(const Plan& plan, DeclaredLinks& links)
-      : LocalKeyFinder(plan.tables, links.references(), nullptr), plan_(plan), links_(links) {}
+  LoadKeyFinder(const Plan& plan, DeclaredLinks& links, Snapshot seen)
+      : LocalKeyFinder(plan.tables, links.references(), plan.request.shares_tables() ? seen : nullptr),
+        plan_(plan),
+        links_(links) {}
 
   // In key_join.cpp.
   void join(size_t reference, const RowVisitor& otherwise) override;

@@ -4,6 +4,7 @@
 // rollback takes back, which is moving the sequences, comes last.
 #include "load/load.hpp"
 
+#include "load/changed_rows.hpp"
 #include "load/held_tables.hpp"
 #include "load/load_target.hpp"
 #include "load/objects.hpp"
@@ -21,7 +22,7 @@ constexpr int64 min_rows_worth_hashing = 20'000;
 
 std::vector<TableReport> report(const Plan& plan, const std::vector<int64>& rows, const LoadTarget* target,
                                 const std::vector<write::Counts>& counts = {}) {
-  if (!plan.remarks.empty()) {
+  if (!plan.remarks.empty() && !plan.request.is_round) {
     pg::report(NOTICE,
                Error(sqlstate::success, cat("the load leaves out part of server ", in_quotes(plan.source->server.name)))
                    .with_detail(join(plan.remarks, "\n")));
@@ -56,7 +57,7 @@ void skip_equal_rows(Plan& plan, PlanReaders& reads, const LoadObjects& objects)
     const TablePlan& table_plan = plan.table_plans[table];
     const bool may_change = fires_triggers && (table_plan.waits_for_parents || table_plan.fires_triggers);
     if (table_plan.deletes_by_difference() && table_plan.estimated_rows.value_or(0) >= min_rows_worth_hashing &&
-        !objects.watches(table) && !may_change && plan.tables[table].may_select) {
+        table_plan.changed == nullptr && !objects.watches(table) && !may_change && plan.tables[table].may_select) {
       tables.push_back(table);
     }
   }
@@ -128,6 +129,7 @@ std::vector<TableReport> load(const Request& request) {
     plan.workers_see_types = !pg::may_hold_catalog_changes();
     lock_and_choose_methods(plan);
     plan_reads(plan);
+    read_changed_rows(plan);
     if (plan.request.is_clone) {
       spare_small_new_tables(plan);
     }

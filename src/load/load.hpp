@@ -30,6 +30,12 @@ struct ExcludedPattern {
   bool has_matched = false;
 };
 
+// Some rows of a table, by what the source's values in these columns are or have been.
+struct ChangedRows {
+  Names columns;
+  std::vector<rows::Field> keys;  // as text, one key after another; none is NULL
+};
+
 struct Request {
   std::string source;
   std::vector<Oid> schemas;  // that were asked for as a whole
@@ -42,11 +48,13 @@ struct Request {
   // Partitions and children on the source, by schema and name, whose rows must not be read through their parents.
   std::set<std::pair<std::string, std::string>> absent;
   bool takes_all_schemas = false;
-  bool is_clone = false;           // the caller has just made the tables, and sets their sequences itself
-  bool wants_all_objects = false;  // large ones, as with a whole schema
-  bool only_compares = false;      // nothing is written, so no right to write is needed
-  bool is_whole_schema = false;    // the user has excluded and filtered nothing
-  bool is_chunk = false;           // of a job, which has copied the large objects that no row names
+  bool is_clone = false;               // the caller has just made the tables, and sets their sequences itself
+  bool wants_all_objects = false;      // large ones, as with a whole schema
+  bool only_compares = false;          // nothing is written, so no right to write is needed
+  bool is_whole_schema = false;        // the user has excluded and filtered nothing
+  bool is_chunk = false;               // of a job, which has copied the large objects that no row names
+  bool is_round = false;               // of a follow: it leaves the source's sequences unread, and remarks on nothing
+  std::map<Oid, ChangedRows> changed;  // by table, where a mirror is to take no other rows
   std::optional<std::string> source_schema;
   WhenNotEmpty when_not_empty = WhenNotEmpty::error;
   int workers = 0;
@@ -58,6 +66,9 @@ struct Request {
   std::string snapshot;  // any that was exported; the load proves that no table was rewritten since
   std::string
       held_snapshot;  // of a transaction that locked the tables before it, so the load must not queue for a lock
+
+  // It then locks rows as a sync does. A lock that keeps writers out would also keep VACUUM from a followed table.
+  [[nodiscard]] bool shares_tables() const { return !changed.empty() && changed.size() == tables.size(); }
 };
 
 enum class Method : std::uint8_t {
@@ -89,6 +100,7 @@ struct TablePlan {
   source::Selection selection;
   std::string
       filter;  // the user's conditions on its rows, which the selection has too; they may name it and have subqueries
+  const ChangedRows* changed = nullptr;
   bool is_part = false;      // its TableDef has only the chosen partitions as leaves
   bool needs_sieve = false;  // the selection also gives rows of other partitions, which a PartSieve has to take out
 
@@ -108,10 +120,10 @@ struct TablePlan {
   [[nodiscard]] bool is_parallel() const { return method == Method::bulk && reason.empty(); }
   [[nodiscard]] bool is_written() const { return written_slices.size() == slices.size(); }
   [[nodiscard]] bool merges() const { return method == Method::merge || method == Method::mirror; }
-  [[nodiscard]] bool takes_all_rows() const { return filter.empty() && !is_part; }
+  [[nodiscard]] bool takes_all_rows() const { return filter.empty() && !is_part && changed == nullptr; }
   [[nodiscard]] bool deletes_by_difference() const { return method == Method::mirror && had_rows; }
   // And not all rows of its leaves.
-  [[nodiscard]] bool compares_some_rows() const { return !filter.empty() || differing != "true"; }
+  [[nodiscard]] bool compares_some_rows() const { return !filter.empty() || differing != "true" || changed != nullptr; }
   [[nodiscard]] bool has_only_new_rows() const { return copies() && (!had_rows || replaces_rows); }
 };
 

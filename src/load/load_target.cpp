@@ -150,7 +150,7 @@ void analyze_table(const TableDef& table, const TablePlan& table_plan) {
 LoadTarget::LoadTarget(const Plan& plan)
     : plan_(plan),
       links_(plan),
-      finder_(plan, links_),
+      finder_(plan, links_, before_.get()),
       keys_(links_.references(), finder_, std::bind_front(refuse, std::cref(links_))),
       tables_(plan.tables.size()) {
   for (const TableDef& table : plan.tables) {
@@ -162,11 +162,10 @@ LoadTarget::LoadTarget(const Plan& plan)
 }
 
 void LoadTarget::find_deletable_rows() {
-  const pg::HeldSnapshot snapshot = pg::HeldSnapshot::latest();
   for (size_t table = 0; table < tables_.size(); ++table) {
     const TablePlan& table_plan = plan_.table_plans[table];
     if (table_plan.deletes_by_difference() && table_plan.compares_some_rows()) {
-      tables_[table].deletable = std::make_unique<PlaceSet>(compared_rows(plan_, table, snapshot.get()));
+      tables_[table].deletable = std::make_unique<PlaceSet>(compared_rows(plan_, table, before_.get()));
     }
   }
 }

@@ -101,6 +101,7 @@ class LoadTarget final : public write::Target {
 
   const Plan& plan_;
   MemoryContext memory_ = CurrentMemoryContext;
+  pg::HeldSnapshot before_ = pg::HeldSnapshot::latest();
   DeclaredLinks links_;
   LoadKeyFinder finder_;
   write::KeyChecks keys_;

@@ -6,6 +6,7 @@
 
 #include "catalog/definitions.hpp"
 #include "catalog/tables.hpp"
+#include "load/changed_rows.hpp"
 #include "pg/user_sql.hpp"
 #include "source_fdw/local_query.hpp"
 
@@ -63,7 +64,8 @@ class LocalFilter {
 
 bool filters_local_rows(const Plan& plan, size_t table) {
   const TablePlan& table_plan = plan.table_plans[table];
-  return !table_plan.filter.empty() && (plan.request.only_compares || table_plan.deletes_by_difference());
+  return !table_plan.filter.empty() &&
+         (plan.request.only_compares || plan.request.is_round || table_plan.deletes_by_difference());
 }
 
 bool depends_on(const std::set<int>& read, Oid table, const std::string& column) {
@@ -121,10 +123,16 @@ std::vector<size_t> tables_read_by_filter(const Plan& plan, size_t table) {
   return tables;
 }
 
-PlaceSet compared_rows(const Plan& plan, size_t table, Snapshot snapshot) {
+PlaceSet filtered_rows(const Plan& plan, size_t table, const std::string& condition, Snapshot snapshot) {
   PlaceCollector collector(plan.tables[table]);
-  LocalFilter(plan, table).query(plan.table_plans[table].differing).run(collector, snapshot);
+  LocalFilter(plan, table).query(condition).run(collector, snapshot);
   return std::move(collector.places);
+}
+
+PlaceSet compared_rows(const Plan& plan, size_t table, Snapshot snapshot) {
+  const TablePlan& table_plan = plan.table_plans[table];
+  return table_plan.changed == nullptr ? filtered_rows(plan, table, table_plan.differing, snapshot)
+                                       : find_changed_rows(plan, table, snapshot);
 }
 
 }  // namespace lu::load

@@ -154,7 +154,7 @@ void RowMatcher::compare_by_leaf_keys() {
     return;
   }
   LeafKeyMatcher& matcher = *by_leaf_key_;
-  write::RowReader(table_, snapshot_).scan_all([&](Place place, Row row, uint32) { matcher.add_present(place, row); });
+  scan_present([&](Place place, Row row, uint32) { matcher.add_present(place, row); }, nullptr);
   const auto compare = [&](Row wanted, const Row* present, Place place) {
     if (present == nullptr) {
       differences_.add_missing(wanted);
@@ -221,10 +221,24 @@ void RowMatcher::finish() {
   compare_keyless_rows();
 }
 
-void RowMatcher::for_each_unpaired(const PlaceSet* among, const write::RowReader::Visitor& visit) {
-  write::RowReader(table_, snapshot_).scan_all(visit, [&](Place place) {
-    return !paired_.contains(place) && (among == nullptr || among->contains(place));
+// No row of the source can be paired with a local one that lacks the changed keys.
+void RowMatcher::scan_present(const write::RowReader::Visitor& visit, const write::RowReader::Choice& is_chosen) {
+  write::RowReader reader(table_, snapshot_);
+  if (plan_.changed == nullptr) {
+    return reader.scan_all(visit, is_chosen);
+  }
+  rows::RowMemory memory;
+  among_->for_each([&](Place place) {
+    if (is_chosen == nullptr || is_chosen(place)) {
+      memory.next_row();
+      visit(place, reader.read(place), 0);
+    }
   });
+}
+
+void RowMatcher::for_each_unpaired(const PlaceSet* among, const write::RowReader::Visitor& visit) {
+  scan_present(visit,
+               [&](Place place) { return !paired_.contains(place) && (among == nullptr || among->contains(place)); });
 }
 
 Error RowMatcher::repeated_key(const Columns& key, Row row) const {

@@ -36,6 +36,7 @@ class RowMatcher : NonCopyable {
 
  private:
   bool has_key(rows::Row row) { return key_reader_.read(row) != nullptr; }
+  void scan_present(const write::RowReader::Visitor& visit, const write::RowReader::Choice& is_chosen);
   void add_to_chunk(const rows::MappedRow& row);
   void lead_follower_to(rows::Row row);
   bool pair_by_key(rows::Place place);

@@ -54,7 +54,9 @@ class MergeSink : public Sink, private Differences {
     }
     if (!notes_every_row_) {
       const auto note = [&](int64, Row row, int64) { table_.loaded_keys.add(row); };
-      updates_.for_each(note);
+      if (table_.table_plan.changed == nullptr) {  // a follow has noted those rows before
+        updates_.for_each(note);
+      }
       inserts_.for_each(note);
     }
     table_.loaded_keys.finish(notes_every_row_ && differs);

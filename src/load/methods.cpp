@@ -45,7 +45,10 @@ const char* why_not_bulk(const TablePlan& table_plan, const FiredTriggers& trigg
 
 TablePlan choose_method(const Plan& plan, const TableDef& table, const TableState& state) {
   TablePlan table_plan;
-  table_plan.had_rows = state.has_rows;
+  if (const auto changed = plan.request.changed.find(table.oid); changed != plan.request.changed.end()) {
+    table_plan.changed = &changed->second;
+  }
+  table_plan.had_rows = state.has_rows || table_plan.changed != nullptr;
   // A mirror blocks no reader, so it never takes the lock of Method::bulk.
   const bool mirrors = plan.request.when_not_empty == WhenNotEmpty::mirror;
   const WhenNotEmpty choice = state.has_rows || mirrors ? plan.request.when_not_empty : WhenNotEmpty::append;
@@ -79,8 +82,9 @@ void set_waves(Plan& plan) {
 
 // ExclusiveLock lets readers in. It also keeps out the checks of foreign keys that other transactions make, on either
 // side, so the tables at the other end of a key need no lock.
-LOCKMODE lock_for(const TablePlan& table_plan) {
+LOCKMODE lock_for(const Request& request, const TablePlan& table_plan) {
   return table_plan.method == Method::bulk ? AccessExclusiveLock
+         : request.shares_tables()         ? RowExclusiveLock
          : table_plan.copies()             ? ExclusiveLock
                                            : AccessShareLock;
 }
@@ -166,7 +170,7 @@ void lock_and_choose_methods(Plan& plan) {
   for (bool has_locked_more = true; std::exchange(has_locked_more, false);) {
     refuse_filled_tables(plan);
     for (size_t table = 0; table < held.size(); ++table) {
-      if (const LOCKMODE needed = lock_for(plan.table_plans[table]); needed > held[table]) {
+      if (const LOCKMODE needed = lock_for(plan.request, plan.table_plans[table]); needed > held[table]) {
         lock(plan, plan.tables[table], needed);
         held[table] = needed;
         has_locked_more = true;

@@ -88,7 +88,9 @@ void restrict_rows(Plan& plan, TablePlan& table_plan);
 void check_local_filter(const Plan& plan, size_t table);
 // The tables of the plan that such a filter may read.
 std::vector<size_t> tables_read_by_filter(const Plan& plan, size_t table);
-// The local rows that match the table's filter and lie in its differing ranges.
+// The local rows that match the table's filter and the condition.
+PlaceSet filtered_rows(const Plan& plan, size_t table, const std::string& condition, Snapshot snapshot);
+// Those of them that lie in its differing ranges, or have its changed keys.
 PlaceSet compared_rows(const Plan& plan, size_t table, Snapshot snapshot);
 
 // In rest.cpp.

@@ -1,6 +1,8 @@
 // A set of a table's rows, at a bit for each.
 #pragma once
 
+#include <bit>
+
 #include "rows/row.hpp"
 
 namespace lu::load {
@@ -18,6 +20,23 @@ class PlaceSet {
     const Bit bit(place);
     const auto page = pages_.find(bit.page);
     return page != pages_.end() && (page->second.at(bit.word) & bit.mask) != 0;
+  }
+
+  // In physical order.
+  template <typename Visit>
+  void for_each(const Visit& visit) const {
+    std::vector<uint64> places;
+    for (const auto& [first, words] : pages_) {
+      for (uint64 block = 0; block < blocks_per_page; ++block) {
+        for (uint64 word = words.at(block); word != 0; word &= word - 1) {
+          places.push_back(first + (block << 16U) + std::countr_zero(word));
+        }
+      }
+    }
+    std::ranges::sort(places);
+    for (const uint64 place : places) {
+      visit(rows::Place::of(place));
+    }
   }
 
   [[nodiscard]] bool empty() const { return pages_.empty(); }

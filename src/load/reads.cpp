@@ -76,6 +76,9 @@ class ReadPlanner {
       check_local_filter(plan_, table);
     }
     slice_reads(plan_, reads_);
+    if (request_.is_round) {
+      return;
+    }
     const std::vector<Name> source_tables = plan_rest(plan_);
     const Names other_remarks = std::exchange(plan_.remarks, {});
     note_unmatched_tables(source_tables);

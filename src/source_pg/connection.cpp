@@ -91,6 +91,15 @@ void throw_early_failure(const Server& server) {
   }
 }
 
+// A prepared statement would keep the value that a constant such as 'today' had at first.
+bool may_name_moving_time(std::string sql) {
+  std::ranges::transform(sql, sql.begin(), [](char c) { return static_cast<char>(pg_ascii_tolower(c)); });
+  return std::ranges::any_of(std::array{"now'", "now$", "today", "tomorrow", "yesterday"},
+                             [&](const char* word) { return sql.find(word) != std::string::npos; });
+}
+
+}  // namespace
+
 void check_password_use(const Server& server, const PGconn* connection) {
   if (server.password_required && PQconnectionUsedPassword(connection) == 0) {
     throw password_required(server)
@@ -100,15 +109,6 @@ void check_password_use(const Server& server, const PGconn* connection) {
             "postgres_fdw user mapping.");
   }
 }
-
-// A prepared statement would keep the value that a constant such as 'today' had at first.
-bool may_name_moving_time(std::string sql) {
-  std::ranges::transform(sql, sql.begin(), [](char c) { return static_cast<char>(pg_ascii_tolower(c)); });
-  return std::ranges::any_of(std::array{"now'", "now$", "today", "tomorrow", "yesterday"},
-                             [&](const char* word) { return sql.find(word) != std::string::npos; });
-}
-
-}  // namespace
 
 Connection::Connection(const Server& server)
     : server_(server), pipeline_(server), session_lock_timeout_ms_(pg::settings::source_lock_timeout_ms) {

@@ -21,12 +21,6 @@ std::string field(const PGresult* result, int code) {
 // A result without a severity is libpq's own report of a lost connection.
 bool ends_session(const PGresult* error) { return field(error, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR"; }
 
-Error connection_lost(std::string_view server, std::string_view reason) {
-  return Error(sqlstate::connection_failure, cat("lost the connection to server ", in_quotes(server)))
-      .with_detail(trimmed(reason))
-      .with_hint("Try again when the source can be reached.");
-}
-
 // Whether a change to the source's tables, since they were described, could be the reason.
 bool means_changed_tables(const PGresult* result) {
   static constexpr std::array states = {
@@ -55,6 +49,12 @@ bool means_recovery_conflict(const PGresult* result) {
 }
 
 }  // namespace
+
+Error connection_lost(std::string_view server, std::string_view reason) {
+  return Error(sqlstate::connection_failure, cat("lost the connection to server ", in_quotes(server)))
+      .with_detail(trimmed(reason))
+      .with_hint("Try again when the source can be reached.");
+}
 
 Error remote_error(const PGresult* result) {
   Error error(field(result, PG_DIAG_SQLSTATE), field(result, PG_DIAG_MESSAGE_PRIMARY));

@@ -14,8 +14,9 @@ class Socket {
 
   [[nodiscard]] PGconn* get() const { return connection_.get(); }
 
-  // Sleeps until there may be something to read, or room to write if that is wanted, or the latch is set.
-  void wait(bool to_write);
+  // Sleeps until there may be something to read, or room to write if that is wanted, or the latch is set, or a
+  // limit that is not negative has passed.
+  void wait(bool to_write, long limit_ms = -1);
 
   // Makes the close a reset, which reaches the source even behind data that it has not read.
   void reset_on_close() const;
@@ -36,6 +37,10 @@ class Socket {
   long timeout_ms_ = -1;
 };
 
+// In connection.cpp.
+
+void check_password_use(const Server& server, const PGconn* connection);
+
 // In pipeline.cpp.
 
 struct ClearResult {
@@ -49,6 +54,7 @@ inline std::string_view text_at(const Result& result, int row, int column) {
 
 // The error that the source sent, with all its fields.
 Error remote_error(const PGresult* result);
+Error connection_lost(std::string_view server, std::string_view reason);
 
 // What is to become of a command's answer.
 struct Expect {

@@ -110,8 +110,9 @@ void Socket::await_connection(const Server& server) const {
   }
 }
 
-void Socket::wait(bool to_write) {
-  const long timeout_ms = pg::progress::before_sleep(timeout_ms_);
+void Socket::wait(bool to_write, long limit_ms) {
+  const bool is_limited = limit_ms >= 0 && (timeout_ms_ < 0 || limit_ms < timeout_ms_);
+  const long timeout_ms = pg::progress::before_sleep(is_limited ? limit_ms : timeout_ms_);
   pg::call([&]() noexcept {
     CHECK_FOR_INTERRUPTS();
     ModifyWaitEvent(events_.get(), socket_position_, WL_SOCKET_READABLE | (to_write ? WL_SOCKET_WRITEABLE : 0),

@@ -57,7 +57,7 @@ COMMENT ON FUNCTION lu.start_load IS 'load whole tables in background workers, a
 CREATE TYPE lu.job_summary AS (
     job bigint, kind text, subject text, owner regrole, state text, total bigint, done bigint, failed bigint,
     remaining bigint, workers integer, rate numeric, time_left interval, started_at timestamptz, ended_at timestamptz,
-    sqlstate text, reason text);
+    sqlstate text, reason text, lag interval, retained_bytes bigint);
 COMMENT ON TYPE lu.job_summary IS 'a row of lu.jobs';
 
 CREATE FUNCTION lu.wait_for_job(job bigint) RETURNS SETOF lu.job_summary
@@ -88,7 +88,7 @@ COMMENT ON FUNCTION lu.summarize_job IS 'internal: one row of lu.jobs';
 
 CREATE VIEW lu.jobs WITH (security_invoker) AS
 SELECT d.id AS job, s.kind, s.subject, s.owner, s.state, s.total, s.done, s.failed, s.remaining, s.workers, s.rate,
-       s.time_left, s.started_at, s.ended_at, s.sqlstate, s.reason
+       s.time_left, s.started_at, s.ended_at, s.sqlstate, s.reason, s.lag, s.retained_bytes
 FROM lu.job_definition AS d, lu.summarize_job(d.id) AS s;
 COMMENT ON VIEW lu.jobs IS 'the current role''s jobs, with their state, counts, rate and time left';
 

@@ -485,6 +485,27 @@ RETURNS TABLE (target regclass, "column" text, rows bigint, copied_from text)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_find_leaks';
 COMMENT ON FUNCTION lu.find_leaks IS 'count the stored rows that hold a source''s raw value of a column that is masked';
 
+ALTER TYPE lu.job_summary ADD ATTRIBUTE lag interval, ADD ATTRIBUTE retained_bytes bigint;
+CREATE OR REPLACE VIEW lu.jobs WITH (security_invoker) AS
+SELECT d.id AS job, s.kind, s.subject, s.owner, s.state, s.total, s.done, s.failed, s.remaining, s.workers, s.rate,
+       s.time_left, s.started_at, s.ended_at, s.sqlstate, s.reason, s.lag, s.retained_bytes
+FROM lu.job_definition AS d, lu.summarize_job(d.id) AS s;
+
+CREATE FUNCTION lu.start_follow(
+    source text, publication text DEFAULT 'lu', unit text DEFAULT NULL, condition text DEFAULT NULL,
+    on_missing text DEFAULT NULL, slot text DEFAULT NULL,
+    schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[],
+    source_schema text DEFAULT NULL, when_not_empty text DEFAULT NULL,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, workers integer DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_follow';
+COMMENT ON FUNCTION lu.start_follow IS 'keep a unit or whole tables live from a source''s change feed, and return the job''s id';
+
+CREATE FUNCTION lu.catch_up(job bigint) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_catch_up';
+COMMENT ON FUNCTION lu.catch_up IS 'wait until a follow has brought all that its source had committed before this call';
+
+CREATE FUNCTION lu.end_follow(job bigint) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_end_follow';
+COMMENT ON FUNCTION lu.end_follow IS 'catch up, move the sequences to the source''s, release the slot, and end the follow';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
