@@ -63,7 +63,12 @@ run_tap() {
   fi
   run_perl "test/t/$1.pl"
 }
-run_data() { run_perl "test/data/$1.pl"; }
+run_data() {
+  if [[ $1 == unload && -d $LU_DATA ]] && command -v micromamba >/dev/null; then
+    PATH=$(test/conda.sh duckdb-cli=1.5 printenv PATH | tail -n 1) || return
+  fi
+  run_perl "test/data/$1.pl"
+}
 
 # Of sanitizers and assertions. A process may fail on its way out, after its test has passed.
 crash_reports() {

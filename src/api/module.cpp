@@ -14,6 +14,7 @@
 #include "sync/index_workers.hpp"
 #include "sync/sync.hpp"
 #include "testdata/task.hpp"
+#include "unload/unload.hpp"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -38,6 +39,9 @@ PGDLLEXPORT void _PG_init() {
 PGDLLEXPORT void lu_worker_main(Datum /*channel*/) { lu::pg::entry(lu::pool::serve_backend); }
 PGDLLEXPORT void lu_load_main(dsm_segment* /*segment*/, shm_toc* contents) {
   lu::pg::entry([&] { lu::load::serve_load(contents); });
+}
+PGDLLEXPORT void lu_unload_main(dsm_segment* /*segment*/, shm_toc* contents) {
+  lu::pg::entry([&] { lu::unload::serve_unload(contents); });
 }
 PGDLLEXPORT void lu_index_main(dsm_segment* /*segment*/, shm_toc* contents) {
   lu::pg::entry([&] { lu::sync::serve_index_tasks(contents); });

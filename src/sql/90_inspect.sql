@@ -39,7 +39,8 @@ COMMENT ON FUNCTION lu.running_calls IS 'internal: the sessions'' rows of lu.pro
 
 CREATE VIEW lu.progress WITH (security_invoker) AS
 SELECT c.pid, c.command,
-       CASE WHEN c.command IN ('load', 'clone') THEN (SELECT srvname::text FROM pg_foreign_server WHERE oid = c.subject)
+       CASE WHEN c.command IN ('load', 'clone', 'unload')
+            THEN (SELECT srvname::text FROM pg_foreign_server WHERE oid = c.subject)
             ELSE (SELECT name FROM lu.unit_definition WHERE instance_table::oid = c.subject) END AS subject,
        c.phase, c.target, c.rows_done, c.rows_expected, c.started_at,
        (SELECT substring(application_name FROM '^lu_population job ([0-9]{1,10})$')::bigint FROM pg_stat_activity AS a

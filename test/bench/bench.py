@@ -14,9 +14,10 @@ from measuring import FULL_SIZE, source_customers, verdicts
 from servers import Failure, source
 from subsetting import rails
 from syncing import batch, distant, first_call, large, masking, memory, parallel, refresh, scale, single, wide
+from unloading import unload
 
 SYNCS = (single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide, masking)
-USUAL = (*SYNCS, get, shapes, planning, compare, cancel, jobs, tasks, entities, rails)
+USUAL = (*SYNCS, get, shapes, planning, unload, compare, cancel, jobs, tasks, entities, rails)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 
