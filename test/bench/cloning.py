@@ -30,8 +30,12 @@ SHAPES = {
 CLONE = "lu.clone"
 # A peer that has taken so many times as long as the other is not run again.
 HOPELESS = 1.5
-MASKS = """SELECT lu.mask_column('account', 'full_name', 'name'), lu.mask_column('account', 'email', 'email'),
-                  lu.mask_column('visit', 'token', 'text')"""
+MASK_COLUMNS = """SELECT lu.mask_column('account', 'full_name', '{}'), lu.mask_column('account', 'email', '{}'),
+                         lu.mask_column('visit', 'token', '{}')"""
+MASKS = {
+    "three masked columns": MASK_COLUMNS.format("name", "email", "text"),
+    "three lifelike ones": MASK_COLUMNS.format("last_name", "username", "uuid"),
+}
 
 
 class Cost(NamedTuple):
@@ -117,24 +121,25 @@ def measure_masks() -> None:
     database = shape_source("keys")
     emails = "SELECT sum(hashtext(email)) FROM account"
 
-    def load(is_masked: bool) -> Callable[[int], float]:
+    def load(masks: str) -> Callable[[int], float]:
         def run(_round: int) -> float:
             empty_target()
             session = with_source(database)
             session.run("SELECT lu.clone('prod', rows => false)")
-            if is_masked:
-                session.run(MASKS)
+            if masks:
+                session.run(masks)
             seconds = session.time("SELECT * FROM lu.load('prod', 'public')") / 1000
             check_loaded(database, "public", checksum=False)
-            if (session.run(emails) != Session(database, source_port()).run(emails)) != is_masked:
+            if (session.run(emails) != Session(database, source_port()).run(emails)) != bool(masks):
                 raise Failure("the emails are not masked as they should be")
             return seconds
 
         return run
 
-    plain, masked = medians([load(False), load(True)], range(rounds(2)))
-    figures = f"lu.load {masked:.2f} s against {plain:.2f} s: {masked / plain - 1:+.0%}"
-    report("  three masked columns", figures, "under +25%", masked / plain < 1.25)
+    plain, *with_masks = medians([load(masks) for masks in ("", *MASKS.values())], range(rounds(2)))
+    for label, masked in zip(MASKS, with_masks, strict=True):
+        figures = f"lu.load {masked:.2f} s against {plain:.2f} s: {masked / plain - 1:+.0%}"
+        report(f"  {label}", figures, "under +25%", masked / plain < 1.25)
 
 
 def shapes() -> None:
