@@ -29,7 +29,7 @@ PG_CPPFLAGS = -I$(top)src -isystem $(includedir_server) -isystem $(includedir)
 PG_CXXFLAGS = -std=c++20 -Wextra -fvisibility-inlines-hidden -fno-semantic-interposition -MMD -MP $(LU_CXXFLAGS)
 # Calls within the library then need no lookup when it is loaded.
 CXX_LINK = -lstdc++ $(if $(filter linux,$(PORTNAME)),-Xlinker -Bsymbolic-functions)
-SHLIB_LINK = -lpq -ldeflate -lz $(CXX_LINK)
+SHLIB_LINK = -lpq -lcrypto -ldeflate -lz $(CXX_LINK)
 # The second module uses the first one's functions and variables, which PostgreSQL 16 and later would hide.
 override CXXFLAGS_SL_MODULE =
 override with_llvm = no

@@ -37,7 +37,9 @@ constexpr std::u32string_view chinese_numerals = U"\u96F6\u4E00\u4E8C\u4E09\u56D
 
 std::optional<int> digit_value(char32_t code) {
   constexpr char32_t highest = 9;
-  const auto* const next = std::ranges::upper_bound(zero_codes, code);
+  // Most text is ASCII, which needs no search.
+  const auto* const next =
+      code >= zero_codes[0] && code < zero_codes[1] ? &zero_codes[1] : std::ranges::upper_bound(zero_codes, code);
   if (next == zero_codes.begin() || code - *(next - 1) > highest) {
     return std::nullopt;
   }

@@ -36,6 +36,9 @@ SplitText split_text(std::string_view text, Replace replace, FirstCharacter firs
   std::string result;
   std::string format;
   std::vector<Symbol> symbols;
+  result.reserve(text.size());
+  format.reserve(text.size());
+  symbols.reserve(text.size());
   while (!text.empty()) {
     const bool is_ascii = static_cast<signed char>(text.front()) >= 0;
     const auto [bytes, code] = is_ascii ? Character{1, static_cast<char32_t>(text.front())} : first_character(text);

@@ -134,6 +134,7 @@ size_t length_limit(const Column& column) {
 
 ValueMasker::ValueMasker(Mask mask, Column values, std::string label)
     : mask_(std::move(mask)),
+      hmac_(mask_.key),
       values_(std::move(values)),
       label_(std::move(label)),
       is_string_(pg::call(TypeCategory, values_.base_type) == TYPCATEGORY_STRING),
@@ -189,36 +190,14 @@ void ValueMasker::check_uniqueness() const {
   }
 }
 
-plan::Digest ValueMasker::hash(std::string_view message) const {
-  std::array<uint8, sizeof(plan::Digest)> bytes{};
-  // A context belongs to the current subtransaction, so none is kept.
-  const bool has_worked = pg::call([&]() noexcept {
-    const auto data = [](std::string_view text) { return reinterpret_cast<const uint8*>(text.data()); };
-    pg_hmac_ctx* const hmac = pg_hmac_create(PG_SHA256);
-    const bool is_done = pg_hmac_init(hmac, data(mask_.key), mask_.key.size()) == 0 &&
-                         pg_hmac_update(hmac, data(message), message.size()) == 0 &&
-                         pg_hmac_final(hmac, bytes.data(), bytes.size()) == 0;
-    pg_hmac_free(hmac);
-    return is_done;
-  });
-  if (!has_worked) {
-    throw Error(sqlstate::internal, "could not compute an HMAC");
-  }
-  plan::Digest digest{};
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    digest.at(i / sizeof(uint64)) = digest.at(i / sizeof(uint64)) << BITS_PER_BYTE | bytes.at(i);
-  }
-  return digest;
-}
-
 plan::KeyedHash ValueMasker::keyed_hash() const {
-  return [this](std::string_view message) { return hash(message); };
+  return [this](std::string_view message) { return hmac_.of(message); };
 }
 
 // No value makes the other methods hash that message, since none has a zero byte.
 plan::KeyedHash ValueMasker::quick_hash() {
   if (!quick_key_) {
-    quick_key_ = hash(std::string_view("\0\0quick", 7));
+    quick_key_ = hmac_.of(std::string_view("\0\0quick", 7));
   }
   return [this](std::string_view message) { return plan::sip_hash(*quick_key_, message); };
 }
@@ -227,7 +206,7 @@ std::optional<std::string> ValueMasker::function_result(Datum raw, const std::st
   pg::Row arguments{{values_.type, raw}};
   if (mask_.value.ends_with(with_digest)) {
     // Not the hash that the other methods use, and in the layout that text and bytea share.
-    const plan::Digest digest = hash(cat(std::string_view("\0f", 2), text));
+    const plan::Digest digest = hmac_.of(cat(std::string_view("\0f", 2), text));
     arguments.emplace_back(BYTEAOID,
                            pg::Value::of({reinterpret_cast<const char*>(digest.data()), sizeof digest}).datum());
   }
@@ -265,7 +244,7 @@ std::string ValueMasker::masked_string(const std::string& text) {
     default:
       break;
   }
-  plan::Random random(hash(cat('\0', text)));
+  plan::Random random(hmac_.of(cat('\0', text)));
   if (method == Method::name) {
     return plan::fake_name(random, text.find(' ') == std::string::npos ? 1 : 2, room_);
   }
@@ -287,7 +266,7 @@ int ValueMasker::shift_days() {
   constexpr int min_days = 30;
   constexpr int year_days = 365;
   if (shift_days_ == 0) {
-    shift_days_ = min_days + static_cast<int>(hash("date shift").front() % (year_days - min_days));
+    shift_days_ = min_days + static_cast<int>(hmac_.of("date shift").front() % (year_days - min_days));
   }
   return shift_days_;
 }

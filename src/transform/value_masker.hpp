@@ -3,6 +3,7 @@
 
 #include "plan/fakes.hpp"
 #include "plan/json_path.hpp"
+#include "transform/hmac.hpp"
 #include "transform/masks.hpp"
 
 namespace lu::transform {
@@ -25,7 +26,6 @@ class ValueMasker {
  private:
   [[nodiscard]] bool suits_type() const;
   void check_uniqueness() const;
-  [[nodiscard]] plan::Digest hash(std::string_view message) const;
   [[nodiscard]] plan::KeyedHash keyed_hash() const;
   plan::KeyedHash quick_hash();
   std::string masked_string(const std::string& text);
@@ -36,6 +36,7 @@ class ValueMasker {
   std::string shifted_string(const std::string& text);
 
   Mask mask_;
+  Hmac hmac_;
   Column values_;
   std::string label_;
   bool is_string_;
