@@ -16,6 +16,7 @@ clone::Request clone_arguments(FunctionCallInfo fcinfo) {
   request.rows = required_boolean(fcinfo, 3, "rows");
   request.privileges = required_boolean(fcinfo, 4, "privileges");
   read_tuning(fcinfo, 5, request.load);
+  request.casts = argument_if_any(fcinfo, 10).text();
   return request;
 }
 

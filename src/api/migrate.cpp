@@ -15,6 +15,7 @@ migrate::Request migration_arguments(FunctionCallInfo fcinfo) {
   for (const std::string& pattern : names_argument(fcinfo, 2, "exclude")) {
     request.excluded.emplace_back(pattern);
   }
+  request.casts = argument_if_any(fcinfo, 3).text();
   return request;
 }
 

@@ -50,7 +50,9 @@ source_pg::Login login_for_dump(const source::Source& source) {
   std::optional<source_pg::Login> login = source_pg::login_to(source);
   if (!login) {
     throw Error(sqlstate::not_supported, cat("pg_dump cannot read the definitions of ", server))
-        .with_hint("That takes a PostgreSQL source. Create the tables yourself, and fill them with lu.load.");
+        .with_hint(
+            "That takes a PostgreSQL, MySQL or MariaDB source. Create the tables yourself, and fill them with "
+            "lu.load.");
   }
   if (login->is_pooled) {
     throw Error(sqlstate::not_supported, cat(server, " is behind a connection pooler"))

@@ -1,224 +1,11 @@
 // Makes this database a copy of a source, all or nothing.
-//
-// One transaction on the source locks the tables, takes the snapshot and holds both to the end. The catalog questions,
-// pg_dump and the load all read that snapshot. Whatever can be refused is refused before the first row.
-#include "clone/clone.hpp"
+#include "clone/cloning.hpp"
 
-#include "clone/contents.hpp"
-#include "clone/stages.hpp"
+#include "clone/mysql_definitions.hpp"
 #include "pg/progress.hpp"
-#include "pg/settings.hpp"
 
 namespace lu::clone {
 namespace {
-
-using pg::progress::Phase;
-
-Names locks_for(const Choice& choice) {
-  Names names;
-  for (const SourceRelation* const table : choice.tables) {
-    names.push_back(cat("ONLY ", sql_name(table->schema->name, table->name)));
-  }
-  return names;
-}
-
-// A first look, in a transaction of its own, since the locks must come before the snapshot.
-source::Access access_for(const Request& request, const source::Source& source) {
-  check_can_dump(source);
-  source::Access access;
-  access.qualifies_names = true;
-  access.lifts_timeouts = true;
-  const Outline outline(*source.open(access, ""));
-  if (outline.is_this_database) {
-    throw Error(sqlstate::invalid_parameter, cat("server ", in_quotes(source.server.name), " is this very database"))
-        .with_hint("Run the clone in another database, or correct the server's dbname.");
-  }
-  const Choice choice(request, outline);
-  check_source_rights(request, outline, choice.tables);
-  access.locked_tables = locks_for(choice);
-  return access;
-}
-
-void check_roles(source::Snapshot& snapshot, const Details& details, const std::function<bool(Object)>& is_created) {
-  std::map<std::string, Object> missing;
-  for (const auto& [object, role] : details.roles) {
-    if (is_created(object) && pg::call(get_role_oid, role.c_str(), true) == InvalidOid) {
-      missing.emplace(role, object);
-    }
-  }
-  if (missing.empty()) {
-    return;
-  }
-  Names names;
-  std::ranges::transform(missing, std::back_inserter(names), [](const auto& role) { return in_quotes(role.first); });
-  const Object user = missing.begin()->second;
-  throw Error(sqlstate::undefined_object, names.size() == 1 ? cat("role ", names.front(), " does not exist")
-                                                            : cat("roles ", join(names), " do not exist"))
-      .with_detail(cat("Role ", names.front(), " is needed by ", describe(snapshot, {&user, 1}).at(0), "."))
-      .with_hint("Roles belong to no database, so a clone makes none. Create them first with CREATE ROLE.");
-}
-
-// It points into itself, and holds the source's transaction.
-class Cloning : NonCopyable {
- public:
-  Cloning(const Request& request, const source::Source& source)
-      : request_(request),
-        source_(source),
-        access_(access_for(request, source)),
-        snapshot_(source.open(access_, "")),
-        outline_(*snapshot_),
-        choice_(request, outline_),
-        details_(*snapshot_, request.privileges),
-        scope_(*snapshot_, outline_, choice_, details_) {
-    if (locks_for(choice_) != access_.locked_tables) {
-      throw source::changed_meanwhile(sqlstate::serialization_failure,
-                                      "a source table was added or renamed while it was read");
-    }
-    check_roles(*snapshot_, details_, [&](Object object) { return is_created(object); });
-    if (request.rows) {
-      contents_.emplace(request, *snapshot_, outline_, choice_, scope_);
-    }
-  }
-
-  std::vector<load::TableReport> run();
-
- private:
-  [[nodiscard]] bool is_created(Object object) const {
-    return object.catalog == LargeObjectRelationId ? request_.rows : scope_.creates(object);
-  }
-  [[nodiscard]] DumpRequest dump_request() const;
-  [[nodiscard]] bool prepare_public() const;
-  [[nodiscard]] std::vector<load::TableReport> create_and_fill(const Archive& archive, const Stages& stages) const;
-  void report_left_out(const Stages& stages) const;
-
-  const Request& request_;
-  const source::Source& source_;
-  source::Access access_;
-  std::unique_ptr<source::Snapshot> snapshot_;
-  Outline outline_;
-  Choice choice_;
-  Details details_;
-  Scope scope_;
-  std::optional<Contents> contents_;
-};
-
-// pg_dump must not see the tables that are left out, since it would need the right to lock them.
-DumpRequest Cloning::dump_request() const {
-  DumpRequest dump{.snapshot = snapshot_->share(), .privileges = request_.privileges};
-  std::set<Oid> hidden;
-  for (const auto& [oid, schema] : outline_.schemas) {
-    if (!choice_.schemas.contains(oid) && !scope_.creates({NamespaceRelationId, oid})) {
-      dump.without_schemas.push_back(dump_pattern(schema.name));
-      hidden.insert(oid);
-    }
-  }
-  for (const auto& [oid, relation] : outline_.relations) {
-    if (!choice_.has(relation) && !hidden.contains(relation.schema->oid)) {
-      dump.without_tables.push_back(dump_pattern(relation.schema->name, relation.name));
-    }
-  }
-  return dump;
-}
-
-// pg_dump takes schema public for granted. Returns whether its comment and grants are to be copied.
-bool Cloning::prepare_public() const {
-  const auto found =
-      std::ranges::find(outline_.schemas, "public", [](const auto& schema) { return schema.second.name; });
-  if (found == outline_.schemas.end()) {
-    return false;
-  }
-  if (scope_.creates({NamespaceRelationId, found->first}) &&
-      pg::call(get_namespace_oid, "public", true) == InvalidOid) {
-    pg::query("CREATE SCHEMA public");
-  }
-  return choice_.schemas.contains(found->first) &&
-         (request_.privileges ||
-          pg::query(R"(SELECT pg_catalog.pg_has_role(nspowner, 'USAGE') FROM pg_catalog.pg_namespace
-                                              WHERE nspname OPERATOR(pg_catalog.=) 'public')")
-              .at(0)[0]
-              .boolean());
-}
-
-std::vector<load::TableReport> Cloning::create_and_fill(const Archive& archive, const Stages& stages) const {
-  pg::progress::begin(Phase::creating);
-  archive.run(stages.before_rows);
-  std::vector<load::TableReport> reports;
-  if (contents_) {
-    reports = contents_->load_rows();
-  }
-  pg::progress::begin(Phase::finishing);
-  if (contents_) {
-    contents_->set_sequences(source_);
-    contents_->describe_large_objects();
-  }
-  archive.run(stages.after_rows);
-  if (contents_) {
-    contents_->refresh_views();
-  }
-  archive.run(stages.after_refresh);
-  return reports;
-}
-
-void Cloning::report_left_out(const Stages& stages) const {
-  for (const std::string& pattern : choice_.idle_patterns) {
-    pg::report(NOTICE, Error(sqlstate::success, cat("pattern ", in_quotes(pattern), " excludes no table")));
-  }
-  Names connections;
-  Names children;
-  for (const auto& [object, label] : details_.connections) {
-    connections.push_back(label);
-  }
-  for (const auto& [oid, relation] : outline_.relations) {
-    const auto is_copied = [&](Oid parent) { return scope_.creates({RelationRelationId, parent}); };
-    if (choice_.excluded.contains(oid)) {
-      continue;
-    }
-    if (!choice_.schemas.contains(relation.schema->oid)) {
-      children.insert(children.end(), std::ranges::any_of(relation.parents, is_copied) ? 1 : 0, relation.label());
-    } else if (relation.kind == RELKIND_FOREIGN_TABLE) {
-      connections.push_back(cat("foreign table ", relation.label()));
-    }
-  }
-  Names remarks;
-  const auto remark = [&](std::string_view start, Names names, std::string_view separator) {
-    std::ranges::sort(names);
-    names.erase(std::unique(names.begin(), names.end()), names.end());
-    if (!names.empty()) {
-      remarks.push_back(cat(start, join(names, separator), "."));
-    }
-  };
-  remark("These are never cloned: ", connections, ", ");
-  remark("These partitions and children are in other schemas: ", children, ", ");
-  remark("These need something that is left out: ", describe(*snapshot_, stages.lost), ", ");
-  remark("These stay empty: ", contents_ ? contents_->unread : Names{}, "; ");
-  if (!remarks.empty()) {
-    pg::report(NOTICE,
-               Error(sqlstate::success, cat("the clone leaves out part of server ", in_quotes(source_.server.name)))
-                   .with_detail(join(remarks, "\n")));
-  }
-}
-
-// pg_dump and the load lock tables that we hold. They wait only behind a statement that waits for us, which is a
-// deadlock that no server can see. So they give up soon, and the clone starts again after that statement.
-std::vector<load::TableReport> Cloning::run() {
-  constexpr int patience_ms = 2000;
-  const pg::LocalValue<int> lock_timeout(pg::settings::source_lock_timeout_ms, patience_ms);
-  try {
-    pg::progress::begin(Phase::dumping);
-    const Archive archive(source_, dump_request());
-    const Stages stages(archive, scope_, details_, request_.privileges, prepare_public());
-    report_left_out(stages);
-    return create_and_fill(archive, stages);
-  } catch (Error& error) {
-    // The source has ended the transaction, as a standby does after a conflict with recovery.
-    if (error.message.find(snapshot_->share()) != std::string::npos) {
-      throw source::changed_meanwhile(sqlstate::serialization_failure,
-                                      cat("lost the clone's snapshot on server ", in_quotes(source_.server.name)));
-    }
-    error.retry = error.sqlstate == sqlstate::lock_not_available ? Retry::stale_source : error.retry;
-    throw;
-  }
-}
 
 void add_hint(const pg::CaughtError& error) {
   static const std::set<std::string> duplicates = {"42P06", "42P07", "42710", "42723"};
@@ -236,12 +23,12 @@ void add_hint(const pg::CaughtError& error) {
 
 void with_cloning(const Request& request, const std::function<void(Cloning&)>& work) {
   const std::shared_ptr<const source::Source> source = source::find_source(request.load.source);
+  check_takes_casts(*source, request.casts);
   const pg::progress::Call progress(pg::progress::Command::clone, source->server.oid, source->server.name);
   try {
     pg::with_retries({Retry::stale_source}, [&](Retry) {
       const pg::ScratchMemory memory(CurTransactionContext);
-      Cloning cloning(request, *source);
-      work(cloning);
+      work(*(source->can.speaks_mysql ? cloning_from_blueprint : cloning_from_dump)(request, *source));
       return pg::Outcome::keep;
     });
   } catch (const pg::CaughtError& error) {
@@ -251,6 +38,17 @@ void with_cloning(const Request& request, const std::function<void(Cloning&)>& w
 }
 
 }  // namespace
+
+void report_left_out(const Request& request, const Choice& choice, const Names& sentences) {
+  for (const std::string& pattern : choice.idle_patterns) {
+    pg::report(NOTICE, Error(sqlstate::success, cat("pattern ", in_quotes(pattern), " excludes no table")));
+  }
+  if (!sentences.empty()) {
+    pg::report(NOTICE,
+               Error(sqlstate::success, cat("the clone leaves out part of server ", in_quotes(request.load.source)))
+                   .with_detail(join(sentences, "\n")));
+  }
+}
 
 std::vector<load::TableReport> clone(const Request& request) {
   std::vector<load::TableReport> reports;

@@ -11,6 +11,7 @@ struct Request {
   Names exclude;
   bool rows = true;
   bool privileges = false;
+  std::string casts = {};  // the text of a jsonb, or empty
 };
 
 // In clone.cpp.

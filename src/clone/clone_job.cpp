@@ -20,7 +20,8 @@ class CloneJob final : public jobs::Kind {
                     .schemas = stored.get("source_schemas", TEXTARRAYOID).texts(),
                     .exclude = stored.get("exclude", TEXTARRAYOID).texts(),
                     .rows = stored.flag("rows"),
-                    .privileges = stored.flag("privileges")};
+                    .privileges = stored.flag("privileges"),
+                    .casts = stored.text("casts")};
     // The job's owner can edit its arguments, so only a superuser's say which program runs.
     const pg::LocalSettings settings;
     if (const std::string program = stored.text("pg_dump"); !program.empty() && pg::call(superuser_arg, GetUserId())) {
@@ -47,6 +48,7 @@ int64 start_clone(const Request& request) {
   spec.arguments.set("exclude", Value::of(request.exclude));
   spec.arguments.set("rows", Value::of(request.rows));
   spec.arguments.set("privileges", Value::of(request.privileges));
+  spec.arguments.set("casts", Value::of(request.casts));
   spec.arguments.set("pg_dump", Value::of(pg::settings::pg_dump));
   return jobs::start(spec, [&](jobs::ItemList& items) { items.add_chunk({request.load.source}, {}); });
 }

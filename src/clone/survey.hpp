@@ -45,6 +45,7 @@ struct SourceExtension {
 
 // Enough to know which tables to lock. It points into itself.
 struct Outline : NonCopyable {
+  Outline() = default;
   explicit Outline(source::Snapshot& snapshot);
 
   bool is_this_database = false;

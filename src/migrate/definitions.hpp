@@ -104,6 +104,7 @@ struct Definitions {
   std::map<std::string, EnumType> enums;
   std::map<Object, NamedObject> objects;
   std::set<std::pair<Oid, std::string>> names;  // of those, with their catalogs
+  std::vector<ForeignKey> foreign_keys;         // of a blueprint, whose tables no server can describe
 };
 
 Definitions read_local_definitions();

@@ -4,19 +4,23 @@
 // the statements that it returns as safe.
 #include "migrate/steps.hpp"
 
+#include "clone/mysql_definitions.hpp"
 #include "clone/script.hpp"
 #include "define/define.hpp"
+#include "migrate/blueprint.hpp"
 #include "source_pg/login.hpp"
 
 namespace lu::migrate {
 namespace {
 
-std::shared_ptr<const source::Source> find_postgres(const std::string& name) {
+std::shared_ptr<const source::Source> source_with_definitions(const Request& request) {
+  const std::string& name = request.source;
   std::shared_ptr<const source::Source> source = source::find_source(name);
-  if (!source_pg::login_to(*source)) {
+  if (!source->can.speaks_mysql && !source_pg::login_to(*source)) {
     throw Error(sqlstate::not_supported, cat("cannot read the definitions of server ", in_quotes(name)))
-        .with_hint("That takes a PostgreSQL source. Alter the tables yourself.");
+        .with_hint("That takes a PostgreSQL, MySQL or MariaDB source. Alter the tables yourself.");
   }
+  clone::check_takes_casts(*source, request.casts);
   return source;
 }
 
@@ -53,10 +57,16 @@ struct Plan {
 };
 
 Plan plan_steps(const Request& request, const SearchPaths& paths) {
-  const std::shared_ptr<const source::Source> server = find_postgres(request.source);
+  const std::shared_ptr<const source::Source> server = source_with_definitions(request);
   source::forget_tables();
-  Diff diff{*server, read_source_definitions(*server), read_local_definitions(), paths};
-  pair_tables(diff, request);
+  Diff diff{*server, {}, read_local_definitions(), paths};
+  std::optional<plan::Blueprint> blueprint;
+  if (server->can.speaks_mysql) {
+    blueprint = pair_with_blueprint(diff, request);
+  } else {
+    diff.source = read_source_definitions(*server);
+    pair_tables(diff, request);
+  }
   compare_labels(diff);
   compare_tables(diff);
   for (const Pair* const pair : diff.compared) {
@@ -66,7 +76,7 @@ Plan plan_steps(const Request& request, const SearchPaths& paths) {
     }
   }
   compare_parts(diff);
-  add_new_objects(diff);
+  blueprint ? add_new_objects(diff, *blueprint) : add_new_objects(diff);
   Names awaiting_labels = hold_back_uses_of_new_labels(diff);
   put_in_order(diff.steps);
   return {std::move(diff.steps), std::move(awaiting_labels)};

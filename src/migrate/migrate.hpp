@@ -9,6 +9,7 @@ struct Request {
   std::string source;
   Names schemas{"*"};  // as the user typed them; * stands for all of the source's
   std::vector<catalog::TablePattern> excluded;
+  std::string casts;  // as for a clone
 };
 
 struct Change {

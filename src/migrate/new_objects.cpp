@@ -86,7 +86,6 @@ class NewObjects {
   void choose_parts(const std::vector<Entry>& entries);
   [[nodiscard]] std::string name_of(const Entry& entry) const;
   void add_step(const Entry& entry, const Names& statements);
-  [[nodiscard]] bool has_taken_name(const Table& table) const;
   void judge_table(const Table& table, Step& step);
   void judge_partition(const Table& table, Step& step);
   void add_steps();
@@ -295,16 +294,6 @@ void NewObjects::add_step(const Entry& entry, const Names& statements) {
   steps_[entry.id] = &step;
 }
 
-// A table that was renamed on the source still has the indexes and sequences of its old name.
-bool NewObjects::has_taken_name(const Table& table) const {
-  const Definitions& here = diff_.local;
-  return here.has_relation(table.name) || here.names.contains({TypeRelationId, table.name}) ||
-         std::ranges::any_of(table.columns, [&](const auto& column) { return here.has_relation(column.sequence); }) ||
-         std::ranges::any_of(table.parts, [&](const Part& part) {
-           return part.kind != Part::foreign_key && here.has_relation(part.index);
-         });
-}
-
 void NewObjects::judge_partition(const Table& table, Step& step) {
   const Pair* const parent = diff_.find(table.parents.at(0));
   if (parent == nullptr || parent->local == nullptr) {
@@ -319,7 +308,7 @@ void NewObjects::judge_partition(const Table& table, Step& step) {
 }
 
 void NewObjects::judge_table(const Table& table, Step& step) {
-  step.is_safe = !has_taken_name(table);
+  step.is_safe = !has_taken_name(diff_, table);
   for (const ColumnDefinition& column : table.columns) {
     if (column.is_inherited) {
       need_columns(step, table, {column.name});

@@ -204,9 +204,10 @@ void PartComparison::judge_foreign_keys() {
   for (const NewKey& key : new_keys_) {
     origins.push_back({key.pair->source->raw_schema, key.pair->source->raw_name, "", "reading the foreign keys"});
   }
-  const source::TableDefs tables = diff_.server.describe(origins, "", false);
+  const std::vector<ForeignKey>& known = diff_.source.foreign_keys;
+  const source::TableDefs tables = known.empty() ? diff_.server.describe(origins, "", false) : source::TableDefs{};
   for (size_t i = 0; const auto& [pair, part, step] : new_keys_) {
-    const std::vector<ForeignKey>& keys = tables[i++]->foreign_keys;
+    const std::vector<ForeignKey>& keys = known.empty() ? tables[i++]->foreign_keys : known;
     const auto key = std::ranges::find(keys, part->object.oid, &ForeignKey::oid);
     if (key == keys.end()) {
       throw source::changed_meanwhile(sqlstate::serialization_failure,

@@ -99,6 +99,8 @@ struct Diff {
 // In tables.cpp.
 
 void pair_tables(Diff& diff, const Request& request);
+// Whether a new table of the source's needs a name that is in use here.
+bool has_taken_name(const Diff& diff, const Table& table);
 // Tables that are only here, and those whose parents differ.
 void compare_tables(Diff& diff);
 

@@ -95,6 +95,16 @@ void pair_tables(Diff& diff, const Request& request) {
   std::ranges::stable_sort(diff.dropped, std::greater(), [](const Table* table) { return table->line.size(); });
 }
 
+// A table that was renamed on the source still has the indexes and sequences of its old name.
+bool has_taken_name(const Diff& diff, const Table& table) {
+  const Definitions& here = diff.local;
+  return here.has_relation(table.name) || here.names.contains({TypeRelationId, table.name}) ||
+         std::ranges::any_of(table.columns, [&](const auto& column) { return here.has_relation(column.sequence); }) ||
+         std::ranges::any_of(table.parts, [&](const Part& part) {
+           return part.kind != Part::foreign_key && here.has_relation(part.index);
+         });
+}
+
 void compare_tables(Diff& diff) {
   for (const Table* const table : diff.dropped) {
     diff.add(Phase::drop_table, {table->name, "drop table", cat("DROP TABLE ", table->name, " CASCADE;")});
