@@ -2,6 +2,7 @@
 #include "api/arguments.hpp"
 #include "define/add_source.hpp"
 #include "pg/utility.hpp"
+#include "source/mysql_options.hpp"
 
 namespace lu::api {
 
@@ -11,6 +12,11 @@ SQL_FUNCTION(add_source) {
     check_may_write("lu.add_source()");
     define::add_source(required_text(fcinfo, 0, "source"), required_text(fcinfo, 1, "uri"));
   });
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(mysql_validator) {
+  source::validate_mysql_options(pg::call(untransformRelOptions, PG_GETARG_DATUM(0)), PG_GETARG_OID(1));
   PG_RETURN_VOID();
 }
 

@@ -89,7 +89,8 @@ class ReadPlanner {
  private:
   [[nodiscard]] source::Origin origin_of(const TableDef& table, const std::string& source_schema) const {
     const char* const doing = request_.only_compares ? "comparing table " : "loading table ";
-    return {source_schema_of(request_, table.oid, source_schema), table.name, {}, cat(doing, table.label)};
+    return {source_schema_of(request_, table.oid, source_schema), table.name, {}, cat(doing, table.label), &table,
+            !request_.source_schema && !request_.is_clone};
   }
 
   // Takes the spelling under which the source has the first table.
