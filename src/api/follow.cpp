@@ -2,6 +2,7 @@
 #include "api/arguments.hpp"
 #include "catalog/names.hpp"
 #include "follow/followed_tables.hpp"
+#include "follow/followed_unit.hpp"
 #include "follow/slot.hpp"
 #include "jobs/control.hpp"
 
@@ -75,7 +76,7 @@ int64 start_following_tables(FunctionCallInfo fcinfo, const follow::FeedRequest&
   return follow::start_table_follow(feed, request);
 }
 
-int64 start_following_unit(FunctionCallInfo fcinfo, const follow::FeedRequest& /*feed*/) {
+int64 start_following_unit(FunctionCallInfo fcinfo, const follow::FeedRequest& feed) {
   refuse_arguments(fcinfo,
                    {{follow_schema, "schema"},
                     {follow_tables, "tables"},
@@ -86,7 +87,13 @@ int64 start_following_unit(FunctionCallInfo fcinfo, const follow::FeedRequest& /
                     {follow_filters, "filters"},
                     {follow_workers, "workers"}},
                    "a unit");
-  throw Error(sqlstate::not_supported, "a unit cannot be followed");
+  follow::UnitRequest request{required_text(fcinfo, follow_unit, "unit"),
+                              pg::argument(fcinfo, follow_condition).text()};
+  if (!PG_ARGISNULL(follow_on_missing)) {
+    request.on_missing = static_cast<sync::OnMissing>(
+        pg::choice_argument(fcinfo, follow_on_missing, "on_missing", sync::on_missing_names));
+  }
+  return follow::start_unit_follow(feed, request);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // lu.get: syncs what is due of one instance, and returns its stored rows as a document.
 #include "sync/sync.hpp"
 
+#include "jobs/pulse.hpp"
 #include "unit/document.hpp"
 
 namespace lu::sync {
@@ -42,7 +43,8 @@ void sync_or_warn(unit::Model& model, const rows::KeySet& id, const ChooseDuties
 
 std::optional<std::vector<unit::Duty>> duties_now(const unit::Model& model, rows::Key id,
                                                   const unit::Instance& instance, bool force) {
-  return unit::due_duties(model, id, instance, force);
+  const TimestampTz followed_as_of = instance.lagging.empty() ? 0 : jobs::followed_as_of(model.unit.instance_table);
+  return unit::due_duties(model, id, instance, force, followed_as_of);
 }
 
 Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& options,

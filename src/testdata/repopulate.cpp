@@ -54,7 +54,7 @@ std::set<std::string> repopulate(unit::Model& model, const plan::TaskShape& task
   for (uint32 id = 0; id < ids.size(); ++id) {
     pg::check_for_interrupts();
     const std::optional<Duties> duties =
-        task.policy == plan::SyncPolicy::if_stale ? unit::due_duties(model, ids[id], instances[id], false) : all;
+        task.policy == plan::SyncPolicy::if_stale ? sync::duties_now(model, ids[id], instances[id], false) : all;
     const plan::Repopulation decision = plan::repopulation(task, copy_of(instances[id], duties.has_value()));
     if (decision == plan::Repopulation::from_source) {
       due[duties.value_or(all)].push_back(entities[id]);
