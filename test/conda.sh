@@ -16,6 +16,7 @@ shift
 LEFT_OUT=(
   tap/load_mariadb tap/source_mariadb tap/source_mariadb_faults tap/source_several data/sakila # no mysql_fdw
   tap/cluster    # no PL/Proxy
+  tap/cluster_load    # no PL/Proxy
   tap/job_timers # no pg_cron
   tap/update     # it adds scripts to a private copy of the installation, and this one cannot be copied
 )

@@ -16,7 +16,7 @@ LEVELS=(
   'target_remote target_files source_mysql'
   'define sync load generator'
   'testdata inspect clone suggest follow'
-  'migrate unload'
+  'migrate unload cluster'
   'api'
 )
 declare -A level_of

@@ -73,7 +73,7 @@ command -v apt-get >/dev/null || exit 0
 
 case $1 in
   every-test | asserts | ci) extensions=(mysql-fdw plproxy cron) ;;
-  demo-cluster) extensions=(plproxy) ;;
+  demo-cluster | bench) extensions=(plproxy) ;;
   *) extensions=() ;;
 esac
 if ! has_postgresql || [[ ${#extensions[@]} != 0 && $PG_CONFIG == pg_config ]]; then

@@ -123,6 +123,7 @@ std::vector<std::pair<Value, std::string>> filters_argument(const Value& filters
 Error several_schemas_for_source_schema();
 // Empty if it is not given.
 std::string snapshot_argument(FunctionCallInfo fcinfo, int number);
+int default_workers();
 // Sets the slices to suit them.
 void read_workers(FunctionCallInfo fcinfo, int number, load::Request& request);
 // workers, slices, min_slice_rows, chunk_rows and exact_counts, which follow one another.

@@ -156,10 +156,13 @@ std::string snapshot_argument(FunctionCallInfo fcinfo, int number) {
   return name;
 }
 
+int default_workers() {
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, max_worker_processes + 1);
+}
+
 void read_workers(FunctionCallInfo fcinfo, int number, load::Request& request) {
-  const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  request.workers = PG_ARGISNULL(number) ? std::clamp(cores, 1, max_worker_processes + 1)
-                                         : integer_argument<int>(fcinfo, number, "workers", 0, load::max_workers);
+  request.workers =
+      PG_ARGISNULL(number) ? default_workers() : integer_argument<int>(fcinfo, number, "workers", 0, load::max_workers);
   request.slices = std::max(request.workers, 1);
 }
 

@@ -1,5 +1,6 @@
 // The SQL functions that sync, read and delete instances, and those by which a cluster routes them.
 #include "api/arguments.hpp"
+#include "cluster/routing_hash.hpp"
 #include "pg/user_sql.hpp"
 #include "plan/sample.hpp"
 
@@ -10,18 +11,6 @@ Datum return_results(FunctionCallInfo fcinfo, const std::vector<write::Counts>& 
   return return_each(fcinfo, results, [](const write::Counts& result) {
     return pg::Row{Value::of(result.table),   Value::of(result.fetched), Value::of(result.inserted),
                    Value::of(result.updated), Value::of(result.deleted), Value::of(result.unchanged)};
-  });
-}
-
-// The type's own hash gives equal ids one value, as it does for hash partitions. An enum's is of an OID, which a
-// restore changes.
-uint32 routing_hash(const rows::KeyType& type, Datum id) {
-  const std::string text = type.text(id);
-  return pg::call([&]() noexcept {
-    TypeCacheEntry* const entry = lookup_type_cache(type.type(), TYPECACHE_HASH_PROC_FINFO);
-    return entry->hash_proc == InvalidOid || type_is_enum(type.type())
-               ? hash_bytes(reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()))
-               : DatumGetUInt32(FunctionCall1Coll(&entry->hash_proc_finfo, type.collation(), id));
   });
 }
 
@@ -146,10 +135,7 @@ SQL_FUNCTION(hash_ids) {
   rows.reserve(ids.size());
   for (uint32 id = 0; id < ids.size(); ++id) {
     pg::check_for_interrupts();
-    uint32 hash = routing_hash(ids.types()[0], ids[id][0]);
-    for (size_t part = 1; part < ids.types().size(); ++part) {
-      hash = hash_combine(hash, routing_hash(ids.types()[part], ids[id][part]));
-    }
+    const uint32 hash = cluster::routing_hash(ids.types(), ids[id]);
     rows.push_back({Value::of(ids.text(id)), Value::of(int64{hash})});
   }
   return pg::return_rows(fcinfo, rows);

@@ -72,6 +72,12 @@ std::set<Oid> excluded_relations(const Request& request, const Outline& outline,
     }
     named.insert(named.end(), found.begin(), found.end());
   }
+  if (request.completion) {
+    named = relations_where(outline, [&](const SourceRelation& relation) {
+      return relation.is_table() && !relation.is_partition &&
+             !request.completion->tables.contains({relation.schema->name, relation.name});
+    });
+  }
   plan::Edges children;
   for (const auto& [oid, relation] : outline.relations) {
     for (const Oid parent : relation.parents) {
@@ -83,7 +89,7 @@ std::set<Oid> excluded_relations(const Request& request, const Outline& outline,
 
 }  // namespace
 
-Choice::Choice(const Request& request, const Outline& outline) {
+Choice::Choice(const Request& request, const Outline& outline) : completes(request.completion.has_value()) {
   for (const std::string& given : request.schemas) {
     if (trimmed(given) == "*") {
       has_all_schemas = true;

@@ -20,6 +20,7 @@ struct Choice {
 
   std::set<Oid> schemas;
   bool has_all_schemas = false;
+  bool completes = false;  // what is here already
   std::set<Oid> excluded;  // with their partitions and inheritance children
   Names idle_patterns;     // that exclude nothing
   Relations tables;        // that pg_dump will lock

@@ -5,6 +5,13 @@
 
 namespace lu::clone {
 
+// Makes a clone without rows add to what is here. It creates what is missing of these tables, of the other objects in
+// their schemas, and of what the tables need from any schema. Then the caller fills the tables, before their triggers.
+struct Completion {
+  std::set<std::pair<std::string, std::string>> tables;  // by schema and name, without their partitions
+  std::function<std::vector<load::TableReport>()> fill;
+};
+
 struct Request {
   load::Request load;     // with only the source and the tuning
   Names schemas = {"*"};  // as they were typed, like the next
@@ -12,6 +19,7 @@ struct Request {
   bool rows = true;
   bool privileges = false;
   std::string casts = {};  // the text of a jsonb, or empty
+  std::optional<Completion> completion;
 };
 
 // In clone.cpp.

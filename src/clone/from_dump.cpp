@@ -28,6 +28,7 @@ source::Access access_for(const Request& request, const source::Source& source) 
   source::Access access;
   access.qualifies_names = true;
   access.lifts_timeouts = true;
+  access.snapshot = request.load.snapshot;
   const Outline outline(*source.open(access, ""));
   if (outline.is_this_database) {
     throw Error(sqlstate::invalid_parameter, cat("server ", in_quotes(source.server.name), " is this very database"))
@@ -107,7 +108,7 @@ DumpRequest DumpCloning::dump_request() const {
   DumpRequest dump{.snapshot = snapshot_->share(), .privileges = request_.privileges};
   std::set<Oid> hidden;
   for (const auto& [oid, schema] : outline_.schemas) {
-    if (!choice_.schemas.contains(oid) && !scope_.creates({NamespaceRelationId, oid})) {
+    if (!choice_.schemas.contains(oid) && !scope_.needs_schema(oid)) {
       dump.without_schemas.push_back(dump_pattern(schema.name));
       hidden.insert(oid);
     }
@@ -145,6 +146,8 @@ std::vector<load::TableReport> DumpCloning::create_and_fill(const Archive& archi
   std::vector<load::TableReport> reports;
   if (contents_) {
     reports = contents_->load_rows();
+  } else if (request_.completion) {
+    reports = request_.completion->fill();
   }
   pg::progress::begin(Phase::finishing);
   if (contents_) {

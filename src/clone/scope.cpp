@@ -13,8 +13,12 @@ std::span<const Dependency> range_of(const std::vector<Dependency>& sorted, Obje
           std::ranges::upper_bound(sorted, object, std::less(), side)};
 }
 
+bool is_part(const Dependency& dependency) {
+  return dependency.type == DEPENDENCY_AUTO || dependency.type == DEPENDENCY_INTERNAL;
+}
+
 bool is_ownership(const Dependency& dependency) {
-  return dependency.type == DEPENDENCY_AUTO || dependency.type == DEPENDENCY_INTERNAL ||
+  return is_part(dependency) ||
          (dependency.needed.catalog == NamespaceRelationId && dependency.object.catalog != ExtensionRelationId);
 }
 
@@ -87,7 +91,13 @@ Scope::Scope(source::Snapshot& snapshot, const Outline& outline, const Choice& c
     leave_unrelated_objects();
   }
   keep_shared_sequences();
+  if (choice.completes) {
+    bring_needs_of_tables();
+  }
   choose_extensions();
+  if (choice.completes) {
+    keep_what_is_here(snapshot);
+  }
   lose_dependents(snapshot);
 }
 
@@ -130,6 +140,56 @@ void Scope::leave_unrelated_objects() {
     }
   }
   leave_outside(std::move(unrelated));
+}
+
+// Types, functions and the like, each with its parts and its schema. No table, view or sequence comes this way.
+void Scope::bring_needs_of_tables() {
+  std::vector<Object> waiting;
+  std::ranges::transform(choice_.tables, std::back_inserter(waiting), &SourceRelation::object);
+  std::set<Object> seen(waiting.begin(), waiting.end());
+  const auto bring = [&](Object object) {
+    if (relation_of(object) == nullptr && object.catalog != ExtensionRelationId &&
+        !details_.connections.contains(object) && seen.insert(object).second) {
+      outside_.erase(object);
+      waiting.push_back(object);
+    }
+  };
+  while (!waiting.empty()) {
+    const Object object = waiting.back();
+    waiting.pop_back();
+    for (const Dependency& need : graph.needs_of(object)) {
+      bring(need.needed);
+    }
+    for (const Dependency& use : graph.users_of(object)) {
+      if (is_part(use) && (relation_of(object) == nullptr || !outside_.contains(use.object))) {
+        bring(use.object);
+      }
+    }
+  }
+}
+
+// An object that is here stays as it is, whatever parts the source's has.
+void Scope::keep_what_is_here(source::Snapshot& snapshot) {
+  std::set<Object> named(details_.global_objects.begin(), details_.global_objects.end());
+  for (const auto& [oid, schema] : outline_.schemas) {
+    named.insert({NamespaceRelationId, oid});
+  }
+  for (const Dependency& need : graph.all()) {
+    if (need.needed.catalog == NamespaceRelationId && need.object.catalog != ExtensionRelationId) {
+      named.insert(need.object);
+    }
+  }
+  std::erase_if(named, [&](Object object) { return !creates(object); });
+  const std::set<Object> here = found_here(snapshot, std::vector(named.begin(), named.end()));
+  for (std::vector waiting(here.begin(), here.end()); !waiting.empty();) {
+    const Object object = waiting.back();
+    waiting.pop_back();
+    for (const Dependency& use : present_.insert(object).second ? graph.users_of(object) : std::span<Dependency>()) {
+      if (is_part(use)) {
+        waiting.push_back(use.object);
+      }
+    }
+  }
 }
 
 // The sequence of an excluded table's serial column may feed other tables too.

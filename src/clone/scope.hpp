@@ -31,6 +31,11 @@ class Scope {
   [[nodiscard]] bool creates(Object object) const {
     return !outside_.contains(object) && !lost_.contains(object) && !present_.contains(object);
   }
+  // Whether pg_dump has to look into a schema that was not chosen. A completion may add to one that is here.
+  [[nodiscard]] bool needs_schema(Oid schema) const {
+    const Object object{NamespaceRelationId, schema};
+    return choice_.completes ? !outside_.contains(object) : creates(object);
+  }
   // Also for the part of an extension that users fill.
   [[nodiscard]] bool copies(const SourceRelation& relation) const;
   // Those that were asked for, and need something that was not.
@@ -43,6 +48,8 @@ class Scope {
   [[nodiscard]] bool is_chosen_table(Object object) const;
   void leave_outside(std::vector<Object> waiting);
   void leave_unrelated_objects();
+  void bring_needs_of_tables();
+  void keep_what_is_here(source::Snapshot& snapshot);
   void keep_shared_sequences();
   void choose_extensions();
   void check_extension(const SourceExtension& extension, bool is_used);
@@ -52,7 +59,7 @@ class Scope {
   const Choice& choice_;
   const Details& details_;
   std::set<Object> outside_;       // not asked for
-  std::set<Object> present_;       // extensions that are installed here, and their schemas
+  std::set<Object> present_;       // extensions that are installed here, their schemas, and what a completion finds
   std::map<Object, Object> lost_;  // each with the object outside that it needs
 };
 

@@ -128,7 +128,11 @@ std::set<Oid> tables_of(const Unit& unit) {
 }
 
 std::string rule_statements(const std::set<Oid>& tables) {
-  return cat(key_statements(tables), skip_statements(tables), mask_statements(tables), guard_statements(tables));
+  return cat(key_statements(tables), column_rule_statements(tables));
+}
+
+std::string column_rule_statements(const std::set<Oid>& tables) {
+  return cat(skip_statements(tables), mask_statements(tables), guard_statements(tables));
 }
 
 std::string as_one_statement(const std::string& script) {

@@ -59,30 +59,75 @@ void check_has_no_masked_values(Oid oid) {
   }
 }
 
-}  // namespace
-
-void set_masking_key(const std::string& secret) {
-  if (!pg::call(has_privs_of_role, GetUserId(), Oid{ROLE_PG_DATABASE_OWNER})) {
+void check_owns_masking_key() {
+  if (!owns_masking_key()) {
     throw Error(sqlstate::insufficient_privilege, "permission denied to set the masking key")
         .with_hint("Only superusers and the database's owner can set it.");
   }
+}
+
+void announce_new_keys() {
+  pg::call(CacheInvalidateRelcacheByRelid, catalog::definitions_table());
+  pg::call([]() noexcept { CommandCounterIncrement(); });
+}
+
+}  // namespace
+
+bool owns_masking_key() { return pg::call(has_privs_of_role, GetUserId(), Oid{ROLE_PG_DATABASE_OWNER}); }
+
+std::string masking_key() {
+  return query_key("SELECT min(key) FROM lu.masking_key", {}, pg::HeldSnapshot::latest().get()).at(0)[0].text();
+}
+
+void set_masking_key(const std::string& secret) {
+  check_owns_masking_key();
   if (trimmed(secret).empty()) {
     throw Error(sqlstate::invalid_parameter, "the secret is empty")
         .with_hint("Give a long random text, such as the output of: openssl rand -hex 32");
   }
+  adopt_masking_key(stored_form(secret).text());
+}
+
+void adopt_masking_key(const std::string& key) {
+  check_owns_masking_key();
   // lu.mask_column writes to this table, so no mask is being added meanwhile.
   pg::call(LockRelationOid, catalog::table_in_our_schema("masking_key"), ExclusiveLock);
-  const pg::Value key = stored_form(secret);
-  if (!query_key("SELECT FROM lu.masking_key WHERE key = $1", {key}, pg::HeldSnapshot::latest().get()).empty()) {
+  if (key == masking_key()) {
     return;
   }
   std::ranges::for_each(lock_masked_tables(), check_has_no_masked_values);
-  query_key("INSERT INTO lu.masking_key (key) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET key = $1", {key});
+  query_key("INSERT INTO lu.masking_key (key) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET key = $1",
+            {pg::Value::of(key)});
   // No value depends on the names that the masks have kept from former owners, and another database has only these.
   query_key(R"(
       UPDATE lu.masked_column_definition SET key_name = pg_get_userbyid(relowner) FROM pg_class WHERE oid = target)");
-  pg::call(CacheInvalidateRelcacheByRelid, catalog::definitions_table());
-  pg::call([]() noexcept { CommandCounterIncrement(); });
+  announce_new_keys();
+}
+
+// Whoever could choose a name could try out another owner's key.
+void adopt_key_names(std::vector<KeyName> names) {
+  std::erase_if(names, [](const KeyName& wanted) {
+    return std::ranges::all_of(transform::masks_of(wanted.table), [&](const transform::Mask& mask) {
+      return mask.column != wanted.column || mask.key_name == wanted.name;
+    });
+  });
+  for (const KeyName& wanted : names) {
+    if (!owns_masking_key()) {
+      throw Error(sqlstate::insufficient_privilege,
+                  cat("permission denied to mask table ", catalog::table_label(wanted.table), " with the key of role ",
+                      in_quotes(wanted.name)))
+          .with_hint("Give the table an owner of the same name in both databases, or act as the database's owner.");
+    }
+    std::vector<Oid> holders = catalog::ancestors_by_inheritance(wanted.table);
+    holders.push_back(wanted.table);
+    for (const Oid holder : holders) {
+      lock_against_writes(holder);
+      check_has_no_masked_values(holder);
+    }
+    query_key("UPDATE lu.masked_column_definition SET key_name = $3 WHERE target::oid = ANY ($1) AND column_name = $2",
+              {pg::Value::of(holders), pg::Value::of(wanted.column), pg::Value::of(wanted.name)});
+    announce_new_keys();
+  }
 }
 
 }  // namespace lu::define

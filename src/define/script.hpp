@@ -38,6 +38,8 @@ class Call {
 std::set<Oid> tables_of(const Unit& unit);
 // The statements for all that is set on these tables themselves, whichever unit or load fills them.
 std::string rule_statements(const std::set<Oid>& tables);
+// The same without the declared keys.
+std::string column_rule_statements(const std::set<Oid>& tables);
 // A client that goes on after an error could otherwise leave a unit, or a table, that takes raw values.
 std::string as_one_statement(const std::string& script);
 

@@ -82,6 +82,11 @@ void restrict_rows(Plan& plan, TablePlan& table_plan) {
     plan.access.search_path = catalog::current_search_path();
     plan.access.reads_unlocked_tables = true;  // a subquery may
   }
+  if (const auto share = plan.request.shares.find(table.oid); share != plan.request.shares.end()) {
+    selection.filters.push_back(table_plan.share = share->second);
+    plan.access.search_path = catalog::current_search_path();  // for the filter of a declared key
+    plan.access.reads_unlocked_tables = true;
+  }
   if (const auto part = plan.request.parts.find(table.oid); part != plan.request.parts.end()) {
     table_plan.is_part = true;
     table_plan.needs_sieve = !source_knows_bounds(*plan.source, selection, part->second);

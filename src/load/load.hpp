@@ -45,6 +45,10 @@ struct Request {
   std::map<Oid, Part> parts;              // by table, where only some partitions are wanted
   std::map<Oid, std::string>
       filters;  // checked conditions, by the table, ancestor or partition that they were given for
+  // On one node of several: by table, the condition for the source's rows that belong here, and about what part of the
+  // rows that is. Unlike a filter, it covers every local row, so a mirror deletes those that now belong elsewhere.
+  std::map<Oid, std::string> shares;
+  double share_of_rows = 1;
   // Partitions and children on the source, by schema and name, whose rows must not be read through their parents.
   std::set<std::pair<std::string, std::string>> absent;
   bool takes_all_schemas = false;
@@ -101,6 +105,7 @@ struct TablePlan {
   std::string
       filter;  // the user's conditions on its rows, which the selection has too; they may name it and have subqueries
   const ChangedRows* changed = nullptr;
+  std::string share;         // the selection has this condition too, which is for the source alone
   bool is_part = false;      // its TableDef has only the chosen partitions as leaves
   bool needs_sieve = false;  // the selection also gives rows of other partitions, which a PartSieve has to take out
 

@@ -62,9 +62,11 @@ struct RangeTally {
 };
 
 // The same columns and filters on the local table. What the selection says about the source's children stays behind.
-source::Selection local_side(const TableDef& table, const source::Selection& selection) {
+source::Selection local_side(const TableDef& table, const TablePlan& plan) {
   const std::shared_ptr<const TableDef> borrowed(std::shared_ptr<const TableDef>(), &table);
-  return {.from = borrowed, .map = selection.map, .context = selection.context, .filters = selection.filters};
+  Names filters = plan.selection.filters;
+  std::erase(filters, plan.share);
+  return {.from = borrowed, .map = plan.selection.map, .context = plan.selection.context, .filters = filters};
 }
 
 // Two source rows with one key may lie in different ranges, and the local row of the one that is proven equal must then
@@ -80,10 +82,7 @@ bool could_hide_repeated_key(const TablePlan& plan) {
 class RangeSearch {
  public:
   RangeSearch(const TableDef& table, const TablePlan& plan, bool recodes, Hashing hashing, DifferingRanges& result)
-      : plan_(plan),
-        hash_(plan.selection, plan.key, recodes),
-        local_(local_side(table, plan.selection)),
-        result_(result) {
+      : plan_(plan), hash_(plan.selection, plan.key, recodes), local_(local_side(table, plan)), result_(result) {
     if (hashing == Hashing::spares_time) {
       is_sample_ = !plan.key.empty() && plan.selection.source_column(plan.key.front()).indexed;
       split_into(is_sample_ ? sample_ranges : range_count_for(plan.estimated_rows.value_or(0)));

@@ -28,7 +28,7 @@ std::vector<Relative> members_to_estimate(const TableRead& read) {
   return namesakes.size() == read.table.leaves.size() ? namesakes : read.members;
 }
 
-void estimate(const TableRead& read) {
+void estimate(const TableRead& read, double share) {
   const double guess = guessed_rows_per_block(read.table);
   int64 rows = 0;
   for (const Relative& member : members_to_estimate(read)) {
@@ -36,7 +36,7 @@ void estimate(const TableRead& read) {
         plan::estimate_rows({static_cast<double>(member.analyzed_rows), member.analyzed_blocks, member.blocks}, guess);
     read.plan.estimated_bytes += member.blocks * BLCKSZ;
   }
-  read.plan.estimated_rows = rows;
+  read.plan.estimated_rows = static_cast<int64>(static_cast<double>(rows) * share);
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ void refuse_row_security(const Plan& plan, const TableDef& from) {
 void measure_reads(const Plan& plan, std::span<const TableRead> reads) {
   for (const TableRead& read : reads) {
     if (read.has_known_size()) {
-      estimate(read);
+      estimate(read, read.plan.share.empty() ? 1 : plan.request.share_of_rows);
     }
   }
   std::vector<source::Statement> statements;

@@ -13,6 +13,8 @@ BEGIN
         ('lu.proxy_sync(cluster text, nodes integer[], unit text, ids text[], on_missing text, adopt boolean)',
          'SETOF lu.node_result',
          'SPLIT nodes, ids; RUN ON nodes; SELECT * FROM lu.sync_on_node(nodes, unit, ids, on_missing, adopt);'),
+        ('lu.proxy_load(cluster text, nodes integer[], step text, call text, orders text[])', 'SETOF text',
+         'SPLIT nodes, orders; RUN ON nodes; SELECT lu.load_on_node(step, call, orders);'),
         ('lu.proxy_run(cluster text, node integer, script text)', 'SETOF boolean',
          'RUN ON node; SELECT lu.run_on_node(script);'),
         ('lu.proxy_get(cluster text, node integer, unit text, id text, mode text, on_source_error text)', 'jsonb',

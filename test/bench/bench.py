@@ -5,6 +5,7 @@ import sys
 from batch_jobs import jobs
 from cancelling import cancel
 from cloning import shapes
+from clustering import cluster
 from comparing import compare
 from entities import entities
 from environments import tasks
@@ -17,7 +18,7 @@ from syncing import batch, distant, first_call, large, masking, memory, parallel
 from unloading import unload
 
 SYNCS = (single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide, masking)
-USUAL = (*SYNCS, get, shapes, planning, unload, compare, cancel, jobs, tasks, entities, rails)
+USUAL = (*SYNCS, get, shapes, planning, unload, compare, cancel, jobs, tasks, entities, rails, cluster)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 

@@ -2,8 +2,8 @@
 # Runs the benchmark on a throwaway source server and a throwaway target server. See docs/benchmark.md.
 #
 #   test/bench/run.sh [SECTION...]     single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide,
-#                                      masking, get, shapes, planning, compare, cancel, jobs, tasks, entities or rails; by
-#                                      default all of these. load_scale runs only when named.
+#                                      masking, get, shapes, planning, compare, cancel, jobs, tasks, entities, rails or
+#                                      cluster; by default all of these. load_scale runs only when named.
 #   test/bench/run.sh start            load servers that stay up; runs then rebuild, reinstall and use these
 #   test/bench/run.sh exec COMMAND...  run COMMAND against their target, as in "exec psql lu"
 #   test/bench/run.sh install          only rebuild and reinstall

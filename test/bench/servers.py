@@ -73,7 +73,7 @@ def cpu_seconds(pid: int, *, of_ended_children: bool = False) -> float:
     return sum(map(int, fields[13:15] if of_ended_children else fields[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
-def _server_cpu_seconds(name: str) -> float:
+def server_cpu_seconds(name: str) -> float:
     """A process that ends meanwhile moves its time to the postmaster, so the count then starts again."""
     postmaster = int(Path(os.environ["LU_CLUSTER"], name, "postmaster.pid").read_text().split()[0])
 
@@ -90,7 +90,7 @@ def _server_cpu_seconds(name: str) -> float:
 
 def total_cpu_seconds() -> float:
     """Of both servers, this program, and all that they have run."""
-    return _server_cpu_seconds("source") + _server_cpu_seconds("target") + sum(os.times()[:4])
+    return server_cpu_seconds("source") + server_cpu_seconds("target") + sum(os.times()[:4])
 
 
 def shell(script: str, *arguments: str) -> None:

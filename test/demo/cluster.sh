@@ -22,19 +22,19 @@ for server in node0:5440 node1:5441 router:5432; do
   run_sql -o /dev/null -v source="host=$PGHOST port=5431 dbname=postgres user=postgres" <<'SQL'
 CREATE EXTENSION lu_population;
 SELECT lu.add_source('prod', :'source');
-SELECT * FROM lu.clone('prod', rows => false);
 SQL
 done
+run_sql -o /dev/null -c "SELECT * FROM lu.clone('prod', rows => false)"
 
 echo
 run_sql --echo-all -v node0="host=$PGHOST port=5440 dbname=postgres" -v node1="host=$PGHOST port=5441 dbname=postgres" \
   -f cluster.sql
 
 sync_all="SELECT node, instances, unchanged, sqlstate FROM lu.cluster_sync('shop', 'customer', lu.source_ids('customer'))"
-echo '-- 5. Node 1 stops. Node 0 still does its share.'
+echo '-- 7. Node 1 stops. Node 0 still does its share.'
 control_node_1 stop
 run_sql --echo-all -c "$sync_all"
-echo '-- 6. Node 1 is back, and the same call completes.'
+echo '-- 8. Node 1 is back, and the same call completes.'
 control_node_1 start
 run_sql --echo-all -c "$sync_all"
 

@@ -528,6 +528,89 @@ COMMENT ON FUNCTION lu.catch_up IS 'wait until a follow has brought all that its
 CREATE FUNCTION lu.end_follow(job bigint) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_end_follow';
 COMMENT ON FUNCTION lu.end_follow IS 'catch up, move the sequences to the source''s, release the slot, and end the follow';
 
+CREATE OR REPLACE FUNCTION lu.enable_cluster(role regrole DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $function$
+DECLARE
+    proxy record;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_language WHERE lanname = 'plproxy') THEN
+        RAISE 'PL/Proxy is not installed in this database'
+        USING ERRCODE = 'undefined_object', HINT = 'Install its package, and run CREATE EXTENSION plproxy.';
+    END IF;
+    FOR proxy IN SELECT * FROM (VALUES
+        ('lu.proxy_sync(cluster text, nodes integer[], unit text, ids text[], on_missing text, adopt boolean)',
+         'SETOF lu.node_result',
+         'SPLIT nodes, ids; RUN ON nodes; SELECT * FROM lu.sync_on_node(nodes, unit, ids, on_missing, adopt);'),
+        ('lu.proxy_load(cluster text, nodes integer[], step text, call text, orders text[])', 'SETOF text',
+         'SPLIT nodes, orders; RUN ON nodes; SELECT lu.load_on_node(step, call, orders);'),
+        ('lu.proxy_run(cluster text, node integer, script text)', 'SETOF boolean',
+         'RUN ON node; SELECT lu.run_on_node(script);'),
+        ('lu.proxy_get(cluster text, node integer, unit text, id text, mode text, on_source_error text)', 'jsonb',
+         'RUN ON node; SELECT lu.get(unit, id, mode, on_source_error);'),
+        ('lu.proxy_start_batch(cluster text, node integer, unit text, ids text[], on_missing text, adopt boolean,
+                               workers integer, chunk_size integer)', 'bigint',
+         'RUN ON node; SELECT lu.start_batch(unit, ids, NULL, on_missing, adopt, workers, chunk_size);'),
+        ('lu.proxy_refresh(cluster text, node integer, unit text, on_missing text, adopt boolean,
+                           workers integer, chunk_size integer)', 'bigint',
+         'RUN ON node; SELECT lu.refresh_on_node(unit, on_missing, adopt, workers, chunk_size);'),
+        ('lu.proxy_control(cluster text, node integer, job bigint, command text)', 'text',
+         'RUN ON node; SELECT lu.control_on_node(job, command);'),
+        ('lu.proxy_jobs(cluster text, node integer)', 'SETOF jsonb',
+         'RUN ON node; SELECT to_jsonb(j) FROM lu.jobs AS j;'),
+        ('lu.proxy_job_items(cluster text, node integer, job_id bigint)',
+         'TABLE (item text, state text, sqlstate text, error text)',
+         'RUN ON node; SELECT * FROM lu.items_of_job(job_id);'),
+        ('lu.proxy_instances(cluster text, node integer, unit_name text)',
+         'TABLE (id text, synced_at timestamptz, definition_changed boolean)',
+         'RUN ON node; SELECT i.id, i.synced_at, i.definition_changed FROM lu.instances AS i WHERE i.unit = unit_name;')
+    ) AS proxies(signature, result, body) LOOP
+        EXECUTE format('CREATE OR REPLACE FUNCTION %s RETURNS %s LANGUAGE plproxy AS %L',
+                       proxy.signature, proxy.result, 'CLUSTER lu.cluster_name(cluster); ' || proxy.body);
+        EXECUTE format('ALTER FUNCTION %s DEPENDS ON EXTENSION lu_population', proxy.signature);
+        EXECUTE format('COMMENT ON FUNCTION %s IS %L', proxy.signature, 'internal: calls the nodes of a cluster');
+        -- One of them runs any SQL on a node, as the mapped user.
+        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', proxy.signature);
+        IF role IS NOT NULL THEN
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s', proxy.signature, role);
+        END IF;
+    END LOOP;
+END
+$function$;
+
+CREATE FUNCTION lu.cluster_load(
+    cluster text, source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[],
+    exclude "any" DEFAULT NULL::text[], source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error',
+    workers integer DEFAULT NULL, slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000,
+    chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL,
+    distribute jsonb DEFAULT NULL, replicate_below "any" DEFAULT '4 GB'::text)
+RETURNS TABLE (node integer, target regclass, distribution text, rows bigint, sqlstate text, error text)
+LANGUAGE c ROWS 40 AS 'MODULE_PATHNAME', 'lu_cluster_load';
+COMMENT ON FUNCTION lu.cluster_load IS 'spread whole tables over the nodes, each of which reads its share from one snapshot';
+
+CREATE FUNCTION lu.cluster_load_plan(
+    cluster text, source text, schema text DEFAULT NULL, tables "any" DEFAULT NULL::text[],
+    exclude "any" DEFAULT NULL::text[], source_schema text DEFAULT NULL, when_not_empty text DEFAULT 'error',
+    workers integer DEFAULT NULL, slices integer DEFAULT NULL, min_slice_rows bigint DEFAULT 100000,
+    chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false,
+    schemas "any" DEFAULT NULL::text[], filters jsonb DEFAULT NULL, snapshot text DEFAULT NULL,
+    distribute jsonb DEFAULT NULL, replicate_below "any" DEFAULT '4 GB'::text)
+RETURNS TABLE (target regclass, distribution text, columns text[], parent regclass, bytes bigint, reason text)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_cluster_load_plan';
+COMMENT ON FUNCTION lu.cluster_load_plan IS 'show how lu.cluster_load would spread each table, and why';
+
+CREATE TABLE lu.node_load (
+    call     uuid PRIMARY KEY,
+    begun_at timestamptz NOT NULL,
+    pad      text NOT NULL,
+    outcome  text
+);
+COMMENT ON TABLE lu.node_load IS 'internal: the outcome of this node''s loads, until their router fetches it; never dumped';
+
+CREATE FUNCTION lu.load_on_node(step text, call text, orders text[]) RETURNS text
+LANGUAGE c AS 'MODULE_PATHNAME', 'lu_load_on_node';
+COMMENT ON FUNCTION lu.load_on_node IS 'internal: one node''s part of lu.cluster_load';
+
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
