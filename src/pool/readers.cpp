@@ -166,8 +166,10 @@ class Dispatch : private source::RowSink {
 
 // A source does not say which column a value in its error is from, so where there are masks no value is shown.
 void withhold_values(const Error& error, bool has_masks) {
+  const auto is_from = [&](std::string_view line) { return error.context.find(line) != std::string::npos; };
+  // A local query has no server, but may read a file.
   if (has_masks && transform::may_quote_value(error.sqlstate) &&
-      error.context.find("reading from server") != std::string::npos) {
+      (is_from("reading from server") || is_from("reading CSV from"))) {
     throw transform::without_values(error);
   }
 }

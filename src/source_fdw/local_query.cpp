@@ -1,6 +1,7 @@
 #include "source_fdw/local_query.hpp"
 
 #include "pg/user_functions.hpp"
+#include "source_fdw/csv_scan.hpp"
 
 namespace lu::source_fdw {
 namespace {
@@ -85,6 +86,7 @@ bool find_named_columns(Node* node, void* context) noexcept {
 // transaction's.
 Portal open_cursor(SPIPlanPtr plan, Snapshot snapshot) {
   const pg::LocalFlag read_only(XactReadOnly, true);
+  const CsvScans csv_scans;
   const pg::DatabaseEncoding encoding;
   return pg::call([&]() noexcept {
     PushActiveSnapshot(snapshot);
@@ -96,6 +98,7 @@ Portal open_cursor(SPIPlanPtr plan, Snapshot snapshot) {
 
 SPITupleTable* fetch_batch(Portal cursor, size_t rows) {
   const pg::LocalFlag read_only(XactReadOnly, true);
+  const CsvScans csv_scans;
   pg::call(SPI_cursor_fetch, cursor, true, static_cast<long>(rows));
   return SPI_tuptable;
 }

@@ -200,10 +200,18 @@ bool may_quote_value(std::string_view sqlstate) {
 
 Error without_values(const Error& error) {
   const size_t ours = error.context.rfind("reading from server");
+  const std::string context = ours == std::string::npos ? "" : error.context.substr(ours);
+  // Our own errors about a file's layout name its table, as COPY's do not, and have values only in detail and context.
+  if (error.sqlstate == "22P04" && !error.table.empty()) {
+    return Error(error.sqlstate, error.message)
+        .with_detail("The first line is withheld, because it could show a value that is masked here.")
+        .with_hint(error.hint)
+        .with_context(context);
+  }
   return Error(error.sqlstate, cat("a value could not be read from the source (SQLSTATE ", error.sqlstate, ")"))
       .with_detail("The source's message is withheld, because it could show a value that is masked here.")
       .with_hint("Run the query on the source to see it.")
-      .with_context(ours == std::string::npos ? "" : error.context.substr(ours));
+      .with_context(context);
 }
 
 }  // namespace lu::transform
