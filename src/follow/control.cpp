@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "jobs/process.hpp"
+
 namespace lu::follow {
 namespace {
 
@@ -104,6 +106,16 @@ std::vector<Names> ControlSession::ask(const std::string& sql, const Names& para
 
 WalEnd ControlSession::find_wal_end() { return wal_end_in(ask(cat("SELECT ", wal_end_columns)).at(0)); }
 
+void ControlSession::await_flush(WalEnd end) {
+  if (end.is_flushed) {
+    return;
+  }
+  ask_for_flush(server());
+  while (std::stoull(ask("SELECT pg_current_wal_flush_lsn() - '0/0'").at(0).at(0)) < end.position) {
+    jobs::rest(std::chrono::milliseconds(10));
+  }
+}
+
 // The locks come before the snapshot: one that is older than a TRUNCATE sees an empty table.
 SourceSnapshot ControlSession::begin_snapshot(const Names& locked) {
   source_pg::Pipeline& pipeline = connection_.pipeline();
@@ -121,6 +133,20 @@ void ControlSession::end_snapshot() {
   pipeline.run("COMMIT");
   pipeline.send();
   pipeline.await_all();
+}
+
+bool ControlSession::try_to_reset() {
+  if (!connection_.pipeline().is_sound()) {
+    return false;
+  }
+  try {
+    if (PQtransactionStatus(connection_.pipeline().get()) != PQTRANS_IDLE) {
+      end_snapshot();
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
 }
 
 void ask_for_flush(const source::Server& server) {

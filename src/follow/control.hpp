@@ -53,9 +53,12 @@ class ControlSession {
   std::vector<Names> ask(const std::string& sql, const Names& parameters = {});
 
   WalEnd find_wal_end();
+  void await_flush(WalEnd end);
   // Each of `locked` is `[ONLY] name`.
   SourceSnapshot begin_snapshot(const Names& locked);
   void end_snapshot();
+  // After an error elsewhere: ends any snapshot. False if the session is of no further use.
+  bool try_to_reset();
 
  private:
   source_pg::Connection connection_;

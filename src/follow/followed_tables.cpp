@@ -9,6 +9,7 @@
 #include "catalog/tables.hpp"
 #include "load/job_request.hpp"
 #include "load/phases.hpp"
+#include "pool/source_objects.hpp"
 #include "transform/exact_cast.hpp"
 
 namespace lu::follow {
@@ -24,7 +25,7 @@ constexpr double min_rounds_between_mirrors = 10'000;
 
 struct KeyColumn {
   std::string name;
-  bool is_exact = false;  // the local values are the source's
+  bool is_exact = false;  // a value finds the same rows on both sides
   bool is_indexed = false;
 };
 
@@ -34,6 +35,7 @@ struct FollowedTable {
   Names unique_key{};
   std::vector<KeyColumn> searchable{};
   bool filter_reads_tables = false;
+  bool names_objects = false;  // large ones, whose changes are in no feed
   Names key{};
   bool is_fed = true;
   double rounds = 0;  // since it was last mirrored
@@ -93,17 +95,26 @@ bool is_searchable(const transform::ColumnMap::Item& item) {
          pg::call(lookup_type_cache, type, TYPECACHE_BTREE_OPFAMILY)->btree_opf != InvalidOid;
 }
 
-FollowedTable followed_table(const TableDef& table, const load::TablePlan& table_plan) {
+bool compares_alike(const transform::ColumnMap::Item& item) {
+  const Oid collation = item.column->collation;
+  return (item.source_type == BPCHAROID) == (item.column->base_type == BPCHAROID) &&
+         (collation == InvalidOid || pg::call(get_collation_isdeterministic, collation));
+}
+
+FollowedTable followed_table(const load::Plan& plan, size_t number) {
+  const TableDef& table = plan.tables[number];
+  const load::TablePlan& table_plan = plan.table_plans[number];
   const source::Selection& selection = table_plan.selection;
   FollowedTable followed{table.oid, selection.from->oid, names_of(table_plan.key)};
   for (const transform::ColumnMap::Item& item : selection.map->items) {
     if (is_searchable(item)) {
-      followed.searchable.push_back(
-          {item.column->name, item.mask == nullptr, selection.source_column(item.column).indexed});
+      followed.searchable.push_back({item.column->name, item.mask == nullptr && compares_alike(item),
+                                     selection.source_column(item.column).indexed});
     }
   }
   followed.filter_reads_tables = strcasestr(table_plan.filter.c_str(), "select") != nullptr ||
                                  strcasestr(table_plan.filter.c_str(), "table ") != nullptr;
+  followed.names_objects = !pool::copied_object_columns(plan.source->can, *selection.map).empty();
   return followed;
 }
 
@@ -172,7 +183,7 @@ class FollowedTables final : public Followed {
               .with_hint("Start a follow for each.");
         }
         watched.push_back({selection.from, selection.reads_children(), {locals_[i]}, versions_[i]});
-        tables_.push_back(followed_table(plan.tables[i], plan.table_plans[i]));
+        tables_.push_back(followed_table(plan, i));
       }
     });
     return watched;
@@ -276,6 +287,7 @@ class FollowedTables final : public Followed {
     for (FollowedTable& table : tables_) {
       const auto changes = round.changes.tables().find(table.source);
       const bool is_whole = reach == Reach::everything || (reach == Reach::unfed && !table.is_fed) ||
+                            (table.names_objects && round.is_awaited) ||
                             (table.filter_reads_tables && (round.is_awaited || !round.changes.empty()));
       if (!is_whole && changes == round.changes.tables().end()) {
         continue;

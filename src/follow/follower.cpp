@@ -86,6 +86,9 @@ void Follower::step() {
 void Follower::connect() {
   control_.emplace(feed_server(request_.source));
   check_source(*control_);
+  if (feed_ && !find_slot(*control_, slot_)) {  // the server's options lead elsewhere now
+    feed_.reset();
+  }
 }
 
 void Follower::plan() {
@@ -111,6 +114,9 @@ void Follower::open_feed() {
   transaction([&] {
     check_coverage(take_survey(*control_, request_.publication, watched_), request_, watched_);
     resumes = is_lasting && may_resume_slot();
+    if (is_lasting && !resumes && state.owns_slot()) {
+      drop_slot(*control_, slot_);
+    }
     hold_run_();
     if (is_lasting && !resumes) {
       state.claim_slot();
@@ -122,16 +128,29 @@ void Follower::open_feed() {
   slot_start_.reset();
   transaction([&] {
     pg::call(pgstat_report_activity, STATE_RUNNING, cat("job ", job_.id, ": opening its slot").c_str());
-    if (is_lasting && !resumes) {
-      drop_slot(*control_, slot_);
-    }
     feed_.emplace(feed_server(request_.source));
-    if (!resumes) {
-      slot_start_ = feed_->create_slot(slot_, !is_lasting);
-    }
   });
+  if (!resumes) {
+    create_slot();
+  }
   has_useless_slot_ = is_adopted_ = false;
   needs_commit_ = true;
+}
+
+// Another follow may have taken the name since we looked.
+void Follower::create_slot() {
+  try {
+    transaction([&] { slot_start_ = feed_->create_slot(slot_, request_.slot.empty()); });
+  } catch (const Error& error) {
+    if (error.sqlstate == sqlstate::duplicate_object) {
+      state_->slot_owner.clear();
+      transaction([&] {
+        hold_run_();
+        save(*state_);
+      });
+    }
+    throw;
+  }
 }
 
 void Follower::adopt(const Survey& survey) {
@@ -206,6 +225,11 @@ void Follower::await_round() {
 
 // There is none if the plan has to be made again, or if a transaction that the slot leaves out is not visible yet.
 std::optional<SourceSnapshot> Follower::take_snapshot() {
+  if (feed_server(request_.source).options != control_->server().options) {
+    control_.reset();
+    needs_plan_ = true;
+    return std::nullopt;
+  }
   if (!followed_->is_planned()) {
     needs_plan_ = true;
     return std::nullopt;
@@ -238,6 +262,9 @@ bool Follower::write(const SourceSnapshot& snapshot, TimestampTz as_of, bool is_
   settings.set("lock_timeout", cat(DeadlockTimeout + extra_lock_wait_ms));
   if (slot_start_) {
     followed_->copy({snapshot.name, as_of, Changes(), is_awaited}, !state_->has_copied);
+    if (!request_.slot.empty()) {  // the slot would outlast a crash of the source that undoes what we have read
+      control_->await_flush(snapshot.wal_end);
+    }
     return true;
   }
   feed_->read_for(snapshot);
@@ -353,13 +380,15 @@ void Follower::recover(const Error& error) {
   if (is_feed_at_fault || error.sqlstate == sqlstate::unable_to_connect) {
     feed_.reset();
   }
-  control_.reset();
+  if (control_ && (!is_outage || source::means_unreachable(error) || !control_->try_to_reset())) {
+    control_.reset();
+  }
   if (!is_outage && (++faults_ > max_faults || (slot_start_ && is_adopted_ && error.retry == Retry::no))) {
     throw error;
   }
-  needs_plan_ = needs_plan_ || !is_outage || error.retry == Retry::stale_source;
+  needs_plan_ = needs_plan_ || !is_outage || error.retry == Retry::stale_source || error.retry == Retry::new_plan;
   needs_commit_ = true;
-  if (++failures_ > 1 && trouble_ != error.message) {
+  if (++failures_ > 1 && is_outage && trouble_ != error.message) {
     trouble_ = error.message;
     jobs::log_retry(job_, error);
     transaction([&] {

@@ -28,6 +28,7 @@ class Follower : NonCopyable {
   void connect();
   void open_feed();
   bool may_resume_slot();
+  void create_slot();
   void plan();
   void adopt(const Survey& survey);
   void await_round();

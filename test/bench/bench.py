@@ -9,6 +9,7 @@ from clustering import cluster
 from comparing import compare
 from entities import entities
 from environments import tasks
+from following import follow
 from getting import get
 from loading import load_scale, planning
 from measuring import FULL_SIZE, source_customers, verdicts
@@ -18,7 +19,7 @@ from syncing import batch, distant, first_call, large, masking, memory, parallel
 from unloading import unload
 
 SYNCS = (single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide, masking)
-USUAL = (*SYNCS, get, shapes, planning, unload, compare, cancel, jobs, tasks, entities, rails, cluster)
+USUAL = (*SYNCS, get, shapes, planning, unload, compare, follow, cancel, jobs, tasks, entities, rails, cluster)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 

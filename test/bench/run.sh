@@ -2,8 +2,8 @@
 # Runs the benchmark on a throwaway source server and a throwaway target server. See docs/benchmark.md.
 #
 #   test/bench/run.sh [SECTION...]     single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide,
-#                                      masking, get, shapes, planning, compare, cancel, jobs, tasks, entities, rails or
-#                                      cluster; by default all of these. load_scale runs only when named.
+#                                      masking, get, shapes, planning, unload, compare, follow, cancel, jobs, tasks,
+#                                      entities, rails or cluster; by default all of these. load_scale runs only when named.
 #   test/bench/run.sh start            load servers that stay up; runs then rebuild, reinstall and use these
 #   test/bench/run.sh exec COMMAND...  run COMMAND against their target, as in "exec psql lu"
 #   test/bench/run.sh install          only rebuild and reinstall
@@ -32,7 +32,7 @@ start_servers() {
     >"$LU_CLUSTER/source_hba.conf"
   give_to_server_user "$LU_CLUSTER/source_hba.conf"
   cluster_start source "$source_port" 'fsync = on' "${settings[@]}" \
-    "listen_addresses = '127.0.0.1'" "hba_file = '$LU_CLUSTER/source_hba.conf'"
+    'wal_level = logical' "listen_addresses = '127.0.0.1'" "hba_file = '$LU_CLUSTER/source_hba.conf'"
   psql -Xq -v ON_ERROR_STOP=1 -v customers="$customers" -c 'CREATE ROLE reader LOGIN' \
     -f "$BENCH/crm_schema.sql" -f "$BENCH/crm_data.sql" \
     -c 'GRANT USAGE ON SCHEMA crm TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA crm TO reader' \

@@ -139,7 +139,9 @@ like(refusal($target, "SELECT lu.catch_up($job)"), qr/55000: .*never starts agai
 # Masks, skipped columns and filters, with a lasting slot.
 here(q{
     TRUNCATE customer, wide CASCADE;
+    ALTER TABLE wide DROP CONSTRAINT wide_pkey;
     SELECT lu.mask_column('wide', 'id', 'text'), lu.mask_column('customer', 'email', 'email');
+    ALTER TABLE wide ADD PRIMARY KEY (id);
     SELECT lu.skip_column('customer', 'notes')});
 my $SOME = q{tables => '{customer, wide}', filters => '{"customer": "tier = 1"}'};
 $job = start("$SOME, slot => ' Kept'");

@@ -75,6 +75,8 @@ change_source($source);
 my $job = $sessions[0]->value(q{SELECT lu.start_load('pooled', 'public', when_not_empty => 'merge')});
 is($sessions[0]->value("SELECT state FROM lu.wait_for_job($job)"), 'done', 'a background load needs only one connection');
 is(contents($target), contents($source), 'and is exact');
+like($sessions[0]->error(q{SELECT lu.start_follow('pooled', schema => 'public', when_not_empty => 'mirror')}),
+    qr/0A000: .* through a pooler/, 'a follow is refused');
 $_->quit for @sessions;
 
 done_testing();

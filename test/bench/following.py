@@ -1,0 +1,119 @@
+"""A follow of whole tables, against PostgreSQL's own subscription to the same publication."""
+
+import os
+import time
+from statistics import median
+
+from measuring import contents, in_turn, remark, report, rounds, scaled
+from servers import Failure, Session, cpu_seconds, source, source_port
+
+FEED = "feed"
+TABLE = "CREATE TABLE item (id bigint PRIMARY KEY, amount numeric NOT NULL, note text, changed_at timestamptz)"
+# The job's processes, and the sessions that they have on the source.
+FOLLOWER = "SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE application_name LIKE 'lu_population%'"
+
+
+def feed_address(database: str) -> str:
+    """Through the private socket: a role that may replicate is kept off the source's port."""
+    return f"host={os.environ['PGHOST']} port={source_port()} dbname={database} user={source().run('SELECT user')}"
+
+
+def await_true(session: Session, query: str) -> None:
+    deadline = time.monotonic() + 600
+    while session.run(query) != "t":
+        if time.monotonic() > deadline:
+            raise Failure(f"waited in vain for {query}")
+        time.sleep(0.005)
+
+
+def fresh_database(name: str, port: int | None = None) -> Session:
+    Session("postgres", port).run(f"DROP DATABASE IF EXISTS {name} (FORCE)")
+    Session("postgres", port).run(f"CREATE DATABASE {name}")
+    session = Session(name, port)
+    session.run(TABLE)
+    return session
+
+
+class Peers:
+    """Both have a lasting slot, and are stopped while a backlog is written."""
+
+    def __init__(self, rows: int) -> None:
+        self.source = fresh_database(FEED, source_port())
+        self.source.run(f"""
+            INSERT INTO item SELECT i, i, md5(i::text), now() FROM generate_series(0, {rows}) AS i;
+            ANALYZE item; CREATE PUBLICATION lu FOR TABLE item""")
+        self.follower = fresh_database("follower")
+        self.follower.run(f"CREATE EXTENSION lu_population; SELECT lu.add_source('prod', '{feed_address(FEED)}')")
+        self.job = self.follower.run("SELECT lu.start_follow('prod', 'lu', schema => 'public', slot => 'follower')")
+        self.follower.run(f"SELECT lu.catch_up({self.job})")
+        self.subscriber = fresh_database("subscriber")
+        self.subscriber.run(f"CREATE SUBSCRIPTION peer CONNECTION '{feed_address(FEED)}' PUBLICATION lu")
+        await_true(self.subscriber, "SELECT srsubstate = 'r' FROM pg_subscription_rel")
+
+    def stop(self) -> None:
+        self.follower.run(f"SELECT lu.pause_job({self.job})")
+        self.subscriber.run("ALTER SUBSCRIPTION peer DISABLE")
+        await_true(self.source, "SELECT NOT bool_or(active) FROM pg_replication_slots")
+
+    def close(self) -> None:
+        self.follower.run(f"SELECT lu.cancel_job({self.job})")
+        self.subscriber.run("DROP SUBSCRIPTION peer")
+
+    def drain_follow(self, _mark: str) -> float:
+        return self.follower.time(f"SELECT lu.resume_job({self.job})") + self.follower.time(
+            f"SELECT lu.catch_up({self.job})"
+        )
+
+    def drain_subscription(self, mark: str) -> float:
+        """From the start of its worker, for which the launcher may wait some seconds."""
+        self.subscriber.run("ALTER SUBSCRIPTION peer ENABLE")
+        await_true(self.subscriber, "SELECT pid IS NOT NULL FROM pg_stat_subscription")
+        started = time.perf_counter()
+        await_true(self.subscriber, f"SELECT amount = {mark} FROM item WHERE id = 0")
+        return 1000 * (time.perf_counter() - started)
+
+    def seconds_to_drain(self, backlog: str, round_number: int) -> list[float]:
+        self.stop()
+        self.source.run("SET synchronous_commit = off")
+        self.source.run(backlog)
+        self.source.run("RESET synchronous_commit")
+        mark = self.source.run("UPDATE item SET amount = amount + 1 WHERE id = 0 RETURNING amount")
+        seconds = [0.0, 0.0]
+        for index in in_turn(2, round_number):
+            seconds[index] = (self.drain_follow, self.drain_subscription)[index](mark) / 1000
+        if len({contents(each, "public") for each in (self.source, self.follower, self.subscriber)}) != 1:
+            raise Failure("a follow and a subscription must leave the source's rows")
+        return seconds
+
+
+def idle_share(session: Session, seconds: float) -> float:
+    pids = [int(pid) for pid in session.run(FOLLOWER).split()]
+    before = sum(map(cpu_seconds, pids))
+    time.sleep(seconds)
+    return (sum(map(cpu_seconds, pids)) - before) / seconds
+
+
+def follow() -> None:
+    changed = scaled(100_000)
+    print(f"{changed} updates in a table of {5 * changed} rows, against a subscription, {rounds(3)} rounds")
+    update = "UPDATE item SET amount = amount + 1, changed_at = now() WHERE id"
+    backlogs = {
+        "one-row transactions": (
+            f"DO $$ BEGIN FOR i IN 1..{changed} LOOP {update} = 5 * i; COMMIT; END LOOP; END $$",
+            2,
+        ),
+        "one transaction": (f"{update} % 5 = 1 AND id > 0", 1),
+    }
+    peers = Peers(5 * changed)
+    try:
+        for label, (backlog, target) in backlogs.items():
+            times = [peers.seconds_to_drain(backlog, round_number) for round_number in range(rounds(3))]
+            ours, theirs = (median(each) for each in zip(*times, strict=True))
+            figures = f"follow {ours:.2f} s, subscription {theirs:.2f} s: {theirs / ours:.2f} times"
+            report(label, figures, f"{target} or more", theirs >= target * ours)
+        time.sleep(2)
+        share = idle_share(peers.follower, 10)
+        report("idle", f"{share:.2%} of a core, with the supervisor", "under 1%", share < 0.01)
+        remark("idle, on the source", f"{idle_share(peers.source, 10):.2%} of a core")
+    finally:
+        peers.close()
