@@ -289,5 +289,58 @@ SELECT pg_advisory_xact_lock(1), dblink_exec(\$\$$connection\$\$, format('SET cl
     CASE :removes WHEN 0 THEN 'delete_instance' ELSE 'sync' END, :id));});
 end_follow();
 
+# Awkward shapes, for an owner who is no superuser, with a lasting slot.
+$_->value(q{
+    CREATE SCHEMA b;
+    CREATE TABLE b.account (tenant text, number int, boss int, PRIMARY KEY (tenant, number),
+                            FOREIGN KEY (tenant, boss) REFERENCES b.account);
+    CREATE TABLE b.entry (id uuid, day date, tenant text NOT NULL, number int NOT NULL, state text, PRIMARY KEY (id, day),
+                          FOREIGN KEY (tenant, number) REFERENCES b.account ON UPDATE CASCADE) PARTITION BY RANGE (day);
+    CREATE TABLE b.old_entry PARTITION OF b.entry FOR VALUES FROM (MINVALUE) TO ('2020-01-01');
+    CREATE TABLE b.new_entry PARTITION OF b.entry DEFAULT;
+    CREATE TABLE b.log (tenant text NOT NULL, number int NOT NULL, FOREIGN KEY (tenant, number) REFERENCES b.account)}) for $there, $here;
+$there->value(q{
+    INSERT INTO b.account VALUES ('a, b', 3, NULL), ('a, b', 1, 3), ('a, b', 2, NULL), ('a, b', 4, NULL);
+    INSERT INTO b.entry SELECT md5(number::text)::uuid, '2019-01-01', tenant, number FROM b.account;
+    CREATE TABLE b.closed (id uuid, day date, tenant text, number int, PRIMARY KEY (id, day));
+    CREATE PUBLICATION b FOR TABLE b.account, b.entry, b.closed});
+$here->value('ALTER SCHEMA b OWNER TO runner' . join('', map { "; ALTER TABLE b.$_ OWNER TO runner" } qw(account entry old_entry new_entry log)));
+$here->value(qq{
+    ALTER ROLE runner LOGIN;
+    ALTER USER MAPPING FOR runner SERVER prod OPTIONS (ADD user '@{[ $here->value('SELECT current_user') ]}');
+    SET ROLE runner;
+    SELECT FROM lu.create_unit('account', 'b.account', source => 'prod');
+    SELECT lu.add_population('account', 'closed', 'b.entry', parent => 'b.account', columns => '{tenant,number}',
+        parent_columns => '{tenant,number}', source_table => 'closed', mode => 'delete');
+    SELECT FROM lu.sync('account', ARRAY['("a, b",1)', '("a, b",2)'])});
+$job = $here->value(q{SELECT lu.start_follow('prod', publication => 'b', unit => 'Account ', slot => 'account')});
+
+sub leaves {
+    my ($name, $sql, $query, $expected) = @_;
+    change($sql);
+    my $equal = $here->value(q{SELECT bool_and(equal) FROM lu.compare('prod', unit => 'account')});
+    return is($here->value($query) . " $equal", "$expected t", $name);
+}
+
+my $entries = 'SELECT string_agg(tableoid::regclass || \':\' || number, \',\' ORDER BY number) FROM b.entry';
+leaves('a table without a replica identity', q{INSERT INTO b.log VALUES ('a, b', 1), ('a, b', 4)}, 'SELECT count(*) FROM b.log', 1);
+$there->value('ALTER TABLE b.log REPLICA IDENTITY FULL; ALTER PUBLICATION b ADD TABLE b.log');
+catch_up();
+leaves('a row changes its partition', q{UPDATE b.entry SET day = '2021-01-01' WHERE number <> 1}, $entries, 'b.old_entry:1,b.new_entry:2');
+leaves('a delete-mode population', 'INSERT INTO b.closed SELECT id, day, tenant, number FROM b.entry WHERE number = 1', $entries, 'b.new_entry:2');
+leaves('and its undoing', 'DELETE FROM b.closed', $entries, 'b.old_entry:1,b.new_entry:2');
+leaves('a root row that is only referenced', 'UPDATE b.account SET boss = 4 WHERE number = 3',
+    'SELECT count(*), (SELECT count(*) FROM b.entry) FROM b.account', '4|2');
+leaves('a root whose id changes is lost', 'UPDATE b.account SET number = 5 WHERE number = 2', $entries, 'b.old_entry:1');
+
+$there->value(q{ALTER TABLE b.entry ADD note text DEFAULT 'new'});
+ok($target->poll_query_until('postgres', "SELECT state = 'paused' AND reason ~ 'note' FROM lu.jobs WHERE job = $job"), 'drift pauses the job');
+$here->value(q{SELECT FROM lu.sync('account', '("a, b",4)')});
+$here->value("SELECT FROM lu.migrate('prod', tables => 'b.entry'); SELECT lu.resume_job($job)");
+leaves('which goes on after a migration', q{UPDATE b.entry SET state = 'late'}, 'SELECT count(*), min(note), min(state) FROM b.entry', '2|new|late');
+$target->safe_psql('postgres', q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'lu_population job'});
+leaves('and after its worker was ended', 'DELETE FROM b.entry WHERE number = 4', $entries, 'b.old_entry:1');
+end_follow();
+
 $_->quit for $there, $here, $other;
 done_testing();
