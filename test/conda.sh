@@ -14,7 +14,7 @@ shift
 
 # The tests that cannot run on conda-forge's PostgreSQL. Each of them runs on Debian's.
 LEFT_OUT=(
-  tap/load_mariadb tap/source_mariadb tap/source_mariadb_faults tap/source_several data/sakila # no mysql_fdw
+  tap/source_mysql_fdw # no mysql_fdw
   tap/cluster    # no PL/Proxy
   tap/cluster_load    # no PL/Proxy
   tap/job_timers # no pg_cron

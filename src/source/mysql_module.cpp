@@ -6,14 +6,14 @@
 
 #include <filesystem>
 
-#include "source/address.hpp"
+#include "source/mysql_options.hpp"
 
 namespace lu::source {
 namespace {
 
-const Driver* loaded_driver = nullptr;
+const MysqlModule* loaded_module = nullptr;
 
-const Driver* load_module() {
+const MysqlModule* load_module() {
   constexpr std::string_view undefined_file = "58P01";
   const std::string path = cat(static_cast<const char*>(pkglib_path), "/lu_population_mysql" DLSUFFIX);
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
@@ -37,26 +37,26 @@ const Driver* load_module() {
         .with_detail(failure)
         .with_hint("After an upgrade, connect again, or restart a server that preloads lu_population.");
   }
-  return found->driver;
+  return found;
 }
 
-const Driver& module_driver() {
-  if (loaded_driver == nullptr) {
-    loaded_driver = load_module();
+const MysqlModule& mysql_module() {
+  if (loaded_module == nullptr) {
+    loaded_module = load_module();
   }
-  return *loaded_driver;
+  return *loaded_module;
 }
 
 bool claims_mysql(Server& server) {
-  const std::string wrapper = wrapper_symbol(server);
-  return (wrapper == "mysql_fdw_handler" || wrapper.starts_with("lu_mysql")) && module_driver().claims(server);
+  return (is_mysql_fdw(server.oid) || wrapper_symbol(server) == mysql_wrapper_symbol) &&
+         mysql_module().driver->claims(server);
 }
 
-std::shared_ptr<const Source> make_mysql(const Server& server) { return module_driver().make(server); }
+std::shared_ptr<const Source> make_mysql(const Server& server) { return mysql_module().driver->make(server); }
 
 void forget_mysql_tables() {
-  if (loaded_driver != nullptr && loaded_driver->forget_tables != nullptr) {
-    loaded_driver->forget_tables();
+  if (loaded_module != nullptr && loaded_module->driver->forget_tables != nullptr) {
+    loaded_module->driver->forget_tables();
   }
 }
 
@@ -65,10 +65,14 @@ std::unique_ptr<Address> parse_mysql_address(const std::string& text) {
   const auto has = [&](std::string_view scheme) {
     return pg_strncasecmp(uri.c_str(), scheme.data(), scheme.size()) == 0;
   };
-  return has("mysql://") || has("mariadb://") ? module_driver().parse_address(text) : nullptr;
+  return has("mysql://") || has("mariadb://") ? mysql_module().driver->parse_address(text) : nullptr;
 }
 
 }  // namespace
+
+bool is_mysql_fdw(Oid server) { return wrapper_symbol({.name = {}, .oid = server}) == "mysql_fdw_handler"; }
+
+void with_mysql_scans(const std::function<void()>& read) { mysql_module().with_scans(read); }
 
 const Driver mysql_driver{claims_mysql, make_mysql, forget_mysql_tables, parse_mysql_address};
 

@@ -144,6 +144,10 @@ std::optional<std::vector<Oid>> LocalQuery::tables() const {
       pg::call(contain_volatile_functions, reinterpret_cast<Node*>(parsed_->query_list))) {
     return std::nullopt;
   }
+  return named_tables();
+}
+
+std::vector<Oid> LocalQuery::named_tables() const {
   std::vector<Oid> tables;
   for (const Oid named : pg::oids_in(parsed_->relationOids)) {
     if (pg::call(get_rel_relkind, named) != '\0') {  // the list also has any constant of type oid

@@ -16,7 +16,9 @@ class LocalQuery {
   [[nodiscard]] bool reads_only_foreign_tables() const;
   // Whether it calls a function of the user's that is not IMMUTABLE.
   [[nodiscard]] bool may_read_through_functions() const;
-  // With their partitions and inheritance children, sorted. Nothing if it calls a function that could read others.
+  // With their partitions and inheritance children, sorted.
+  [[nodiscard]] std::vector<Oid> named_tables() const;
+  // The same, but nothing if it calls a function that could read others.
   [[nodiscard]] std::optional<std::vector<Oid>> tables() const;
   // By table, the numbers of the columns that it names. Zero stands for the whole row.
   [[nodiscard]] std::map<Oid, std::set<int>> columns_read() const;

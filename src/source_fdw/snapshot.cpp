@@ -1,10 +1,10 @@
 // Runs a wrapper's or a local population's statements in this transaction, read-only.
 //
-// A wrapper that ends a read early, or whose source is lost, must give an error and not a short result. A worker runs a
-// statement only if it is sure to read the rows that the caller would.
+// A worker runs a statement only if it is sure to read the rows that the caller would.
 #include "source_fdw/local_query.hpp"
 
 #include "pg/session.hpp"
+#include "source/mysql_module.hpp"
 #include "source_fdw/wrapper_source.hpp"
 
 namespace lu::source_fdw {
@@ -19,50 +19,26 @@ class OuterSink : public source::RowSink {
   void receive(size_t /*statement*/, rows::Fields row) override {
     ResourceOwner inner_owner = std::exchange(CurrentResourceOwner, owner_);
     ErrorContextCallback* const inner_context = std::exchange(error_context_stack, context_);
-    has_failed_ = true;
     sink_.receive(statement_, row);
-    has_failed_ = false;
-    ++rows_;
     error_context_stack = inner_context;
     CurrentResourceOwner = inner_owner;
   }
-
-  [[nodiscard]] uint64 rows() const { return rows_; }
-  [[nodiscard]] bool has_failed() const { return has_failed_; }
 
  private:
   source::RowSink& sink_;
   size_t statement_;
   ResourceOwner owner_ = CurrentResourceOwner;
   ErrorContextCallback* context_ = error_context_stack;
-  uint64 rows_ = 0;
-  bool has_failed_ = false;
-};
-
-struct RowCounter : source::RowSink {
-  void receive(size_t /*statement*/, rows::Fields /*row*/) override { ++rows; }
-  uint64 rows = 0;
-};
-
-struct CountReader : source::RowSink {
-  void receive(size_t /*statement*/, rows::Fields row) override {
-    memcpy(&count, row.front().data, sizeof count);
-    count = pg_ntoh64(count);
-  }
-  uint64 count = 0;
 };
 
 std::string search_path_of(const Access& access) {
   return access.search_path.value_or(access.qualifies_names ? "pg_catalog, pg_temp" : namespace_search_path);
 }
 
-// mysql_fdw has one code for every failed query, so only the client library's words tell.
-bool means_wrapper_lost_connection(const Error& error) {
-  return error.sqlstate == "HV00L" && (error.message.find("Lost connection to") != std::string::npos ||
-                                       error.message.find("has gone away") != std::string::npos);
+bool is_mysql_table(Oid table) {
+  return pg::call(get_rel_relkind, table) == RELKIND_FOREIGN_TABLE &&
+         source::is_mysql_fdw(pg::call(GetForeignTable, table)->serverid);
 }
-
-bool is_bad_value(const Error& error) { return error.sqlstate.starts_with("22"); }
 
 // A wrapper that is blocked in a call does not look for interrupts. A cancel that came meanwhile goes before whatever
 // the wrapper made of that call, which may be an error that a caller tolerates, or an early end of its rows.
@@ -90,107 +66,39 @@ class LocalRead {
         sink_(sink, position) {}
 
   void read() {
-    with_query(statement_.sql, [&](LocalQuery& query) {
-      columns_ = query.columns();
-      if (!std::ranges::equal(columns_, statement_.result_types, {}, &Column::base_type)) {
-        throw source::other_result_types().with_context(context_);
-      }
+    const pg::ErrorContext context(context_);
+    const pg::RunAs owner(server_.role, search_path_of(access_));
+    pg::LocalSettings settings;
+    settings.set("row_security", access_.allow_row_security ? "on" : "off");
+    LocalQuery query(statement_.sql);
+    if (!std::ranges::equal(query.columns(), statement_.result_types, {}, &Column::base_type)) {
+      throw source::other_result_types().with_context(context_);
+    }
+    if (statement_.sql.starts_with(source::scans_start) || !std::ranges::any_of(query.named_tables(), is_mysql_table)) {
       query.run(sink_);
-    });
+    } else {
+      source::with_mysql_scans([&] { LocalQuery(cat(source::scans_start, ' ', statement_.sql)).run(sink_); });
+    }
   }
 
   void read_wrapper() {
-    // mysql_fdw takes a row that it cannot fetch, such as one with a BLOB of more than 8 kB, for the end of the result.
-    const bool may_end_silently = source::wrapper_symbol(server_) == "mysql_fdw_handler";
     try {
-      read_in_subtransaction([&] { may_end_silently ? read_and_count() : read(); });
+      read_in_subtransaction([&] { read(); });
     } catch (const pg::CaughtError& caught) {
-      Error error = caught.to_error();
-      error.is_unreachable = source::means_unreachable(error) || means_wrapper_lost_connection(error);
-      // The wrapper may have kept a connection that had died. Now it knows.
-      if (sink_.rows() == 0 && !sink_.has_failed() && means_wrapper_lost_connection(error)) {
-        error.retry = Retry::stale_source;
-      }
-      if (error.is_unreachable) {
+      if (Error error = caught.to_error(); source::means_unreachable(error)) {
+        error.is_unreachable = true;
         throw std::move(error);
-      }
-      const bool lacks_column =
-          is_bad_value(error) && !sink_.has_failed() && error.context.find("column ") == std::string::npos;
-      if (const std::optional<std::string> column = lacks_column ? find_unreadable_column() : std::nullopt) {
-        error.column = *column;
-        error.context = cat("column ", in_quotes(*column), "\n", error.context);
-        throw Error(std::move(error));
       }
       throw;
     }
   }
 
  private:
-  void with_query(const std::string& sql, const std::function<void(LocalQuery&)>& use) const {
-    const pg::ErrorContext context(context_);
-    const pg::RunAs owner(server_.role, search_path_of(access_));
-    pg::LocalSettings settings;
-    settings.set("row_security", access_.allow_row_security ? "on" : "off");
-    LocalQuery query(sql);
-    use(query);
-  }
-
-  template <typename Sink>
-  [[nodiscard]] Sink select(const std::string& list) const {
-    Sink sink;
-    with_query(cat("SELECT ", list, " FROM (", statement_.sql, "\n) s"), [&](LocalQuery& query) { query.run(sink); });
-    return sink;
-  }
-
-  [[nodiscard]] uint64 count() const { return select<CountReader>("pg_catalog.count(*)").count; }
-
-  // There is no snapshot, so a read is short only if the source had more rows both before and after it.
-  void read_and_count() {
-    const uint64 before = count();
-    read();
-    if (sink_.rows() >= before || sink_.rows() >= count()) {
-      return;
-    }
-    Error error(sqlstate::wrapper_error, cat("the wrapper of server ", in_quotes(server_.name), " stopped after ",
-                                             sink_.rows(), " of ", before, " rows"));
-    if (const std::optional<std::string> column = find_unreadable_column()) {
-      error.column = *column;
-      error.detail = cat("It cannot fetch a value of column ", in_quotes(*column), ".");
-    }
-    error.hint =
-        "mysql_fdw reads no BLOB of more than 8,192 bytes. Leave such a column out with lu.skip_column, or read it "
-        "as hexadecimal text from a view on the source.";
-    throw std::move(error).with_context(context_).with_retry(Retry::stale_source);
-  }
-
-  // A wrapper fetches only the columns that a query uses, so reading them one by one shows which is at fault.
-  [[nodiscard]] std::optional<std::string> find_unreadable_column() const {
-    std::optional<std::string> suspect;
-    try {
-      read_in_subtransaction([&] {
-        const uint64 rows = count();
-        for (const Column& column : columns_) {
-          suspect = column.name;
-          if (select<RowCounter>(sql_name(column.name)).rows < rows) {
-            break;
-          }
-          suspect.reset();
-        }
-      });
-    } catch (const pg::CaughtError& caught) {
-      if (!is_bad_value(caught.to_error())) {
-        throw;
-      }
-    }
-    return suspect;
-  }
-
   const Server& server_;
   const Access& access_;
   const Statement& statement_;
   std::string context_;
   OuterSink sink_;
-  std::vector<Column> columns_;
 };
 
 // What is shared with a worker is only whether the caller has rows that no other process sees.

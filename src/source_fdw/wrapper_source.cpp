@@ -13,9 +13,31 @@ namespace lu::source_fdw {
 namespace {
 
 constexpr size_t keys_per_list = 20'000;
-constexpr size_t odd_keys_per_statement = 500;
 
-// The schema of the server's foreign table that the origin means.
+TableDef describe_origin(const Server& server, const source::Origin& origin, const std::string& search_path) {
+  const pg::ErrorContext context(origin.context);
+  TableDef table;
+  if (origin.query.empty()) {
+    const std::optional<std::string> schema = foreign_schema(server, origin);
+    table.exists = schema.has_value();
+    table.from_sql = sql_name(schema.value_or(origin.schema), origin.table);
+  } else {
+    table.from_sql = pg::parenthesized(origin.query);
+  }
+  if (table.exists) {
+    const pg::RunAs owner(server.role, search_path);
+    const LocalQuery query(cat("SELECT * FROM ", table.from_sql, " s"));
+    table.columns = query.columns();
+    table.local_tables = is_foreign(server) ? std::nullopt : query.tables();
+    std::ranges::for_each(table.columns, catalog::name_type);
+  }
+  return table;
+}
+
+std::shared_ptr<const source::Source> make(const Server& server) { return std::make_shared<WrapperSource>(server); }
+
+}  // namespace
+
 std::optional<std::string> foreign_schema(const Server& server, const source::Origin& origin) {
   static auto* const candidates = new pg::KeptStatement(R"(
     SELECT c.relnamespace FROM pg_catalog.pg_foreign_table f
@@ -41,36 +63,6 @@ std::optional<std::string> foreign_schema(const Server& server, const source::Or
   return schemas.empty() ? std::nullopt : std::optional(schemas.front());
 }
 
-TableDef describe_origin(const Server& server, const source::Origin& origin, const std::string& search_path) {
-  const pg::ErrorContext context(origin.context);
-  TableDef table;
-  if (origin.query.empty()) {
-    const std::optional<std::string> schema = foreign_schema(server, origin);
-    table.exists = schema.has_value();
-    table.from_sql = sql_name(schema.value_or(origin.schema), origin.table);
-  } else {
-    table.from_sql = pg::parenthesized(origin.query);
-  }
-  if (table.exists) {
-    const pg::RunAs owner(server.role, search_path);
-    const LocalQuery query(cat("SELECT * FROM ", table.from_sql, " s"));
-    table.columns = query.columns();
-    table.local_tables = is_foreign(server) ? std::nullopt : query.tables();
-    std::ranges::for_each(table.columns, catalog::name_type);
-  }
-  return table;
-}
-
-bool is_plain(const rows::KeyType& type, Datum value) {
-  const std::string text = type.text(value);
-  return type.type() != BOOLOID && !text.empty() && pg_strcasecmp(text.c_str(), "null") != 0 &&
-         std::ranges::all_of(text, [](unsigned char c) {
-           return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_' ||
-                  c == '.' || c == '@';
-         });
-}
-
-// Wrappers pass on only constants. Each column is restricted by itself, which is all that they understand of a list.
 std::string constant_lists_condition(const Selection& selection, const rows::KeySet& keys,
                                      std::span<const uint32> numbers) {
   return for_each_link_column(selection, " AND ", [&](const Column* column, size_t n) {
@@ -91,10 +83,6 @@ std::string constant_keys_condition(const Selection& selection, const rows::KeyS
   return cat("(", join(numbers, " OR ", has_key), ")");
 }
 
-std::shared_ptr<const source::Source> make(const Server& server) { return std::make_shared<WrapperSource>(server); }
-
-}  // namespace
-
 const source::Driver driver{[](Server&) { return true; }, make};
 
 source::TableDefs WrapperSource::describe(std::span<const source::Origin> origins, const std::string& search_path,
@@ -106,27 +94,17 @@ source::TableDefs WrapperSource::describe(std::span<const source::Origin> origin
   return tables;
 }
 
-// mysql_fdw takes the text of an array apart by hand, and gets quotes, commas and booleans in it wrong. So only plain
-// keys go into lists, and the others are spelled out.
 std::vector<Statement> WrapperSource::select_by_keys(const Selection& selection, const rows::KeySet& keys,
                                                      std::span<const uint32> given) const {
-  std::vector<uint32> numbers = matchable(selection, keys, given);
-  const auto odd = std::stable_partition(numbers.begin(), numbers.end(), [&](uint32 number) {
-    for (size_t i = 0; i < selection.link.size(); ++i) {
-      if (is_foreign(server) ? !is_plain(keys.types()[i], keys[number][i])
-                             : pg::call(get_element_type, keys.types()[i].type()) != InvalidOid) {
-        return false;
-      }
-    }
-    return true;
-  });
+  const std::vector<uint32> numbers = matchable(selection, keys, given);
+  // A list cannot hold arrays.
+  const bool has_arrays = std::ranges::any_of(
+      keys.types(), [](const rows::KeyType& type) { return pg::call(get_element_type, type.type()) != InvalidOid; });
+  const size_t size = has_arrays ? spelled_keys_per_statement : is_foreign(server) ? keys_per_list : numbers.size();
   std::vector<Statement> statements;
-  const size_t size = is_foreign(server) ? keys_per_list : numbers.size();
-  source::add_in_chunks(statements, {numbers.begin(), odd}, size, [&](std::span<const uint32> chunk) {
-    return select_where(selection, constant_lists_condition(selection, keys, chunk));
-  });
-  source::add_in_chunks(statements, {odd, numbers.end()}, odd_keys_per_statement, [&](std::span<const uint32> chunk) {
-    return select_where(selection, constant_keys_condition(selection, keys, chunk));
+  source::add_in_chunks(statements, numbers, size, [&](std::span<const uint32> chunk) {
+    return select_where(selection,
+                        (has_arrays ? constant_keys_condition : constant_lists_condition)(selection, keys, chunk));
   });
   return statements;
 }

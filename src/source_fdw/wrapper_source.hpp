@@ -19,6 +19,17 @@ extern const source::Driver driver;
 // As opposed to this database.
 inline bool is_foreign(const Server& server) { return server.oid != InvalidOid; }
 
+// The schema of the server's foreign table that the origin means.
+std::optional<std::string> foreign_schema(const Server& server, const source::Origin& origin);
+
+// Restricts each column by itself, which is all that wrappers understand of a list.
+std::string constant_lists_condition(const Selection& selection, const rows::KeySet& keys,
+                                     std::span<const uint32> numbers);
+// Spells each whole key out.
+std::string constant_keys_condition(const Selection& selection, const rows::KeySet& keys,
+                                    std::span<const uint32> numbers);
+inline constexpr size_t spelled_keys_per_statement = 500;
+
 class WrapperSource final : public source::Source {
  public:
   explicit WrapperSource(const Server& reached_by) : Source(reached_by, {.may_block = is_foreign(reached_by)}) {}

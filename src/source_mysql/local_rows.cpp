@@ -22,8 +22,8 @@ class CallerSink final : public source::RowSink {
 };
 
 // It would be this database's table, where the user means the source's.
-void refuse_tables(const source_fdw::LocalQuery& query) {
-  if (!query.reads_only_foreign_tables() || !query.columns_read().empty()) {
+void refuse_tables(const std::string& sql, const source_fdw::LocalQuery& query) {
+  if (!sql.starts_with(scans_start) && (!query.reads_only_foreign_tables() || !query.columns_read().empty())) {
     throw Error(sqlstate::not_supported, "a filter for a MySQL or MariaDB source cannot read other tables")
         .with_detail("It runs in this database, on the rows that the source sends.")
         .with_hint("Put the condition into a population's query, or into a view on the source.");
@@ -70,15 +70,17 @@ void LocalRows::add(rows::Fields row) {
   row_memory_.reset();
 }
 
-void LocalRows::check(const std::string& sql) { refuse_tables(source_fdw::LocalQuery(sql, &relation_)); }
+void LocalRows::check(const std::string& sql) { refuse_tables(sql, source_fdw::LocalQuery(sql, &relation_)); }
 
 void LocalRows::select(const std::string& sql, const ReaderScope& scope, const RowReceiver& receive) {
   CallerSink sink(receive);
   const std::string lines = source::context_lines(scope.server.name, scope.context);
   const pg::ErrorContext context(lines);
   const pg::RunAs owner(scope.server.role, scope.access.search_path.value_or("pg_catalog, pg_temp"));
+  pg::LocalSettings settings;
+  settings.set("row_security", scope.access.allow_row_security ? "on" : "off");
   source_fdw::LocalQuery query(sql, &relation_);
-  refuse_tables(query);
+  refuse_tables(sql, query);
   query.run(sink);
 }
 

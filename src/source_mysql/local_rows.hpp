@@ -1,9 +1,11 @@
 // Rows of the source that PostgreSQL's SQL can read here, as source::given_rows. Beyond work_mem they are in a file.
 #pragma once
 
-#include "source/source.hpp"
+#include "source/mysql_module.hpp"
 
 namespace lu::source_mysql {
+
+using source::scans_start;
 
 using RowReceiver = std::function<void(rows::Fields)>;
 

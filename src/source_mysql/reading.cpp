@@ -14,8 +14,10 @@ void visit_members(source_mysql::Result& result, auto& visit) {
 }
 
 void visit_members(source_mysql::Reading& reading, auto& visit) {
-  auto& [results, wanted, key, schema, table, label, without_snapshots, has_user_query, filter, local_sql] = reading;
-  visit(results, wanted, key, schema, table, label, without_snapshots, has_user_query, filter, local_sql);
+  auto& [results, wanted, key, schema, table, label, without_snapshots, has_user_query, filter, is_declared,
+         declared_values, local_sql] = reading;
+  visit(results, wanted, key, schema, table, label, without_snapshots, has_user_query, filter, is_declared,
+        declared_values, local_sql);
 }
 
 }  // namespace lu::pool
@@ -125,8 +127,12 @@ std::vector<Column> filter_columns(const Reading& reading) {
 }
 
 std::string filter_sql(const Reading& reading) {
-  return cat("SELECT ", sql_name(row_number_column), " FROM ", sql_name(source::given_rows), " AS ",
-             sql_name(reading.table), " WHERE ", reading.filter);
+  const std::string select = cat("SELECT ", sql_name(row_number_column));
+  const std::string from = cat(" FROM ", sql_name(source::given_rows));
+  const std::string where = cat(" AS ", sql_name(reading.table), " WHERE ", reading.filter);
+  const std::string values = join(reading.declared_values, "", [](const std::string& value) { return ", " + value; });
+  return reading.is_declared ? cat(scans_start, ' ', select, " FROM (", select, values, from, ')', where)
+                             : cat(select, from, where);
 }
 
 // Holds rows back until a batch is full. Only the filter's own columns are decoded for it, so it can leave out a row

@@ -23,7 +23,9 @@ struct Reading {
   std::string label{};
   std::string without_snapshots{};  // the source's table, if it has none
   bool has_user_query = false;
-  std::string filter{};     // a condition
+  std::string filter{};      // a condition
+  bool is_declared = false;  // by a foreign table: the filter may read other tables, and sees these values
+  Names declared_values{};
   std::string local_sql{};  // unless it is empty, the statement's rows are what this makes of the wanted results
 };
 

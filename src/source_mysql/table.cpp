@@ -2,6 +2,7 @@
 
 #include "catalog/names.hpp"
 #include "pg/user_sql.hpp"
+#include "source_mysql/fdw_catalog.hpp"
 
 namespace lu::source_mysql {
 namespace {
@@ -20,7 +21,8 @@ const Column* namesake_in(const TableDef& target, const ColumnInfo& column, cons
 
 }  // namespace
 
-std::shared_ptr<const TableDef> describe_table(TableInfo table, const TableDef* target) {
+std::shared_ptr<const TableDef> describe_table(TableInfo table, const TableDef* target,
+                                               std::optional<Declaration> declaration) {
   auto from = std::make_shared<TableDef>();
   from->schema = table.database;
   from->name = table.local_name;
@@ -51,7 +53,7 @@ std::shared_ptr<const TableDef> describe_table(TableInfo table, const TableDef* 
                             .estimated_rows = table.estimated_rows,
                             .blocks = blocks});
   }
-  from->dialect = std::make_shared<const Table>(std::move(table));
+  from->dialect = std::make_shared<const Table>(std::move(table), std::move(declaration));
   return from;
 }
 
@@ -61,6 +63,9 @@ const ColumnInfo& Table::column_of(const Selection& selection, const Column* col
 
 void Table::add_result(Plan& plan, const Column& from, const Column* local, bool is_masked) const {
   const ColumnInfo& column = info.columns.at(from.position);
+  if (declaration_ && std::ranges::count(declaration_->unreadable, column.local_name) > 0) {
+    throw may_not_read(declaration_->table);
+  }
   const Decoding how{family_of(column), from.base_type, column.precision, takes_postgis(column, local)};
   plan.reading.results.push_back({from.name, how, is_masked});
   plan.values.push_back(value_sql(column, how.type, how.is_for_postgis));
@@ -73,11 +78,16 @@ void Table::add_filters(Plan& plan, const TableDef& from, const TableDef& target
     return;
   }
   const Names named = pg::columns_named_in(plan.reading.filter);
-  for (const Column& column : from.columns) {
+  for (const Column& column : (declaration_ ? *declaration_->source : from).columns) {
     if (std::ranges::count(named, column.name) > 0) {
-      add_result(plan, column, target.find(column.name), true);
+      const Column* const local = (declaration_ ? declaration_->table : target).find(column.name);
+      add_result(plan, column, local, true);
+      if (declaration_) {
+        plan.reading.declared_values.push_back(cast_as_declared(*local));
+      }
     }
   }
+  plan.reading.is_declared = declaration_.has_value();
 }
 
 Table::Plan Table::plan_for(const Selection& selection) const {

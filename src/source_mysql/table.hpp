@@ -9,12 +9,21 @@ namespace lu::source_mysql {
 using source::Selection;
 using source::Statement;
 
+// The foreign table of mysql_fdw through which a table is read.
+struct Declaration {
+  TableDef table;
+  std::shared_ptr<const TableDef> source;  // described for that table, which is how a filter sees it
+  Names unreadable;                        // the columns that the role has no privilege for
+};
+
 // Its columns get the spellings of the target's, and types that suit them. `target` may be null.
-std::shared_ptr<const TableDef> describe_table(TableInfo table, const TableDef* target);
+std::shared_ptr<const TableDef> describe_table(TableInfo table, const TableDef* target,
+                                               std::optional<Declaration> declaration = {});
 
 class Table final : public source::Dialect {
  public:
-  explicit Table(TableInfo described) : info(std::move(described)) {}
+  Table(TableInfo described, std::optional<Declaration> declaration)
+      : info(std::move(described)), declaration_(std::move(declaration)) {}
   // That of a TableDef from describe_table().
   static const Table& of(const TableDef& from) { return dynamic_cast<const Table&>(*from.dialect); }
 
@@ -38,6 +47,8 @@ class Table final : public source::Dialect {
   void add_result(Plan& plan, const Column& from, const Column* local, bool is_masked) const;
   void add_filters(Plan& plan, const TableDef& from, const TableDef& target, const Names& filters) const;
   [[nodiscard]] std::string select_sql(const Plan& plan, const std::string& condition) const;
+
+  std::optional<Declaration> declaration_;
 };
 
 // Conditions that together hold for the rows with these keys, as the source's collations compare them.

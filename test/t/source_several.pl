@@ -9,7 +9,6 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 mariadb_or_skip();
-extension_or_skip('mysql_fdw');
 start_mariadb();
 my ($source, $target) = start_pair();
 my $file = PostgreSQL::Test::Utils::tempdir() . '/refund.csv';
@@ -36,11 +35,10 @@ sub change_sources {
 
 $target->safe_psql('postgres', 'CREATE EXTENSION dblink; CREATE EXTENSION file_fdw');
 add_server($target, 'billing', $source, wrapper => 'dblink_fdw', dbname => 'billing');
-add_mariadb_server($target);
+$target->safe_psql('postgres', "SELECT lu.add_source('maria', '" . mariadb_uri('till') . "')");
 $target->safe_psql('postgres', qq{
     CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
     CREATE SCHEMA remote;
-    IMPORT FOREIGN SCHEMA till FROM SERVER maria INTO remote;
     CREATE FOREIGN TABLE remote.refund (id int, customer_id int, amount numeric) SERVER files
         OPTIONS (filename '$file', format 'csv', header 'match');
     CREATE TABLE customer (id int PRIMARY KEY, name text, total numeric);
@@ -67,7 +65,7 @@ sub allow_billing {
 my @faults = (
     [ 'postgres_fdw', sub { $source->stop }, sub { $source->start }, qr/08001: .*"(prod|billing)"/, 1 ],
     [ 'dblink_fdw', sub { allow_billing('false') }, sub { allow_billing('true') }, qr/08001: .*"billing"/, 1 ],
-    [ 'MariaDB', \&kill_mariadb, \&start_mariadb, qr/HV00N: .*population "sale"/s, 1 ],
+    [ 'MariaDB', \&kill_mariadb, \&start_mariadb, qr/08001: .*"maria"/, 1 ],
     [ 'a missing file', sub { unlink $file }, sub { }, qr/58P01: .*population "refund"/s ],
     [ 'a bad line', sub { write_file("1,1,2\n3,1,1.2.3\n") }, sub { }, qr/22P02: .*line 3, column amount.*population "refund"/s ],
     [ 'a short line', sub { write_file("1,1,2\n3,1") }, sub { }, qr/22P04: .*line 3.*population "refund"/s ],

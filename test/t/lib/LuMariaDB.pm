@@ -20,7 +20,7 @@ use PostgreSQL::Test::Utils;
 use Time::HiRes 'usleep';
 
 our @EXPORT = qw(mariadb_or_skip is_mysql start_mariadb kill_mariadb mariadb await_mariadb mariadb_queries mariadb_uri
-  mariadb_port mariadb_socket mariadb_selects add_mariadb_server);
+  mariadb_port mariadb_socket add_mariadb_server);
 
 my (@server_command, @client, $folder, $port, $server);
 END { local $?; kill_mariadb() if $server }
@@ -109,8 +109,6 @@ sub mariadb_queries {
     mariadb('SET GLOBAL general_log = 0');
     return @queries;
 }
-
-sub mariadb_selects { return map { tr/`//dr } map { /^SELECT .*? FROM `\w+`\.(.*)/ } mariadb_queries(@_) }
 
 # Adds "maria" as a server of mysql_fdw, for a test that has called extension_or_skip('mysql_fdw').
 sub add_mariadb_server {
