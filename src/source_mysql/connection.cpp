@@ -17,7 +17,7 @@ constexpr const char* session_settings =
     "sql_select_limit = 18446744073709551615, sql_big_selects = 1, net_write_timeout = 86400, wait_timeout = 86400 "
     "/*M!100318 , in_predicate_conversion_threshold = 0 */; "
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
-constexpr const char* server_identity = "MD5(CONCAT(@@hostname, ':', @@port, ':', @@server_id))";
+constexpr const char* server_identity = "HEX(CONCAT(@@hostname, ':', @@port, ':', @@server_id))";
 
 // Never destroyed, since the server may call us until it has exited.
 struct Connections {
