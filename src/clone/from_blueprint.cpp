@@ -117,8 +117,7 @@ std::vector<load::TableReport> BlueprintCloning::load_rows() const {
 
 // Nothing if a row lacks its parent.
 std::optional<std::vector<load::TableReport>> BlueprintCloning::load_under_foreign_keys() const {
-  constexpr const char* hint =
-      R"(If another type would hold the value, choose it with casts, as in casts => '{"table.column": "text"}'.)";
+  constexpr const char* hint = R"(A clone takes other types with casts => '{"table.column": "text"}'.)";
   std::optional<std::vector<load::TableReport>> reports;
   try {
     pg::subtransaction([&] {
@@ -127,7 +126,7 @@ std::optional<std::vector<load::TableReport>> BlueprintCloning::load_under_forei
       return pg::Outcome::keep;
     });
   } catch (Error& error) {
-    error.hint = error.hint.empty() && error.sqlstate.starts_with("22") ? hint : error.hint;
+    error.hint = error.sqlstate.starts_with("22") ? trimmed(cat(error.hint, " ", hint)) : error.hint;
     if (error.sqlstate != sqlstate::foreign_key_violation) {
       throw;
     }

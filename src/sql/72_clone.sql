@@ -2,7 +2,8 @@
 CREATE FUNCTION lu.clone(
     source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], rows boolean DEFAULT true,
     privileges boolean DEFAULT false, workers integer DEFAULT NULL, slices integer DEFAULT NULL,
-    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
+    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false,
+    casts jsonb DEFAULT NULL)
 RETURNS TABLE (target regclass, wave integer, slices integer, rows bigint, elapsed interval,
                inserted bigint, updated bigint, deleted bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_clone_source';
@@ -11,7 +12,8 @@ COMMENT ON FUNCTION lu.clone IS 'create a source''s objects here and copy their 
 CREATE FUNCTION lu.start_clone(
     source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], rows boolean DEFAULT true,
     privileges boolean DEFAULT false, workers integer DEFAULT NULL, slices integer DEFAULT NULL,
-    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
+    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false,
+    casts jsonb DEFAULT NULL)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_clone';
 COMMENT ON FUNCTION lu.start_clone IS 'clone a source in a background worker, and return the job''s id';
 

@@ -13,13 +13,14 @@ from following import follow
 from getting import get
 from loading import load_scale, planning
 from measuring import FULL_SIZE, source_customers, verdicts
+from migrating import mysql
 from servers import Failure, source
 from subsetting import rails
 from syncing import batch, distant, first_call, large, masking, memory, parallel, refresh, scale, single, wide
 from unloading import unload
 
 SYNCS = (single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide, masking)
-USUAL = (*SYNCS, get, shapes, planning, unload, compare, follow, cancel, jobs, tasks, entities, rails, cluster)
+USUAL = (*SYNCS, get, shapes, mysql, planning, unload, compare, follow, cancel, jobs, tasks, entities, rails, cluster)
 SECTIONS = {section.__name__: section for section in (*USUAL, load_scale)}
 
 

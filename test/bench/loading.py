@@ -38,7 +38,7 @@ def planning() -> None:
     report("3 tables", figures, "at most 1.5", many / few <= 1.5)
 
 
-def watch_load(when_not_empty: str) -> tuple[float, float, float]:
+def watched(load: str) -> tuple[float, float, float]:
     """Runs a load. Returns its seconds, and the peak megabytes of its backend and of its largest worker."""
     session, watcher = Session(TARGET), Session(TARGET)
     session.run("SET maintenance_work_mem = '64MB'")  # index builds take what it gives them
@@ -46,7 +46,7 @@ def watch_load(when_not_empty: str) -> tuple[float, float, float]:
                  WHERE backend_type IN ('lu_population worker', 'parallel worker')"""
     backend_peak = worker_peak = 0.0
     with ThreadPoolExecutor() as pool:
-        call = pool.submit(session.time, f"SELECT * FROM lu.load('prod', 'crm', when_not_empty => '{when_not_empty}')")
+        call = pool.submit(session.time, load)
         while not call.done():
             backend_peak = max(backend_peak, session.private_megabytes())
             for pid in watcher.run(workers).split():
@@ -76,7 +76,7 @@ def watch_each_mode(customers: int) -> dict[str, tuple[float, float, float]]:
     for mode, preparation in preparations.items():
         Session(TARGET).run(preparation)
         Session(TARGET).run("CHECKPOINT")  # or only the larger load would meet one, and write whole pages
-        results[mode] = watch_load(mode)
+        results[mode] = watched(f"SELECT * FROM lu.load('prod', 'crm', when_not_empty => '{mode}')")
         if mode == "append":
             Session(TARGET).run("""
                 DELETE FROM crm.order_item WHERE item_id = 0; DELETE FROM crm.sales_order WHERE order_id = 0;

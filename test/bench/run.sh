@@ -2,7 +2,7 @@
 # Runs the benchmark on a throwaway source server and a throwaway target server. See docs/benchmark.md.
 #
 #   test/bench/run.sh [SECTION...]     single, first_call, distant, batch, refresh, large, scale, memory, parallel, wide,
-#                                      masking, get, shapes, planning, unload, compare, follow, cancel, jobs, tasks,
+#                                      masking, get, shapes, mysql, planning, unload, compare, follow, cancel, jobs, tasks,
 #                                      entities, rails or cluster; by default all of these. load_scale runs only when named.
 #   test/bench/run.sh start            load servers that stay up; runs then rebuild, reinstall and use these
 #   test/bench/run.sh exec COMMAND...  run COMMAND against their target, as in "exec psql lu"

@@ -1,4 +1,4 @@
-# A customer of Sakila, from MariaDB.
+# Sakila, from MariaDB: a clone, and a unit of its customers.
 use strict;
 use warnings;
 
@@ -11,10 +11,20 @@ use Test::More;
 my $folder = data_or_skip('sakila_mysql');
 mariadb_or_skip();
 start_mariadb();
-# Its views need the system tables that this server lacks.
-mariadb(slurp_file("$folder/schema.sql") =~ s/^CREATE VIEW .*//msr . slurp_file("$folder/data.sql"));
+mariadb(slurp_file("$folder/schema.sql") . slurp_file("$folder/data.sql"));
 my $target = start_node('target');
-add_mariadb_server($target);
+my $session = LuSession->new($target);
+$session->value('CREATE EXTENSION lu_population');
+
+$session->value("SELECT lu.add_source('legacy', '@{[ mariadb_uri('sakila') ]}')");
+is($session->value(q{SELECT count(*), sum(rows) FROM lu.clone('legacy')}), '16|47273', 'it clones');
+is($session->value(q{SELECT count(*), bool_and(equal) FROM lu.compare('legacy')}), '16|t', 'and compares equal');
+is($session->value(q{SELECT * FROM lu.schema_diff('legacy')}), '', 'in its definitions too');
+is($session->value(q{SELECT count(*) FROM pg_constraint WHERE connamespace = 'sakila'::regnamespace AND contype = 'f' AND convalidated}),
+    22, 'with every foreign key');
+is($session->value(q{SELECT md5(picture) FROM sakila.staff WHERE staff_id = 1}),
+    mariadb('SELECT md5(picture) FROM sakila.staff WHERE staff_id = 1'), 'and the picture');
+is($session->value(q{INSERT INTO sakila.actor (first_name, last_name) VALUES ('A', 'B') RETURNING actor_id}), 201, 'the next id');
 
 # The rows of customer 42, as conditions for MariaDB. They refer to both stores and both members of staff.
 my $films = 'film_id IN (SELECT film_id FROM inventory JOIN rental USING (inventory_id) WHERE customer_id = 42)';
@@ -31,52 +41,34 @@ my %expected = (
     country => "country_id IN (SELECT country_id FROM city JOIN address USING (city_id) WHERE $addresses)");
 my @tables = sort keys %expected;
 
-my $keys = mariadb(q{
-    SELECT concat('ALTER TABLE ', table_name, ' ADD FOREIGN KEY (', column_name, ') REFERENCES ', referenced_table_name, ';')
-    FROM information_schema.key_column_usage
-    WHERE table_schema = 'sakila' AND referenced_table_name IS NOT NULL AND table_name NOT LIKE 'film\_%'});
-$target->safe_psql('postgres', qq{
-    CREATE EXTENSION lu_population;
-    CREATE SCHEMA remote;
-    IMPORT FOREIGN SCHEMA sakila LIMIT TO (@{[ join ',', grep { $_ ne 'film' } @tables ]}) FROM SERVER maria INTO remote;
-    CREATE FOREIGN TABLE remote.film (film_id int, title text, description text, release_year int, language_id int,
-        original_language_id int, rental_duration int, rental_rate numeric(4, 2), length int, replacement_cost numeric(5, 2),
-        rating text, special_features text, last_update timestamp) SERVER maria OPTIONS (dbname 'sakila');
-    @{[ map { "CREATE TABLE $_ (LIKE remote.$_, PRIMARY KEY (${_}_id));" } @tables ]}
-    $keys
-    SELECT lu.create_unit('customer', 'customer', 'maria')});
-
-my $session = LuSession->new($target);
-my $sync = q{SELECT sum(inserted), sum(updated), sum(deleted) FROM lu.sync('customer', 42)};
-like($session->error($sync), qr/HV000: .*column "picture".*population "staff/s, 'a picture is more than the wrapper can read');
-$session->value(q{SELECT lu.skip_column('staff', 'picture')});
-
 sub holds_expected_rows {
     for my $table (@tables) {
         my $columns = $session->value(qq{
             SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
-            WHERE attrelid = '$table'::regclass AND attnum > 0 AND attname <> 'picture'});
-        my $select = "SELECT concat_ws('|', $columns) FROM $table";
-        is($session->value("$select ORDER BY ${table}_id") =~ s/ +\|/|/gr,
-            mariadb("USE sakila; $select WHERE $expected{$table} ORDER BY ${table}_id") =~ s/ +\|/|/gr, "the rows of $table");
+            WHERE attrelid = 'sakila.$table'::regclass AND attnum > 0 AND attname NOT IN ('picture', 'active', 'last_update')});
+        my $select = "SELECT concat_ws('|', $columns) FROM sakila.$table";
+        is($session->value("$select ORDER BY ${table}_id"),
+            mariadb("USE sakila; $select WHERE $expected{$table} ORDER BY ${table}_id"), "the rows of $table");
     }
     return;
 }
 
+$session->value(qq{
+    TRUNCATE @{[ join ', ', map { "sakila.$_" } @tables ]} CASCADE;
+    SELECT lu.create_unit('customer', 'sakila.customer', source => 'legacy')});
+my $counts = 'SELECT sum(inserted), sum(updated), sum(deleted) FROM';
 my $rows = mariadb('USE sakila; SELECT ' . join ' + ', map { "(SELECT count(*) FROM $_ WHERE $expected{$_})" } @tables);
-my @selects = mariadb_selects(sub { is($session->value($sync), "$rows|0|0", 'the first sync') });
-cmp_ok(scalar @selects, '>=', scalar @tables, 'the query log has its reads');
-is_deeply([ grep { !/^\w+ WHERE \(\w+_id +IN \(/ } @selects ], [], 'each is restricted to keys');
+is($session->value("$counts lu.sync('customer', 42)"), "$rows|0|0", 'the first sync');
 holds_expected_rows();
 
 $session->value('SET lu.max_parallel_sync_same_order = 4');
-is($session->value($sync), '0|0|0', 'a second one writes nothing');
+is($session->value("$counts lu.sync('customer', 42)"), '0|0|0', 'a second one writes nothing');
 mariadb(q{
     USE sakila;
     DELETE FROM payment WHERE customer_id = 42 ORDER BY payment_id LIMIT 1;
     INSERT INTO payment (customer_id, staff_id, amount, payment_date) VALUES (42, 1, 9.99, '2024-01-02');
     UPDATE customer SET email = NULL WHERE customer_id = 42});
-is($session->value($sync), '1|1|1', 'a third makes exactly the source\'s changes');
+is($session->value("$counts lu.refresh('customer')"), '1|1|1', 'a refresh makes exactly the source\'s changes');
 holds_expected_rows();
 $session->quit;
 

@@ -184,12 +184,14 @@ CREATE FUNCTION lu.load_diagram(
 RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'lu_load_diagram';
 COMMENT ON FUNCTION lu.load_diagram IS 'draw the plan of a load, for Mermaid or Graphviz';
 
-CREATE FUNCTION lu.schema_diff(source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[])
+CREATE FUNCTION lu.schema_diff(
+    source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], casts jsonb DEFAULT NULL)
 RETURNS TABLE (object text, change text, statement text, safe boolean)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_schema_diff';
 COMMENT ON FUNCTION lu.schema_diff IS 'show the statements that would make the tables here like a source''s';
 
-CREATE FUNCTION lu.migrate(source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[])
+CREATE FUNCTION lu.migrate(
+    source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], casts jsonb DEFAULT NULL)
 RETURNS TABLE (object text, change text, statement text, safe boolean)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_migrate_tables';
 COMMENT ON FUNCTION lu.migrate IS 'run the statements of lu.schema_diff that only add or widen, and return them all';
@@ -207,7 +209,8 @@ COMMENT ON FOREIGN DATA WRAPPER lu_mysql IS 'MySQL and MariaDB servers as source
 CREATE FUNCTION lu.clone(
     source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], rows boolean DEFAULT true,
     privileges boolean DEFAULT false, workers integer DEFAULT NULL, slices integer DEFAULT NULL,
-    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
+    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false,
+    casts jsonb DEFAULT NULL)
 RETURNS TABLE (target regclass, wave integer, slices integer, rows bigint, elapsed interval,
                inserted bigint, updated bigint, deleted bigint)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_clone_source';
@@ -216,7 +219,8 @@ COMMENT ON FUNCTION lu.clone IS 'create a source''s objects here and copy their 
 CREATE FUNCTION lu.start_clone(
     source text, schemas "any" DEFAULT NULL::text[], exclude "any" DEFAULT NULL::text[], rows boolean DEFAULT true,
     privileges boolean DEFAULT false, workers integer DEFAULT NULL, slices integer DEFAULT NULL,
-    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false)
+    min_slice_rows bigint DEFAULT 100000, chunk_rows integer DEFAULT 10000, exact_counts boolean DEFAULT false,
+    casts jsonb DEFAULT NULL)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_clone';
 COMMENT ON FUNCTION lu.start_clone IS 'clone a source in a background worker, and return the job''s id';
 
