@@ -37,7 +37,7 @@ def measure(label: str, database: str, schema: str, target: float) -> None:
             directory = Path(folder, "files")
             started = time.perf_counter()
             if tool == "pg_dump":
-                options = ("-Fd", f"-j{JOBS}", f"-Z{LEVEL}", "--data-only", "--no-sync")
+                options = ("-Fd", f"-j{JOBS}", f"-Z{LEVEL}", "--data-only")
                 shell('pg_dump "$@"', *options, f"--file={directory}", source_uri(database))
             else:
                 session.run(f"""SELECT count(*) FROM lu.unload('prod', '{directory}', '{schema}', workers => {JOBS},
