@@ -29,7 +29,7 @@ PG_CPPFLAGS = -I$(top)src -isystem $(includedir_server) -isystem $(includedir)
 PG_CXXFLAGS = -std=c++20 -Wextra -fvisibility-inlines-hidden -fno-semantic-interposition -MMD -MP $(LU_CXXFLAGS)
 # Calls within the library then need no lookup when it is loaded.
 CXX_LINK = -lstdc++ $(if $(filter linux,$(PORTNAME)),-Xlinker -Bsymbolic-functions)
-SHLIB_LINK = -lpq -lcrypto -ldeflate -lz $(CXX_LINK)
+SHLIB_LINK = -lpq -lcrypto $(CXX_LINK)
 # The second module uses the first one's functions and variables, which PostgreSQL 16 and later would hide.
 override CXXFLAGS_SL_MODULE =
 override with_llvm = no
@@ -45,6 +45,11 @@ $(error PostgreSQL's development files are missing: install postgresql-server-de
 endif
 include $(PGXS)
 
+has_header = $(shell $(CXX) $(CPPFLAGS) -E -include $(1) -x c++ /dev/null >/dev/null 2>&1 && echo yes)
+# src/target_files/gzip.cpp uses those that are installed.
+GZIP_LIBS := $(if $(call has_header,zlib.h),-lz $(if $(call has_header,libdeflate.h),-ldeflate))
+SHLIB_LINK += $(GZIP_LIBS)
+
 # PGXS comes with Debian's client package, so finding it says nothing about the headers.
 ifneq ($(MAKECMDGOALS),clean)
 ifeq ($(wildcard $(shell $(PG_CONFIG) --includedir-server)/postgres.h),)
@@ -52,6 +57,9 @@ $(error PostgreSQL's server headers are missing: install postgresql-server-dev-$
 endif
 ifeq ($(wildcard $(includedir)/libpq-fe.h),)
 $(error libpq's headers are missing: install libpq-dev, or set PG_CONFIG)
+endif
+ifeq ($(call has_header,openssl/opensslv.h),)
+$(error The compiler $(CXX) or OpenSSL's headers are missing: install g++ and libssl-dev)
 endif
 endif
 
@@ -71,6 +79,13 @@ $(UNITS:=.cpp): objects/UnifiedSource-%.cpp: $(top)src/% objects/for-$(MAJORVERS
 # Objects for one major version of PostgreSQL are useless for another.
 objects/for-$(MAJORVERSION):
 	@rm -rf objects && mkdir objects && touch $@
+
+# Installing one of these libraries later takes effect with the next make.
+GZIP_STAMP = objects/gzip$(subst $() ,,$(GZIP_LIBS)).stamp
+objects/UnifiedSource-target_files.o: $(GZIP_STAMP)
+$(GZIP_STAMP): objects/for-$(MAJORVERSION)
+	@rm -f objects/gzip*.stamp && touch $@
+	$(if $(GZIP_LIBS),,@echo "lu.unload will write no gzip: install zlib1g-dev and libdeflate-dev to build that")
 
 # The two modules check that they are of one release.
 VERSIONED_OBJS = $(MYSQL_OBJ) objects/UnifiedSource-source.o

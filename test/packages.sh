@@ -8,11 +8,11 @@
 # shellcheck source=test/cluster.sh
 source "$(dirname "$0")/cluster.sh"
 
-BUILD=(g++ libdeflate-dev make zlib1g-dev)
+BUILD=(g++ libdeflate-dev libssl-dev make zlib1g-dev)
 TEST=("${BUILD[@]}" cmake libgtest-dev libgmock-dev libipc-run-perl libmariadb-dev mariadb-server openssl python3)
 # What some tests would be skipped without, beside the extensions below.
 EVERY_TEST=("${TEST[@]}" graphviz locales pgbouncer)
-BUILD_POSTGRESQL=(bison bzip2 flex libicu-dev libssl-dev libxml2-dev pkg-config zlib1g-dev)
+BUILD_POSTGRESQL=(bison bzip2 flex libicu-dev libxml2-dev pkg-config)
 LINT=("${BUILD[@]}" clang-format clang-tidy git libgtest-dev libgmock-dev libmariadb-dev mypy shellcheck)
 NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/lu_population.conf
 

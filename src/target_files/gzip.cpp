@@ -121,8 +121,7 @@ std::string Gzip::compress(std::string_view piece, bool is_last) {
 
 std::string lu::target_files::Gzip::compress(std::string_view /*piece*/, bool /*is_last*/) {
   throw Error(sqlstate::not_supported, "this build of lu_population cannot write gzip")
-      .with_hint(
-          "Install zlib's development files and build it again after make clean, or give compression => 'none'.");
+      .with_hint("Install zlib's development files and build it again, or give compression => 'none'.");
 }
 
 #endif

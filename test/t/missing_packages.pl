@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use Cwd 'abs_path';
 use File::Path qw(make_path);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
@@ -49,5 +50,22 @@ for my $package (sort keys %file_of) {
 }
 like(make_without($_), qr/headers are missing: install \Q$_\E,/, "a plain make names $_")
   for "postgresql-server-dev-$major", 'libpq-dev';
+
+# The commands of a build by a compiler that cannot find these headers.
+sub build_without {
+    my $root = PostgreSQL::Test::Utils::tempdir();
+    add_program("$root/c++", join '', map { qq{case "\$*" in *" $_ "*) exit 1 ;; esac\n} } @_);
+    delete local $ENV{MAKEFLAGS};
+    IPC::Run::run([ qw(make --dry-run -C), $root, '-f', abs_path('Makefile'), "CXX=$root/c++" ], '>&', \my $output);
+    return $output;
+}
+
+sub linked_without { return join ' ', build_without(@_) =~ / -l(crypto|z|deflate)\b/g }
+
+is(linked_without(), 'crypto z deflate', 'make links the libraries that are installed');
+is(linked_without('libdeflate.h'), 'crypto z', 'it does without libdeflate');
+is(linked_without('zlib.h'), 'crypto', 'and without zlib');
+like(build_without('zlib.h'), qr/no gzip: install zlib1g-dev/, 'of which it tells');
+like(build_without('openssl/opensslv.h'), qr/headers are missing: install .*libssl-dev/, q{it names OpenSSL's package});
 
 done_testing();
