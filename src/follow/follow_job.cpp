@@ -114,6 +114,37 @@ void check_room_for_slot(ControlSession& control, const FeedRequest& request) {
   }
 }
 
+// The unit or a table that both would write the same rows of. Empty if there is none.
+std::string shared_part(const jobs::Arguments& own, const jobs::Arguments& other) {
+  const auto is_alike = [&](const char* name) { return own.text(name) == other.text(name); };
+  if (!std::ranges::all_of(std::array{"unit", "source_schema", "filters", "partitions", "excluded_partitions"},
+                           is_alike)) {
+    return {};
+  }
+  if (!own.text("unit").empty()) {
+    return cat("unit ", in_quotes(own.text("unit")));
+  }
+  const Names tables = own.get("tables", TEXTARRAYOID).texts();
+  const auto shared = std::ranges::find_first_of(tables, other.get("tables", TEXTARRAYOID).texts());
+  return shared == tables.end() ? "" : cat("table ", *shared);
+}
+
+// Two would take each other's rows back in time, and one would go on writing after the other's cut-over.
+void refuse_second_follow(const jobs::JobSpec& spec) {
+  pg::LocalSettings settings;
+  settings.set("search_path", "pg_catalog, pg_temp");
+  for (const pg::Row& row :
+       pg::query("SELECT job FROM lu.jobs WHERE kind = $1 AND subject = $2 AND state NOT IN ('done', 'cancelled')",
+                 {pg::Value::of(spec.kind), pg::Value::of(spec.subject)})) {
+    const std::optional<jobs::Job> job = jobs::find_job(row.at(0).integer());
+    if (const std::string part = job ? shared_part(spec.arguments, jobs::read_job(*job).spec.arguments) : "";
+        !part.empty()) {
+      throw Error("55006", cat("job ", row.at(0).integer(), " already follows ", part))
+          .with_hint("Go on with that job, or end it first with lu.end_follow or lu.cancel_job.");
+    }
+  }
+}
+
 }  // namespace
 
 int64 start_follow(const FeedRequest& feed, const std::string& subject, jobs::Arguments arguments) {
@@ -124,6 +155,7 @@ int64 start_follow(const FeedRequest& feed, const std::string& subject, jobs::Ar
   arguments.set("publication", pg::Value::of(request.publication));
   arguments.set("slot", pg::Value::of(request.slot));
   jobs::JobSpec spec{.kind = std::string(follow_kind), .subject = subject, .arguments = std::move(arguments)};
+  refuse_second_follow(spec);
   const std::vector<Watched> watched = make_followed(spec)->plan();
   const std::vector<Coverage> coverages =
       check_coverage(take_survey(control, request.publication, watched), request, watched);

@@ -46,8 +46,8 @@ class Followed {
   // Describes the source afresh, and returns each table once. It comes first, and again after the source's tables have
   // been altered or is_planned() has said no. lu.start_follow calls it too, so it refuses what can never work.
   virtual std::vector<Watched> plan() = 0;
-  // Before each round: whether the definitions here are still those of plan().
-  virtual bool is_planned() = 0;
+  // Before each round: whether the definitions here are still those of plan(). It may look further for lu.catch_up.
+  virtual bool is_planned(bool is_awaited) = 0;
   // After plan(), for each of its tables: the columns that the changes are to hold. The others are dropped on arrival.
   virtual Names columns(const Watched& watched, const Identity& identity) = 0;
 
@@ -66,7 +66,7 @@ class Followed {
   // In the session of lu.end_follow, without plan(): moves the sequences to the source's.
   virtual void conclude() = 0;
 
-  // What jobs::followed_as_of() knows this by, after plan().
+  // After plan(): the table, if any, that all other writers of these rows write too. jobs::followed_as_of() takes it.
   [[nodiscard]] virtual Oid subject() const { return InvalidOid; }
 };
 

@@ -189,7 +189,10 @@ class FollowedTables final : public Followed {
     return watched;
   }
 
-  bool is_planned() override { return local_versions(locals_) == versions_; }
+  bool is_planned(bool is_awaited) override {
+    return local_versions(locals_) == versions_ &&
+           !(is_awaited && spec_.arguments.flag("whole_schema") && !gained_tables().empty());
+  }
 
   Names columns(const Watched& watched, const Identity& identity) override {
     FollowedTable& table = *std::ranges::find(tables_, watched.table->oid, &FollowedTable::source);
@@ -230,12 +233,11 @@ class FollowedTables final : public Followed {
     return request;
   }
 
-  // A migration may have added or dropped tables. One that only this side has is not followed.
-  void follow_schemas() {
+  // Of the followed schemas, by both sides.
+  [[nodiscard]] Names gained_tables() const {
     load::Request request = load::stored_request(spec_, {});
     load::choose_tables(
         request, {.schemas = request.schemas, .tables = {}, .excluded = {}, .excluded_patterns = {}, .filters = {}});
-    std::erase_if(names_, [](const std::string& name) { return catalog::find_table(name) == InvalidOid; });
     Names added;
     std::vector<source::Origin> origins;
     for (const Oid table : request.tables) {
@@ -245,6 +247,9 @@ class FollowedTables final : public Followed {
                            catalog::relation_name(table), "", ""});
       }
     }
+    if (added.empty()) {
+      return {};
+    }
     const source::TableDefs described = source::find_source(spec_.subject)->describe(origins, "pg_catalog", true);
     Names shared;
     for (size_t i = 0; i < added.size(); ++i) {
@@ -252,7 +257,13 @@ class FollowedTables final : public Followed {
         shared.push_back(added[i]);
       }
     }
-    if (!shared.empty()) {
+    return shared;
+  }
+
+  // A migration may have added or dropped tables.
+  void follow_schemas() {
+    std::erase_if(names_, [](const std::string& name) { return catalog::find_table(name) == InvalidOid; });
+    if (const Names shared = gained_tables(); !shared.empty()) {
       load::Request trial = round_request(shared, "");
       trial.when_not_empty = when_not_empty_;
       load::explain(trial, refuse_rows);

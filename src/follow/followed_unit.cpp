@@ -81,7 +81,7 @@ class FollowedUnit final : public Followed {
     return feed_->watched();
   }
 
-  bool is_planned() override { return feed_ && feed_->is_for(*unit::consult_model(unit_)); }
+  bool is_planned(bool /*is_awaited*/) override { return feed_ && feed_->is_for(*unit::consult_model(unit_)); }
 
   Names columns(const Watched& watched, const Identity& identity) override {
     return feed().choose_columns(watched.table->oid, identity);

@@ -29,16 +29,24 @@ Duration mirror_interval(Duration mirror_time) {
   return std::clamp<Duration>(idle_share * mirror_time, 5s, std::max<Duration>(30s, 20 * mirror_time));
 }
 
+void limit_lock_waits(pg::LocalSettings& settings) {
+  settings.set("lock_timeout", cat(DeadlockTimeout + extra_lock_wait_ms));
+}
+
 bool is_asked() {
   bool is_behind = false;
   jobs::change_pulse([&](const jobs::Pulse& pulse) { is_behind = pulse.asked > pulse.served; });
   return is_behind;
 }
 
-// A conflict, a cancel, too many connections, a lock timeout, a slot whose last session still lives, a lost reader.
+bool is_lost_race(const Error& error) {
+  return error.retry == Retry::concurrent_change || error.sqlstate.starts_with("40");
+}
+
+// A cancel, too many connections, a lock timeout, a slot whose last session still lives, a lost reader.
 bool may_pass(const Error& error) {
-  return source::means_unreachable(error) || error.retry == Retry::concurrent_change ||
-         std::ranges::any_of(std::array{"40", "57014", "53300", "55P03", "55006", "58000"},
+  return source::means_unreachable(error) || is_lost_race(error) ||
+         std::ranges::any_of(std::array{"57014", "53300", "55P03", "55006", "58000"},
                              [&](const char* state) { return error.sqlstate.starts_with(state); });
 }
 
@@ -224,13 +232,13 @@ void Follower::await_round() {
 }
 
 // There is none if the plan has to be made again, or if a transaction that the slot leaves out is not visible yet.
-std::optional<SourceSnapshot> Follower::take_snapshot() {
+std::optional<SourceSnapshot> Follower::take_snapshot(bool is_awaited) {
   if (feed_server(request_.source).options != control_->server().options) {
     control_.reset();
     needs_plan_ = true;
     return std::nullopt;
   }
-  if (!followed_->is_planned()) {
+  if (!followed_->is_planned(is_awaited)) {
     needs_plan_ = true;
     return std::nullopt;
   }
@@ -259,7 +267,7 @@ std::optional<SourceSnapshot> Follower::take_snapshot() {
 // Returns whether there was anything to write.
 bool Follower::write(const SourceSnapshot& snapshot, TimestampTz as_of, bool is_awaited) {
   pg::LocalSettings settings;
-  settings.set("lock_timeout", cat(DeadlockTimeout + extra_lock_wait_ms));
+  limit_lock_waits(settings);
   if (slot_start_) {
     followed_->copy({snapshot.name, as_of, Changes(), is_awaited}, !state_->has_copied);
     if (!request_.slot.empty()) {  // the slot would outlast a crash of the source that undoes what we have read
@@ -289,6 +297,26 @@ void Follower::save(const State& state) {
   pg::call([]() noexcept { ForceSyncCommit(); });
 }
 
+// A repeatable-read round fails if a sync writes one of its rows meanwhile, so a stream of syncs could starve it. The
+// round after such a failure keeps them out, by a lock that has to be older than its snapshot. An abort releases it.
+void Follower::round_transaction(const std::function<void()>& work) {
+  LockRelId subject{followed_->subject(), MyDatabaseId};
+  const bool keeps_others_out = std::exchange(has_lost_race_, false) && subject.relId != InvalidOid;
+  if (keeps_others_out) {
+    transaction([&] {
+      pg::LocalSettings settings;
+      limit_lock_waits(settings);
+      pg::call(LockRelationIdForSession, &subject, ShareRowExclusiveLock);
+    });
+  }
+  const pg::LocalValue<int> isolation(DefaultXactIsoLevel,
+                                      followed_->needs_repeatable_read() ? XACT_REPEATABLE_READ : XACT_READ_COMMITTED);
+  transaction(work);
+  if (keeps_others_out) {
+    pg::call(UnlockRelationIdForSession, &subject, ShareRowExclusiveLock);
+  }
+}
+
 void Follower::round() {
   const Clock::time_point start = Clock::now();
   jobs::Pulse before;
@@ -301,10 +329,8 @@ void Follower::round() {
   bool has_written = false;
   pg::call(pgstat_report_activity, STATE_RUNNING,
            cat("job ", job_.id, slot_start_ ? ": copying" : ": following").c_str());
-  const pg::LocalValue<int> isolation(DefaultXactIsoLevel,
-                                      followed_->needs_repeatable_read() ? XACT_REPEATABLE_READ : XACT_READ_COMMITTED);
-  transaction([&] {
-    snapshot = take_snapshot();
+  round_transaction([&] {
+    snapshot = take_snapshot(is_awaited);
     has_written = snapshot && write(*snapshot, as_of, is_awaited);
     if (snapshot) {
       control_->end_snapshot();
@@ -388,6 +414,7 @@ void Follower::recover(const Error& error) {
   }
   needs_plan_ = needs_plan_ || !is_outage || error.retry == Retry::stale_source || error.retry == Retry::new_plan;
   needs_commit_ = true;
+  has_lost_race_ = is_lost_race(error);
   if (++failures_ > 1 && is_outage && trouble_ != error.message) {
     trouble_ = error.message;
     jobs::log_retry(job_, error);

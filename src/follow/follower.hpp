@@ -34,7 +34,8 @@ class Follower : NonCopyable {
   void await_round();
   void probe();
   void round();
-  std::optional<SourceSnapshot> take_snapshot();
+  void round_transaction(const std::function<void()>& work);
+  std::optional<SourceSnapshot> take_snapshot(bool is_awaited);
   bool write(const SourceSnapshot& snapshot, TimestampTz as_of, bool is_awaited);
   std::optional<State> record(TimestampTz as_of);
   void save(const State& state);
@@ -62,8 +63,9 @@ class Follower : NonCopyable {
   std::vector<Route> routes_;                // by watched table
   std::map<std::string, KnownTable> known_;  // what the next commit makes State::tables
 
-  bool needs_commit_ = true;  // even without changes
-  std::string trouble_;       // the error that lu.jobs shows
+  bool needs_commit_ = true;    // even without changes
+  std::string trouble_;         // the error that lu.jobs shows
+  bool has_lost_race_ = false;  // the last round has, against another writer here
   int failures_ = 0;
   int faults_ = 0;  // those of them that will not pass by themselves
   Clock::time_point next_round_, next_probe_, next_look_, next_survey_, next_mirror_;

@@ -100,7 +100,8 @@ void refuse_drift(const std::string& source, const Watched& watched, const Names
         throw Error(sqlstate::wrong_state, cat("column ", in_quotes(name), " of table ", watched.table->label, " ",
                                                drift, " on server ", in_quotes(source)))
             .with_detail(cat("Table ", table.label, " would no longer hold what the source has."))
-            .with_hint(cat("Run lu.migrate(", sql_literal(source),
+            .with_hint(cat("Run lu.migrate(", sql_literal(source), ", ",
+                           sql_literal(pg::identifier(watched.table->schema)),
                            ") and any unsafe statement that it lists, and then lu.resume_job."));
       }
     }

@@ -131,6 +131,17 @@ void require_active(int64 id, const Status& status) {
                            : "A follow that has ended never starts again.");
 }
 
+// The server sees no deadlock in this, since we wait for no lock.
+void refuse_to_block_worker(int64 id, std::string_view function) {
+  const int worker = read_pulse(id).pid;
+  if (worker != 0 && !query_extension("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))",
+                                      {pg::Value(INT4OID, Int32GetDatum(worker))})
+                          .empty()) {
+    throw Error(sqlstate::wrong_state, cat("job ", id, " is waiting for a lock that this transaction holds"))
+        .with_hint(cat("Commit, and then call ", function, "."));
+  }
+}
+
 // Returns false at once for one that is done, if `may_be_done`.
 bool wait_for_pulse(int64 id, std::string_view function, bool may_be_done) {
   const uint64 ticket = take_ticket();
@@ -142,7 +153,14 @@ bool wait_for_pulse(int64 id, std::string_view function, bool may_be_done) {
   if (may_be_done && first.state == JobState::done) {
     return false;
   }
-  require_active(id, wait_until(id, function, [&] { return present_ticket(id, ticket); }));
+  const auto has_arrived = [&] {
+    if (present_ticket(id, ticket)) {
+      return true;
+    }
+    refuse_to_block_worker(id, function);
+    return false;
+  };
+  require_active(id, wait_until(id, function, has_arrived));
   return true;
 }
 

@@ -18,7 +18,7 @@ note "LU_SEED=$seed";
 srand $seed;
 
 # In each schema, an account's balance is the sum of its entries, and the balances add up to zero.
-my @schemas = qw(temporary lasting);
+my @schemas = qw(temporary lasting unit);
 on_both(join '', map { qq{
     CREATE SCHEMA $_;
     CREATE TABLE $_.account (id int PRIMARY KEY, balance bigint);
@@ -26,6 +26,12 @@ on_both(join '', map { qq{
     CREATE INDEX ON $_.entry (account);} } @schemas);
 sql($source, join('', map {"INSERT INTO $_.account SELECT generate_series(1, 50), 0;"} @schemas)
       . 'CREATE PUBLICATION lu FOR ALL TABLES');
+
+sql($target, q{SELECT FROM lu.create_unit('account', 'unit.account', 'prod');
+               SELECT FROM lu.sync('account', ARRAY(SELECT generate_series(1, 50)))});
+
+# A crash here loses the commits that the follower has not made durable itself.
+sql($target, q{ALTER SYSTEM SET synchronous_commit = off; ALTER SYSTEM SET wal_writer_delay = '10s'; SELECT pg_reload_conf()});
 
 # A deferred trigger runs at each commit that has written a row. Its verdicts commit with them.
 sql($target, q{
@@ -60,12 +66,12 @@ EACH
 
 my ($writers, $output);
 sub start_writers {
-    $writers = IPC::Run::start([ qw(pgbench -n -c 4 -R 300 -T 600 -f), $script, $source->connstr('postgres') ], '>&', \$output);
+    $writers = IPC::Run::start([ qw(pgbench -n -c 4 -R 200 -T 600 -f), $script, $source->connstr('postgres') ], '>&', \$output);
     return;
 }
 END { local $?; $writers->kill_kill if $writers }
 
-sub catch_up { return sql($target, q{SET statement_timeout = '2min'; SELECT lu.catch_up(job) FROM generate_series(1, 2) job}) }
+sub catch_up { return sql($target, q{SET statement_timeout = '2min'; SELECT lu.catch_up(job) FROM generate_series(1, 3) job}) }
 
 sub await_commits {
     my $wanted = $_[0] + sql($target, 'SELECT count(*) FROM verdict');
@@ -73,7 +79,8 @@ sub await_commits {
 }
 
 start_writers();
-sql($target, q{SELECT lu.start_follow('prod', schema => 'temporary'), lu.start_follow('prod', schema => 'lasting', slot => 'kept')});
+sql($target, q{SELECT lu.start_follow('prod', schema => 'temporary'), lu.start_follow('prod', schema => 'lasting', slot => 'kept'),
+                      lu.start_follow('prod', unit => 'account', slot => 'unit')});
 ok(await_commits(30), 'rounds commit while the source is written');
 
 my %kills = (
@@ -95,7 +102,7 @@ for my $victim (('worker') x 6, qw(sessions target source)) {
 $writers->kill_kill;
 await($source, q{count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pgbench'});
 catch_up();
-is(differences(0, q{schemas => '{temporary, lasting}'}), '', 'nothing is lost');
+is(differences(0, q{schemas => '{temporary, lasting, unit}'}), '', 'nothing is lost');
 
 # A commit that waits for a standby is in the feed, and not yet visible.
 sql($source, q{ALTER SYSTEM SET synchronous_standby_names = 'absent'});
@@ -116,7 +123,7 @@ sql($target, 'SELECT lu.resume_job(2)');
 is(differences(2, q{'lasting'}), '', 'a lost slot means a new mirror');
 
 is(sql($target, 'SELECT count(*) FROM verdict WHERE holds IS NOT TRUE'), 0, 'every commit showed one moment');
-sql($target, 'SELECT lu.end_follow(1), lu.end_follow(2)');
+sql($target, 'SELECT lu.end_follow(job) FROM generate_series(1, 3) job');
 is(slots(), 0, 'no slot remains');
 
 done_testing();

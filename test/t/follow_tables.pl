@@ -7,6 +7,7 @@ use LuGates;
 use LuJobs qw(sql await_job refusal);
 use LuSession;
 use LuTest;
+use PostgreSQL::Test::Utils 'slurp_file';
 use Test::More;
 
 my ($source, $target) = start_feed_pair();
@@ -40,8 +41,8 @@ my $ALL = q{'prod', 'LU ', schema => 'public'};
 my $error = refused($ALL);
 like($error, qr/42704: publication "lu" .* does not exist\nDETAIL: .*interval: public\.log\.\n/, 'a missing publication');
 run_hint($error);
-is(there('SELECT string_agg(prrelid::regclass::text, \' \' ORDER BY prrelid) FROM pg_publication_rel'),
-    'customer orders tally event wide', 'its statement leaves out the table without an identity');
+is(there('SELECT string_agg(prrelid::regclass::text, \' \' ORDER BY prrelid) FROM pg_publication_rel WHERE prattrs IS NULL'),
+    'customer orders tally event wide', 'its statement leaves out the table without an identity, and lists no columns');
 there('ALTER PUBLICATION lu DROP TABLE wide');
 like($error = refused($ALL), qr/55000: .* does not cover public\.wide/, 'one that lacks a table');
 run_hint($error);
@@ -70,6 +71,8 @@ my $job = start(q{schema => 'public', when_not_empty => 'mirror'});
 is(differences($job), '', 'it begins with a mirror');
 is(there('SELECT temporary FROM pg_replication_slots'), 't', 'the slot is temporary');
 is(here("SELECT kind, state, lag < '1 min', retained_bytes >= 0 FROM lu.jobs"), 'follow|running|t|t', 'lu.jobs shows it');
+like(refused(q{'prod', tables => 'wide', when_not_empty => 'mirror'}), qr/55006: job $job already follows table public\.wide/,
+    'a second follow of a table');
 
 there(q{UPDATE customer SET email = 'live' WHERE id = 1});
 ok(await($target, q{email = 'live' AND length(notes) = 9600 FROM customer WHERE id = 1}), 'a change arrives by itself');
@@ -91,13 +94,20 @@ for my $change (
     q{ALTER TABLE orders ALTER amount TYPE numeric USING amount + 1},
     q{ALTER PUBLICATION lu SET (publish_via_partition_root = true); UPDATE event SET id = id + 10},
     q{DELETE FROM event},
-    q{INSERT INTO wide SELECT i, i FROM generate_series(1, 12000) i},
-    q{BEGIN; INSERT INTO wide SELECT i || repeat('x', 100000) FROM generate_series(1, 400) i;
-      DELETE FROM wide WHERE n > 3 OR n IS NULL; COMMIT})
+    q{INSERT INTO wide SELECT i, i FROM generate_series(1, 12000) i})
 {
     there($change);
     is(differences($job), '', (split /\n/, $change)[0]);
 }
+
+my $worker = here("SELECT pid FROM $FOLLOW_WORKER");
+sub peak_megabytes { return (slurp_file("/proc/$worker/status") =~ /VmHWM:\s*(\d+)/)[0] / 1024 }
+my $peak = peak_megabytes();
+there(q{BEGIN; INSERT INTO wide SELECT i || repeat('x', 100000) FROM generate_series(1, 1200) i;
+        DELETE FROM wide WHERE n > 3 OR n IS NULL; COMMIT});
+is(differences($job), '', 'a transaction with 240 MB of keys');
+cmp_ok(peak_megabytes() - $peak, '<', 100, 'takes far less memory')
+  if ($ENV{LU_CXXFLAGS} // '') !~ /sanitize/;    # which keeps freed memory
 
 my $writer = LuSession->new($source);
 $writer->value(q{BEGIN; UPDATE wide SET n = 0});
@@ -125,6 +135,11 @@ is(differences($job), '', 'after a migration it goes on, with the new table');
 there('ALTER TABLE wide DROP n');
 like(here("SELECT state, reason FROM lu.wait_for_job($job)"), qr/^paused\|column "n" .* is gone/, 'so does a lost one');
 here("ALTER TABLE wide DROP n; SELECT lu.resume_job($job)");
+
+there(q{CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (1); ALTER PUBLICATION lu ADD TABLE late});
+here("SELECT lu.catch_up($job)");
+here(q{SELECT FROM lu.migrate('prod', 'public')});
+is(differences($job), '', 'lu.catch_up takes up a table that both sides have gained');
 
 # The end.
 there(q{INSERT INTO customer (email) VALUES ('last'); SELECT setval('customer_id_seq', 500)});

@@ -146,6 +146,11 @@ $other->value('COMMIT');
 catch_up();
 is($here->value('SELECT amount, name FROM line l JOIN product p ON p.id = product_id WHERE l.id = 611'),
     '6|late', 'an instance that is synced meanwhile misses no change');
+$other->value(q{BEGIN; SELECT FROM lu.sync('customer', 6)});
+$there->value('UPDATE line SET amount = 7 WHERE id = 611');
+like($other->error("SELECT lu.catch_up($job)"), qr/55000: .* a lock that this transaction holds/, 'a wait that could never end');
+$other->value('ROLLBACK');
+like($here->error(q{SELECT lu.start_follow('prod', unit => 'customer')}), qr/55006: job $job already follows unit/, 'a second follow');
 $here->value(q{SELECT FROM lu.delete_instance('customer', 6)});
 follows('one that is deleted stays deleted', 'UPDATE line SET amount = 0 WHERE id = 611', '', ids('customer'), '1,2,3,4,5');
 
@@ -287,6 +292,11 @@ write_randomly('meddlers', meddle => qq{
 \\set removes random(0, 2)
 SELECT pg_advisory_xact_lock(1), dblink_exec(\$\$$connection\$\$, format('SET client_min_messages = error; DO \$do\$ BEGIN PERFORM FROM lu.%s(''customer'', %s); END \$do\$',
     CASE :removes WHEN 0 THEN 'delete_instance' ELSE 'sync' END, :id));});
+$target->pgbench('--no-vacuum --client=3 --transactions=60 --random-seed=1', 0, [qr{processed: 180/180}], [qr/seed/],
+    'a stream of syncs does not starve the follower',
+    { 'sync@30' => q{SELECT FROM lu.sync('customer', 1)}, 'wait@1' => "SELECT lu.catch_up($job)" });
+ok($target->poll_query_until('postgres', "SELECT count(*) = 2 FROM pg_index WHERE indrelid = '$instances'::regclass"),
+    'an index finds the instances that others have synced');
 end_follow();
 
 # Awkward shapes, for an owner who is no superuser, with a lasting slot.
@@ -334,9 +344,10 @@ leaves('a root row that is only referenced', 'UPDATE b.account SET boss = 4 WHER
 leaves('a root whose id changes is lost', 'UPDATE b.account SET number = 5 WHERE number = 2', $entries, 'b.old_entry:1');
 
 $there->value(q{ALTER TABLE b.entry ADD note text DEFAULT 'new'});
-ok($target->poll_query_until('postgres', "SELECT state = 'paused' AND reason ~ 'note' FROM lu.jobs WHERE job = $job"), 'drift pauses the job');
+ok($target->poll_query_until('postgres', "SELECT state = 'paused' AND reason LIKE '%note%migrate(''prod'', ''b'')%' FROM lu.jobs WHERE job = $job"),
+    'drift pauses the job');
 $here->value(q{SELECT FROM lu.sync('account', '("a, b",4)')});
-$here->value("SELECT FROM lu.migrate('prod', tables => 'b.entry'); SELECT lu.resume_job($job)");
+$here->value("SELECT FROM lu.migrate('prod', 'b'); SELECT lu.resume_job($job)");
 leaves('which goes on after a migration', q{UPDATE b.entry SET state = 'late'}, 'SELECT count(*), min(note), min(state) FROM b.entry', '2|new|late');
 $target->safe_psql('postgres', q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'lu_population job'});
 leaves('and after its worker was ended', 'DELETE FROM b.entry WHERE number = 4', $entries, 'b.old_entry:1');
