@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t max_shown_bytes = 1000;
 constexpr int max_title_lines = 20;
+constexpr const char* repeated_header_hint = "Several files may have been joined. Remove every header but the first.";
 
 // COPY's callback takes no argument. A type's input function may read another file meanwhile.
 CsvBytes* parsed_bytes = nullptr;
@@ -249,16 +250,19 @@ void CsvFile::check_row() const {
     throw layout_error(table_, cat("has an empty row, of separators only, in line ", copy_->cur_lineno))
         .with_hint("Remove it. If it is a row of NULLs, write those as a word, and name that in the option null.");
   }
-  if (const std::string_view header(header_.data, header_.len);
-      line() == header || (line().starts_with(byte_order_mark) && line().substr(byte_order_mark.size()) == header)) {
-    throw layout_error(table_, cat("has its header again in line ", copy_->cur_lineno))
-        .with_hint("Several files may have been joined. Remove every header but the first.");
+  if (repeats_header()) {
+    throw layout_error(table_, cat("has its header again in line ", copy_->cur_lineno)).with_hint(repeated_header_hint);
   }
   if (has_spaced_header_ && has_spaced_text()) {
     throw layout_error(table_, cat("has a space after each separator, which would become part of the text in line ",
                                    copy_->cur_lineno))
         .with_hint("Remove those spaces. If they belong to the values, remove them from the header only.");
   }
+}
+
+bool CsvFile::repeats_header() const {
+  const size_t start = line().starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+  return line().substr(start) == std::string_view(header_.data, header_.len);
 }
 
 // Only a text keeps such a space. Other types' input functions skip it.
@@ -302,6 +306,8 @@ void CsvFile::describe_error(void* file) noexcept {
     errhint("The file may be in another encoding. Name it in the foreign table's option encoding, as in 'WIN1252'.");
   } else if (!self.has_header_ && self.copy_->cur_lineno == 1 && self.copy_->cur_attname != nullptr) {
     errhint("If the file begins with a header, give the foreign table the option header 'true'.");
+  } else if (self.has_header_ && self.copy_->cur_attname != nullptr && self.repeats_header()) {
+    errhint("%s", repeated_header_hint);
   }
   if ((is_about_encoding || code == ERRCODE_BAD_COPY_FILE_FORMAT) && self.may_show_lines_) {
     errdetail("The first line was read as: %s", self.first_line_.len > 0 ? self.first_line_.data : "(an empty line)");

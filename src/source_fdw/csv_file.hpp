@@ -37,6 +37,7 @@ class CsvFile {
   void keep_first_line(std::string_view bytes);
   bool skips_bad_row(ExprContext* context);
   void check_row() const;
+  [[nodiscard]] bool repeats_header() const;
   [[nodiscard]] bool has_spaced_text() const;
   void check_end();
 

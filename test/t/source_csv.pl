@@ -105,7 +105,6 @@ subtest 'refusals' => sub {
         [ "id,name,city,\n", qr/no name for its column 4/ ],
         [ "id,name,city,Name\n", qr/column "name" more than once/ ],
         [ "$REORDERED,,\n", qr/empty row, of separators only, in line 4/ ],
-        [ "$REORDERED$MARK$REORDERED", qr/header again in line 4/ ],
         [ "id, name, city\n1, Ada, Oslo\n", qr/space after each separator.* line 2/ ],
         [ "${REORDERED}Rome,3\n", qr/missing data for column "name".*line 4/s ],
         [ "${REORDERED}\\.\nRome,3,Cy\n", qr/line 4/ ])
@@ -116,6 +115,7 @@ subtest 'refusals' => sub {
         like($error, qr/22P04: .*$cause/, "the cause: $cause");
         like($error, qr/^DETAIL:  The first line was read as: \Q$first\E$/m, 'and the first line');
     }
+    like(refusal("$REORDERED$MARK$REORDERED"), qr/22P02: .*every header but the first.*line 4/s, 'joined files');
     like(refusal(''), qr/22P04: the file of foreign table imports.contact is empty/, 'an empty file');
     like(refusal("\n$REORDERED"), qr/above its header.*read as: \(an empty line\)/s, 'an empty first line');
     like(refusal("${REORDERED}K\xf6ln,3,Cy\n"), qr/22021: .*read as: city,id,name.*another encoding/s, 'another encoding');
@@ -126,6 +126,8 @@ subtest 'refusals' => sub {
     like(refusal("$MARK$REORDERED"), qr/22P04: .*mark of UTF-8.*LATIN1/, 'a mark that contradicts the encoding');
     offer(contact => $CONTACT, "header 'false'");
     like(refusal($REORDERED), qr/22P02: .*header 'true'/s, 'a header that the table does not expect');
+    offer(contact => 'id text, name text, city text');
+    like(refusal("$REORDERED$MARK$REORDERED"), qr/22P04: .*header again in line 4/, 'joined files whose header fits the types');
     offer(contact => 'id text, name text, city text', "header 'false'");
     like(refusal($REORDERED), qr/22P04: .*begins with a header/, 'also where it would fit the types');
 };
@@ -139,7 +141,7 @@ $session->value('ALTER TABLE contact ADD PRIMARY KEY (id)');
 subtest 'whole tables' => sub {
     $session->value(q{SELECT FROM lu.load('files', tables => 'contact', filters => '{"contact": "city = ''Lima''"}')});
     is(rows('contact'), '(2,Bo,Lima)', 'a filter');
-    my $job = $session->value(q{TRUNCATE contact; SELECT lu.start_load('files')});
+    my $job = $session->value(q{TRUNCATE contact; SELECT lu.start_load('files', 'public')});
     $session->value("SELECT FROM lu.wait_for_job($job)");
     is(rows('contact') . ' ' . rows('visit'), "$CONTACTS (1,2) (1,3) (2,1)", 'a job');
     is($session->value(q{SELECT bool_and(equal), count(*) FROM lu.compare('files')}), 't|2', 'a comparison');
@@ -203,7 +205,7 @@ subtest 'masks' => sub {
     $session->value(q{SELECT lu.mask_column('contact', 'name', 'constant', 'hidden')});
     like($session->error($_), qr/\A(?!.*Ada).*22P04: .*no header.*withheld.*HINT/s, 'with a mask, only the cause is shown')
       for $load, $sync;
-    like(refusal("${REORDERED}Ada,Ada\n"), qr/\A(?!.*Ada).*22P04: .*withheld/s, 'nor is a bad row');
+    like(refusal("${REORDERED}Ada,Ada\n"), qr/\A(?!.*Ada).*22P02: .*withheld/s, 'nor is a bad row');
     save(contact => $REORDERED);
     save(early => "Ada,1\n");
     like($session->error($sync), qr/\A(?!.*Ada).*imports.early has no header/s, 'nor a line that a local query reads');
