@@ -89,7 +89,7 @@ class MysqlSnapshot final : public source::Snapshot {
       if (!readings.empty() && flight.size() + sql.size() > source.max_packet_bytes() / MAX_CONVERSION_GROWTH) {
         break;
       }
-      flight += cat(readings.empty() ? "" : "\n; ", sql);
+      flight += cat(readings.empty() ? "" : "; ", sql);
       readings.push_back(std::move(reading));
     }
     scope_of(*statements[first]).from_source([&] { source.send(flight, sink); });

@@ -284,6 +284,10 @@ class Attempt {
     refuse_collisions(plan_, claims_, fetcher_, ids_, changes, options_.adopt);
     refuse_root_overwrites(claims_, ids_, instances_, changes[model_.root], options_.adopt);
     take_turn_at_keyless_rows(model_, plan_, store_, fetcher_, changes);
+    // No instance will vouch for such a row, or for those below it. With a note, a refresh finds them.
+    for (write::TargetTable& target : store_.tables) {
+      target.reports_owned_inserts |= fetcher_.has_unlinked_rows();
+    }
     const Trace::Clock::time_point start = Trace::Clock::now();
     write::Written written = store_.write(changes);
     if (options_.trace != nullptr) {
@@ -296,7 +300,7 @@ class Attempt {
     }
     store_.record(changes, written);
     reviewed_rows_.note_updates();
-    note_rows_left_behind(claims_, changes);
+    note_rows_left_behind(claims_, changes, fetcher_.has_unlinked_rows());
     for (size_t i = 0; !options_.dry_run && i < written.sequences.size(); ++i) {
       written.sequences[i].advance();
     }

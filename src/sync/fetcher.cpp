@@ -164,8 +164,20 @@ void Fetcher::receive(size_t read, rows::Fields fields) {
   if (limit_) {
     limit_->count_row(step, entry);
   }
+  if (can.has_own_equality && plan_.steps[step].kind == Step::Kind::population && walker_.keys(step) != nullptr) {
+    note_spelling(step, row);
+  }
   note_root(step, entry, row);
   feed(step, row, covered);
+}
+
+// The source has returned all rows of this spelling, so the local ones that have it are the call's too.
+void Fetcher::note_spelling(size_t step, Row row) {
+  const uint32 key = walker_.want(step, progress_[step].own_key.read(row));
+  if (key == progress_[step].states.size()) {
+    mark(step, key, KeyState::respelled);
+    has_unlinked_rows_ |= plan_.suppliers[step].owned;
+  }
 }
 
 void Fetcher::note_root(size_t step, uint32 entry, Row row) {
@@ -326,7 +338,9 @@ bool Fetcher::revise() {
 bool Fetcher::revise(size_t step) {
   const unit::Link& link = plan_.steps[step].link;
   Progress& own = progress_[step];
-  const std::vector<KeyState> before = std::exchange(own.states, std::vector(own.states.size(), KeyState::withdrawn));
+  const std::vector<KeyState> before = own.states;
+  std::ranges::replace_if(
+      own.states, [](KeyState state) { return state != KeyState::respelled; }, KeyState::withdrawn);
   write::RowReader present = store_.reader(link.parent);
   write::for_each_final_row(store_[link.parent].staged, present, [&](Row row, const rows::Verdict& verdict) {
     if (verdict.owned || !plan_.suppliers[step].owned) {

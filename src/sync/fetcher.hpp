@@ -51,9 +51,12 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   // The keys that a step has been asked for, or null.
   [[nodiscard]] const rows::KeySet* keys_of(size_t step) const { return walker_.keys(step); }
   [[nodiscard]] const rows::KeySet& found_ids() const { return found_ids_; }
+  // Whether an owned row has arrived that the local columns do not link to its parent.
+  [[nodiscard]] bool has_unlinked_rows() const { return has_unlinked_rows_; }
 
  private:
-  enum class KeyState : std::uint8_t { wanted, asked, withdrawn };
+  // A key is `respelled` if only the source holds it equal to one that was asked for, as 'ABC' to 'Abc'.
+  enum class KeyState : std::uint8_t { wanted, asked, withdrawn, respelled };
   struct Progress {
     explicit Progress(const unit::Link& link) : own_key(link.columns) {}
 
@@ -79,6 +82,7 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   void mark(size_t step, uint32 key, KeyState state);
   KeyState state_of(size_t step, rows::Row row);
   void feed(size_t step, rows::Row row, const std::vector<size_t>* covered);
+  void note_spelling(size_t step, rows::Row row);
   void note_root(size_t step, uint32 entry, rows::Row row);
   [[nodiscard]] std::vector<unit::Lookup*> next_round(std::span<unit::Lookup> lookups);
   std::vector<uint32> take_wanted_keys(unit::Lookup& lookup);
@@ -109,6 +113,7 @@ class Fetcher final : private pool::Receiver, private unit::RowFinder, NonCopyab
   uint64 statements_ = 0;                              // before the current round
   uint64 rounds_ = 0;
   uint32 ids_in_flight_ = 0;
+  bool has_unlinked_rows_ = false;
   const RowVisitor* peeker_ = nullptr;
   std::optional<RowLimit> limit_;
 };

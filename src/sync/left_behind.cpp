@@ -37,7 +37,7 @@ void add_moved_rows(Claims& claims, const std::vector<write::Changes>& changes,
 
 }  // namespace
 
-void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& changes) {
+void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& changes, bool has_unlinked_rows) {
   write::LocalTarget& store = claims.store;
   std::vector<std::set<uint32>> moved(store.size());
   add_moved_rows(claims, changes, moved);
@@ -54,7 +54,7 @@ void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& ch
       }
       const rows::Verdict verdict = staged.judge(entry);
       const bool is_spared = staged[entry].kept && verdict.supplied && !staged[entry].will_write;  // see ReviewedRows
-      if (!verdict.owned && !is_spared && !write::is_leaving(staged[entry], verdict) &&
+      if ((!verdict.owned || has_unlinked_rows) && !is_spared && !write::is_leaving(staged[entry], verdict) &&
           (has_moved || verdict.supplied || staged[entry].read_again)) {
         staying[table].push_back({entry});
       }

@@ -47,7 +47,8 @@ void for_each_move(const unit::Model& model, write::LocalTarget& store, size_t t
 // In left_behind.cpp.
 
 // After the write: notes that a sync brought the rows which it has taken from stored instances without deleting them.
-void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& changes);
+// Where the source links rows that the local columns do not, that may be any row.
+void note_rows_left_behind(Claims& claims, const std::vector<write::Changes>& changes, bool has_unlinked_rows);
 // The same for these rows, whose owners have been found.
 void note_owned_rows(Claims& claims, Candidates& candidates);
 

@@ -20,6 +20,8 @@ mariadb(<<'SQL');
     CREATE TABLE account (code varchar(9) CHARACTER SET latin1 PRIMARY KEY);
     CREATE TABLE note (id int PRIMARY KEY, code varchar(9) CHARACTER SET latin1);
     INSERT INTO account VALUES ('Abc'), ('é''\\'), ('?'); INSERT INTO note VALUES (1, 'Abc'), (2, 'ABC '), (3, 'É''\\'), (4, '?');
+    CREATE TABLE tag (code varchar(9), word text); INSERT INTO tag VALUES ('ABC', 'new');
+    CREATE TABLE reply (id int PRIMARY KEY, note_id int); INSERT INTO reply VALUES (1, 1), (2, 2);
     CREATE TABLE event (token binary(16), at timestamp(6), PRIMARY KEY (token, at));
     SET time_zone = '+00:00';
     INSERT INTO event VALUES (x'00ff5c00112233445566778899aabb00', '2024-06-01 12:00:00.5');
@@ -43,6 +45,7 @@ value(<<"SQL");
     CREATE TABLE orders (id int PRIMARY KEY, customer_id int REFERENCES customer, placed date);
     CREATE TABLE address (id int PRIMARY KEY, customer_id int);
     CREATE TABLE account (code text PRIMARY KEY); CREATE TABLE note (id int PRIMARY KEY, code text);
+    CREATE TABLE tag (code text, word text); CREATE TABLE reply (id int PRIMARY KEY, note_id int REFERENCES note);
     CREATE TABLE event (token uuid, at timestamptz, PRIMARY KEY (token, at));
     CREATE TABLE ledger (id int PRIMARY KEY, amount int, day date);
 SQL
@@ -78,7 +81,7 @@ value("SELECT lu.refresh('customer')");
 is(value('SELECT "FirstName", (SELECT count(*) FROM orders) FROM customer'), 'Anne|1',
     'a refresh follows the source, also after that has closed the kept connection');
 my @queries = mariadb_queries(sub { value("SELECT lu.sync('customer', ARRAY[1, 2])") });
-is(scalar(grep { /`(orders|address)` WHERE \(`customer_id`\) IN \(1,2\)/ } @queries), 2, "a level's keys are sent together");
+is(scalar(grep { /(?:`customer_id`\) IN \(1,2\).*){2}/ } @queries), 1, "a level's keys take one round trip");
 is(scalar(grep { /WITH CONSISTENT SNAPSHOT/ } @queries), 1, 'in one snapshot');
 is(value("SELECT bool_and(equal) FROM lu.compare('legacy', unit => 'customer')"), 't', 'the unit compares equal');
 is(value("SELECT lu.source_ids('customer', max_count => 2), lu.source_ids('customer', \$\$active AND \"FirstName\" ~ 'y'\$\$)"),
@@ -87,16 +90,25 @@ like(error("SELECT lu.source_ids('customer', 'id IN (SELECT customer_id FROM ord
     'which does not take a local table for that of the source');
 like(error("SELECT lu.alter_population('customer', 'orders', filter => 'nothing > 1')"), qr/42703/, 'a filter is checked');
 value(q{SELECT lu.alter_population('customer', 'orders', source_filter => $$placed < date '2024-02-01'$$);
-        SELECT lu.alter_population('customer', 'addresses', query => $$SELECT id + 5 AS "id", customer_id FROM address$$);
+        SELECT lu.alter_population('customer', 'addresses', query => $$SELECT id + 5 AS "id", customer_id FROM address -- all$$);
         SELECT lu.refresh('customer')});
 is(value('SELECT (SELECT array_agg(id) FROM orders), (SELECT array_agg(id) FROM address)'), '{10}|{6}', 'a filter and a query apply');
-value("SELECT lu.wait_for_job(lu.start_batch('customer', id_query => 'SELECT max(ID) FROM Customer'))");
+value('SELECT lu.wait_for_job(' . value("SELECT lu.start_batch('customer', id_query => 'SELECT max(ID) FROM Customer')") . ')');
 is(value('SELECT count(*) FROM customer'), 3, 'a batch job takes its ids from a query');
 
 value(q{SELECT lu.create_unit('account', 'account', source => 'legacy');
         SELECT lu.add_population('account', 'notes', 'note', parent => 'account', columns => '{code}', parent_columns => '{code}');
+        SELECT lu.add_population('account', 'tags', 'tag', parent => 'account', columns => '{code}', parent_columns => '{code}');
+        SELECT lu.add_population('account', 'replies', 'reply', parent => 'note');
         SELECT lu.sync('account', ARRAY['Abc', 'é''\'])});
 is(value('SELECT array_agg(id ORDER BY id) FROM note'), '{1,2,3}', "links match as the source's collation does");
+my $linked = 'SELECT ARRAY(SELECT id FROM note ORDER BY 1), ARRAY(SELECT id FROM reply ORDER BY 1), ARRAY(SELECT word FROM tag)';
+mariadb("USE Shop; INSERT INTO note VALUES (5, 'aBC'); UPDATE note SET code = 'abc' WHERE id = 1");
+value("SELECT lu.refresh('account')");
+is(value($linked), '{1,2,3,5}|{1,2}|{new}', 'also in a refresh, which doubles no row without a key');
+mariadb('USE Shop; DELETE FROM note WHERE id < 3; DELETE FROM reply; DELETE FROM tag');
+value("SELECT lu.refresh('account')");
+is(value($linked), '{3,5}|{}|{}', 'and removes such rows, with those below them');
 like(error("SELECT lu.sync('account', '東')"), qr/P0002/, 'a key that its character set lacks matches nothing');
 value(q{SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German'; SELECT lu.create_unit('event', 'event', source => 'legacy');
         SELECT lu.sync('event', '(00ff5c00-1122-3344-5566-778899aabb00,2024-06-01 21:00:00.5)')});
@@ -108,11 +120,11 @@ is(value("SELECT sum(inserted), sum(deleted) FROM lu.load('legacy', tables => '{
     '2|1', 'a mirror writes the differences');
 is(value(q{SELECT estimated_rows FROM lu.load_plan('legacy', tables => '{ledger}', exact_counts => true, filters => '{"ledger": "id < 7"}')}),
     7, 'rows are counted');
-value("SELECT lu.wait_for_job(lu.start_load('legacy', tables => '{ledger,note}', when_not_empty => 'replace'))");
+value('SELECT lu.wait_for_job(' . value("SELECT lu.start_load('legacy', tables => '{ledger,note,reply}', when_not_empty => 'replace')") . ')');
 is(value('SELECT count(*) FROM ledger'), 10000, 'a job loads');
 is(value("SELECT target, parent FROM lu.suggest_keys('legacy')"), 'address|customer', 'keys are suggested');
 like(value("SELECT \"column\" FROM lu.suggest_masks('legacy')"), qr/FirstName/, 'and masks');
-is(value("UPDATE note SET code = 'bob\@mail.test' WHERE id = 4; SELECT target FROM lu.find_leaks('legacy')"), 'note', 'and leaks are found');
+is(value("UPDATE note SET code = 'bob\@mail.test' WHERE id = 3; SELECT target FROM lu.find_leaks('legacy')"), 'note', 'and leaks are found');
 value('CREATE SCHEMA other; CREATE TABLE other.address (id int)');
 like(error("SELECT lu.load('legacy', schema => 'other')"), qr/42P09.*source_schema/s, 'a database is not guessed');
 is(value("SELECT rows FROM lu.load('legacy', schema => 'other', source_schema => 'shop')"), 1, 'but named');
@@ -125,7 +137,7 @@ my $run_load = sub { $messages = ($target->psql('postgres', $load))[2] };
 my $readers = "SELECT count(DISTINCT thread_id) FROM mysql.general_log WHERE argument LIKE 'SELECT `id`, `amount`%'";
 mariadb("SET GLOBAL log_output = 'TABLE', general_log = 1");
 $run_load->();
-cmp_ok(mariadb("$readers AND thread_id > (SELECT min(thread_id) FROM mysql.general_log WHERE argument LIKE 'START%')"),
+cmp_ok(mariadb("$readers AND thread_id > (SELECT min(thread_id) FROM mysql.general_log WHERE argument LIKE '%; START%')"),
     is_mysql() ? '==' : '>', 0, 'workers read a quiet MariaDB');
 like($messages, qr/NULL: 10000 in public.ledger.day/, 'and their zero dates are counted');
 
