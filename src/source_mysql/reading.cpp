@@ -9,8 +9,8 @@
 namespace lu::pool {
 
 void visit_members(source_mysql::Result& result, auto& visit) {
-  auto& [family, type, bits, is_for_postgis] = result.how;
-  visit(result.name, result.is_masked, family, type, bits, is_for_postgis);
+  auto& [family, type, bits, is_for_postgis, must_be_ascii] = result.how;
+  visit(result.name, result.is_masked, family, type, bits, is_for_postgis, must_be_ascii);
 }
 
 void visit_members(source_mysql::Reading& reading, auto& visit) {

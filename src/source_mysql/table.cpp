@@ -66,7 +66,8 @@ void Table::add_result(Plan& plan, const Column& from, const Column* local, bool
   if (declaration_ && std::ranges::count(declaration_->unreadable, column.local_name) > 0) {
     throw may_not_read(declaration_->table);
   }
-  const Decoding how{family_of(column), from.base_type, column.precision, takes_postgis(column, local)};
+  const Decoding how{family_of(column), from.base_type, column.precision, takes_postgis(column, local),
+                     travels_as_ascii(column)};
   plan.reading.results.push_back({from.name, how, is_masked});
   plan.values.push_back(value_sql(column, how.type, how.is_for_postgis));
 }

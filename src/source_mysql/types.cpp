@@ -81,6 +81,12 @@ Family family_of(const ColumnInfo& column) {
   return others.contains(type) ? others.at(type) : Family::text;
 }
 
+// A function's result that is longer than max_allowed_packet would be NULL.
+bool travels_as_ascii(const ColumnInfo& column) {
+  constexpr int64 smallest_packet_limit = 1024;
+  return column.character_set == "ascii" && column.length < smallest_packet_limit;
+}
+
 bool takes_postgis(const ColumnInfo& column, const Column* local) {
   return family_of(column) == Family::shape && local != nullptr && !catalog::is_built_in(local->base_type);
 }
@@ -140,6 +146,9 @@ std::string value_sql(const ColumnInfo& column, Oid type, bool is_for_postgis) {
   }
   if (converts_every_byte(column.character_set) || type == BYTEAOID) {
     return name;
+  }
+  if (travels_as_ascii(column)) {
+    return cat("CONVERT(", name, " USING binary)");
   }
   const std::string text = cat("CONVERT(", name, " USING utf8mb4)");
   const auto others_in = [](const std::string& value) { return cat("CHAR_LENGTH(REPLACE(", value, ", '?', ''))"); };

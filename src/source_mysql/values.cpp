@@ -205,7 +205,7 @@ rows::Field Decoder::duration(std::string_view text) {
 // Whoever receives it checks that it is valid, and names the column and the row if it is not.
 rows::Field Decoder::string(std::string_view text) {
   const rows::Field field = bytes(text);
-  if (memchr(text.data(), 0, text.size()) != nullptr) {
+  if (memchr(text.data(), 0, text.size()) != nullptr || (how_.must_be_ascii && !is_ascii(text))) {
     throw BadValue{invalid_character, "It has a NUL, or bytes that are no character of its character set."};
   }
   const int encoding = GetDatabaseEncoding();

@@ -35,7 +35,11 @@ struct Decoding {
   Oid type = TEXTOID;
   int bits = 0;
   bool is_for_postgis = false;
+  bool must_be_ascii = false;
 };
+
+// Whether its text is sent as it is stored and checked here, which spares the source a conversion.
+bool travels_as_ascii(const ColumnInfo& column);
 
 // What PostgreSQL cannot hold.
 struct BadValue {

@@ -43,6 +43,7 @@ my @kinds = (
     [ 'timestamp NULL', 'timestamp', "'2024-06-01 17:30:00'" => '2024-06-01 12:00:00' ],
     [ 'varchar(9)', 'varchar(9)', "'𠮷野 🙂 '" => '𠮷野 🙂 ', "''" => '' ],
     [ 'char(9) CHARACTER SET latin1', 'text', "'€ é'" => '€ é' ],
+    [ 'char(9) CHARACTER SET ascii', 'text', "'a?'" => 'a?' ],
     [ 'text CHARACTER SET sjis', 'text', "'東京?'" => '東京?' ],
     [ 'text CHARACTER SET utf16', 'text', "'Łódź 🙂'" => 'Łódź 🙂' ],
     [ 'text', 'bytea', "concat('a', char(0))" => '\x6100' ],
@@ -68,7 +69,8 @@ my @refused = (
     [ 'bigint unsigned', 'bigint', '9223372036854775808', qr/out of the range/ ],
     [ 'decimal(5,3)', 'numeric(5,2)', '1.005', qr/would become/ ],
     [ 'datetime(6)', 'timestamp(0)', "'2024-01-01 00:00:00.5'", qr/would become/ ],
-    [ 'geometry', 'point', "ST_GeomFromText('LINESTRING(1 2,3 4)')", qr/another shape/ ]);
+    [ 'geometry', 'point', "ST_GeomFromText('LINESTRING(1 2,3 4)')", qr/another shape/ ],
+    [ 'varchar(9) CHARACTER SET ascii', 'text', "x'c3a9'", qr/no character of its character set/ ]);
 
 my ($there, $here) = ('', '');
 for my $number (0 .. $#kinds) {
