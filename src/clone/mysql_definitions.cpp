@@ -93,6 +93,14 @@ plan::Casts read_casts(const std::string& json, const std::string& search_path) 
   return casts;
 }
 
+// Takes the lines of SHOW GRANTS, which include those of the user's roles.
+bool is_granted(const Names& grants, std::string_view privilege) {
+  return std::ranges::any_of(grants, [&](std::string_view grant) {
+    const std::string_view list = grant.substr(0, grant.find(" ON "));
+    return list.find(privilege) != std::string_view::npos || list == "GRANT ALL PRIVILEGES";
+  });
+}
+
 bool needs_look(const plan::MysqlTable& table, const plan::MysqlColumn& column, ZeroDates zeros) {
   return column.is_date() && column.not_null && (zeros == ZeroDates::of_all_columns || table.is_in_primary_key(column));
 }
@@ -291,8 +299,11 @@ void MysqlDefinitions::add_other_objects(plan::Omissions& omissions,
       omissions.add(relation.kind == RELKIND_VIEW ? "Views" : "Sequences", relation.label());
     }
   }
+  const Names grants = first_column(ask(std::array{source::question("SHOW GRANTS", 1, reading_definitions)}).front());
   // Only a name that is compared with a constant spares the source a look at its other databases.
-  for (const auto& [heading, kind] : {std::pair("Routines", "routine"), {"Triggers", "trigger"}, {"Events", "event"}}) {
+  for (const auto& [heading, kind, privilege] : {std::tuple("Routines", "routine", "EXECUTE"),
+                                                 {"Triggers", "trigger", "TRIGGER"},
+                                                 {"Events", "event", "EVENT"}}) {
     std::vector<source::Statement> questions;
     for (const Oid database : databases_) {
       questions.push_back(source::question(cat("SELECT ", kind, "_name FROM information_schema.", kind, "s WHERE ",
@@ -304,6 +315,10 @@ void MysqlDefinitions::add_other_objects(plan::Omissions& omissions,
       for (const std::vector<Names>& rows : ask(questions)) {
         for (const Names& row : rows) {
           omissions.add(heading, cat(outline_.schemas.at(*database).name, ".", row.at(0)));
+        }
+        if (rows.empty() && !is_granted(grants, privilege)) {
+          omissions.add("Any of these, which the source hides from a user without their privilege",
+                        cat(kind, "s (", privilege, ")"));
         }
         ++database;
       }

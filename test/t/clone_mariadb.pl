@@ -71,6 +71,7 @@ subtest 'the tables are made and filled' => sub {
     my $notices = notices("SELECT count(*) FROM lu.clone('legacy')");
     my ($left_out) = $notices =~ /the clone leaves out part of server "legacy"\nDETAIL:  (.*?)\nLOCATION/s or diag $notices;
     is($left_out, <<~"TEXT" =~ s/\n\z//r, 'one notice lists what is not carried over');
+        Any of these, which the source hides from a user without their privilege: events (EVENT).
         Checks that copied rows break: shop.order_2.plain.
         Checks that do not translate: shop.order_2.odd.
         Full-text indexes: shop.customer.words.
