@@ -210,7 +210,10 @@ void CsvFile::read_row(ExprContext* context, TupleTableSlot* row) {
     start();
   }
   do {
-    if (!pg::call(NextCopyFrom, copy_, context, row->tts_values, row->tts_isnull)) {
+    is_in_row_ = true;
+    const bool has_row = pg::call(NextCopyFrom, copy_, context, row->tts_values, row->tts_isnull);
+    is_in_row_ = false;
+    if (!has_row) {
       check_end();
       return;
     }
@@ -308,6 +311,8 @@ void CsvFile::describe_error(void* file) noexcept {
     errhint("If the file begins with a header, give the foreign table the option header 'true'.");
   } else if (self.has_header_ && self.copy_->cur_attname != nullptr && self.repeats_header()) {
     errhint("%s", repeated_header_hint);
+  } else if (code == ERRCODE_BAD_COPY_FILE_FORMAT && self.is_in_row_ && !self.copy_->line_buf_valid) {
+    errhint("The file may have two kinds of line end, or a line break in a value that has no quotes.");
   }
   if ((is_about_encoding || code == ERRCODE_BAD_COPY_FILE_FORMAT) && self.may_show_lines_) {
     errdetail("The first line was read as: %s", self.first_line_.len > 0 ? self.first_line_.data : "(an empty line)");

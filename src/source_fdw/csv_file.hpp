@@ -57,6 +57,7 @@ class CsvFile {
   bool has_spaced_header_ = false;  // a space follows each separator
   bool has_zero_bytes_ = false;
   bool is_started_ = false;
+  bool is_in_row_ = false;  // COPY is reading one
   int64 skipped_rows_ = 0;
 };
 

@@ -106,6 +106,7 @@ subtest 'refusals' => sub {
         [ "id,name,city,Name\n", qr/column "name" more than once/ ],
         [ "$REORDERED,,\n", qr/empty row, of separators only, in line 4/ ],
         [ "id, name, city\n1, Ada, Oslo\n", qr/space after each separator.* line 2/ ],
+        [ "${REORDERED}Rome,3,Cy\r\n", qr/carriage return.*two kinds of line end.*line 4/s ],
         [ "${REORDERED}Rome,3\n", qr/missing data for column "name".*line 4/s ],
         [ "${REORDERED}\\.\nRome,3,Cy\n", qr/line 4/ ])
     {
