@@ -1,8 +1,13 @@
 // The protocol takes only simple queries, so this session uses no pipeline.
 #include "source_pg/replication.hpp"
 
+#include <thread>
+
 namespace lu::source_pg {
 namespace {
+
+// Too short for the messages to fill the socket's buffer.
+constexpr std::chrono::microseconds gathering_time{200};
 
 Server for_replication(Server server) {
   server.options.emplace_back("replication", "database");
@@ -68,7 +73,11 @@ void ReplicationSession::send(std::span<const char> message) {
   }
 }
 
-void ReplicationSession::wait(std::chrono::milliseconds time) { socket_.wait(false, time.count()); }
+// The source sends each message by itself, and waking us for each would take a fifth of its time.
+void ReplicationSession::wait(std::chrono::milliseconds time) {
+  socket_.wait(false, time.count());
+  std::this_thread::sleep_for(gathering_time);
+}
 
 void ReplicationSession::fail(const PGresult* error) {
   const bool is_remote = PQresultErrorField(error, PG_DIAG_SQLSTATE) != nullptr;

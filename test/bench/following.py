@@ -17,6 +17,8 @@ CHANGES_PER_SECOND = 100
 TABLE = "CREATE TABLE item (id bigint PRIMARY KEY, amount numeric NOT NULL, note text, changed_at timestamptz)"
 # The job's processes, and the sessions that they have on the source.
 FOLLOWER = "SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE application_name LIKE 'lu_population%'"
+WORKERS = """SELECT string_agg(pid::text, ' ') FROM pg_stat_activity
+    WHERE datname = current_database() AND backend_type NOT IN ('client backend', 'autovacuum worker')"""
 
 
 def feed_address(database: str) -> str:
@@ -92,11 +94,19 @@ class Peers:
         return seconds
 
 
+def cpu_by_process(session: Session, query: str) -> dict[str, float]:
+    return {pid: cpu_seconds(int(pid)) for pid in session.run(query).split()}
+
+
+def cpu_since(before: dict[str, float], session: Session, query: str) -> float:
+    """An idle reader may have left meanwhile."""
+    return sum(now - before.get(pid, 0) for pid, now in cpu_by_process(session, query).items())
+
+
 def idle_share(session: Session, seconds: float) -> float:
-    pids = [int(pid) for pid in session.run(FOLLOWER).split()]
-    before = sum(map(cpu_seconds, pids))
+    before = cpu_by_process(session, FOLLOWER)
     time.sleep(seconds)
-    return (sum(map(cpu_seconds, pids)) - before) / seconds
+    return cpu_since(before, session, FOLLOWER) / seconds
 
 
 def follow_tables() -> None:
@@ -123,13 +133,6 @@ def follow_tables() -> None:
         remark("idle, on the source", f"{idle_share(peers.source, 10):.2%} of a core")
     finally:
         peers.close()
-
-
-def follower_cpu(target: Session) -> float:
-    pids = target.run("""
-        SELECT string_agg(pid::text, ' ') FROM pg_stat_activity
-        WHERE datname = current_database() AND backend_type NOT IN ('client backend', 'autovacuum worker')""")
-    return sum(cpu_seconds(int(pid)) for pid in pids.split())
 
 
 def lags(writer: Session, target: Session, stored: int, changes: int) -> list[float]:
@@ -176,9 +179,9 @@ def follow_unit() -> None:
         target.run("VACUUM ANALYZE")
         job = target.run("SELECT lu.start_follow('prod', publication => 'lu', unit => 'customer')")
         target.run(f"SELECT lu.catch_up({job})")
-        before = follower_cpu(target)
+        before = cpu_by_process(target, WORKERS)
         lag[stored] = median(lags(writer, target, stored, changes))
-        cpu[stored] = 1000 * (follower_cpu(target) - before) / changes
+        cpu[stored] = 1000 * cpu_since(before, target, WORKERS) / changes
         target.run(f"SELECT lu.end_follow({job})")
     if target.run("SELECT bool_and(equal) FROM lu.compare('prod', unit => 'customer')") != "t":
         raise Failure("the followed customers differ from the source's")
