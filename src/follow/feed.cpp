@@ -9,6 +9,10 @@ using namespace std::chrono_literals;
 // Transactions that change no watched table are held too, since a table may prove to have a new partition.
 constexpr size_t max_held_transactions = 10'000;
 constexpr auto patience_for_flush = 30ms;
+constexpr int64 max_backlog_bytes = int64{256} << 20U;
+constexpr size_t copy_header_bytes = 19;
+
+std::string position_text(Position position) { return pg::Value(PG_LSNOID, UInt64GetDatum(position)).text(); }
 
 // The replication grammar has no escapes but the doubled quote.
 std::string replication_literal(std::string_view text) {
@@ -63,9 +67,13 @@ class Feed::Message {
 };
 
 // The source would end a session that is silent during a long round, so keepalives notice a lost follower instead.
-Feed::Feed(const source::Server& server) : server_(server), session_(server) {
+// It also has to notice one while it makes the slot, which waits for its open transactions, or decodes a backlog.
+Feed::Feed(const source::Server& server, std::string slot, const std::string& publication)
+    : server_(server), slot_(std::move(slot)), publications_(sql_name(publication)), session_(server) {
   session_.run(cat("SET transaction_isolation = 'read committed';", session_setup_sql,
-                   "; SET timezone = ", sql_literal(pg_get_timezone_name(session_timezone))));
+                   "; SET timezone = ", sql_literal(pg_get_timezone_name(session_timezone)), R"(;
+      SELECT set_config(name, '200ms', false) FROM pg_settings
+      WHERE name = 'client_connection_check_interval' AND version() ~ 'linux')"));
 }
 
 void Feed::guarded(const std::function<void()>& work) {
@@ -74,14 +82,11 @@ void Feed::guarded(const std::function<void()>& work) {
   is_sound_ = true;
 }
 
-// It waits for the source's open transactions, during which the source has to notice that we have gone.
-Visibility Feed::create_slot(const std::string& slot, bool is_temporary) {
+Visibility Feed::create_slot(bool is_temporary) {
   std::string snapshot;
   guarded([&] {
-    session_.run(R"(SELECT set_config(name, '200ms', false) FROM pg_settings
-                    WHERE name = 'client_connection_check_interval' AND version() ~ 'linux')");
     session_.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-    session_.run(cat("CREATE_REPLICATION_SLOT ", sql_name(slot), is_temporary ? " TEMPORARY" : "",
+    session_.run(cat("CREATE_REPLICATION_SLOT ", sql_name(slot_), is_temporary ? " TEMPORARY" : "",
                      " LOGICAL pgoutput USE_SNAPSHOT"));
     snapshot = source_pg::text_at(session_.run("SELECT txid_current_snapshot()"), 0, 0);
     session_.run("COMMIT");
@@ -89,12 +94,42 @@ Visibility Feed::create_slot(const std::string& slot, bool is_temporary) {
   return Visibility(snapshot);
 }
 
-void Feed::start(const std::string& slot, const std::string& publication) {
-  guarded([&] {
-    session_.run(cat("START_REPLICATION SLOT ", sql_name(slot), " LOGICAL 0/0 (proto_version '1', publication_names ",
-                     replication_literal(sql_name(publication)), ")"));
-  });
+// The stream leaves out the transactions that committed before its start, and does not move the slot to it.
+void Feed::start(const Visibility& visibility) {
   has_started_ = true;
+  guarded([&] {
+    read_backlog(visibility);
+    session_.run(cat("START_REPLICATION SLOT ", sql_name(slot_), " LOGICAL ", position_text(position_),
+                     " (proto_version '1', publication_names ", replication_literal(publications_), ")"));
+  });
+}
+
+// A stream sends each message by itself, which costs the source several times as much as decoding it. A query sends
+// them together, but the source stores them first, so it gets a limited stretch of WAL.
+void Feed::read_backlog(const Visibility& visibility) {
+  const source_pg::Result end = session_.run(cat(R"(
+      SELECT until FROM pg_replication_slots,
+        least(pg_current_wal_flush_lsn() - '0/0', restart_lsn - '0/0' + )",
+                                                 max_backlog_bytes, R"() AS until
+      WHERE until > confirmed_flush_lsn - '0/0' AND slot_name = )",
+                                                 sql_literal(slot_)));
+  if (PQntuples(end.get()) == 0) {
+    return;
+  }
+  const Position until = std::stoull(std::string(source_pg::text_at(end, 0, 0)));
+  size_t header_bytes = copy_header_bytes;
+  session_.copy(cat("COPY (SELECT data FROM pg_logical_slot_peek_binary_changes(", sql_literal(slot_), ", '",
+                    position_text(until), "', NULL, 'proto_version', '1', 'publication_names', ",
+                    sql_literal(publications_), ")) TO STDOUT (FORMAT binary)"),
+                [&](std::span<const char> row) {
+                  Message message(row);
+                  message.take_bytes(std::exchange(header_bytes, 0));
+                  if (message.take<int16>() == 1) {  // the number of fields, which the trailer lacks
+                    message.take<uint32>();
+                    decode(message, &visibility);
+                  }
+                });
+  position_ = std::max(position_, until);
 }
 
 void Feed::set_routes(std::vector<Route> routes) {
@@ -228,7 +263,9 @@ bool Feed::read_message(const Visibility* visibility) {
   return true;
 }
 
-bool Feed::needs_round() const { return !seen_.empty() || has_held_changes_ || held_.size() >= max_held_transactions; }
+bool Feed::needs_round() const {
+  return !has_started_ || !seen_.empty() || has_held_changes_ || held_.size() >= max_held_transactions;
+}
 
 bool Feed::read_ahead() {
   bool has_read = false;
@@ -251,6 +288,9 @@ void Feed::read_for(const SourceSnapshot& snapshot) {
     return is_seen;
   });
   has_held_changes_ = std::ranges::any_of(held_, [](const Transaction& held) { return !held.changes.empty(); });
+  if (!has_started_) {
+    start(snapshot.visibility);
+  }
   const auto is_read = [&] { return position_ >= snapshot.wal_end.position && !is_in_transaction_; };
   for (bool will_flush = snapshot.wal_end.is_flushed; !is_read();) {
     const auto silent_since = std::chrono::steady_clock::now();

@@ -25,12 +25,11 @@ struct Route {
 // After any exception, is_sound() stays false.
 class Feed : NonCopyable {
  public:
-  explicit Feed(const source::Server& server);
+  Feed(const source::Server& server, std::string slot, const std::string& publication);
 
   // Returns a snapshot that sees all the transactions which the slot will leave out.
-  Visibility create_slot(const std::string& slot, bool is_temporary);
-  // Until then the source waits for no answer, so a first copy may take any time.
-  void start(const std::string& slot, const std::string& publication);
+  Visibility create_slot(bool is_temporary);
+  // With the first read_for(). Until then the source waits for no answer, so a first copy may take any time.
   [[nodiscard]] bool has_started() const { return has_started_; }
   [[nodiscard]] bool is_sound() const { return is_sound_; }
 
@@ -71,6 +70,8 @@ class Feed : NonCopyable {
   };
   class Message;
 
+  void start(const Visibility& visibility);
+  void read_backlog(const Visibility& visibility);
   bool read_message(const Visibility* visibility);
   void decode(Message& message, const Visibility* visibility);
   void describe(Message& message);
@@ -81,6 +82,8 @@ class Feed : NonCopyable {
   void guarded(const std::function<void()>& work);
 
   source::Server server_;
+  std::string slot_;
+  std::string publications_;  // as pgoutput takes them
   source_pg::ReplicationSession session_;
   std::vector<Route> routes_;
   std::unordered_map<Oid, Relation> relations_;

@@ -83,8 +83,6 @@ void Follower::step() {
     transaction([&] { plan(); });
   } else if (!feed_) {
     open_feed();
-  } else if (!slot_start_ && !feed_->has_started()) {
-    transaction([&] { feed_->start(slot_, request_.publication); });
   } else {
     await_round();
     round();
@@ -136,7 +134,7 @@ void Follower::open_feed() {
   slot_start_.reset();
   transaction([&] {
     pg::call(pgstat_report_activity, STATE_RUNNING, cat("job ", job_.id, ": opening its slot").c_str());
-    feed_.emplace(feed_server(request_.source));
+    feed_.emplace(feed_server(request_.source), slot_, request_.publication);
   });
   if (!resumes) {
     create_slot();
@@ -148,7 +146,7 @@ void Follower::open_feed() {
 // Another follow may have taken the name since we looked.
 void Follower::create_slot() {
   try {
-    transaction([&] { slot_start_ = feed_->create_slot(slot_, request_.slot.empty()); });
+    transaction([&] { slot_start_ = feed_->create_slot(request_.slot.empty()); });
   } catch (const Error& error) {
     if (error.sqlstate == sqlstate::duplicate_object) {
       state_->slot_owner.clear();
@@ -201,9 +199,7 @@ void Follower::probe() {
 // A round without changes still looks for DDL, and lets go of the transactions that changed no watched table.
 void Follower::await_round() {
   pg::call(pgstat_report_activity, STATE_IDLE, nullptr);
-  if (feed_->has_started()) {
-    feed_->confirm();
-  }
+  feed_->confirm();
   const bool has_unfed = std::ranges::any_of(routes_, [](const Route& route) { return !route.identity.is_fed; });
   while (!is_asked() && !slot_start_ && is_adopted_) {
     const bool has_read = feed_->read_ahead();

@@ -41,7 +41,7 @@ Result ReplicationSession::run(const std::string& command) {
   Result last;
   while (Result result = next_result()) {
     const ExecStatusType status = PQresultStatus(result.get());
-    if (status == PGRES_COPY_BOTH) {
+    if (status == PGRES_COPY_BOTH || status == PGRES_COPY_OUT) {
       return result;
     }
     if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
@@ -52,7 +52,23 @@ Result ReplicationSession::run(const std::string& command) {
   return last;
 }
 
-std::span<const char> ReplicationSession::receive() {
+void ReplicationSession::copy(const std::string& command, const std::function<void(std::span<const char>)>& visit) {
+  run(command);
+  for (int length = 0; (length = take_message()) != -1;) {
+    if (length < 0) {
+      fail(nullptr);
+    }
+    length == 0 ? socket_.wait(false) : visit({message_.get(), static_cast<size_t>(length)});
+  }
+  while (const Result result = next_result()) {
+    if (PQresultStatus(result.get()) != PGRES_COMMAND_OK) {
+      fail(result.get());
+    }
+  }
+}
+
+// Returns what PQgetCopyData() does.
+int ReplicationSession::take_message() {
   char* data = nullptr;
   int length = PQgetCopyData(socket_.get(), &data, 1);
   if (length == 0) {
@@ -60,10 +76,15 @@ std::span<const char> ReplicationSession::receive() {
     length = PQconsumeInput(socket_.get()) == 0 ? -2 : PQgetCopyData(socket_.get(), &data, 1);
   }
   message_.reset(data);
+  return length;
+}
+
+std::span<const char> ReplicationSession::receive() {
+  const int length = take_message();
   if (length < 0) {  // a source that shuts down ends the stream without an error
     fail(length == -1 ? next_result().get() : nullptr);
   }
-  return {data, static_cast<size_t>(length)};
+  return {message_.get(), static_cast<size_t>(length)};
 }
 
 void ReplicationSession::send(std::span<const char> message) {

@@ -12,6 +12,8 @@ class ReplicationSession : NonCopyable {
 
   // Runs SQL or a replication command. After START_REPLICATION, only the calls below are allowed.
   Result run(const std::string& command);
+  // Runs COPY ... TO STDOUT, and passes on each of its messages.
+  void copy(const std::string& command, const std::function<void(std::span<const char>)>& visit);
 
   // The next message, which is valid until the next call, or an empty one if none has arrived.
   std::span<const char> receive();
@@ -21,6 +23,7 @@ class ReplicationSession : NonCopyable {
 
  private:
   Result next_result();
+  int take_message();
   [[noreturn]] void fail(const PGresult* error);
 
   std::string server_;

@@ -1,17 +1,18 @@
 """A follow of whole tables, against PostgreSQL's own subscription to the same publication, and one of a unit."""
 
-import os
 import random
+import secrets
 import time
 from collections import deque
 from statistics import median
 
 from databases import crm_source
 from measuring import contents, in_turn, remark, report, rounds, scaled, source_customers
-from servers import Failure, Session, cpu_seconds, source, source_port
+from servers import LOOPBACK, Failure, Session, cpu_seconds, source, source_port
 from syncers import new_lu
 
 FEED = "feed"
+PASSWORD = secrets.token_hex()
 UNIT_SOURCE = "followed_unit"
 CHANGES_PER_SECOND = 100
 TABLE = "CREATE TABLE item (id bigint PRIMARY KEY, amount numeric NOT NULL, note text, changed_at timestamptz)"
@@ -22,8 +23,7 @@ WORKERS = """SELECT string_agg(pid::text, ' ') FROM pg_stat_activity
 
 
 def feed_address(database: str) -> str:
-    """Through the private socket: a role that may replicate is kept off the source's port."""
-    return f"host={os.environ['PGHOST']} port={source_port()} dbname={database} user={source().run('SELECT user')}"
+    return f"host={LOOPBACK} port={source_port()} dbname={database} user=follower password={PASSWORD}"
 
 
 def await_true(session: Session, query: str) -> None:
@@ -193,5 +193,8 @@ def follow_unit() -> None:
 
 
 def follow() -> None:
+    source().run(f"""
+        DROP ROLE IF EXISTS follower;
+        CREATE ROLE follower LOGIN REPLICATION PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data""")
     follow_tables()
     follow_unit()

@@ -27,9 +27,9 @@ start_servers() {
 
   source_port=$(cd "$BENCH" && python3 -Bc 'import servers; print(servers.free_port())')
   echo "$source_port" >"$LU_CLUSTER/source_port"
-  # Any user of this machine can reach the port, so it admits only a role that reads, and one for a scratch database.
+  # Any user of this machine can reach the port, so only a role that reads and one for a scratch database need no password.
   printf '%s\n' 'local all all trust' 'host all reader 127.0.0.1/32 trust' 'host qa tester 127.0.0.1/32 trust' \
-    >"$LU_CLUSTER/source_hba.conf"
+    'host all follower 127.0.0.1/32 scram-sha-256' >"$LU_CLUSTER/source_hba.conf"
   give_to_server_user "$LU_CLUSTER/source_hba.conf"
   cluster_start source "$source_port" 'fsync = on' "${settings[@]}" \
     'wal_level = logical' "listen_addresses = '127.0.0.1'" "hba_file = '$LU_CLUSTER/source_hba.conf'"
