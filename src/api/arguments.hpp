@@ -97,6 +97,8 @@ class OpenUnit {
 };
 
 // One id or an array of them, of any type that converts to the id's. A repeated id counts once.
+rows::KeySet ids_as_given(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model);
+// The same as this database holds them, which is masked if their columns are.
 rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model);
 
 // In load_arguments.cpp.

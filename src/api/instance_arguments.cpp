@@ -44,7 +44,8 @@ Datum id_from(const Value& value, const unit::Model& model) {
   if (const std::optional<Datum> id = rows::convert_exactly(value.datum(), from, to)) {
     return *id;
   }
-  throw bad_id(model, sqlstate::invalid_parameter, cat("invalid id ", value.text()));
+  throw bad_id(model, sqlstate::invalid_parameter,
+               unit::id_masks(model).empty() ? cat("invalid id ", value.text()) : "invalid id");
 }
 
 void read_ids(const Value& given, const unit::Model& model, rows::KeySet& ids) {
@@ -73,7 +74,7 @@ OpenUnit::OpenUnit(FunctionCallInfo fcinfo, Purpose purpose, const char* functio
 OpenUnit::OpenUnit(std::shared_ptr<unit::Model> model)
     : model_(std::move(model)), owner_(model_->unit.owner, model_->unit.search_path) {}
 
-rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model) {
+rows::KeySet ids_as_given(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model) {
   const Value given = pg::argument(fcinfo, number);
   if (given.is_null()) {
     throw bad_id(model, sqlstate::null_not_allowed, cat("argument ", in_quotes(name), " is NULL"));
@@ -94,9 +95,15 @@ rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view 
     if (!error.sqlstate().starts_with("22")) {
       throw;
     }
-    throw bad_id(model, error.sqlstate(), "invalid id").with_detail(cat(error.to_error().message, "."));
+    throw bad_id(model, error.sqlstate(), "invalid id")
+        .with_detail(unit::id_masks(model).empty() ? cat(error.to_error().message, ".")
+                                                   : "The id is withheld, because it is masked here.");
   }
   return ids;
+}
+
+rows::KeySet ids_argument(FunctionCallInfo fcinfo, int number, std::string_view name, const unit::Model& model) {
+  return unit::id_masks(model).apply(transform::Direction::encrypt, ids_as_given(fcinfo, number, name, model));
 }
 
 }  // namespace lu::api

@@ -49,6 +49,20 @@ std::optional<double> percent_argument(FunctionCallInfo fcinfo, int number) {
       .with_hint("Give 0 to 100.");
 }
 
+Datum translate_id(FunctionCallInfo fcinfo, transform::Direction direction, const char* function) {
+  std::string text;
+  {
+    const OpenUnit unit(fcinfo, Purpose::read, function);
+    const rows::KeySet id = ids_as_given(fcinfo, 1, "id", unit.model());
+    if (id.size() != 1) {
+      throw Error(sqlstate::invalid_parameter, cat(function, " takes one id, not ", id.size()))
+          .with_hint("Call it once for each, over unnest(ids).");
+    }
+    text = unit::id_masks(unit.model()).apply(direction, id).text(0);
+  }
+  return Value::of(text).datum();
+}
+
 }  // namespace
 
 SQL_FUNCTION(sync) {
@@ -123,14 +137,18 @@ SQL_FUNCTION(source_ids) {
                   cat("must be owner of unit ", in_quotes(definition.name), " to give a condition"))
           .with_hint("Call it without a condition, or ask the unit's owner.");
     }
-    ids = sync::source_ids(unit.model(), condition, optional_integer(fcinfo, 2), optional_integer(fcinfo, 4), percent);
+    ids = unit::raw_ids(unit.model(), sync::source_ids(unit.model(), condition, optional_integer(fcinfo, 2),
+                                                       optional_integer(fcinfo, 4), percent));
   }
   return Value::of(ids).datum();
 }
 
+SQL_FUNCTION(mask_id) { return translate_id(fcinfo, transform::Direction::encrypt, "lu.mask_id()"); }
+SQL_FUNCTION(unmask_id) { return translate_id(fcinfo, transform::Direction::decrypt, "lu.unmask_id()"); }
+
 SQL_FUNCTION(hash_ids) {
   const OpenUnit unit(fcinfo, Purpose::read, "lu.hash_ids()");
-  const rows::KeySet ids = ids_argument(fcinfo, 1, "ids", unit.model());
+  const rows::KeySet ids = ids_as_given(fcinfo, 1, "ids", unit.model());
   std::vector<pg::Row> rows;
   rows.reserve(ids.size());
   for (uint32 id = 0; id < ids.size(); ++id) {

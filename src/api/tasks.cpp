@@ -92,6 +92,16 @@ void complete_request(FunctionCallInfo fcinfo, const unit::Model& model, testdat
   }
 }
 
+// With ids that the caller can give to the next task.
+std::vector<testdata::Result> with_raw_ids(const unit::Model& model, std::vector<testdata::Result> results) {
+  Names ids;
+  std::ranges::transform(results, std::back_inserter(ids), &testdata::Result::id);
+  for (size_t i = 0; std::string & id : unit::raw_ids(model, std::move(ids))) {
+    results[i++].id = std::move(id);
+  }
+  return results;
+}
+
 Value status_of(const testdata::Result& result) { return Value::of(result.is_done() ? "done" : "rejected"); }
 
 Datum change_reservations(FunctionCallInfo fcinfo, const char* function, const Value& extension) {
@@ -101,9 +111,10 @@ Datum change_reservations(FunctionCallInfo fcinfo, const char* function, const V
   request.expires_in = extension;
   const OpenUnit unit(fcinfo, Purpose::write, function);
   request.ids = unit::id_texts(ids_argument(fcinfo, 1, "ids", unit.model()));
-  return return_each(fcinfo, testdata::change_reservations(unit.model(), request), [](const testdata::Result& result) {
-    return pg::Row{Value::of(result.id), status_of(result), Value::text_or_null(result.reason)};
-  });
+  return return_each(fcinfo, with_raw_ids(unit.model(), testdata::change_reservations(unit.model(), request)),
+                     [](const testdata::Result& result) {
+                       return pg::Row{Value::of(result.id), status_of(result), Value::text_or_null(result.reason)};
+                     });
 }
 
 Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const unit::TaskTables&)) {
@@ -118,10 +129,11 @@ SQL_FUNCTION(run_task) {
   testdata::Request request = task_request(fcinfo);
   const OpenUnit unit(fcinfo, Purpose::write, "lu.run_task()");
   complete_request(fcinfo, unit.model(), request);
-  return return_each(fcinfo, testdata::run_task(unit.model(), request), [](const testdata::Result& result) {
-    return pg::Row{Value::of(result.id), status_of(result), Value::of(result.repopulated),
-                   Value::text_or_null(result.reason), Value::text_or_null(result.triggers)};
-  });
+  return return_each(fcinfo, with_raw_ids(unit.model(), testdata::run_task(unit.model(), request)),
+                     [](const testdata::Result& result) {
+                       return pg::Row{Value::of(result.id), status_of(result), Value::of(result.repopulated),
+                                      Value::text_or_null(result.reason), Value::text_or_null(result.triggers)};
+                     });
 }
 
 SQL_FUNCTION(start_task) {

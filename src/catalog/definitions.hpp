@@ -18,6 +18,7 @@ std::vector<SkippedColumn> read_skipped_columns(std::span<const Oid> tables);
 // The units that add rows to one of these tables, and whose owner may insert into it.
 Names units_filling(std::span<const Oid> tables);
 
+Names unit_names();
 // The names, sorted, of the units that mention one of these tables, or this server.
 Names units_using_tables(const std::vector<Oid>& tables);
 Names units_using_server(const std::string& server);

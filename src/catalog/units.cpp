@@ -191,11 +191,13 @@ AsExtensionOwner::AsExtensionOwner() : run_as_(extension_owner(), "pg_catalog, p
 
 Oid definitions_table() { return table_in_our_schema("unit_definition"); }
 
+Names unit_names() { return query_names("SELECT name FROM lu.unit_definition ORDER BY 1", {}); }
+
 std::string unit_name(std::string_view given) {
   if (!query_names("SELECT name FROM lu.unit_definition WHERE name = $1", {Value::of(given)}).empty()) {
     return std::string(given);
   }
-  if (auto name = match_name(query_names("SELECT name FROM lu.unit_definition ORDER BY 1", {}), given)) {
+  if (auto name = match_name(unit_names(), given)) {
     return *name;
   }
   throw Error(sqlstate::undefined_object, cat("unit ", in_quotes(given), " does not exist"))

@@ -7,7 +7,9 @@
 #include "catalog/names.hpp"
 #include "catalog/tables.hpp"
 #include "define/define.hpp"
+#include "define/masking.hpp"
 #include "pg/user_sql.hpp"
+#include "transform/key_masks.hpp"
 #include "write/holder_columns.hpp"
 
 namespace lu::define {
@@ -96,9 +98,10 @@ void check_filter(const DeclaredKey& key, const TableDef& target, const std::str
   }
 }
 
-void check_not_masked(const DeclaredKey& key, Oid table, const Names& columns) {
+void check_not_masked(const DeclaredKey& key, Oid table, const Names& columns, bool takes_masked_keys) {
   for (const transform::Mask& mask : transform::masks_of(table)) {
-    const Names masked = with_computed_columns(table, mask.column);
+    const Names masked = mask.is_key() && takes_masked_keys ? catalog::columns_computed_from(table, mask.column)
+                                                            : with_computed_columns(table, mask.column);
     if (const auto used = std::ranges::find_first_of(columns, masked); used != columns.end()) {
       refuse(key, cat("Column ", in_quotes(*used), " of table ", catalog::table_label(table), " is masked."),
              "Rows are found by their keys and links, so these keep the source's values.");
@@ -129,8 +132,20 @@ void check_key(const DeclaredKey& key, const KeyRequest& request, LockedTables& 
   if (!key.filter.empty()) {
     check_filter(key, target, request.filter.value_or(""));
   }
-  check_not_masked(key, key.target, columns_used_by(key));
-  check_not_masked(key, key.parent, key.parent_columns);
+  check_not_masked(key, key.target, catalog::filter_columns(key), false);
+  check_not_masked(key, key.target, key.columns, true);
+  check_not_masked(key, key.parent, key.parent_columns, true);
+}
+
+// Where one end is a masked key, the other becomes one.
+void spread_masks(const DeclaredKey& key) {
+  for (size_t i = 0; i < key.columns.size(); ++i) {
+    if (transform::key_mask_of(key.target, key.columns[i]) !=
+        transform::key_mask_of(key.parent, key.parent_columns[i])) {
+      mask_keys(key.target, key.columns[i]);
+      pg::report(NOTICE, Error(sqlstate::success, cat("both ends of ", key_label(key), " are masked keys now")));
+    }
+  }
 }
 
 }  // namespace
@@ -177,7 +192,10 @@ void declare_key(const KeyRequest& request) {
     }
   }
   check_key(key, request, tables);
-  change_keys_of(key.target, [&] { catalog::save_declared_key(key); });
+  change_keys_of(key.target, [&] {
+    catalog::save_declared_key(key);
+    spread_masks(key);
+  });
 }
 
 void drop_key(const KeyRequest& request) {

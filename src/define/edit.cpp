@@ -52,6 +52,9 @@ Unit edit_unit(std::string_view unit, const Change& change) {
     if (std::optional<Error> error = unit::find_masked_link(edited.unit); error && !unit::find_masked_link(before)) {
       throw Error(std::move(*error));
     }
+    if (std::optional<Error> error = unit::find_unlike_link(edited.unit); error && !unit::find_unlike_link(before)) {
+      throw Error(std::move(*error));
+    }
   }
   // The instance table was made for this root and this id column.
   Assert(edited.unit.root == before.root && edited.unit.id_columns == before.id_columns);

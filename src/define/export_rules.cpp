@@ -141,8 +141,8 @@ std::string as_one_statement(const std::string& script) {
 
 std::string export_rules() {
   std::set<Oid> tables = tables_with_rules();
-  for (const pg::Row& row : ask_definitions("SELECT name FROM lu.unit_definition")) {
-    std::optional<catalog::Definition> definition = catalog::read_definition(row[0].text());
+  for (const std::string& name : catalog::unit_names()) {
+    std::optional<catalog::Definition> definition = catalog::read_definition(name);
     if (definition && catalog::is_intact(definition->unit)) {
       catalog::forget_dropped_tables(*definition);
       for (const Oid table : tables_of(definition->unit)) {

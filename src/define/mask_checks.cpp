@@ -42,6 +42,7 @@ struct GuardingIndex {
   bool is_exclusion;
   bool counts_nulls_as_equal;
   bool has_column_as_it_is;
+  bool only_asks_if_equal;  // of the column
 };
 
 // Whether an index with these expressions picks keys of a document, of which none is the first on the mask's path.
@@ -59,7 +60,10 @@ std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const Mask& m
   for (const pg::Row& row : ask_about_columns(R"(
            SELECT indexrelid, indisunique, indisexclusion, indnullsnotdistinct,
                   attname = $2[1] AND is_key AND indexprs IS NULL,
-                  CASE WHEN NOT is_key THEN pg_get_expr(indexprs, indrelid) END
+                  CASE WHEN NOT is_key THEN pg_get_expr(indexprs, indrelid) END,
+                  attname = $2[1] AND is_key AND NOT EXISTS (
+                    SELECT FROM pg_constraint, unnest(conkey, conexclop) AS part(number, operator), pg_operator AS o
+                    WHERE conindid = indexrelid AND number = attnum AND o.oid = operator AND oprname NOT IN ('=', '<>'))
            FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = ANY ($2),
                 LATERAL (SELECT attnum = ANY (indkey[:indnkeyatts - 1])) AS place(is_key)
            WHERE indrelid = ANY ($1) AND (indisunique OR indisexclusion)
@@ -71,8 +75,8 @@ std::vector<GuardingIndex> guarding_indexes(const TableDef& table, const Mask& m
     if (picks_other_keys(row[5].text(), mask)) {
       continue;
     }
-    indexes.push_back(
-        {catalog::relation_name(row[0].oid()), row[1].boolean(), row[2].boolean(), row[3].boolean(), row[4].boolean()});
+    indexes.push_back({catalog::relation_name(row[0].oid()), row[1].boolean(), row[2].boolean(), row[3].boolean(),
+                       row[4].boolean(), row[6].boolean()});
   }
   return indexes;
 }
@@ -105,12 +109,45 @@ std::string use_as_key(const TableDef& table, const std::string& column, bool is
   return {};
 }
 
-void check_is_no_key(const TableDef& table, const Column& column, bool is_own) {
+bool is_hash_partitioned(Oid table) noexcept {
+  Relation relation = relation_open(table, AccessShareLock);
+  const PartitionKeyData* const key = RelationGetPartitionKey(relation);
+  const bool is_hashed = key->strategy == PARTITION_STRATEGY_HASH;
+  relation_close(relation, NoLock);
+  return is_hashed;
+}
+
+// A masked key keeps nothing but its form, and which values are equal.
+void check_key_fits(const TableDef& table, const std::string& column) {
+  for (const Oid member : partition_line(table)) {
+    if (catalog::is_partition_key(member, column) && !pg::call(is_hash_partitioned, member)) {
+      refuse_mask(table, column, cat("It is in the partition key of table ", catalog::table_label(member), "."),
+                  "Masked keys do not keep to ranges or lists. Partition the table here by hash, or not at all.");
+    }
+  }
+  for (const catalog::DeclaredKey& key : keys_using(table.oid, column)) {
+    if (has_say(catalog::table_owner(key.target), table) && std::ranges::count(partition_line(table), key.target) > 0 &&
+        std::ranges::count(catalog::filter_columns(key), column) > 0) {
+      refuse_mask(table, column, cat("It is in the filter of ", key_label(key), "."),
+                  "A filter runs both here and on the source, which has other values.");
+    }
+  }
+  // For a table that joins a masked one. Nothing tells whether its keys are the source's or masked already.
+  if (has_stored_value(table, column)) {
+    refuse_mask(table, column, "It has stored values, and method 'key' masks none.", "Empty the table first.");
+  }
+}
+
+void check_is_no_key(const TableDef& table, const Column& column, const Mask& mask, bool is_own) {
   for (const std::string& name : with_computed_columns(table.oid, column.name)) {
-    if (const std::string use = use_as_key(table, name, is_own); !use.empty()) {
+    if (name == column.name && mask.is_key()) {
+      check_key_fits(table, name);
+    } else if (const std::string use = use_as_key(table, name, is_own); !use.empty()) {
       refuse_mask(table, column.name,
                   name == column.name ? use : cat("Column ", in_quotes(name), " is computed from it. ", use),
-                  "Rows are found by their keys and links, so these keep the source's values.");
+                  name == column.name && mask.path.empty()
+                      ? "Rows are found by their keys and links, so only method 'key' can mask those."
+                      : "Rows are found by their keys and links, so these keep the source's values.");
     }
   }
   if (column.generated) {
@@ -121,7 +158,8 @@ void check_is_no_key(const TableDef& table, const Column& column, bool is_own) {
 void check_indexes(const TableDef& table, const Mask& mask) {
   for (const GuardingIndex& index : guarding_indexes(table, mask)) {
     // A NULL conflicts with nothing, but an expression may make something of it, as a range does of its bounds.
-    if (index.is_exclusion && !(mask.method == Method::null && mask.path.empty() && index.has_column_as_it_is)) {
+    if (index.is_exclusion && !(mask.is_key() && index.only_asks_if_equal) &&
+        !(mask.method == Method::null && mask.path.empty() && index.has_column_as_it_is)) {
       refuse_mask(table, mask.column,
                   cat("Exclusion constraint ", in_quotes(index.name), " uses it, and masked rows could violate that."),
                   "Drop the constraint in this database, or leave the column out with lu.skip_column.");
@@ -212,7 +250,7 @@ void check_mask_fits(const TableDef& table, const Mask& mask) {
   const bool is_own = is_own_table(table.oid);
   // The table's owner chooses what its domains run.
   const pg::RunAs as_owner(catalog::table_owner(table.oid), catalog::current_search_path());
-  check_is_no_key(table, column, is_own);
+  check_is_no_key(table, column, mask, is_own);
   check_indexes(table, mask);
   if (mask.path.empty()) {
     check_fixed_result(table, column, mask);

@@ -12,6 +12,7 @@
 #include "define/guard.hpp"
 #include "pg/best_effort.hpp"
 #include "transform/changed_masks.hpp"
+#include "transform/key_masks.hpp"
 #include "transform/masker.hpp"
 #include "unit/masked_links.hpp"
 
@@ -69,22 +70,6 @@ Mask parse_method(const TableDef& table, Mask mask, std::string_view given, cons
     }
   }
   return mask;
-}
-
-void check_units(const TableDef& table) {
-  for (const std::string& name : catalog::units_using_tables({table.oid})) {
-    const std::optional<catalog::Definition> definition = catalog::read_definition(name);
-    if (!definition || !catalog::may_write(definition->unit.owner, table.oid)) {
-      continue;
-    }
-    const auto check = [&] { unit::check_no_masked_link(definition->unit, table.oid); };
-    if (has_say(definition->unit.owner, table)) {
-      check();
-    } else {
-      pg::try_or_warn(cat("unit ", in_quotes(name), " may not work with this mask"), "Its owner has to change it.",
-                      check);
-    }
-  }
 }
 
 void mask_strangers_child(const TableDef& table, const Mask& mask, StoredValues& stored) {
@@ -150,6 +135,34 @@ void make_way_for_mask(const TableDef& table, const Mask& mask) {
   }
 }
 
+void check_units(const TableDef& table) {
+  for (const std::string& name : catalog::units_using_tables({table.oid})) {
+    const std::optional<catalog::Definition> definition = catalog::read_definition(name);
+    if (!definition || !catalog::may_write(definition->unit.owner, table.oid)) {
+      continue;
+    }
+    if (has_say(definition->unit.owner, table)) {
+      unit::check_no_masked_link(definition->unit, table.oid);
+    } else {
+      pg::try_or_warn(cat("unit ", in_quotes(name), " may not work with this mask"), "Its owner has to change it.",
+                      [&] {
+                        unit::check_no_masked_link(definition->unit, table.oid);
+                        if (std::optional<Error> error = unit::find_unlike_link(definition->unit)) {
+                          throw Error(std::move(*error));
+                        }
+                      });
+    }
+  }
+}
+
+void check_is_not_inherited(Oid table, const std::string& column, const std::optional<std::string>& path) {
+  if (has_mask_to_remove(transform::masks_of(table), column, path)) {
+    throw Error(sqlstate::invalid_definition, cat("column ", in_quotes(column), " of table ",
+                                                  catalog::table_label(table), " is masked by inheritance"))
+        .with_hint("Unmask it in the parent table. The view lu.masked_columns shows which.");
+  }
+}
+
 void add_mask(const TableDef& table, const Mask& mask, StoredValues& stored) {
   const bool is_own = is_own_table(table.oid);
   if (is_own) {
@@ -177,8 +190,11 @@ void mask_column(Oid table, std::string_view column, std::string_view method, co
     return;
   }
   const std::vector<TableDef> family = lock_family(table);
-  start_guards(family);
   const std::string& name = place.column = catalog::find_column(family.front(), column, "").name;
+  if (method_word(method) == "key" && !path && !value) {
+    return mask_keys(table, name);
+  }
+  start_guards(family);
   // All are compared before any is saved, since the others would inherit it.
   std::vector<std::pair<const TableDef*, Mask>> changes;
   for (const TableDef& member : family) {
@@ -209,6 +225,9 @@ void unmask_column(Oid table, std::string_view column, const std::optional<std::
   std::vector<TableDef> family = lock_family(table);
   const std::optional<std::string> known = match_name(masked_names(transform::masks_of(table)), column);
   const std::string name = known ? *known : catalog::find_column(family.front(), column, "").name;
+  if (!path && transform::key_mask_of(table, name)) {
+    return unmask_keys(table, name);
+  }
   std::erase_if(family, [&](const TableDef& member) {
     return !has_mask_to_remove(transform::masks_of(member.oid), name, path) ||
            (!is_own_table(member.oid) && has_mask_on(transform::own_masks_of(member.oid), name));
@@ -218,11 +237,7 @@ void unmask_column(Oid table, std::string_view column, const std::optional<std::
     transform::note_changed_mask(member.oid, name);
     revise_units(member);
   }
-  if (has_mask_to_remove(transform::masks_of(table), name, path)) {
-    throw Error(sqlstate::invalid_definition,
-                cat("column ", in_quotes(name), " of table ", catalog::table_label(table), " is masked by inheritance"))
-        .with_hint("Unmask it in the parent table. The view lu.masked_columns shows which.");
-  }
+  check_is_not_inherited(table, name, path);
 }
 
 }  // namespace lu::define

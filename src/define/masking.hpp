@@ -54,6 +54,22 @@ void make_way_for_mask(const TableDef& table, const transform::Mask& mask);
 // Gives a table that is not a partition this mask as its own, and masks what it holds.
 void add_mask(const TableDef& table, const transform::Mask& mask, StoredValues& stored);
 
+// Refuses what a unit cannot work with, or warns if its owner has no say.
+void check_units(const TableDef& table);
+void check_is_not_inherited(Oid table, const std::string& column, const std::optional<std::string>& path);
+
 bool has_mask_on(const std::vector<transform::Mask>& masks, const std::string& column);
+
+// In mask_keys.cpp.
+
+// These take the column's real name, and also change every column that is joined to it.
+void mask_keys(Oid table, const std::string& column);
+void unmask_keys(Oid table, const std::string& column);
+
+// A sentence about a unit that holds ids from the column, or nothing.
+std::string unit_with_ids_in(const TableDef& table, const std::string& column);
+inline constexpr std::string_view drop_unit_hint =
+    "Remove its jobs with lu.drop_job. For anything else, drop the unit and define it again: lu.export_unit gives the "
+    "script.";
 
 }  // namespace lu::define

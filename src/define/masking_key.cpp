@@ -52,6 +52,11 @@ void check_has_no_masked_values(Oid oid) {
       refuse(cat("table ", table.label),
              "Set the key before the first sync or load, or empty the masked tables first.");
     }
+    if (const std::string holder = mask.is_key() ? unit_with_ids_in(table, mask.column) : ""; !holder.empty()) {
+      throw Error(sqlstate::wrong_state, "there are ids that were masked with another key")
+          .with_detail(holder)
+          .with_hint(std::string(drop_unit_hint));
+    }
     check_versions_are_visible(table);
     if (const std::optional<std::string> version = unit::version_with_column(oid, mask.column)) {
       refuse(*version, "Remove it with lu.drop_version first.");
@@ -99,8 +104,13 @@ void adopt_masking_key(const std::string& key) {
   query_key("INSERT INTO lu.masking_key (key) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET key = $1",
             {pg::Value::of(key)});
   // No value depends on the names that the masks have kept from former owners, and another database has only these.
+  // Masked keys that share a name go on doing so, since they may be joined.
   query_key(R"(
-      UPDATE lu.masked_column_definition SET key_name = pg_get_userbyid(relowner) FROM pg_class WHERE oid = target)");
+      UPDATE lu.masked_column_definition AS mask SET key_name = (
+          SELECT min(pg_get_userbyid(relowner)) FROM lu.masked_column_definition AS other JOIN pg_class ON oid = other.target
+          WHERE other.target = mask.target AND other.column_name = mask.column_name
+             OR mask.method = 'key' AND other.method = 'key' AND other.key_name = mask.key_name)
+      WHERE target IN (SELECT oid FROM pg_class))");
   announce_new_keys();
 }
 

@@ -100,7 +100,8 @@ void describe_columns(TableRecipe& recipe) {
       own.is_nullable = own.is_nullable && !error_of([&] { pg::Value::parse(column.type, std::nullopt); });
       own.clues = domain_clues(column.type);
     }
-    if (const auto& mask = masks[&column - recipe.table.columns.data()]) {
+    // A key that a row takes from its parent is masked already, and a made-up one is nobody's.
+    if (const auto& mask = masks[&column - recipe.table.columns.data()]; mask && !mask->back().is_key()) {
       own.masker = std::make_unique<transform::Masker>(*mask, recipe.table, column);
       own.is_restricted = true;
     }

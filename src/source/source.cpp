@@ -3,6 +3,7 @@
 #include "source/ask.hpp"
 
 #include "source/address.hpp"
+#include "transform/key_masks.hpp"
 
 namespace lu::source {
 namespace {
@@ -38,7 +39,22 @@ Selection Source::select(std::shared_ptr<const TableDef> from, const TableDef& t
     choice.linked.clear();  // its rows are compared with the keys here
   }
   auto map = std::make_shared<transform::ColumnMap>(transform::Input::fetched, *from, target, choice);
+  transform::check_foreign_keys_are_masked(*map);
+  if (server.name.empty()) {
+    transform::keep_stored_keys(*from, *map);
+  }
   return {std::move(from), std::move(map), std::move(context)};
+}
+
+std::vector<Statement> Source::select_by_local_keys(const Selection& selection, const rows::KeySet& keys,
+                                                    std::span<const uint32> numbers) const {
+  transform::KeyMasks masks(*selection.map, selection.link);
+  if (masks.empty()) {
+    return select_by_keys(selection, keys, numbers);
+  }
+  const pg::ScratchMemory memory;
+  const rows::KeySet raw = masks.apply(transform::Direction::decrypt, keys, numbers);
+  return select_by_keys(selection, raw, raw.numbers());
 }
 
 void add_driver(Driver driver) { drivers().push_back(driver); }

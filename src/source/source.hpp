@@ -137,6 +137,9 @@ class Source {
 
   // Runs statements whose columns are text in a snapshot of their own, and returns the rows of each. NULL is empty.
   [[nodiscard]] std::vector<std::vector<Names>> ask(const Access& access, std::span<const Statement> statements) const;
+  // select_by_keys() for keys as this database holds them, where they may be masked.
+  [[nodiscard]] std::vector<Statement> select_by_local_keys(const Selection& selection, const rows::KeySet& keys,
+                                                            std::span<const uint32> numbers) const;
   // Reads the chosen columns of `from`, which this source has described, for `target`.
   [[nodiscard]] Selection select(std::shared_ptr<const TableDef> from, const TableDef& target,
                                  transform::ColumnChoice choice, std::string context) const;

@@ -41,3 +41,11 @@ CREATE FUNCTION lu.source_ids(
     seed bigint DEFAULT NULL)
 RETURNS text[] LANGUAGE c AS 'MODULE_PATHNAME', 'lu_source_ids';
 COMMENT ON FUNCTION lu.source_ids IS 'list the ids of the source''s root rows that match a condition';
+
+CREATE FUNCTION lu.mask_id(unit text, id anycompatible)
+RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'lu_mask_id';
+COMMENT ON FUNCTION lu.mask_id IS 'give the masked id under which an instance of the source is stored';
+
+CREATE FUNCTION lu.unmask_id(unit text, id anycompatible)
+RETURNS text LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'lu_unmask_id';
+COMMENT ON FUNCTION lu.unmask_id IS 'give the id that a stored instance has on the source';

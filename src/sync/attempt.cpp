@@ -330,6 +330,7 @@ class Attempt {
 Error missing_ids_error(const unit::Model& model, const Names& ids) {
   return Error(sqlstate::no_data_found, cat("the source of unit ", in_quotes(model.unit.name), " has no row with ",
                                             model.id_label(), " ", short_list(ids)))
+      .with_detail(unit::id_masks(model).empty() ? "" : "The ids are shown masked. lu.unmask_id turns them back.")
       .with_hint("Check the id. For one that has gone, use on_missing => 'skip' or 'delete'.");
 }
 

@@ -2,6 +2,7 @@
 
 #include "pg/progress.hpp"
 #include "pg/settings.hpp"
+#include "transform/key_masks.hpp"
 
 namespace lu::sync {
 namespace {
@@ -74,8 +75,9 @@ void Fetcher::start(const rows::KeySet& ids, bool may_commit_early) {
 }
 
 void Fetcher::fly(const rows::KeySet& ids, bool commits) {
-  const Names parameters =
-      source::key_parameters(*plan_.steps[plan_.flight.front().step].selection, ids, ids.numbers());
+  const source::Selection& root = *plan_.steps[plan_.flight.front().step].selection;
+  const rows::KeySet raw_ids = transform::KeyMasks(*root.map, root.link).apply(transform::Direction::decrypt, ids);
+  const Names parameters = source::key_parameters(root, raw_ids, raw_ids.numbers());
   reads_.reserve(plan_.flight.size());
   for (const FlightLeg& leg : plan_.flight) {
     if (plan_.steps[leg.step].takes_ids) {
@@ -103,7 +105,7 @@ void Fetcher::read_whole(std::span<const size_t> steps) {
 
 void Fetcher::add_reads(size_t step, const rows::KeySet& keys, std::span<const uint32> numbers) {
   const Step& own = plan_.steps[step];
-  for (source::Statement& statement : readers_.source(own.source).select_by_keys(*own.selection, keys, numbers)) {
+  for (source::Statement& statement : readers_.source(own.source).select_by_local_keys(*own.selection, keys, numbers)) {
     reads_.push_back({own.source, std::move(statement)});
     purposes_.push_back({step, nullptr});
   }

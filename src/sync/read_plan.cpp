@@ -94,7 +94,7 @@ Columns columns_that_find_rows(const unit::Model& model, const ReadPlan& plan, s
 // Such a key still matches rows here, but the source would have no row with its values.
 bool is_masked(const TableDef& table, const Columns& key) {
   return std::ranges::any_of(transform::masks_of(table.oid), [&](const transform::Mask& mask) {
-    return std::ranges::count(key, mask.column, &Column::name) > 0;
+    return !mask.is_key() && std::ranges::count(key, mask.column, &Column::name) > 0;
   });
 }
 

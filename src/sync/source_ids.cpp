@@ -64,10 +64,12 @@ void read_ids(unit::Model& model, const std::string& condition, int64 limit, std
         rows::KeyReader id_of(model.id_columns());
         const source::Statement statement =
             percent ? select_first_keys(selection, INT64_MAX, std::nullopt) : select_first_keys(selection, limit, seed);
+        transform::KeyMasks masks = unit::id_masks(model);
         int64 taken = 0;
         pool::read_rows(source, std::move(access), statement, *selection.map, [&](rows::Row row) {
           const rows::Key id = id_of.read(row);
-          if (id != nullptr && taken < limit && (!percent || is_sampled(ids, id, sample, utc))) {
+          if (id != nullptr && taken < limit &&
+              (!percent || is_sampled(ids, masks.apply(transform::Direction::decrypt, id), sample, utc))) {
             ids.insert(id);
             ++taken;
           }
@@ -132,7 +134,8 @@ Names source_ids(unit::Model& model, const std::string& condition, std::optional
     read_ids(model, condition, limit, seed, percent, ids);
   });
   unit::check_id_count(model, std::min<int64>(ids.size(), limit));
-  return unit::sorted_ids(ids, limit);
+  return unit::masked_ids(
+      model, unit::sorted_ids(unit::id_masks(model).apply(transform::Direction::decrypt, std::move(ids)), limit));
 }
 
 rows::KeySet matching_ids(unit::Model& model, const std::string& condition, const GivenSnapshot& snapshot,
@@ -147,7 +150,7 @@ rows::KeySet matching_ids(unit::Model& model, const std::string& condition, cons
     };
     for (const source::Statement& statement : among == nullptr
                                                   ? std::vector{select_where(selection, "true")}
-                                                  : source->select_by_keys(selection, *among, among->numbers())) {
+                                                  : source->select_by_local_keys(selection, *among, among->numbers())) {
       pool::read_rows(source, access, statement, *selection.map, add, snapshot.name_for(source->server.name));
     }
   };
@@ -176,11 +179,14 @@ void list_query_ids(const unit::Model& model, const std::string& checked_query,
     access.search_path = model.unit.search_path;
     access.allow_row_security = model.unit.allow_row_security;
     IdSorter sorter(model.id_columns());
+    transform::KeyMasks masks = unit::id_masks(model);
     const bool has_literals = selection.map->target == &literals();
     rows::KeyReader id_of(has_literals ? literals().all_columns() : model.id_columns());
     pool::read_rows(source, std::move(access), select_where(selection, "true"), *selection.map, [&](rows::Row row) {
       if (const rows::Key id = id_of.read(row); id != nullptr) {
-        sorter.add(has_literals ? unit::parse_id(model, pg::Value(TEXTOID, id[0]).text()).data() : id);
+        sorter.add(has_literals ? masks.apply(transform::Direction::encrypt,
+                                              unit::parse_id(model, pg::Value(TEXTOID, id[0]).text()).data())
+                                : id);
       }
     });
     sorter.list(add);

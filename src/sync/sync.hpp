@@ -131,8 +131,9 @@ Datum get(const unit::Model& model, const rows::KeySet& id, const GetOptions& op
 
 // In source_ids.cpp.
 
-// The ids of the source's root rows that match `condition`, ascending. `percent` keeps a share of them that depends on
-// nothing but each id and the seed. Without it, a seed makes `max_count` keep random ids instead of the lowest.
+// The ids of the source's root rows that match `condition`, in their order there. `percent` keeps a share of them that
+// depends on nothing but each id and the seed. Without it, a seed makes `max_count` keep random ids instead of the
+// lowest.
 Names source_ids(unit::Model& model, const std::string& condition, std::optional<int64> max_count,
                  std::optional<int64> seed = std::nullopt, std::optional<double> percent = std::nullopt);
 

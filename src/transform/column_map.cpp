@@ -369,6 +369,11 @@ void RowMapper::convert(const Converter& converter) {
 void RowMapper::finish(size_t item, const rows::Field& field) {
   Converter& converter = converters_[item];
   const int position = converter.position;
+  const auto check_link = [&] {
+    if (map_.items[item].is_checked_link && !row_.nulls[position]) {
+      check_link_value(map_.items[item], field, row_.values[position]);
+    }
+  };
   if (Masker* const masker = converter.masker.get()) {
     const bool is_plain = converter.form == Converter::Form::binary && converter.conversion == nullptr &&
                           converter.domain == nullptr && field.length > 0;
@@ -378,15 +383,14 @@ void RowMapper::finish(size_t item, const rows::Field& field) {
       masker->discreetly([&] {
         pg::call([&]() noexcept { decode(converter, field); });
         convert(converter);
+        check_link();
       });
       masked = masker->apply({row_.values[position], row_.nulls[position]});
     }
     row_.set(position, *masked);
   } else {
     convert(converter);
-  }
-  if (map_.items[item].is_checked_link && !row_.nulls[position]) {
-    check_link_value(map_.items[item], field, row_.values[position]);
+    check_link();
   }
 }
 

@@ -45,7 +45,8 @@ void check_link_value(const ColumnMap::Item& item, const rows::Field& field, Dat
   if (!pg::call(equals_field, pg::Value::parse(item.source_type, text).datum(), item.source_type, field)) {
     throw Error(sqlstate::datatype_mismatch,
                 cat(item.context, " is in a link, and does not hold the source's value as it is"))
-        .with_detail(cat("Here it becomes ", text, ", which would not find the linked rows on the source."))
+        .with_detail(cat("Here it becomes ", item.mask == nullptr ? text : "another one",
+                         ", which would not find the linked rows on the source."))
         .with_hint("Give the column the source's type, or cast it on both ends of the link with a query.");
   }
 }

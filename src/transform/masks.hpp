@@ -26,14 +26,15 @@ enum class Method : std::uint8_t {
   ip,
   uuid,
   card,
-  iban
+  iban,
+  key
 };
 
 // The words for these, by position.
 inline const std::vector<std::string_view> method_names{
-    "name",     "email", "phone",    "address",    "text",      "digits", "date_shift",
-    "constant", "null",  "function", "first_name", "last_name", "city",   "company",
-    "username", "url",   "lorem",    "ip",         "uuid",      "card",   "iban"};
+    "name",  "email",    "phone",      "address",   "text", "digits",  "date_shift", "constant",
+    "null",  "function", "first_name", "last_name", "city", "company", "username",   "url",
+    "lorem", "ip",       "uuid",       "card",      "iban", "key"};
 
 // A column may have one as a whole, and one for each path.
 struct Mask {
@@ -48,6 +49,7 @@ struct Mask {
 
   [[nodiscard]] bool has_place_of(const Mask& other) const { return column == other.column && path == other.path; }
   [[nodiscard]] bool is_fixed() const { return method == Method::constant || method == Method::null; }
+  [[nodiscard]] bool is_key() const { return method == Method::key && path.empty(); }
 
   bool operator==(const Mask&) const = default;
 };

@@ -45,6 +45,14 @@ bool keeps_format(Method method) {
   return method == Method::text || method == Method::phone || method == Method::digits;
 }
 
+// A numeric with a negative scale, which is in the low 11 bits of its typmod.
+bool rounds_whole_numbers(const Column& column) {
+  constexpr uint32 scale_sign = 1024;
+  const int32 typmod = rows::base_typmod(column);
+  return column.base_type == NUMERICOID && typmod >= VARHDRSZ &&
+         (static_cast<uint32>(typmod - VARHDRSZ) & scale_sign) != 0;
+}
+
 bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
 
 // The characters that a string needs for distinct values to stay distinct.
@@ -60,6 +68,7 @@ size_t shortest_unique(Method method) {
       return plan::shortest_unique_uuid;
     case Method::card:
     case Method::iban:
+    case Method::key:
     case Method::null:
     case Method::function:
       return 0;
@@ -149,6 +158,8 @@ ValueMasker::ValueMasker(Mask mask, Column values, std::string label)
   check_uniqueness();
   if (mask_.method == Method::function) {
     function_ = std::make_unique<pg::KeptStatement>(cat("SELECT ", mask_.value));
+  } else if (mask_.method == Method::key) {
+    key_masker_.emplace(mask_, label_);
   }
 }
 
@@ -174,6 +185,8 @@ bool ValueMasker::suits_type() const {
       return is_string_ || type == UUIDOID;
     case Method::card:
       return is_string_ || type == INT8OID || type == NUMERICOID;
+    case Method::key:
+      return is_string_ || type == UUIDOID || (rows::is_exact_number(type) && !rounds_whole_numbers(values_));
     case Method::text:
       return is_string_ || type == BYTEAOID || rows::is_exact_number(type);
     default:
@@ -305,6 +318,9 @@ std::optional<std::string> ValueMasker::apply(std::string text, std::optional<Da
   if (mask_.is_fixed()) {
     return mask_.method == Method::constant ? std::optional(mask_.value) : std::nullopt;
   }
+  if (key_masker_) {
+    return key_masker_->apply(Direction::encrypt, text, values_.base_type);
+  }
   const auto datum = [&] { return raw ? *raw : pg::Value::parse(values_.type, text, values_.typmod).datum(); };
   if (values_.base_type == BPCHAROID) {
     text.erase(text.find_last_not_of(' ') + 1);
@@ -334,6 +350,9 @@ std::optional<std::string> ValueMasker::apply_in_json(plan::JsonPart part, const
     return !result                                                   ? "null"
            : part != plan::JsonPart::string && is_bare_json(*result) ? *result
                                                                      : plan::json_quoted(*result);
+  }
+  if (part == plan::JsonPart::number && key_masker_) {
+    return key_masker_->apply(Direction::encrypt, plain, NUMERICOID);
   }
   // A boolean, or a number that its permutation leaves alone, has no other value of its kind that would hide it.
   const std::string number = part == plan::JsonPart::number ? masked_number(plain) : plain;

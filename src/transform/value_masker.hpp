@@ -4,7 +4,7 @@
 #include "plan/fakes.hpp"
 #include "plan/json_path.hpp"
 #include "transform/hmac.hpp"
-#include "transform/masks.hpp"
+#include "transform/key_masks.hpp"
 
 namespace lu::transform {
 
@@ -43,6 +43,7 @@ class ValueMasker {
   plan::Room room_;
   FmgrInfo output_;
   std::unique_ptr<pg::KeptStatement> function_;
+  std::optional<KeyMasker> key_masker_;
   // These follow from the key, and are worked out when they are first needed.
   std::optional<plan::Digest> quick_key_;
   int shift_days_ = 0;

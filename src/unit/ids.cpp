@@ -28,8 +28,8 @@ Names id_parts(const Model& model, const std::string& text) {
   Names parts;
   for (int part = 0; part < count; ++part) {
     if (fields.nulls[part]) {
-      throw Error(sqlstate::null_not_allowed,
-                  cat("a part of id ", text, " is NULL for unit ", in_quotes(model.unit.name)))
+      throw Error(sqlstate::null_not_allowed, cat("a part of ", id_masks(model).empty() ? cat("id ", text) : "an id",
+                                                  " is NULL for unit ", in_quotes(model.unit.name)))
           .with_hint(cat("Give a value for each of ", model.id_label(), R"(, and write an empty string as "".)"));
     }
     parts.push_back(pg::Value(TEXTOID, fields.values[part]).text());
@@ -37,7 +37,26 @@ Names id_parts(const Model& model, const std::string& text) {
   return parts;
 }
 
+Names translated_ids(const Model& model, transform::Direction direction, Names texts) {
+  if (transform::KeyMasks masks = id_masks(model); !masks.empty()) {
+    std::vector<uint32> numbers;
+    const Names results = id_texts(masks.apply(direction, id_set(model, texts, &numbers)));
+    std::ranges::transform(numbers, texts.begin(), [&](uint32 number) { return results.at(number); });
+  }
+  return texts;
+}
+
 }  // namespace
+
+transform::KeyMasks id_masks(const Model& model) { return {model.tables[model.root], model.id_columns()}; }
+
+Names masked_ids(const Model& model, Names raw) {
+  return translated_ids(model, transform::Direction::encrypt, std::move(raw));
+}
+
+Names raw_ids(const Model& model, Names masked) {
+  return translated_ids(model, transform::Direction::decrypt, std::move(masked));
+}
 
 std::vector<Datum> parse_id(const Model& model, const std::string& text) {
   std::vector<Datum> id;
@@ -99,7 +118,8 @@ pg::Row id_arrays(const rows::KeySet& ids) {
 }
 
 // The parser nests a list of rows as deep as it is long, but keeps a chain of ORs flat.
-std::string has_id_sql(const Model& model, std::span<const std::string> texts) {
+std::string has_id_sql(const Model& model, std::span<const std::string> ids) {
+  const Names texts = raw_ids(model, {ids.begin(), ids.end()});
   const std::string columns = join(model.unit.id_columns, ", ", [](const std::string& name) { return sql_name(name); });
   if (model.id_columns().size() == 1) {
     return cat(columns, " IN (", join(texts, ", ", sql_literal), ")");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rows/staged_table.hpp"
+#include "transform/key_masks.hpp"
 #include "unit/model.hpp"
 
 namespace lu::unit {
@@ -90,6 +91,11 @@ bool index_unmarked_ids(const Model& model);
 
 // In ids.cpp.
 
+// The engine knows only masked ids. A caller gives and gets them as the source has them.
+transform::KeyMasks id_masks(const Model& model);
+Names masked_ids(const Model& model, Names raw);
+Names raw_ids(const Model& model, Names masked);
+
 // The text that jobs and tasks keep, which does not depend on the session's settings.
 Names id_texts(const rows::KeySet& ids);
 // The lowest `limit` of them in order, as this session writes them.
@@ -102,8 +108,8 @@ std::vector<Datum> parse_id(const Model& model, const std::string& text);
 // `SELECT` of the ids in the parameters that id_arrays() gives, which are the first.
 std::string select_ids_sql(const Model& model);
 pg::Row id_arrays(const rows::KeySet& ids);
-// A condition on the root's columns that holds for these ids.
-std::string has_id_sql(const Model& model, std::span<const std::string> texts);
+// A condition on the source's root table that holds for these ids.
+std::string has_id_sql(const Model& model, std::span<const std::string> ids);
 
 // In freshness.cpp.
 

@@ -2,17 +2,19 @@
 
 #include "catalog/tables.hpp"
 #include "pg/user_sql.hpp"
-#include "transform/masks.hpp"
+#include "transform/key_masks.hpp"
 #include "unit/model.hpp"
 
 namespace lu::unit {
 namespace {
 
-// With the generated columns that are computed from them.
+// Other than masked keys, and with the generated columns that are computed from them.
 Names masked_columns_of(Oid table) {
   Names names;
   for (const transform::Mask& mask : transform::masks_of(table)) {
-    names.push_back(mask.column);
+    if (!mask.is_key()) {
+      names.push_back(mask.column);
+    }
     std::ranges::copy(catalog::columns_computed_from(table, mask.column), std::back_inserter(names));
   }
   return names;
@@ -22,6 +24,24 @@ Names columns_in_filter(const Unit& unit, const Population& population) {
   const pg::RunAs as_owner(unit.owner, unit.search_path);
   return pg::columns_read_by(population.target,
                              pg::compile_row_expression(population.target, population.filter, BOOLOID, -1));
+}
+
+std::optional<Error> find_filtered_key(const Unit& unit, const Population& population) {
+  const auto has_keys = [](Oid table) {
+    return std::ranges::any_of(transform::masks_of(table), &transform::Mask::is_key);
+  };
+  const std::string label = population_label(unit, population);
+  const bool may_filter_keys = !population.filter.empty() && has_keys(population.target);
+  for (const std::string& column : may_filter_keys ? columns_in_filter(unit, population) : Names{}) {
+    if (transform::key_mask_of(population.target, column)) {
+      return Error(sqlstate::invalid_definition,
+                   cat("column ", in_quotes(column), " of table ", catalog::table_label(population.target),
+                       " cannot be both masked and in the filter of ", label))
+          .with_detail("A filter runs both here and on the source, which has other values.")
+          .with_hint("Filter by other columns, or give a population the condition as its source_filter.");
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -54,7 +74,7 @@ std::optional<Error> find_masked_link(const Unit& unit, Oid table) {
     }
   }
   std::optional<Error> first;
-  const auto has_masks = [&](Oid in) { return !masked[in].empty(); };
+  const auto has_masks = [&](Oid in) { return masked.contains(in) && !masked[in].empty(); };
   for_each_compared_column(unit, has_masks, [&](Oid in, const std::string& column, const std::string& use) {
     if (std::ranges::count(masked[in], column) > 0 && !first) {
       first = Error(sqlstate::invalid_definition, cat("column ", in_quotes(column), " of table ",
@@ -63,7 +83,30 @@ std::optional<Error> find_masked_link(const Unit& unit, Oid table) {
                   .with_hint("Use another column, or leave this one unmasked.");
     }
   });
+  for (const Population& population : unit.populations) {
+    if (!first && masked.contains(population.target)) {
+      first = find_filtered_key(unit, population);
+    }
+  }
   return first;
+}
+
+std::optional<Error> find_unlike_link(const Unit& unit) {
+  std::optional<Error> first;
+  for (const Population& population : unit.populations) {
+    if (!first && transform::any_mask_exists() && catalog::table_exists(population.target) &&
+        catalog::table_exists(population.parent)) {
+      first = transform::find_unlike_masks(plan::link_of(population), population_label(unit, population));
+    }
+  }
+  return first;
+}
+
+void check_masks_suit(const Unit& unit) {
+  check_no_masked_link(unit);
+  if (std::optional<Error> error = find_unlike_link(unit)) {
+    throw Error(std::move(*error));
+  }
 }
 
 void check_no_masked_link(const Unit& unit, Oid table) {

@@ -369,7 +369,7 @@ std::shared_ptr<Model> open_model(std::string_view unit, LOCKMODE lock, bool is_
   const auto in_use = std::make_shared<ModelInUse>(open(unit, lock, is_for_sync ? Use::sync : Use::run, extent));
   Model& model = *in_use->get();
   if (!model.has_checked_masks) {
-    check_no_masked_link(model.unit);
+    check_masks_suit(model.unit);
     model.has_checked_masks = true;
   }
   return {in_use, &model};
