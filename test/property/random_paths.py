@@ -5,6 +5,7 @@
 
 The load must equal the source but for its masks, and the mirror the load. The others must hold the part of it that the
 stored instances need, which is worked out here from the server's own joins. lu.compare must foretell what changes.
+Every third seed has masked keys, and its ids are given as the source has them.
 It replaces the databases lu_paths_* on the throwaway server in PGHOST. A failure prints its seed and the statements
 that led to it.
 """
@@ -38,6 +39,9 @@ class Databases:
             target.add_server("source", self.source)
             target.run("SELECT lu.set_masking_key('shared')")
         self.sync.add_server("qa", self.environment)
+        for session in self.source, self.load:
+            session.run("CREATE TABLE public.any_key (id text PRIMARY KEY)")
+        self.load.run("SELECT lu.mask_column('public.any_key', 'id', 'key')")
         self.source.run(
             "SET session_replication_role = replica",
             """CREATE PROCEDURE try_each(statements text[]) LANGUAGE plpgsql AS $$
@@ -86,6 +90,11 @@ class Contents:
             for link in schema.links
         ]
         return self.session.select(" UNION ALL ".join(edges)) if edges else []
+
+    def with_raw_ids(self, unit: Session) -> "Contents":
+        query = f"SELECT id, lu.unmask_id('unit', id) AS raw FROM unnest({array(list(self.roots))}) AS id"
+        self.roots = {row["raw"]: self.roots[row["id"]] for row in unit.select(query)}
+        return self
 
     def everything(self) -> Rows:
         return Counter(self.rows.values())
@@ -144,6 +153,43 @@ class History:
         for session in databases.sync, databases.job:
             self.define_unit(session)
         databases.sync.run("SELECT lu.add_environment('unit', 'qa', server => 'qa')")
+        self.masked_keys: dict[str, list[str]] = {table.name: [] for table in schema.tables}
+        if seed % 3 == 2:
+            self.mask_keys()
+
+    def mask_keys(self) -> None:
+        """The mask has to find the referencing columns itself, but for links that only a unit knows."""
+        is_date = {"date", "timestamp"}.__contains__
+        named = [(table, name) for table in self.schema.tables for name, c in table.columns.items() if c.key_type]
+        declared = [(link.child, name) for link in self.schema.links if link.declared for name in link.columns]
+        for session in self.db.targets:
+            for table, name in named + declared * (session in (self.db.load, self.db.mirror)):
+                if not is_date(table.columns[name].type):
+                    session.run(f"SELECT lu.mask_column('app.{table.name}', '{name}', 'key')")
+        for table, name in named + [(link.child, name) for link in self.schema.links for name in link.columns]:
+            if not is_date(table.columns[name].type):
+                self.masked_keys[table.name].append(name)
+        self.db.load.run("SELECT lu.create_unit('any_key', 'public.any_key', source => 'source')")
+
+    def with_masked_keys(self, rows: Rows) -> Rows:
+        """What the source's rows must become. A key is masked as its text is, but for a number's fraction."""
+        known: dict[str, str] = {}
+
+        def masked(value: object) -> object:
+            whole, point, fraction = str(value).partition(".")
+            if whole not in known:
+                known[whole] = self.db.load.select(f"SELECT lu.mask_id('any_key', {literal(whole)})")[0]["mask_id"]
+            return int(known[whole]) if isinstance(value, int) else known[whole] + point + fraction
+
+        result: Rows = Counter()
+        for name, row in rows.elements():
+            values = json.loads(row)
+            values |= {key: masked(values[key]) for key in self.masked_keys[name] if values[key] is not None}
+            result[name, json.dumps(values, sort_keys=True)] += 1
+        return result
+
+    def contents(self, session: Session) -> Contents:
+        return Contents(self.schema, session).with_raw_ids(self.db.sync)
 
     def define_unit(self, session: Session) -> None:
         session.run("SELECT lu.create_unit('unit', 'app.t0', source => 'source')")
@@ -195,7 +241,7 @@ class History:
 
     def require_entities(self, path: str, session: Session, loaded: Contents) -> Contents:
         """A referenced row that the source has deleted stays while an orphan points at it, so there may be more."""
-        there, wanted = Contents(self.schema, session), loaded.needed_by(self.stored)
+        there, wanted = self.contents(session), loaded.needed_by(self.stored)
         require_same(path, there.everything() & wanted, wanted)
         require_same(f"{path}, of the owned rows,", there.owned_by(self.stored), loaded.owned_by(self.stored))
         return there
@@ -225,8 +271,9 @@ class History:
                 self.wait_for_job(session)
             else:
                 session.run(f"SELECT lu.load({arguments}, workers => {random.choice([0, 0, 2])})")
-        loaded = Contents(self.schema, session)
-        require_same("the load", self.without_masked(loaded.everything()), self.without_masked(source.everything()))
+        loaded = self.contents(session)
+        wanted = self.with_masked_keys(self.without_masked(source.everything()))
+        require_same("the load", self.without_masked(loaded.everything()), wanted)
         if raw := [row for name, row in loaded.everything() if name in self.masked and RAW in row]:
             raise Failure(f"the load wrote raw values: {raw}")
         return loaded
@@ -251,7 +298,7 @@ class History:
                 raise Failure(f"the source and the mirror had {sizes} rows, but the comparison says {row}")
 
     def compare_unit(self, loaded: Contents) -> None:
-        store, ids = Contents(self.schema, self.db.sync), self.stored
+        store, ids = self.contents(self.db.sync), self.stored
         is_current = loaded.needed_by(ids) <= store.everything() and store.owned_by(ids) == loaded.owned_by(ids)
         result = self.db.sync.report("SELECT * FROM lu.compare('source', unit => 'unit')")
         if all(row["equal"] for row in result) != is_current:
@@ -282,7 +329,7 @@ class History:
     def stored_ids(self, session: Session) -> list[str]:
         """As the source spells them today, since a key may have several spellings."""
         root = self.schema.root
-        ids = array([row["id"] for row in session.select("SELECT id FROM lu.instances")])
+        ids = array([row["id"] for row in session.select("SELECT lu.unmask_id(unit, id) AS id FROM lu.instances")])
         if len(root.key) == 1:
             query = f"SELECT t.id::text AS id FROM app.t0 t JOIN unnest({ids}) i ON t.id = i::{root.columns['id'].type}"
         else:
