@@ -1,6 +1,8 @@
 // The SQL functions for test data: tasks, environments, reservations and versions.
 #include "api/arguments.hpp"
+#include "define/define.hpp"
 #include "pg/user_sql.hpp"
+#include "testdata/copies.hpp"
 #include "testdata/environments.hpp"
 #include "testdata/task.hpp"
 
@@ -8,7 +10,7 @@ namespace lu::api {
 namespace {
 
 namespace task_argument {
-// In the order of lu.start_task, which has all those of lu.run_task.
+// In the order of lu.start_task, which has all those of lu.run_task. Both end with new_ids and copies.
 enum : int {
   action = 1,
   ids,
@@ -25,7 +27,8 @@ enum : int {
   counts,
   expressions,
   workers,
-  chunk_size
+  chunk_size,
+  after_chunk_size
 };
 }  // namespace task_argument
 
@@ -61,12 +64,21 @@ plan::TaskShape task_shape(FunctionCallInfo fcinfo) {
 }
 
 // All but the ids, which need the unit.
-testdata::Request task_request(FunctionCallInfo fcinfo) {
+testdata::Request task_request(FunctionCallInfo fcinfo, int new_ids_at) {
   namespace at = task_argument;
   const auto argument = [&](int number) { return pg::argument(fcinfo, number); };
   testdata::Request request;
   request.shape = task_shape(fcinfo);
+  if (const Value new_ids = argument_if_any(fcinfo, new_ids_at); !new_ids.is_null()) {
+    request.shape.new_ids = new_ids.boolean();
+  }
+  request.shape.copies = !argument_if_any(fcinfo, new_ids_at + 1).is_null();
+  if (request.shape.copies || request.shape.new_ids.value_or(false)) {
+    request.shape.recipe = !PG_ARGISNULL(at::counts);
+  }
   plan::check_task(request.shape);
+  request.copies =
+      request.shape.copies ? integer_argument(fcinfo, new_ids_at + 1, "copies", 1, testdata::max_copies) : 0;
   request.caller = GetUserId();
   request.query = request.shape.query ? pg::checked_select(argument(at::query).text(), "query") : "";
   request.count = argument(at::count).integer();
@@ -126,18 +138,22 @@ Datum list_for_unit(FunctionCallInfo fcinfo, std::vector<pg::Row> (*list)(const 
 }  // namespace
 
 SQL_FUNCTION(run_task) {
-  testdata::Request request = task_request(fcinfo);
+  testdata::Request request = task_request(fcinfo, task_argument::expressions + 1);
   const OpenUnit unit(fcinfo, Purpose::write, "lu.run_task()");
   complete_request(fcinfo, unit.model(), request);
   return return_each(fcinfo, with_raw_ids(unit.model(), testdata::run_task(unit.model(), request)),
                      [](const testdata::Result& result) {
-                       return pg::Row{Value::of(result.id), status_of(result), Value::of(result.repopulated),
-                                      Value::text_or_null(result.reason), Value::text_or_null(result.triggers)};
+                       return pg::Row{Value::of(result.id),
+                                      status_of(result),
+                                      Value::of(result.repopulated),
+                                      Value::text_or_null(result.reason),
+                                      Value::text_or_null(result.triggers),
+                                      Value::text_or_null(result.new_id)};
                      });
 }
 
 SQL_FUNCTION(start_task) {
-  testdata::Request request = task_request(fcinfo);
+  testdata::Request request = task_request(fcinfo, task_argument::after_chunk_size);
   const int workers = integer_argument(fcinfo, task_argument::workers, "workers", 1, jobs::max_workers);
   const int chunk_size = integer_argument(fcinfo, task_argument::chunk_size, "chunk_size", 1, jobs::max_chunk_items);
   std::string name;
@@ -180,6 +196,13 @@ SQL_FUNCTION(drop_version) {
   PG_RETURN_VOID();
 }
 
+SQL_FUNCTION(match_by) {
+  define::match_by(table_argument(fcinfo, 0, "target"),
+                   PG_ARGISNULL(1) ? Names{} : names_argument(fcinfo, 1, "columns"));
+  PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(unit_placements) { return list_for_unit(fcinfo, testdata::list_placements); }
 SQL_FUNCTION(unit_reservations) { return list_for_unit(fcinfo, testdata::list_reservations); }
 SQL_FUNCTION(unit_versions) { return list_for_unit(fcinfo, unit::list_versions); }
 SQL_FUNCTION(unit_tasks) { return list_for_unit(fcinfo, testdata::list_tasks); }

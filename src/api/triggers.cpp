@@ -118,7 +118,7 @@ SQL_FUNCTION(tie_task_tables) {
   const TriggerData& event = row_event(fcinfo);
   check_caller(catalog::table_label(RelationGetRelid(event.tg_relation)) == "lu.task_tables");
   const Oid instance_table = DatumGetObjectId(column_of(event, "instance_table"));
-  for (const char* const column : {"placements", "versions", "history", "deliveries"}) {
+  for (const char* const column : {"placements", "versions", "history", "deliveries", "copies"}) {
     catalog::tie_to_table(DatumGetObjectId(column_of(event, column)), instance_table);
   }
   return 0;

@@ -100,6 +100,11 @@ struct Declaration {
 // The stored instances stay, and so do the settings that lu.alter_unit alone sets.
 void declare_unit(const Declaration& declaration);
 
+// In match_by.cpp.
+
+// Without columns, it forgets them.
+void match_by(Oid target, const Names& given);
+
 // In skip_column.cpp.
 
 void skip_column(Oid table, std::string_view column, const std::optional<std::string>& fill);

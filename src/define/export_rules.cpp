@@ -4,6 +4,7 @@
 #include "define/script.hpp"
 
 #include "catalog/declared_keys.hpp"
+#include "catalog/matches.hpp"
 #include "catalog/tables.hpp"
 #include "transform/guard.hpp"
 #include "unit/table_rules.hpp"
@@ -40,6 +41,14 @@ std::string key_statements(const std::set<Oid>& tables) {
                           .text("filter", key.filter)
                           .raw("owned", key.owned ? "" : "false")
                           .statement());
+  }
+  return join(statements, "");
+}
+
+std::string match_statements(const std::set<Oid>& tables) {
+  std::set<std::string> statements;
+  for (const auto& [table, columns] : catalog::read_matches(std::vector(tables.begin(), tables.end()))) {
+    statements.insert(Call("match_by", {catalog::table_label(table)}).texts("columns", columns).statement());
   }
   return join(statements, "");
 }
@@ -99,6 +108,7 @@ std::set<Oid> tables_with_rules() {
            SELECT oid FROM pg_class WHERE NOT relispartition AND oid IN (
                SELECT target FROM lu.skipped_column_definition
                UNION SELECT target FROM lu.key_definition
+               UNION SELECT target FROM lu.match_definition
                UNION SELECT target FROM lu.masked_column_definition
                UNION SELECT target FROM lu.allowed_columns))")) {
     tables.insert(row[0].oid());
@@ -128,7 +138,7 @@ std::set<Oid> tables_of(const Unit& unit) {
 }
 
 std::string rule_statements(const std::set<Oid>& tables) {
-  return cat(key_statements(tables), column_rule_statements(tables));
+  return cat(key_statements(tables), match_statements(tables), column_rule_statements(tables));
 }
 
 std::string column_rule_statements(const std::set<Oid>& tables) {

@@ -6,6 +6,7 @@
 #include "define/define.hpp"
 
 #include "catalog/copied_columns.hpp"
+#include "catalog/matches.hpp"
 #include "catalog/tables.hpp"
 #include "define/declared_keys.hpp"
 #include "define/guard.hpp"
@@ -145,6 +146,7 @@ void follow_drops() {
   });
   drop_from_guards(altered, columns);
   follow_drops_in_keys(altered);
+  catalog::follow_drops_in_matches(altered);
   std::set<Oid> with_skips;
   for (const SkippedColumn& skipped : catalog::read_skipped_columns(altered)) {
     with_skips.insert(skipped.table);
@@ -185,6 +187,7 @@ void follow_column_rename(const std::string& old_name, const std::string& new_na
     catalog::rename_copied_column(rename.tables, old_name, new_name);
   });
   follow_rename_in_keys(rename.tables, old_name, new_name);
+  catalog::rename_in_matches(rename.tables, old_name, new_name);
   for (SkippedColumn& skipped : catalog::read_skipped_columns(rename.tables)) {
     if (skipped.column == old_name && !skipped.is_inherited) {
       catalog::delete_skipped_column(skipped.table, std::exchange(skipped.column, new_name));

@@ -16,6 +16,16 @@ struct Request {
   pg::Value expressions;
 };
 
+// One entry of `expressions`.
+struct ColumnExpression {
+  size_t table;
+  const Column* column;
+  std::string label;  // of the column
+  std::string sql;    // checked to be one expression
+};
+
+std::vector<ColumnExpression> read_expressions(const unit::Model& model, const pg::Value& expressions);
+
 // Returns their ids.
 Names generate(unit::Model& model, const Request& request);
 

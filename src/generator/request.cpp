@@ -2,6 +2,7 @@
 #include "generator/recipe.hpp"
 
 #include "catalog/names.hpp"
+#include "generator/generate.hpp"
 #include "pg/user_sql.hpp"
 
 namespace lu::generator {
@@ -63,23 +64,33 @@ void take_counts(const unit::Model& model, const pg::Value& counts, Recipe& reci
   }
 }
 
-void take_expressions(const unit::Model& model, const pg::Value& expressions, Recipe& recipe) {
+std::vector<ColumnExpression> read_expressions(const unit::Model& model, const pg::Value& expressions) {
+  std::vector<ColumnExpression> read;
   for (const pg::Row& row :
        entries(expressions, "expressions", "SELECT key, coalesce(value, 'NULL') FROM jsonb_each_text($1)")) {
     const std::string name = row[0].text();
     const size_t dot = name.rfind('.');
-    const size_t number = dot == std::string::npos ? model.root : table_named(model, name.substr(0, dot));
+    const size_t table = dot == std::string::npos ? model.root : table_named(model, name.substr(0, dot));
+    const Column& column = catalog::find_column(model.tables[table], name.substr(dot + 1), "an expression");
+    const std::string label = cat("column ", in_quotes(column.name), " of table ", model.tables[table].label);
+    const std::string line = cat("the expression for ", label);
+    const pg::ErrorContext context(line);
+    read.push_back({table, &column, label, pg::checked_expression(row[1].text(), line)});
+  }
+  return read;
+}
+
+void take_expressions(const unit::Model& model, const pg::Value& expressions, Recipe& recipe) {
+  for (const auto& [number, named, label, sql] : read_expressions(model, expressions)) {
     TableRecipe& table = recipe.tables[number];
-    const Column& column = catalog::find_column(table.table, name.substr(dot + 1), "an expression");
-    const std::string label = cat("column ", in_quotes(column.name), " of table ", table.table.label);
+    const Column& column = *named;
     if (column.generated || is_link_to_owner(model, number, column)) {
       throw Error(sqlstate::invalid_parameter, cat(label, " cannot have an expression"))
           .with_hint("It is generated, or takes its value from the row's parent.");
     }
     const std::string line = cat("the expression for ", label);
     const pg::ErrorContext context(line);
-    Expr* const expression = pg::compile_row_expression(table.table.oid, pg::checked_expression(row[1].text(), line),
-                                                        column.type, column.typmod);
+    Expr* const expression = pg::compile_row_expression(table.table.oid, sql, column.type, column.typmod);
     table.columns[column.position].computed.emplace(expression, table.local.layout());
     table.columns[column.position].start = ColumnRecipe::Start::computed;
     table.has_chance = table.has_chance || pg::call(contain_volatile_functions, reinterpret_cast<Node*>(expression));

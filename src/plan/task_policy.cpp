@@ -20,7 +20,8 @@ void check_choice_of_entities(const TaskShape& task) {
     refuse_task_if(ways == 0 && !(task.action == Action::load && task.version), task, "needs entities",
                    "Give ids, a query that returns them, or a count of random ones.");
     refuse_task_if(task.seed && !task.count, task, "takes a seed only with count", "Leave out seed.");
-    refuse_task_if(task.recipe, task, "takes no counts or expressions", "They belong to action 'generate'.");
+    refuse_task_if(task.recipe, task, "takes no counts or expressions",
+                   "They belong to action 'generate'. A load with new_ids or copies takes expressions too.");
   } else if (task.policy == SyncPolicy::never) {
     refuse_task_if(!task.ids || ways > 1 || task.condition || task.seed || task.recipe, task,
                    "with sync_policy 'never' makes nothing, and takes only ids",
@@ -51,6 +52,10 @@ void check_task(const TaskShape& task) {
   refuse_task_if(task.expiry && !is_reserve && !(is_extract && task.version), task, "has nothing that expires",
                  "expires_in belongs to action 'reserve', and to 'extract' with a version.");
   refuse_task_if(task.note && !is_reserve, task, "takes no note", "A note belongs to action 'reserve'.");
+  refuse_task_if((task.new_ids.has_value() || task.copies) && !is_load, task, "takes no new_ids or copies",
+                 "They belong to action 'load'. Actions 'delete' and 'reserve' cover all copies of an entity.");
+  refuse_task_if(task.copies && !task.new_ids.value_or(true), task, "cannot make copies without new ids",
+                 "Leave out new_ids.");
   check_choice_of_entities(task);
 }
 

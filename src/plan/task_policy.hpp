@@ -26,7 +26,9 @@ struct TaskShape {
   bool expiry = false;
   bool note = false;
   bool seed = false;
-  bool recipe = false;  // counts or expressions for the generator
+  bool recipe = false;  // counts or expressions, unless those are for copies
+  std::optional<bool> new_ids = std::nullopt;
+  bool copies = false;
 };
 
 // Refuses a combination that makes no sense.

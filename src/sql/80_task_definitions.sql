@@ -15,7 +15,8 @@ CREATE TABLE lu.task_tables (
     versions         regclass NOT NULL,
     history          regclass NOT NULL,
     versioned_tables regclass[] NOT NULL DEFAULT '{}',
-    deliveries       regclass
+    deliveries       regclass,
+    copies           regclass
 );
 COMMENT ON TABLE lu.task_tables IS 'internal: where each unit keeps its reservations, versions and past tasks';
 
@@ -24,6 +25,12 @@ COMMENT ON FUNCTION lu.tie_task_tables IS 'internal: makes a unit''s task tables
 -- It fires for a unit that is being dropped too, because pg_upgrade forgets the ties.
 CREATE TRIGGER tie AFTER INSERT OR DELETE ON lu.task_tables FOR EACH ROW EXECUTE FUNCTION lu.tie_task_tables();
 COMMENT ON TRIGGER tie ON lu.task_tables IS 'makes a unit''s task tables go with it, also after a restore';
+
+CREATE TABLE lu.match_definition (
+    target  regclass PRIMARY KEY,
+    columns text[] NOT NULL
+);
+COMMENT ON TABLE lu.match_definition IS 'internal: the match columns of referenced tables; read lu.matches instead';
 
 CREATE TABLE lu.masked_column_definition (
     target      regclass,

@@ -11,41 +11,47 @@ CREATE FUNCTION lu.run_task(
     unit text, action text, ids "any", environment text DEFAULT NULL,
     sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
     count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
-    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL)
-RETURNS TABLE (id text, status text, repopulated boolean, reason text, triggers text)
+    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, new_ids boolean DEFAULT NULL,
+    copies integer DEFAULT NULL)
+RETURNS TABLE (id text, status text, repopulated boolean, reason text, triggers text, new_id text)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_run_task';
 COMMENT ON FUNCTION lu.run_task(text, text, "any", text, text, text, boolean, text, bigint, text, interval, text,
-                                bigint, jsonb, jsonb) IS 'extract, load, generate, delete or reserve entities';
+                                bigint, jsonb, jsonb, boolean, integer)
+IS 'extract, load, generate, delete or reserve entities';
 
 CREATE FUNCTION lu.run_task(
     unit text, action text, ids text DEFAULT NULL, environment text DEFAULT NULL,
     sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
     count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
-    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL)
-RETURNS TABLE (id text, status text, repopulated boolean, reason text, triggers text)
+    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, new_ids boolean DEFAULT NULL,
+    copies integer DEFAULT NULL)
+RETURNS TABLE (id text, status text, repopulated boolean, reason text, triggers text, new_id text)
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_run_task';
 COMMENT ON FUNCTION lu.run_task(text, text, text, text, text, text, boolean, text, bigint, text, interval, text,
-                                bigint, jsonb, jsonb) IS 'extract, load, generate, delete or reserve entities';
+                                bigint, jsonb, jsonb, boolean, integer)
+IS 'extract, load, generate, delete or reserve entities';
 
 CREATE FUNCTION lu.start_task(
     unit text, action text, ids "any", environment text DEFAULT NULL,
     sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
     count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
     seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, workers integer DEFAULT 1,
-    chunk_size integer DEFAULT 200)
+    chunk_size integer DEFAULT 200, new_ids boolean DEFAULT NULL, copies integer DEFAULT NULL)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_task';
 COMMENT ON FUNCTION lu.start_task(text, text, "any", text, text, text, boolean, text, bigint, text, interval, text,
-                                  bigint, jsonb, jsonb, integer, integer) IS 'run a task as a job, and return the job''s id';
+                                  bigint, jsonb, jsonb, integer, integer, boolean, integer)
+IS 'run a task as a job, and return the job''s id';
 
 CREATE FUNCTION lu.start_task(
     unit text, action text, ids text DEFAULT NULL, environment text DEFAULT NULL,
     sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
     count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
     seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, workers integer DEFAULT 1,
-    chunk_size integer DEFAULT 200)
+    chunk_size integer DEFAULT 200, new_ids boolean DEFAULT NULL, copies integer DEFAULT NULL)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_task';
 COMMENT ON FUNCTION lu.start_task(text, text, text, text, text, text, boolean, text, bigint, text, interval, text,
-                                  bigint, jsonb, jsonb, integer, integer) IS 'run a task as a job, and return the job''s id';
+                                  bigint, jsonb, jsonb, integer, integer, boolean, integer)
+IS 'run a task as a job, and return the job''s id';
 
 CREATE FUNCTION lu.extend_reservation(unit text, ids "any", environment text, by interval DEFAULT '7 days')
 RETURNS TABLE (id text, status text, reason text) LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_extend_reservation';
@@ -62,6 +68,23 @@ COMMENT ON FUNCTION lu.release_reservation(text, "any", text) IS 'end your reser
 CREATE FUNCTION lu.release_reservation(unit text, ids text, environment text)
 RETURNS TABLE (id text, status text, reason text) LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_release_reservation';
 COMMENT ON FUNCTION lu.release_reservation(text, text, text) IS 'end your reservations, or any of a unit you own';
+
+CREATE FUNCTION lu.match_by(target anycompatible, columns lu.name_list)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_match_by';
+COMMENT ON FUNCTION lu.match_by IS 'let tasks find a referenced table''s rows in an environment by these columns; NULL undoes it';
+
+CREATE VIEW lu.matches WITH (security_invoker) AS SELECT target, columns FROM lu.match_definition;
+COMMENT ON VIEW lu.matches IS 'the referenced tables whose rows tasks find by other columns than their keys';
+
+CREATE FUNCTION lu.unit_placements(unit text)
+RETURNS TABLE (environment text, id text, copy_number integer, new_id text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'lu_unit_placements';
+COMMENT ON FUNCTION lu.unit_placements IS 'internal: one unit''s rows of lu.placements';
+
+CREATE VIEW lu.placements WITH (security_invoker) AS
+SELECT t.unit, own.* FROM lu.task_tables AS t, lu.unit_placements(t.unit) AS own;
+COMMENT ON VIEW lu.placements IS 'which entity is where under which id, for the units that the current role may run';
+GRANT SELECT ON lu.matches, lu.placements TO PUBLIC;
 
 CREATE FUNCTION lu.drop_version(unit text, version text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_drop_version';

@@ -18,7 +18,7 @@ BEGIN
 
     -- A database's owner must be able to read all that a dump holds.
     FOREACH relation IN ARRAY '{lu.unit_definition, lu.population_definition, lu.discovered_link, lu.key_definition,
-                                lu.excluded_pattern, lu.table_rule_definition,
+                                lu.excluded_pattern, lu.table_rule_definition, lu.match_definition,
                                 lu.skipped_column_definition, lu.job_id, lu.job_definition, lu.environment_definition,
                                 lu.task_tables, lu.masked_column_definition, lu.copied_columns,
                                 lu.changed_mask, lu.guard_definition}'::regclass[] LOOP

@@ -1,5 +1,6 @@
 #include "target_remote/database.hpp"
 
+#include "catalog/matches.hpp"
 #include "catalog/names.hpp"
 #include "catalog/recast.hpp"
 #include "catalog/type_shapes.hpp"
@@ -14,7 +15,8 @@ namespace {
 constexpr int64 task_lock = 0x6C755F7461736B73;
 
 constexpr const char* sequences_sql = R"(
-    SELECT number - 1, attname, seqrelid, seqincrement, seqmin, seqmax, has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+    SELECT number - 1, attname, seqrelid, seqincrement, seqmin, seqmax, has_sequence_privilege(seqrelid, 'SELECT, USAGE'),
+           has_sequence_privilege(seqrelid, 'UPDATE')
     FROM unnest($1::name[], $2::name[]) WITH ORDINALITY w(schema, name, number)
     JOIN pg_namespace n ON n.nspname = w.schema
     JOIN pg_class unit ON unit.relnamespace = n.oid AND unit.relname = w.name
@@ -26,8 +28,7 @@ constexpr const char* sequences_sql = R"(
       JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass
       WHERE adrelid = unit.oid) feed(column_number, sequence)
     JOIN pg_sequence ON seqrelid = feed.sequence
-    JOIN pg_attribute ON attrelid = unit.oid AND attnum = feed.column_number
-    WHERE has_sequence_privilege(seqrelid, 'UPDATE'))";
+    JOIN pg_attribute ON attrelid = unit.oid AND attnum = feed.column_number)";
 
 std::string rights_sql(int server_version) {
   constexpr int first_with_parameter_privileges = 150000;
@@ -198,6 +199,7 @@ Database::Database(const unit::Model& unit_model, std::string environment, sourc
   }
   resolve_references(text_at(results.at(0), 0, 2) == "t");
   classify_links();
+  read_match_columns();
   parse_sequences(results.at(2));
   compare_money_notation();
 }
@@ -300,6 +302,25 @@ void Database::classify_links() {
   }
 }
 
+void Database::read_match_columns() {
+  std::vector<Oid> oids;
+  std::ranges::transform(model.tables, std::back_inserter(oids), &TableDef::oid);
+  match_columns.resize(tables.size());
+  for (const auto& [oid, columns] : catalog::read_matches(oids)) {
+    if (const size_t table = model.table_number(oid); model.owning_links[table].empty()) {
+      match_columns[table] = tables[table].find_all(columns);
+      is_recorded[table] = false;
+    }
+  }
+}
+
+std::string Database::match_advice(size_t table) const {
+  return model.owning_links[table].empty() && match_columns[table].empty()
+             ? cat(" (if that table has other ids there, name the columns that identify a row with lu.match_by(",
+                   sql_literal(model.tables[table].label), ", ...))")
+             : "";
+}
+
 void Database::parse_sequences(const source_pg::Result& answer) {
   for (int row = 0; row < PQntuples(answer.get()); ++row) {
     const auto number = [&](int column) { return std::stoll(std::string(text_at(answer, row, column))); };
@@ -309,7 +330,8 @@ void Database::parse_sequences(const source_pg::Result& answer) {
     if (common != nullptr && rows::is_exact_number(common->base_type)) {
       sequences.push_back({table,
                            {common, static_cast<Oid>(number(2)), number(3), number(4), number(5), std::nullopt},
-                           text_at(answer, row, 6) == "t"});
+                           text_at(answer, row, 6) == "t",
+                           text_at(answer, row, 7) == "t"});
     }
   }
 }

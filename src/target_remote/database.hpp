@@ -15,11 +15,12 @@
 namespace lu::target_remote {
 
 struct Database : NonCopyable {
-  // A sequence there that the role may move.
+  // A sequence there that feeds a column.
   struct Sequence {
     size_t table;
     write::SequenceFeed feed;
     bool is_readable;
+    bool is_movable;
   };
 
   // Which tasks may write to the database while a transaction does.
@@ -55,6 +56,9 @@ struct Database : NonCopyable {
   // Whether looking for the children of rows may read a whole table, for lack of an index.
   [[nodiscard]] bool may_scan_tables() const;
 
+  // What to add to the reason for a rejection that a referenced row of the table has caused.
+  [[nodiscard]] std::string match_advice(size_t table) const;
+
   void begin_writing(Company company);
 
   const unit::Model& model;
@@ -73,6 +77,9 @@ struct Database : NonCopyable {
   std::set<size_t> secondary_tables;      // that such a link leads to
   std::vector<bool> is_recorded;          // by table: DeliveredRows has its rows
   std::vector<Sequence> sequences;
+  // By table: those that lu.match_by has named, unless the unit owns rows of it. Such rows become the environment's
+  // own.
+  std::vector<Columns> match_columns;
   // By table: the columns that hold money, if the environment writes that differently, and so could misread ours.
   std::vector<Columns> misread_money;
   std::string monetary_locale;  // the environment's, if there are any
@@ -80,6 +87,7 @@ struct Database : NonCopyable {
  private:
   void resolve_references(bool may_suppress_triggers);
   void classify_links();
+  void read_match_columns();
   void compare_money_notation();
   void parse_sequences(const source_pg::Result& answer);
   void recast_links();

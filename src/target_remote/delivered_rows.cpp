@@ -5,7 +5,7 @@ namespace {
 
 using pg::Value;
 
-constexpr std::array<std::string_view, 3> role_names{"owned", "referenced", "kept"};
+constexpr std::array<std::string_view, 4> role_names{"owned", "referenced", "kept", "copied"};
 
 // The notes `d` on the row `n`. OFFSET 0 keeps the planner to one index lookup for each row.
 std::string notes_sql(const unit::TaskTables& tables, std::string_view locking = "") {
@@ -139,6 +139,7 @@ DeliveredRows::Records DeliveredRows::find(std::span<const RowName> rows) {
     for (const pg::Row& row : query_by_index(tables, sql, values)) {
       Record& record = records[{row[0].oid(), row[1].integer()}];
       record.is_removable = record.is_removable && row[2].text() == role_names[static_cast<size_t>(Role::referenced)];
+      record.is_copied = record.is_copied || row[2].text() == role_names[static_cast<size_t>(Role::copied)];
       record.is_reserved = record.is_reserved || row[4].boolean();
       if (!row[3].is_null() && tables.unit == own_.unit) {
         record.owners.insert(row[3].text());
@@ -168,7 +169,7 @@ void DeliveredRows::note(std::span<const Note> notes) const {
   query_by_index(
       own_,
       cat("INSERT INTO ", own_.deliveries, R"( (key_hash, target, loaded_into, environment, role, entity)
-      SELECT DISTINCT key_hash, target, $1, $6, role, CASE role WHEN 'owned' THEN entity END
+      SELECT DISTINCT key_hash, target, $1, $6, role, CASE role WHEN 'owned' THEN entity ELSE nullif(entity, '') END
       FROM unnest($2, $3, $4, $5) n(target, key_hash, role, entity)
       WHERE NOT EXISTS (SELECT FROM )",
           notes_sql(own_), " WHERE (d.environment, d.role, coalesce(d.entity, '')) = ($6, n.role, n.entity) OFFSET 0)"),

@@ -34,6 +34,7 @@ class DeliveredRows {
     owned,       // by the entity, through links that are not secondary
     referenced,  // inserted for an entity that needs it, so it may go once nothing does
     kept,        // a task's in another way: taken over, or owned through a secondary link
+    copied,      // under a new key, so it is not the store's row of that key. With an entity, it is owned too.
   };
   struct Note {
     RowName row;
@@ -45,6 +46,7 @@ class DeliveredRows {
     bool is_removable = true;
     bool is_reserved = false;  // its entity is, by another role than the caller
     bool is_of_other_unit = false;
+    bool is_copied = false;
     std::set<std::string> owners;  // entities of this unit
   };
   using Records = std::map<RowName, Record>;

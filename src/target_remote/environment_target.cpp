@@ -81,6 +81,7 @@ EnvironmentTarget::EnvironmentTarget(const Destination& destination, std::span<c
       store_(static_cast<size_t>(work_mem) * 1024),
       sequences_(database_.sequences),
       rows_(entities.size()) {
+  std::erase_if(sequences_, [](const Database::Sequence& sequence) { return !sequence.is_movable; });
   for (const TableDef& table : database_.tables) {
     keys_.push_back(table.keys);
     present_.emplace_back(table);
@@ -124,7 +125,6 @@ void EnvironmentTarget::add(size_t table, const rows::MappedRow& row, write::Sco
 }
 
 std::vector<write::Counts> EnvironmentTarget::finish() {
-  database_.begin_writing(Database::Company::other_tasks);
   find_present_rows();
   std::vector<write::Counts> counts;
   for (size_t table = 0; table < staged_.size(); ++table) {
@@ -137,6 +137,7 @@ std::vector<write::Counts> EnvironmentTarget::finish() {
     reject_doubled_rows(entity);
     reject_unwritable_rows(entity);
   }
+  reject_taken_keys();
   reject_reserved_rows();
   if (rejections.empty()) {
     lock_referenced_rows();

@@ -24,6 +24,7 @@ struct Entity {
   bool is_loaded = false;  // a task of this unit has put its root row there
   bool adopts = false;
   bool is_generated = false;
+  bool is_copy = false;  // its owned rows have new keys, and are no other entity's
 };
 
 Names ids_of(std::span<const Entity> entities);
@@ -45,6 +46,13 @@ enum class Care : std::uint8_t {
 
 class EnvironmentTarget final : public write::Target, private write::KeyFinder {
  public:
+  // A row of a copy whose key is another row's there.
+  struct TakenRow {
+    size_t entity;
+    size_t number;  // among the rows that were added for the entity
+  };
+
+  // It writes in the transaction that the caller has begun.
   EnvironmentTarget(const Destination& destination, std::span<const Entity> entities, Care care);
 
   [[nodiscard]] const TableDef& table(size_t table) const override { return database_.tables[table]; }
@@ -56,6 +64,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
 
   std::map<std::string, std::string> rejections;  // id to reason
   Names referenced_roots;                         // ids of root rows that were added for other entities' sake
+  std::vector<TakenRow> taken_rows;
 
  private:
   struct WantedRow {
@@ -116,6 +125,7 @@ class EnvironmentTarget final : public write::Target, private write::KeyFinder {
 
   // In rejections.cpp.
   void reject_foreign_rows(size_t entity);
+  void reject_taken_keys();
   void reject_foreign_root(size_t entity);
   void reject_doubled_rows(size_t entity);
   void reject_unwritable_rows(size_t entity);

@@ -37,7 +37,9 @@ void EnvironmentTarget::record_rows() {
       if (is_new && database_.secondary_tables.contains(table)) {
         forget(table, entry);  // an earlier row of this name may have had another owner
       }
-      if (is_firm) {
+      if (is_owned && entities_[entity].is_copy) {
+        note(table, entry, Role::copied, is_firm ? std::string_view(entities_[entity].id) : std::string_view());
+      } else if (is_firm) {
         note(table, entry, Role::owned, entities_[entity].id);
       } else if ((is_kept || is_new) && noted.emplace(table, entry).second) {
         note(table, entry, is_kept ? Role::kept : Role::referenced, {});

@@ -23,9 +23,10 @@ bool has_any(const std::vector<bool>& compared, std::span<const int> positions) 
   return std::ranges::any_of(positions, [&](int position) { return compared[position]; });
 }
 
-std::string foreign_row_reason(const rows::StagedTable& staged, uint32 entry) {
+std::string foreign_row_reason(const rows::StagedTable& staged, uint32 entry, bool is_copied) {
   return cat("it references row ", rows::describe_key(staged.key_columns(), staged.keys()[entry]), " of table ",
-             staged.table().label, ", which differs in the environment, where no task put it");
+             staged.table().label, ", which differs in the environment, where ",
+             is_copied ? "a copy of another row has that key" : "no task put it");
 }
 
 }  // namespace
@@ -104,18 +105,28 @@ void EnvironmentTarget::settle_referenced_rows() {
   std::ranges::transform(unrecorded, std::back_inserter(names),
                          [&](TableEntry row) { return name_of(row.first, row.second); });
   const DeliveredRows::Records records = destination_.delivered.find(names);
-  std::erase_if(unrecorded, [&](TableEntry row) { return records.contains(name_of(row.first, row.second)); });
+  std::set<TableEntry> copied;
+  std::erase_if(unrecorded, [&](TableEntry row) {
+    const auto record = records.find(name_of(row.first, row.second));
+    if (record != records.end() && record->second.is_copied) {
+      copied.insert(row);
+      return false;
+    }
+    return record != records.end();
+  });
   for (size_t entity = 0; !unrecorded.empty() && entity < entities_.size(); ++entity) {
     for (const WantedRow& row : rows_[entity].wanted) {
       const TableEntry own{row.table, row.entry};
       if (row.is_owned || !unrecorded.contains(own)) {
         continue;
       }
-      if (adoptable[entity].contains(own) && (entities_[entity].adopts || !differing.contains(own))) {
+      if (adoptable[entity].contains(own) && !copied.contains(own) &&
+          (entities_[entity].adopts || !differing.contains(own))) {
         taken_over_.insert(own);
       } else if (differing.contains(own) &&
                  has_any(compared_positions(database_, row.table, false), changed_positions(row.table, row.entry))) {
-        reject(entity, foreign_row_reason(staged_[row.table], row.entry));
+        reject(entity, foreign_row_reason(staged_[row.table], row.entry, copied.contains(own)) +
+                           database_.match_advice(row.table));
       }
     }
   }

@@ -49,11 +49,48 @@ void EnvironmentTarget::reject_foreign_rows(size_t entity) {
   }
 }
 
+// A copy shares no row that it owns, neither with what is there nor with another row of this write.
+void EnvironmentTarget::reject_taken_keys() {
+  if (std::ranges::none_of(entities_, &Entity::is_copy)) {
+    return;
+  }
+  std::vector<std::vector<uint32>> uses;  // by table and entry
+  for (const rows::StagedTable& staged : staged_) {
+    uses.emplace_back(staged.size());
+  }
+  for (const Rows& rows : rows_) {
+    std::ranges::for_each(rows.wanted, [&](const WantedRow& row) { ++uses[row.table][row.entry]; });
+  }
+  for (size_t entity = 0; entity < entities_.size(); ++entity) {
+    if (!entities_[entity].is_copy) {
+      continue;
+    }
+    const Rows& rows = rows_[entity];
+    if (!entities_[entity].is_loaded && !rows.present.empty()) {
+      taken_rows.push_back({entity, 0});
+      reject(entity, cat("a row of table ", database_.tables[rows.present.front().table].label,
+                         " already has one of its new keys in the environment"));
+    }
+    for (size_t number = 0; number < rows.wanted.size(); ++number) {
+      const WantedRow& row = rows.wanted[number];
+      rows::StagedTable& staged = staged_[row.table];
+      const rows::Entry& entry = staged[row.entry];
+      if (row.is_owned && entry.has_key &&
+          (uses[row.table][row.entry] > 1 || (entry.place.exists() && !entry.locally_owned))) {
+        taken_rows.push_back({entity, number});
+        reject(entity, cat("key ", rows::describe_key(staged.key_columns(), staged.keys()[row.entry]), " of table ",
+                           staged.table().label, " is another row's too"));
+      }
+    }
+  }
+}
+
 // An exact copy passes: a task whose own transaction was rolled back leaves one, and writing it changes nothing.
 void EnvironmentTarget::reject_foreign_root(size_t entity) {
   const Rows& rows = rows_[entity];
   const auto root = std::ranges::find(rows.present, model_.root, &PresentRow::table);
-  if (root == rows.present.end() || entities_[entity].is_loaded || entities_[entity].adopts) {
+  if (root == rows.present.end() || entities_[entity].is_loaded || entities_[entity].adopts ||
+      entities_[entity].is_copy) {
     return;
   }
   const bool differs =

@@ -4,8 +4,8 @@
 // caused, they are halved until the one at fault is alone. Each entity is replaced whole, or stays as it is.
 #pragma once
 
-#include "target_remote/environment_target.hpp"
 #include "testdata/environments.hpp"
+#include "testdata/translation.hpp"
 
 namespace lu::testdata {
 
@@ -17,9 +17,8 @@ class Delivery {
   // Connects, and refuses a database that must not be written.
   Delivery(const unit::Model& model, const Environment& environment, const unit::TaskTables& tables, Oid caller);
 
-  void replace(std::vector<target_remote::Entity> entities, const Supply& supply);
-  // After a batch of this size. Where each batch scans a table there, they grow as far as their bytes allow.
-  size_t next_batch_size(size_t size);
+  // Replaces them batch by batch, and gives those that it rejects their reasons. Unless `has_rows`, it deletes them.
+  void deliver(std::span<Copy> all, bool has_rows, const Supply& supply);
 
   // Removes the referenced rows and large objects that the replaced ones were the last to need, and returns the ids of
   // the root rows among them. The entities are done by then, so what the environment refuses is only a notice.
@@ -28,16 +27,23 @@ class Delivery {
   void forget_entities(const Names& ids) const;
 
   target_remote::Database database;
-  Names reserved;                                 // ids of the entities that other roles hold
-  std::map<std::string, std::string> rejections;  // id to reason
-  Names referenced_roots;                         // ids of root rows that were added for other entities' sake
+  Copies copies;
+  bool adopts = false;
+  Names reserved;          // the ids there of the entities that other roles hold
+  Names referenced_roots;  // ids of root rows that were added for other entities' sake
 
  private:
-  std::optional<Error> attempt(std::span<const target_remote::Entity> entities, const Supply& supply,
-                               target_remote::Care care);
-  std::optional<Error> attempt_with_care(std::span<const target_remote::Entity> entities, const Supply& supply);
-  [[nodiscard]] std::string_view advice_on(const Error& error) const;
+  // Raises the errors that would otherwise stop a task halfway: values that run out, and ambiguous matches.
+  void rehearse(Translator& translator, std::span<Copy* const> batch, const Supply& supply);
+  void replace(std::vector<Copy*> batch, const Supply& supply);
+  // After a batch of this size. Where each batch scans a table there, they grow as far as their bytes allow.
+  size_t next_batch_size(size_t size);
+  void write(std::span<Copy* const> batch, const Supply& supply, target_remote::Care care);
+  std::optional<Error> attempt(std::span<Copy* const> batch, const Supply& supply, target_remote::Care care);
+  std::optional<Error> attempt_with_care(std::span<Copy* const> batch, const Supply& supply);
+  [[nodiscard]] std::string advice_on(const Error& error) const;
 
+  std::optional<Translator> translator_;
   target_remote::DeliveredRows delivered_;
   target_remote::Leftovers leftovers_;
   size_t bytes_before_batch_ = 0;

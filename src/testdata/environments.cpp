@@ -120,7 +120,7 @@ void drop_environment(std::string_view unit_name, std::string_view name) {
   as_extension("DELETE FROM lu.environment_definition WHERE unit = $1 AND name = $2",
                {Value::of(unit.name), environment});
   const unit::TaskTables tables = unit::make_task_tables(unit.name);
-  for (const std::string& table : {tables.placements, tables.deliveries}) {
+  for (const std::string& table : {tables.placements, tables.deliveries, tables.copies}) {
     tables.query(cat("DELETE FROM ", table, " WHERE environment = $1"), {environment});
   }
 }

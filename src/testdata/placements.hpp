@@ -25,12 +25,15 @@ class Placements {
   [[nodiscard]] Names lock_unclaimed(const Names& ids) const;
   void tidy(const Names& ids) const;
 
-  [[nodiscard]] Names all_ids() const { return ids_where("true"); }
-  [[nodiscard]] Names loaded_ids() const { return ids_where("loaded_into IS NOT NULL"); }
+  // These two count the entities that are there only as copies.
+  [[nodiscard]] Names all_ids() const { return ids_where(or_copied("true")); }
+  [[nodiscard]] Names loaded_ids() const { return ids_where(or_copied("loaded_into IS NOT NULL")); }
   [[nodiscard]] Names held_ids(Oid except_by) const;
 
   void mark_loaded(const Names& ids, const std::string& identity) const;
   void mark_deleted(const Names& ids) const;
+  // For those that stay reserved, since a copy is left.
+  void mark_unloaded(const Names& ids) const { update(ids, "loaded_into = NULL"); }
   // A holder's note stays unless a new one is given.
   void reserve(const Names& ids, Oid holder, const pg::Value& lifetime, const pg::Value& note) const;
   void extend(const Names& ids, const pg::Value& by) const { update(ids, "expires_at = expires_at + $3", {by}); }
@@ -39,6 +42,9 @@ class Placements {
  private:
   void update(const Names& ids, std::string_view assignments, pg::Row values = {}) const;
   [[nodiscard]] Names ids_where(std::string_view condition, pg::Row values = {}) const;
+  [[nodiscard]] std::string or_copied(std::string_view condition) const {
+    return cat(condition, " UNION SELECT id FROM ", tables_.copies, " WHERE environment = $1");
+  }
 
   const unit::TaskTables& tables_;
   pg::Value environment_;

@@ -32,6 +32,39 @@ void check_may_give_sql(const Unit& unit, const Request& request) {
   }
 }
 
+// The places of the entities that a load or a deletion is about. Unless the call says which, it means all that there
+// are.
+std::vector<Copy> choose_copies(const Request& request, const Names& ids, const Copies& record,
+                                const std::function<Copy(const std::string&)>& original_of) {
+  const std::optional<bool> new_ids = request.shape.copies ? true : request.shape.new_ids;
+  std::map<std::string, std::vector<Copy>> recorded = record.of(ids);
+  const std::map<std::string, Copy> in_the_way = record.under(new_ids.value_or(false) ? Names{} : ids);
+  std::vector<Copy> copies;
+  for (const std::string& id : ids) {
+    std::map<int32, Copy> own{{0, original_of(id)}};
+    for (const Copy& copy : recorded[id]) {
+      own[copy.number] = copy;
+    }
+    if (const auto other = in_the_way.find(id); other != in_the_way.end() && own[0].new_id.empty()) {
+      own[0].reason = cat("a copy of entity ", other->second.id, " has this id in the environment");
+    }
+    if (new_ids.value_or(own.size() > 1 && !own[0].is_loaded)) {
+      own.erase(0);
+    }
+    if (request.shape.copies || !new_ids.value_or(true)) {
+      own.erase(own.upper_bound(request.copies), own.end());
+    }
+    for (int32 number = 1; number <= request.copies || own.empty(); ++number) {
+      own.try_emplace(number, Copy{id, number});
+    }
+    for (auto& [number, copy] : own) {
+      copy.expressions = request.expressions.is_null() ? copy.expressions : request.expressions.text();
+      copies.push_back(std::move(copy));
+    }
+  }
+  return copies;
+}
+
 class Task {
  public:
   Task(unit::Model& model, const Request& request)
@@ -64,6 +97,10 @@ class Task {
 
   std::vector<Result> run() {
     choose();
+    if (std::ssize(results_) * request_.copies > max_copies) {
+      throw Error(sqlstate::limit_exceeded, cat("a task makes at most ", max_copies, " copies"))
+          .with_hint("Take fewer entities at a time, or use lu.start_task with a smaller chunk_size.");
+    }
     const Names all_ids = open_ids();
     if (placements_) {
       pass_over_reserved(*placements_);
@@ -82,6 +119,7 @@ class Task {
     if (placements_) {
       placements_->tidy(all_ids);
     }
+    list_copies();
     record();
     return std::move(results_);
   }
@@ -104,7 +142,7 @@ class Task {
     }
     for (std::string& id : ids) {
       numbers_[id] = results_.size();
-      results_.push_back({std::move(id), generates, {}, {}});
+      results_.push_back({std::move(id), generates, {}, {}, {}, results_.size()});
     }
   }
 
@@ -127,16 +165,6 @@ class Task {
       ids.push_back(result->id);
     }
     return ids;
-  }
-
-  void for_each_batch(const std::function<void(std::span<const std::string>)>& work) {
-    const Names ids = open_ids();
-    size_t size = entities_per_batch;
-    for (size_t start = 0; start < ids.size();) {
-      work(std::span(ids).subspan(start, std::min(size, ids.size() - start)));
-      start += size;
-      size = delivery_ ? std::max(delivery_->next_batch_size(size), entities_per_batch) : size;
-    }
   }
 
   void pass_over_reserved(const Placements& placements) {
@@ -170,13 +198,15 @@ class Task {
     std::ranges::transform(model_.tables, std::back_inserter(tables), &TableDef::oid);
     unit::note_versioned_tables(model_.unit.name, tables);
     StoreView store;
-    for_each_batch([&](std::span<const std::string> ids) {
+    const Names all = open_ids();
+    for (size_t start = 0; start < all.size(); start += entities_per_batch) {
+      const std::span ids = std::span(all).subspan(start, std::min(entities_per_batch, all.size() - start));
       const std::unique_ptr<write::Target> target = version.target(model_, ids, request_.caller);
       for (const std::string& id : copy_stored_entities(model_, store, ids, *target)) {
         result_of(id).reason = no_root_row;
       }
       target->finish();
-    });
+    }
     if (request_.shape.expiry) {
       version.expire_in(request_.expires_in, open_ids());
     }
@@ -195,35 +225,81 @@ class Task {
 
   void deliver(Delivery& delivery, const Placements& placements) {
     const target_remote::Database& database = delivery.database;
+    delivery.adopts = request_.shape.adopt;
     delivery.reserved = placements.held_ids(request_.caller);
-    StoreView store;
-    for_each_batch([&](std::span<const std::string> ids) {
-      std::vector<target_remote::Entity> entities;
-      for (const std::string& id : ids) {
-        entities.push_back(
-            {id, placed_.at(id).loaded_into == database.identity, request_.shape.adopt, generated_.contains(id)});
-      }
-      delivery.replace(std::move(entities), std::bind_front(&Task::supply, this, &store));
+    for (const auto& [id, held] : delivery.copies.of(delivery.reserved)) {
+      std::ranges::transform(held, std::back_inserter(delivery.reserved), &Copy::new_id);
+    }
+    copies_ = choose_copies(request_, open_ids(), delivery.copies, [&](const std::string& id) {
+      return Copy{.id = id,
+                  .is_loaded = placed_.at(id).loaded_into == database.identity,
+                  .is_generated = generated_.contains(id)};
     });
-    for (const auto& [id, reason] : delivery.rejections) {
-      result_of(id).reason = reason;
-    }
-    for (Result* result : open_results()) {
-      result->triggers = database.suppresses_triggers ? "suppressed" : "fired";
-    }
-    if (action_ == Action::remove) {
-      placements.mark_deleted(open_ids());
-      delivery.forget_entities(open_ids());
-    } else {
-      Names loaded = open_ids();
-      loaded.insert(loaded.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
-      placements.mark_loaded(loaded, database.identity);
-    }
+    StoreView store;
+    delivery.deliver(copies_, action_ == Action::load, std::bind_front(&Task::supply, this, &store));
+    triggers_ = database.suppresses_triggers ? "suppressed" : "fired";
+    note_placements(delivery, placements);
     const Names removed = delivery.remove_leftovers(std::bind_front(&Placements::lock_unclaimed, &placements));
     if (!removed.empty()) {
       placements.mark_deleted(removed);
       placements.tidy(removed);
     }
+    // An original that only its own copies needed has gone after all.
+    const std::set<std::string> gone(removed.begin(), removed.end());
+    for (Copy& copy : copies_) {
+      if (action_ == Action::remove && copy.number == 0 && gone.contains(copy.id)) {
+        copy.reason.clear();
+      }
+    }
+  }
+
+  void note_placements(const Delivery& delivery, const Placements& placements) {
+    std::vector<Copy*> done;
+    Names originals;
+    Names ids_there;
+    std::set<std::string> unfinished;
+    for (Copy& copy : copies_) {
+      if (!copy.reason.empty()) {
+        unfinished.insert(copy.id);
+        continue;
+      }
+      done.push_back(&copy);
+      ids_there.push_back(copy.id_there());
+      if (copy.number == 0) {
+        originals.push_back(copy.id);
+      }
+    }
+    if (action_ == Action::load) {
+      originals.insert(originals.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
+      placements.mark_loaded(originals, delivery.database.identity);
+      return;
+    }
+    const auto is_unfinished = [&](const std::string& id) { return unfinished.contains(id); };
+    Names gone = open_ids();
+    std::erase_if(gone, is_unfinished);
+    placements.mark_deleted(gone);
+    std::erase_if(originals, std::not_fn(is_unfinished));
+    placements.mark_unloaded(originals);
+    delivery.copies.forget(done);
+    delivery.forget_entities(ids_there);
+  }
+
+  // Puts a result for each copy in place of its entity's.
+  void list_copies() {
+    std::vector<Result> listed;
+    auto copy = copies_.begin();
+    for (const Result& result : results_) {
+      if (copy == copies_.end() || copy->id != result.id) {
+        listed.push_back(result);
+      }
+      for (; copy != copies_.end() && copy->id == result.id; ++copy) {
+        Result& own = listed.emplace_back(result);
+        own.reason = copy->reason;
+        own.triggers = own.is_done() ? triggers_ : "";
+        own.new_id = copy->new_id;
+      }
+    }
+    results_ = std::move(listed);
   }
 
   // An entity may be reserved before it is loaded, but not one that is nowhere.
@@ -232,10 +308,12 @@ class Task {
     const std::vector<unit::Instance> instances =
         unit::read_instances(model_, unit::id_set(model_, ids), pg::HeldSnapshot::of_statement().get());
     const bool reads_source = request_.shape.policy != plan::SyncPolicy::never;
+    std::map<std::string, std::vector<Copy>> copies = Copies(tables_, environment_.name, "").of(ids);
     Names unknown;
     for (size_t i = 0; i < ids.size(); ++i) {
       const Placement& placement = placed_.at(ids[i]);
-      if (!instances[i].is_stored && placement.loaded_into.empty() && placement.holder == InvalidOid) {
+      if (!instances[i].is_stored && placement.loaded_into.empty() && placement.holder == InvalidOid &&
+          !copies.contains(ids[i])) {
         unknown.push_back(ids[i]);
         result_of(ids[i]).reason = reads_source ? not_on_source(model_) : not_stored;
       }
@@ -246,15 +324,24 @@ class Task {
       }
     }
     placements.reserve(open_ids(), request_.caller, request_.expires_in, request_.note);
+    for (const std::string& id : open_ids()) {
+      const std::vector<Copy>& own = copies[id];
+      if (!own.empty() && own.front().number > 0 && !placed_.at(id).loaded_into.empty()) {
+        copies_.push_back({id});
+      }
+      copies_.insert(copies_.end(), own.begin(), own.end());
+    }
   }
 
   void record() const {
     Names ids;
     Names reasons;
+    Names new_ids;
     std::vector<Datum> repopulated;
     for (const Result& result : results_) {
       ids.push_back(result.id);
       reasons.push_back(result.reason);
+      new_ids.push_back(result.new_id);
       repopulated.push_back(BoolGetDatum(result.repopulated));
     }
     tables_.query(cat("INSERT INTO ", tables_.history, R"(
@@ -263,13 +350,13 @@ class Task {
                count(*) FILTER (WHERE reason <> ''),
                coalesce(jsonb_agg(jsonb_build_object(
                  'id', id, 'status', CASE reason WHEN '' THEN 'done' ELSE 'rejected' END, 'repopulated', repopulated,
-                 'reason', nullif(reason, ''))), '[]')
-        FROM unnest($7, $8, $9) AS entity(id, reason, repopulated))"),
+                 'reason', nullif(reason, '')) || jsonb_strip_nulls(jsonb_build_object('new_id', nullif(new_id, '')))), '[]')
+        FROM unnest($7, $8, $9, $10) AS entity(id, reason, repopulated, new_id))"),
                   {Value::of(request_.caller), Value::of(plan::action_names.at(static_cast<size_t>(action_))),
                    Value::text_or_null(environment_.name), Value::text_or_null(version_ ? version_->name() : ""),
                    Value::of(plan::sync_policy_names.at(static_cast<size_t>(request_.shape.policy))),
                    Value(TIMESTAMPTZOID, TimestampTzGetDatum(started_at_)), Value::of(ids), Value::of(reasons),
-                   Value::array(BOOLOID, repopulated)});
+                   Value::array(BOOLOID, repopulated), Value::of(new_ids)});
   }
 
   unit::Model& model_;
@@ -286,6 +373,8 @@ class Task {
   std::map<std::string, std::string> version_ids_;  // as the version spells them
   std::map<std::string, Placement> placed_;
   std::set<std::string> generated_;
+  std::vector<Copy> copies_;  // in the order of the results
+  std::string triggers_;
 };
 
 }  // namespace

@@ -10,6 +10,8 @@
 
 namespace lu::testdata {
 
+inline constexpr int32 max_copies = 1'000'000;  // of all entities of a task
+
 // A call of lu.run_task. An empty string or a NULL means "not given".
 struct Request {
   plan::TaskShape shape;
@@ -25,6 +27,7 @@ struct Request {
   int64 seed = 0;  // a random one if none was given
   pg::Value counts = pg::Value::null(JSONBOID);
   pg::Value expressions = pg::Value::null(JSONBOID);
+  int32 copies = 0;
 };
 
 struct Result {
@@ -34,6 +37,8 @@ struct Result {
   bool repopulated = false;
   std::string reason;    // why it was rejected
   std::string triggers;  // what became of the environment's, if it was written
+  std::string new_id{};
+  size_t entity = 0;  // its position among the task's. Each of an entity's copies has a result.
 };
 
 // In task.cpp.

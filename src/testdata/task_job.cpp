@@ -28,9 +28,9 @@ class TaskJob final : public jobs::Kind {
     plan::check_task(request.shape);
     const std::vector<Result> results = run_task(*model, request);
     std::vector<jobs::Failure> failures;
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (!results[i].is_done()) {
-        failures.push_back({items.at(i), Error(sqlstate::wrong_state, results[i].reason)});
+    for (const Result& result : results) {
+      if (!result.is_done() && (failures.empty() || failures.back().item != items.at(result.entity))) {
+        failures.push_back({items.at(result.entity), Error(sqlstate::wrong_state, result.reason)});
       }
     }
     return failures;
@@ -54,6 +54,11 @@ class TaskJob final : public jobs::Kind {
                      .adopt = spec_.arguments.flag("adopt"),
                      .expiry = !request.expires_in.is_null(),
                      .note = !request.note.is_null()};
+    if (const pg::Value new_ids = spec_.arguments.get("new_ids", BOOLOID); !new_ids.is_null()) {
+      request.shape.new_ids = new_ids.boolean();
+    }
+    request.copies = static_cast<int32>(spec_.arguments.get("copies", INT4OID).integer());
+    request.shape.copies = request.copies > 0;
     return request;
   }
 
@@ -73,6 +78,12 @@ jobs::Arguments task_arguments(const Request& request) {
   arguments.set("seed", Value::of(request.seed));
   arguments.set("counts", request.counts);
   arguments.set("expressions", request.expressions);
+  if (request.shape.new_ids) {
+    arguments.set("new_ids", Value::of(*request.shape.new_ids));
+  }
+  if (request.shape.copies) {
+    arguments.set("copies", Value::of(request.copies));
+  }
   return arguments;
 }
 

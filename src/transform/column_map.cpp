@@ -415,6 +415,10 @@ rows::MappedRow RowMapper::map(rows::Fields fields) {
 
 rows::MappedRow RowMapper::map(rows::Row stored) {
   Assert(map_.input == Input::stored);
+  if (map_.keys != nullptr) {
+    row_.assign(stored);
+    map_.keys->translate(row_);
+  }
   for (const ColumnMap::Item& item : map_.items) {
     row_.set(item.column->position, {stored.values[item.source_position], stored.nulls[item.source_position]});
   }

@@ -26,6 +26,13 @@ struct ColumnChoice {
   Columns linked = {};     // a source is asked for rows by their values, so those must arrive unaltered
 };
 
+// The step that translates keys. It sees a whole row, since a key's new value depends on the row that it points at.
+class KeyStep {
+ public:
+  virtual ~KeyStep() = default;
+  virtual void translate(rows::RowBuffer& row) = 0;
+};
+
 // A plan that holds no server resource, so it can be kept from call to call. `target` must outlive it.
 struct ColumnMap {
   struct Item {
@@ -48,6 +55,9 @@ struct ColumnMap {
   ColumnMap(Input input, const TableDef& source, const TableDef& target, const ColumnChoice& choice = {});
   // The same map as another process has made for fetched rows, with the masks that it found.
   ColumnMap(const TableDef& target, std::vector<Item> made);
+  // For stored rows that another map has brought into the target's form, whose keys were not known until all had come.
+  ColumnMap(const TableDef& target, std::vector<int> given, KeyStep& keys)
+      : input(Input::stored), target(&target), positions(std::move(given)), keys(&keys) {}
 
   [[nodiscard]] bool reads(const Columns& columns) const;
 
@@ -58,6 +68,7 @@ struct ColumnMap {
   std::vector<size_t> key;     // the items that name a row in an error, if any may
   Columns stopped;             // by the target's guard. Whoever writes the rows calls check_guards().
   bool names_objects = false;  // some values, such as a regclass, are written and read by the search path
+  KeyStep* keys = nullptr;
 };
 
 // Applies a ColumnMap. It lives in the memory context that is current when it is made.

@@ -31,19 +31,25 @@ constexpr const char* delivery_columns = R"(
     loaded_into text COLLATE "C" NOT NULL, environment text COLLATE "C" NOT NULL, role text NOT NULL,
     entity text COLLATE "C", PRIMARY KEY (key_hash, number))";
 
+// See testdata/copies.
+constexpr const char* copy_columns = R"(
+    environment text COLLATE "C", id text COLLATE "C", copy_number integer, loaded_into text COLLATE "C" NOT NULL,
+    new_id text COLLATE "C" NOT NULL, expressions jsonb, old_hashes bigint[] NOT NULL, new_values text[] NOT NULL,
+    PRIMARY KEY (environment, id, copy_number), UNIQUE (environment, new_id))";
+
 std::vector<TaskTables> read_task_tables(std::string_view condition, const pg::Row& parameters) {
   const catalog::AsExtensionOwner as_owner;
-  const char* const deliveries = catalog::has_current_schema() ? "deliveries" : "NULL";
+  const auto later_table = [](const char* column) {
+    return cat(", (SELECT oid FROM pg_class WHERE oid = ", catalog::has_current_schema() ? column : "NULL", ")");
+  };
+  const auto label = [](const Value& table) { return table.is_null() ? "" : catalog::table_label(table.oid()); };
   std::vector<TaskTables> states;
-  for (const pg::Row& row : pg::query(cat(R"(
-           SELECT placements, versions, history, relowner, unit, (SELECT oid FROM pg_class WHERE oid = )",
-                                          deliveries, R"()
-           FROM lu.task_tables t JOIN pg_class ON oid = versions WHERE )",
-                                          condition, " ORDER BY unit"),
-                                      parameters, pg::HeldSnapshot::latest().get())) {
-    states.push_back({row[4].text(), row[3].oid(), catalog::table_label(row[0].oid()),
-                      catalog::table_label(row[1].oid()), catalog::table_label(row[2].oid()),
-                      row[5].is_null() ? "" : catalog::table_label(row[5].oid())});
+  for (const pg::Row& row : pg::query(
+           cat("SELECT placements, versions, history, relowner, unit", later_table("deliveries"), later_table("copies"),
+               " FROM lu.task_tables t JOIN pg_class ON oid = versions WHERE ", condition, " ORDER BY unit"),
+           parameters, pg::HeldSnapshot::latest().get())) {
+    states.push_back(
+        {row[4].text(), row[3].oid(), label(row[0]), label(row[1]), label(row[2]), label(row[5]), label(row[6])});
   }
   return states;
 }
@@ -98,7 +104,8 @@ void note_versioned_tables(const std::string& unit, const std::vector<Oid>& tabl
 }
 
 TaskTables make_task_tables(const std::string& unit) {
-  if (std::optional<TaskTables> state = find_task_tables(unit); state && !state->deliveries.empty()) {
+  if (std::optional<TaskTables> state = find_task_tables(unit);
+      state && !state->deliveries.empty() && !state->copies.empty()) {
     return std::move(*state);
   }
   catalog::check_schema();
@@ -114,11 +121,17 @@ TaskTables make_task_tables(const std::string& unit) {
     const catalog::AsExtensionOwner as_owner;
     pg::query("INSERT INTO lu.task_tables VALUES ($1, $2, $3, $4, $5)", row);
   }
-  if (!state || state->deliveries.empty()) {
-    const Value deliveries = create("deliveries", delivery_columns);
-    catalog::tie_to_table(deliveries.oid(), definition.instance_table);
+  const auto add_later_table = [&](const char* kind, const char* columns) {
+    const Value table = create(kind, columns);
+    catalog::tie_to_table(table.oid(), definition.instance_table);
     const catalog::AsExtensionOwner as_owner;
-    pg::query("UPDATE lu.task_tables SET deliveries = $2 WHERE unit = $1", {Value::of(unit), deliveries});
+    pg::query(cat("UPDATE lu.task_tables SET ", kind, " = $2 WHERE unit = $1"), {Value::of(unit), table});
+  };
+  if (!state || state->deliveries.empty()) {
+    add_later_table("deliveries", delivery_columns);
+  }
+  if (!state || state->copies.empty()) {
+    add_later_table("copies", copy_columns);
   }
   return read_task_tables("unit = $1", {Value::of(unit)}).at(0);
 }

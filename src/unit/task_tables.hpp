@@ -17,6 +17,7 @@ struct TaskTables {
   std::string versions;
   std::string history;
   std::string deliveries;  // which rows tasks have put there. Empty until a task has run since version 0.1.0.
+  std::string copies;      // the entities that are there under new ids. Likewise.
 };
 
 // The condition that a row of a placements table is reserved. A dropped role holds nothing.

@@ -7,6 +7,8 @@ from measuring import contents, medians, report, scaled
 from servers import HERE, LOOPBACK, Failure, Session, delay_proxy, source, source_port
 from syncers import new_lu
 
+BATCH = 200  # so many entities or copies share their round trips
+
 
 def new_task_store(port: int) -> tuple[Session, Session]:
     """A store, and its environment "qa" with the products: a database beside the source, reached through `port`."""
@@ -29,8 +31,44 @@ def new_task_store(port: int) -> tuple[Session, Session]:
     return store, environment
 
 
-def load_task(ids: Iterable[int]) -> str:
-    return f"SELECT * FROM lu.run_task('customer', 'load', ARRAY{list(ids)}, 'qa', sync_policy => 'never')"
+def load_task(ids: Iterable[int], more: str = "") -> str:
+    return f"SELECT * FROM lu.run_task('customer', 'load', ARRAY{list(ids)}, 'qa', sync_policy => 'never'{more})"
+
+
+def copies(store: Session, environment: Session, ids: range, round_trips: Callable[[], int]) -> None:
+    """The customer that is copied is the one whose number of rows is nearest to the average."""
+    shared = int(environment.run("SELECT count(*) FROM crm.product"))
+    average = (contents(store, "crm", checksum=False)[0] - shared) / len(ids)
+    sizes = {}
+    for id_ in ids[:20]:
+        environment.run("TRUNCATE crm.customer CASCADE")
+        store.run(load_task([id_]))
+        sizes[id_] = contents(environment, "crm", checksum=False)[0] - shared
+    copied = min(sizes, key=lambda id_: abs(sizes[id_] - average))
+    trips: dict[str, int] = {}
+
+    def timed(sql: str, rows: float) -> Callable[[int], float]:
+        def run(_round: int) -> float:
+            environment.run("TRUNCATE crm.customer CASCADE")
+            store.run("SELECT lu.drop_environment('customer', 'qa'); SELECT lu.add_environment('customer', 'qa', 'qa')")
+            round_trips()
+            elapsed = store.time(sql)
+            trips[sql] = round_trips()
+            if contents(environment, "crm", checksum=False)[0] - shared != round(rows):
+                raise Failure("the environment lacks rows")
+            return elapsed
+
+        return run
+
+    many, one = load_task([copied], f", copies => {len(ids)}"), load_task([copied], ", copies => 1")
+    ours, theirs = medians([timed(many, sizes[copied] * len(ids)), timed(load_task(ids), average * len(ids))], range(3))
+    figures = f"{ours:.0f} ms for {sizes[copied]} rows each, others {theirs:.0f} ms for {average:.0f}: {ours / theirs:.2f} times"
+    report(f"{len(ids)} copies", figures, "at most 1.5", ours <= 1.5 * theirs)
+    timed(one, sizes[copied])(0)
+    limit = trips[one] * -(-len(ids) // BATCH)
+    report(
+        "their round trips", f"{trips[many]}, and {trips[one]} for one copy", f"at most {limit}", trips[many] <= limit
+    )
 
 
 def tasks() -> None:
@@ -63,4 +101,5 @@ def tasks() -> None:
             ours, theirs = medians([timed(load_task(ids)), timed(inserts)], range(3))
             figures = f"lu.run_task {ours:.0f} ms, postgres_fdw {theirs:.0f} ms: {theirs / ours:.2f} times"
             report(label, figures, "above 1", ours < theirs)
+        copies(store, environment, ids, proxy.round_trips)
         environment.run("DROP OWNED BY tester")

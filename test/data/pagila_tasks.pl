@@ -40,14 +40,14 @@ $store->safe_psql('postgres', q{
            lu.mask_column(target, 'email', 'email')
     FROM unnest('{customer,staff}'::regclass[]) AS target});
 
-is(run_as('ann', q{'extract', 42, version => 'v1'}), '42|done|t||', 'a version is extracted');
-is(run_as('ann', q{'load', 42, 'qa', version => 'v1'}), '42|done|f||fired', 'it is loaded, with table privileges alone');
+is(run_as('ann', q{'extract', 42, version => 'v1'}), '42|done|t|||', 'a version is extracted');
+is(run_as('ann', q{'load', 42, 'qa', version => 'v1'}), '42|done|f||fired|', 'it is loaded, with table privileges alone');
 my $loaded = customer_42($qa);
 is($loaded, customer_42($store), 'the environment has the stored rows');
 is($loaded =~ tr/\n//, 60, 'they are the customer, 30 rentals and 30 payments');
 is($qa->safe_psql('postgres', q{SELECT nextval('rental_rental_id_seq') - max(rental_id) FROM rental}), 1, 'its sequences have moved');
 
-is(run_as('ann', q{'reserve', 42, 'qa', note => 'returns test'}), '42|done|f||', 'it is reserved');
+is(run_as('ann', q{'reserve', 42, 'qa', note => 'returns test'}), '42|done|f|||', 'it is reserved');
 like(run_as('bob', "'$_', 42, 'qa'"), qr/^42\|rejected\|f\|it is reserved by role "ann"/, "another role's $_ is rejected")
   for qw(load delete reserve);
 
@@ -57,9 +57,9 @@ $qa->safe_psql('postgres', q{
     UPDATE payment SET amount = 0;
     INSERT INTO rental (rental_date, inventory_id, customer_id, staff_id) SELECT now(), min(inventory_id), 42, min(staff_id) FROM rental});
 $source->safe_psql('postgres', 'DELETE FROM payment WHERE customer_id = 42');
-is(run_as('ann', q{'extract', 42}), '42|done|t||', 'the store follows the source');
+is(run_as('ann', q{'extract', 42}), '42|done|t|||', 'the store follows the source');
 isnt(customer_42($qa), $loaded, 'a test has damaged the entity');
-is(run_as('ann', q{'load', 42, 'qa', version => 'v1'}), '42|done|f||fired', 'the version is loaded again');
+is(run_as('ann', q{'load', 42, 'qa', version => 'v1'}), '42|done|f||fired|', 'the version is loaded again');
 is(customer_42($qa), $loaded, 'the entity is as it was');
 
 my $ids = run_as('ann', q{'generate', count => 10, seed => 1}, 'array_agg(id)');

@@ -6,6 +6,7 @@
 The load must equal the source but for its masks, and the mirror the load. The others must hold the part of it that the
 stored instances need, which is worked out here from the server's own joins. lu.compare must foretell what changes.
 Every third seed has masked keys, and its ids are given as the source has them.
+At the end, copies under new ids must have the shape of their originals.
 It replaces the databases lu_paths_* on the throwaway server in PGHOST. A failure prints its seed and the statements
 that led to it.
 """
@@ -84,10 +85,10 @@ class Contents:
         """Read on first use, which must come before the database changes."""
         schema = self.schema
         edges = [
-            f"SELECT {schema.is_owning(link)} AS owns, concat(c.tableoid, c.ctid) AS child, "
+            f"SELECT {number} AS link, {schema.is_owning(link)} AS owns, concat(c.tableoid, c.ctid) AS child, "
             f"concat(p.tableoid, p.ctid) AS parent "
             f"FROM {schema.only(link.child)} c JOIN app.{link.parent.name} p ON {link.condition()}"
-            for link in schema.links
+            for number, link in enumerate(schema.links)
         ]
         return self.session.select(" UNION ALL ".join(edges)) if edges else []
 
@@ -113,6 +114,25 @@ class Contents:
         while more := {edge["parent"] for edge in self.edges if edge["child"] in places} - places:
             places |= more
         return Counter(self.rows[place] for place in places)
+
+    def shape_of(self, id_: str) -> Rows:
+        """An entity's rows without their keys, each with the shapes of the owned rows that it points at."""
+        owned, tables = self.owned_places([id_]), {table.name: table for table in self.schema.tables}
+        values = {place: json.loads(row, parse_float=str) for place, (_, row) in self.rows.items()}
+        parents = {(edge["child"], edge["link"]): edge["parent"] for edge in self.edges}
+
+        def shape(place: str, depth: int) -> object:
+            table, row = tables[self.rows[place][0]], dict(values[place])
+            if place not in owned:
+                return [row[name] for name in (["u"] if table.has_unique else table.key)]
+            for name in [*table.key, "u"]:
+                row.pop(name, None)
+            for number, link in enumerate(self.schema.links):
+                if parent := parents.get((place, number)):
+                    row |= dict.fromkeys(link.columns, depth and shape(parent, depth - 1))
+            return row
+
+        return Counter((self.rows[place][0], json.dumps(shape(place, 2), sort_keys=True)) for place in owned)
 
 
 def require_same(path: str, found: Rows, wanted: Rows) -> None:
@@ -350,6 +370,33 @@ class History:
         self.require_entities("the environment", self.db.environment, loaded)
         return outcome
 
+    def copy(self) -> None:
+        """Beside the originals, or into an empty environment that matches its lookups by their unique columns."""
+        db, schema = self.db, self.schema
+        if self.random.random() < 0.5:
+            db.environment.run(f"TRUNCATE {', '.join(f'app.{table.name}' for table in schema.tables)}")
+            db.sync.run(*(f"SELECT lu.match_by('app.{each.name}', 'u')" for each in schema.tables if each.has_unique))
+        store, before = self.contents(db.sync), Contents(schema, db.environment).everything()
+
+        def run(arguments: str) -> list[str]:
+            result = db.sync.report(f"SELECT * FROM lu.run_task('unit', {arguments})")
+            if rejected := [row for row in result if row["reason"] and (row["new_id"] or "'load'" in arguments)]:
+                raise Failure(f"{arguments} rejected {rejected}")
+            return [row["new_id"].rstrip() for row in result if row["new_id"]]  # char(n) is padded
+
+        load = f"'load', {array(self.stored)}, 'qa', 'never', copies => 2"
+        new_ids = run(load)
+        there = Contents(schema, db.environment)
+        require_same("the environment, beside the copies,", there.everything() & before, before)
+        for original, new_id in zip(sorted(self.stored * 2), new_ids, strict=True):
+            require_same(f"copy {new_id} of {original}", there.shape_of(new_id), store.shape_of(original))
+        copied = there.owned_by(new_ids)
+        if run(load) != new_ids:
+            raise Failure("the copies got other ids")
+        require_same("the second load", Contents(schema, db.environment).everything(), there.everything())
+        run(f"'delete', {array(self.stored)}, 'qa'")
+        require_same("the deletion", Contents(schema, db.environment).everything() & copied, Counter())
+
     def replace_entities(self, gone: list[str]) -> list[str]:
         """Returns the reasons of the rejections."""
         reasons = []
@@ -368,6 +415,7 @@ def main(first_seed: int = 0, count: int = 12) -> None:
         try:
             history = History(seed, databases)
             outcomes.update(history.step() for _ in range(STEPS_PER_SEED))
+            history.copy()
         except Failure as failure:
             sys.exit("\n".join([*log, f"seed {seed}: {failure}"]))
     print("steps by what the environment did:", dict(outcomes))

@@ -73,7 +73,7 @@ is($source->safe_psql('qa', q{SELECT count(*) FROM customer JOIN orders USING (i
 
 $source->safe_psql('qa', 'CREATE TABLE hidden (order_id int REFERENCES orders ON DELETE CASCADE); INSERT INTO hidden VALUES (2)');
 like(task(q{'delete', 2, 'qa'}), qr/rejected.*could cascade to table public.hidden/, 'no cascade to an unreadable table');
-is(task(q{'load', 2, 'qa'}), '2|done|t||fired', 'which does not hinder a load that deletes nothing');
+is(task(q{'load', 2, 'qa'}), '2|done|t||fired|', 'which does not hinder a load that deletes nothing');
 
 $source->safe_psql('qa', 'GRANT SELECT ON hidden TO loader');
 my $tester = $source->background_psql('qa');
@@ -89,7 +89,7 @@ $source->safe_psql('qa', 'GRANT INSERT, UPDATE, DELETE ON product TO loader; DRO
 task(q{'load', 9, 'qa'});
 $tester = $source->background_psql('qa');
 $tester->query_safe('BEGIN; INSERT INTO orders VALUES (1000, NULL, 2)');
-is(task(q{'delete', 9, 'qa'}), '9|done|f||fired', 'a delete does not wait for a referenced row that is coming into use');
+is(task(q{'delete', 9, 'qa'}), '9|done|f||fired|', 'a delete does not wait for a referenced row that is coming into use');
 $tester->query_safe('ROLLBACK');
 $tester->quit;
 is($source->safe_psql('qa', 'SELECT count(*) FROM product'), 2, 'and leaves it');
@@ -124,7 +124,7 @@ $store->safe_psql('postgres', 'SELECT lu.drop_job(job) FROM lu.jobs');
 
 task(q{'extract', 7, version => 'v1'});
 $store->safe_psql('postgres', q{ALTER SERVER prod OPTIONS (SET dbname 'missing')});
-is(task(q{'load', 7, 'qa', version => 'v1'}), '7|done|f||fired', 'a checked environment can be written while the source is down');
+is(task(q{'load', 7, 'qa', version => 'v1'}), '7|done|f||fired|', 'a checked environment can be written while the source is down');
 $store->safe_psql('postgres', q{ALTER SERVER qa OPTIONS (SET dbname 'postgres')});
 my (undef, undef, $error) = $store->psql('postgres', q{SELECT lu.run_task('c', 'delete', 7, 'qa', adopt => true)});
 like($error, qr/cannot make sure that environment "qa" is not a source/, 'but not once it leads somewhere else');
@@ -140,7 +140,7 @@ for my $query ($holders, 'SELECT * FROM lu.versions ORDER BY version', 'SELECT *
     is($store->safe_psql('restored', $query), $store->safe_psql('postgres', $query) || 'some rows', "restored: $query");
 }
 is($store->safe_psql('restored', q{SELECT sum(updated) FROM lu.refresh('c')}), 0, 'the masking key is restored');
-is(task(q{'load', 7, 'qa', version => 'v1'}, 'restored'), '7|done|f||fired', 'and so is what tasks have loaded');
+is(task(q{'load', 7, 'qa', version => 'v1'}, 'restored'), '7|done|f||fired|', 'and so is what tasks have loaded');
 
 for my $database (qw(postgres restored)) {
     is($store->safe_psql($database, q{

@@ -1,6 +1,6 @@
 \echo Use "ALTER EXTENSION lu_population UPDATE" to load this file. \quit
 
-ALTER TABLE lu.task_tables ADD deliveries regclass;
+ALTER TABLE lu.task_tables ADD deliveries regclass, ADD copies regclass;
 
 ALTER TABLE lu.masked_column_definition ADD path text COLLATE "C" NOT NULL DEFAULT '',
     DROP CONSTRAINT masked_column_definition_pkey, ADD PRIMARY KEY (target, column_name, path);
@@ -329,6 +329,12 @@ CREATE TABLE lu.excluded_pattern (
 );
 COMMENT ON TABLE lu.excluded_pattern IS 'internal: the patterns that each unit excludes; read lu.units instead';
 
+CREATE TABLE lu.match_definition (
+    target  regclass PRIMARY KEY,
+    columns text[] NOT NULL
+);
+COMMENT ON TABLE lu.match_definition IS 'internal: the match columns of referenced tables; read lu.matches instead';
+
 CREATE TABLE lu.table_rule_definition (
     unit          text COLLATE "C" REFERENCES lu.unit_definition ON DELETE CASCADE,
     target        regclass,
@@ -393,14 +399,14 @@ DECLARE
     relation regclass;
     grantee oid;
 BEGIN
-    FOREACH relation IN ARRAY '{lu.excluded_pattern, lu.table_rule_definition}'::regclass[] LOOP
+    FOREACH relation IN ARRAY '{lu.excluded_pattern, lu.table_rule_definition, lu.match_definition}'::regclass[] LOOP
         FOR grantee IN SELECT DISTINCT acl.grantee FROM pg_class, aclexplode(relacl) AS acl
                        WHERE oid = relation AND acl.grantee <> relowner LOOP
             EXECUTE format('REVOKE ALL ON %s FROM %s', relation,
                            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
         END LOOP;
-        EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', relation, tgname) FROM pg_trigger
-        WHERE tgrelid = relation AND tgfoid = '"RI_FKey_check_ins"'::regproc;
+        EXECUTE coalesce((SELECT format('ALTER TABLE %s DISABLE TRIGGER %I', relation, tgname) FROM pg_trigger
+                          WHERE tgrelid = relation AND tgfoid = '"RI_FKey_check_ins"'::regproc), '');
         EXECUTE format('GRANT SELECT ON %s TO PUBLIC', relation);
         PERFORM pg_extension_config_dump(relation, '');
     END LOOP;
@@ -624,6 +630,77 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'lu_load_on_node';
 COMMENT ON FUNCTION lu.load_on_node IS 'internal: one node''s part of lu.cluster_load';
 
 -- Add other changes above this. It runs the new library, event triggers included, which expects every table in its new form.
+DROP FUNCTION
+    lu.run_task(text, text, "any", text, text, text, boolean, text, bigint, text, interval, text, bigint, jsonb, jsonb),
+    lu.run_task(text, text, text, text, text, text, boolean, text, bigint, text, interval, text, bigint, jsonb, jsonb),
+    lu.start_task(text, text, "any", text, text, text, boolean, text, bigint, text, interval, text, bigint, jsonb, jsonb,
+                  integer, integer),
+    lu.start_task(text, text, text, text, text, text, boolean, text, bigint, text, interval, text, bigint, jsonb, jsonb,
+                  integer, integer);
+
+CREATE FUNCTION lu.run_task(
+    unit text, action text, ids "any", environment text DEFAULT NULL,
+    sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
+    count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
+    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, new_ids boolean DEFAULT NULL,
+    copies integer DEFAULT NULL)
+RETURNS TABLE (id text, status text, repopulated boolean, reason text, triggers text, new_id text)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_run_task';
+COMMENT ON FUNCTION lu.run_task(text, text, "any", text, text, text, boolean, text, bigint, text, interval, text,
+                                bigint, jsonb, jsonb, boolean, integer)
+IS 'extract, load, generate, delete or reserve entities';
+
+CREATE FUNCTION lu.run_task(
+    unit text, action text, ids text DEFAULT NULL, environment text DEFAULT NULL,
+    sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
+    count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
+    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, new_ids boolean DEFAULT NULL,
+    copies integer DEFAULT NULL)
+RETURNS TABLE (id text, status text, repopulated boolean, reason text, triggers text, new_id text)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'lu_run_task';
+COMMENT ON FUNCTION lu.run_task(text, text, text, text, text, text, boolean, text, bigint, text, interval, text,
+                                bigint, jsonb, jsonb, boolean, integer)
+IS 'extract, load, generate, delete or reserve entities';
+
+CREATE FUNCTION lu.start_task(
+    unit text, action text, ids "any", environment text DEFAULT NULL,
+    sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
+    count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
+    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, workers integer DEFAULT 1,
+    chunk_size integer DEFAULT 200, new_ids boolean DEFAULT NULL, copies integer DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_task';
+COMMENT ON FUNCTION lu.start_task(text, text, "any", text, text, text, boolean, text, bigint, text, interval, text,
+                                  bigint, jsonb, jsonb, integer, integer, boolean, integer)
+IS 'run a task as a job, and return the job''s id';
+
+CREATE FUNCTION lu.start_task(
+    unit text, action text, ids text DEFAULT NULL, environment text DEFAULT NULL,
+    sync_policy text DEFAULT 'always', version text DEFAULT NULL, adopt boolean DEFAULT false, query text DEFAULT NULL,
+    count bigint DEFAULT NULL, condition text DEFAULT NULL, expires_in interval DEFAULT NULL, note text DEFAULT NULL,
+    seed bigint DEFAULT NULL, counts jsonb DEFAULT NULL, expressions jsonb DEFAULT NULL, workers integer DEFAULT 1,
+    chunk_size integer DEFAULT 200, new_ids boolean DEFAULT NULL, copies integer DEFAULT NULL)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'lu_start_task';
+COMMENT ON FUNCTION lu.start_task(text, text, text, text, text, text, boolean, text, bigint, text, interval, text,
+                                  bigint, jsonb, jsonb, integer, integer, boolean, integer)
+IS 'run a task as a job, and return the job''s id';
+
+CREATE FUNCTION lu.match_by(target anycompatible, columns lu.name_list)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'lu_match_by';
+COMMENT ON FUNCTION lu.match_by IS 'let tasks find a referenced table''s rows in an environment by these columns; NULL undoes it';
+
+CREATE VIEW lu.matches WITH (security_invoker) AS SELECT target, columns FROM lu.match_definition;
+COMMENT ON VIEW lu.matches IS 'the referenced tables whose rows tasks find by other columns than their keys';
+
+CREATE FUNCTION lu.unit_placements(unit text)
+RETURNS TABLE (environment text, id text, copy_number integer, new_id text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'lu_unit_placements';
+COMMENT ON FUNCTION lu.unit_placements IS 'internal: one unit''s rows of lu.placements';
+
+CREATE VIEW lu.placements WITH (security_invoker) AS
+SELECT t.unit, own.* FROM lu.task_tables AS t, lu.unit_placements(t.unit) AS own;
+COMMENT ON VIEW lu.placements IS 'which entity is where under which id, for the units that the current role may run';
+GRANT SELECT ON lu.matches, lu.placements TO PUBLIC;
+
 SELECT lu.update_jobs();
 -- No worker could run a job that was not moved.
 DELETE FROM lu.job_run;
