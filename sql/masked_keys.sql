@@ -151,6 +151,17 @@ SELECT *, member = (SELECT account FROM visit), lu.unmask_id('seat', ROW(club, m
 SELECT test.refusal($$ lu.sync('seat', '(7,90817oo11)') $$);
 SELECT test.refusal($$ lu.sync('person', repeat('a', 5000)) $$);
 
+-- A local query that reads no masked keys is a source like any other. Its SQL has raw keys, and stays out of errors.
+CREATE FOREIGN TABLE files.account (no int) SERVER prod OPTIONS (schema_name 'public');
+CREATE TABLE payer (no int PRIMARY KEY);
+SELECT lu.mask_column('payer', 'no', 'key');
+SELECT lu.add_population('seat', 'payer', 'payer', parent => 'seat', columns => '{no}', parent_columns => '{member}',
+    local => true, query => 'TABLE files.account');
+SELECT sum(inserted) FROM lu.sync('seat', '(7,908170011)');
+SELECT no = (SELECT account FROM visit) FROM payer;
+ALTER FOREIGN TABLE files.account OPTIONS (ADD table_name 'missing');
+SELECT lu.sync('seat', '(7,908170011)');
+
 -- An exported unit masks the same columns, and a mask goes from all of them at once.
 SELECT lu.export_unit('person') AS script, (SELECT count(*) FROM lu.masked_columns) AS masks \gset
 SELECT count(lu.drop_job(job)), lu.drop_unit('person') FROM lu.jobs;

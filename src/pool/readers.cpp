@@ -174,6 +174,24 @@ void withhold_values(const Error& error, bool has_masks) {
   }
 }
 
+// SQL that runs here has its keys as constants, and the server and postgres_fdw quote it in an error's context.
+void withhold_keys(Error error, std::span<const Read> reads) {
+  const size_t length = error.context.size();
+  const auto drop_lines_through = [&](std::string_view text) {
+    if (const size_t start = error.context.rfind(text); !text.empty() && start != std::string::npos) {
+      const size_t end = error.context.find('\n', start + text.size());
+      error.context.erase(0, end == std::string::npos ? end : end + 1);
+    }
+  };
+  for (const Read& read : reads) {
+    drop_lines_through(read.statement.sql);
+  }
+  drop_lines_through("remote SQL command: ");
+  if (error.context.size() < length) {
+    throw std::move(error);
+  }
+}
+
 }  // namespace
 
 source::Snapshot& OpenSource::join(const Assignment& assignment) {
@@ -196,13 +214,19 @@ size_t Readers::add_source(std::shared_ptr<const source::Source> source, source:
 }
 
 void Readers::read(std::span<const Read> reads, Receiver& receiver) {
+  const auto withhold = [&](const Error& error) {
+    withhold_values(error, has_masks_);
+    if (has_masked_keys_) {
+      withhold_keys(error, reads);
+    }
+  };
   try {
     Dispatch(sources_, *workers_, parallel_, reads, receiver).run();
   } catch (const Error& error) {
-    withhold_values(error, has_masks_);
+    withhold(error);
     throw;
   } catch (const pg::CaughtError& error) {
-    withhold_values(error.to_error(), has_masks_);
+    withhold(error.to_error());
     throw;
   }
 }

@@ -92,6 +92,7 @@ class Readers : NonCopyable {
 
  private:
   bool has_masks_ = transform::any_mask_exists();
+  bool has_masked_keys_ = transform::any_masked_key_exists();
   size_t parallel_;
   std::deque<OpenSource> sources_;
   std::unique_ptr<WorkerGroup> workers_;

@@ -33,7 +33,7 @@ std::string KeyMasker::apply(Direction direction, const std::string& text, Oid b
 }
 
 KeyMasks::KeyMasks(const TableDef& table, const Columns& columns) : columns_(columns) {
-  for (const Mask& mask : masks_of(table.oid)) {
+  for (const Mask& mask : any_masked_key_exists() ? masks_of(table.oid) : std::vector<Mask>{}) {
     for (size_t place = 0; place < columns.size(); ++place) {
       if (mask.is_key() && mask.column == columns[place]->name) {
         add(place, mask, table);
@@ -113,7 +113,7 @@ std::optional<Error> find_unlike_masks(const plan::Link& link, const std::string
 // A parent goes on without the child, unless it would bring in what its owner masks there.
 void check_foreign_keys_are_masked(const ColumnMap& map) {
   const TableDef& table = *map.target;
-  if (table.oid == InvalidOid || !any_mask_exists()) {
+  if (table.oid == InvalidOid || !any_masked_key_exists()) {
     return;
   }
   for (const ForeignKey& key : table.foreign_keys) {

@@ -119,6 +119,8 @@ bool has_mask_over(const std::vector<Mask>& masks, const Mask& place) {
 
 bool any_mask_exists() { return !current_masks().empty(); }
 
+bool any_masked_key_exists() { return std::ranges::any_of(current_masks(), &Mask::is_key); }
+
 std::vector<Mask> own_masks_of(Oid table) {
   std::vector<Mask> masks;
   std::ranges::copy_if(current_masks(), std::back_inserter(masks),

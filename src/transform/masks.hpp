@@ -67,6 +67,7 @@ std::vector<Mask> own_masks_of(Oid table);
 // With those of the tables that it inherits from. For each column and path the nearest counts.
 std::vector<Mask> masks_of(Oid table);
 bool any_mask_exists();
+bool any_masked_key_exists();
 
 // By position in `table.columns`; null for a column without one. A mask whose column has gone is an error, since the
 // column may be there under another name.

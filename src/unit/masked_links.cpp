@@ -94,7 +94,7 @@ std::optional<Error> find_masked_link(const Unit& unit, Oid table) {
 std::optional<Error> find_unlike_link(const Unit& unit) {
   std::optional<Error> first;
   for (const Population& population : unit.populations) {
-    if (!first && transform::any_mask_exists() && catalog::table_exists(population.target) &&
+    if (!first && transform::any_masked_key_exists() && catalog::table_exists(population.target) &&
         catalog::table_exists(population.parent)) {
       first = transform::find_unlike_masks(plan::link_of(population), population_label(unit, population));
     }
