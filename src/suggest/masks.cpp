@@ -280,6 +280,11 @@ class MaskFinder {
       choice = {std::nullopt, std::move(use)};
     }
     if (!choice.mask) {
+      // It changes what ids mean and takes empty tables, so it is left to the user.
+      if (const MaskChoice as_key = trial_->choose(column, path, {"", {"key"}, treatment.example}, watched.examples);
+          as_key.mask && as_key.mask->is_key()) {
+        choice.obstacle += " Before any row is stored, method 'key' can mask it.";
+      }
       // Whoever runs all the statements unread still sees it.
       const std::string warning =
           cat(table.label, ".", pg::identifier(column.name), " is not masked. ", choice.obstacle);
