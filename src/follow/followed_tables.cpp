@@ -108,7 +108,8 @@ FollowedTable followed_table(const load::Plan& plan, size_t number) {
   FollowedTable followed{table.oid, selection.from->oid, names_of(table_plan.key)};
   for (const transform::ColumnMap::Item& item : selection.map->items) {
     if (is_searchable(item)) {
-      followed.searchable.push_back({item.column->name, item.mask == nullptr && compares_alike(item),
+      followed.searchable.push_back({item.column->name,
+                                     (item.mask == nullptr || item.mask->back().is_key()) && compares_alike(item),
                                      selection.source_column(item.column).indexed});
     }
   }
@@ -118,7 +119,8 @@ FollowedTable followed_table(const load::Plan& plan, size_t number) {
   return followed;
 }
 
-// A masked column will do only within a unique key, since other rows may have got the same value.
+// Unless it is a masked key, a masked column will do only within a unique key, since other rows may have got the same
+// value.
 Names choose_key(const FollowedTable& table, const Identity& identity) {
   const auto is_known = [&](const std::string& name) {
     return identity.has(name) && std::ranges::count(table.searchable, name, &KeyColumn::name) > 0;

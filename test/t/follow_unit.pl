@@ -353,5 +353,36 @@ $target->safe_psql('postgres', q{SELECT pg_terminate_backend(pid) FROM pg_stat_a
 leaves('and after its worker was ended', 'DELETE FROM b.entry WHERE number = 4', $entries, 'b.old_entry:1');
 end_follow();
 
+# Masked keys. The ids are dense, so each masked one is also the raw id of another member.
+$_->value(q{
+    RESET ROLE;
+    CREATE SCHEMA c;
+    CREATE TABLE c.club (code text PRIMARY KEY, name text);
+    CREATE TABLE c.member (id int PRIMARY KEY, name text, club text REFERENCES c.club);
+    CREATE TABLE c.fee (member int NOT NULL REFERENCES c.member, amount int);
+    ALTER TABLE c.fee REPLICA IDENTITY FULL;
+    CREATE INDEX ON c.fee (member)}) for $there, $here;
+$there->value(q{
+    INSERT INTO c.club VALUES ('secret', 'chess');
+    INSERT INTO c.member SELECT i, 'm' || i, 'secret' FROM generate_series(10, 99) i;
+    INSERT INTO c.fee SELECT id, id FROM c.member});
+$here->value(q{
+    SELECT FROM lu.create_unit('member', 'c.member', source => 'prod');
+    SELECT lu.mask_column('c.member', 'id', 'key'), lu.mask_column('c.club', 'code', 'key');
+    SELECT FROM lu.sync('member', ARRAY[10, 11])});
+my $fees = q{SELECT string_agg(concat_ws(' ', lu.unmask_id('member', m.id), m.name, c.name, amount), ',' ORDER BY m.name, amount)
+             FROM c.member m JOIN c.club c ON code = club JOIN c.fee ON member = m.id WHERE code <> 'secret' AND amount < 13};
+for my $subject (q{unit => 'member', condition => 'id < 13'}, q{schema => 'c', when_not_empty => 'mirror'}) {
+    $job = $here->value("SELECT lu.start_follow('prod', publication => 'lu', $subject)");
+    catch_up();
+    $there->value(q{UPDATE c.club SET name = 'go'; UPDATE c.fee SET member = 10 WHERE amount = 11; DELETE FROM c.fee WHERE amount = 12});
+    catch_up();
+    is($here->value($fees), '10 m10 go 10,10 m10 go 11', "masked keys are followed with $subject");
+    $there->value(q{UPDATE c.club SET name = 'chess'; UPDATE c.fee SET member = 11 WHERE amount = 11; INSERT INTO c.fee VALUES (12, 12)});
+    catch_up();
+    is($here->value($fees), '10 m10 chess 10,11 m11 chess 11,12 m12 chess 12', 'and back');
+    end_follow();
+}
+
 $_->quit for $there, $here, $other;
 done_testing();

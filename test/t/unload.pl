@@ -255,4 +255,12 @@ is_refused(q{tables => 'crm.person'}, qr/55000.*column "phone" of table crm.pers
 $session->value(q{SELECT lu.allow_column('crm.person', 'phone')});
 like(text_of(unload(q{tables => 'crm.person'})->{'crm.person'}), qr/\Aid,email,credit,twice,phone\n1,.*,555\n/, 'until it is allowed');
 
+$_->safe_psql('postgres', q{CREATE SCHEMA club; CREATE TABLE club.member (id int PRIMARY KEY, sponsor bigint REFERENCES club.member)})
+    for $source, $target;
+$source->safe_psql('postgres', 'INSERT INTO club.member VALUES (123456789, 123456789)');
+$session->value(q{SELECT lu.mask_column('club.member', 'id', 'key'); SELECT FROM lu.create_unit('member', 'club.member', 'prod');
+                  SELECT FROM lu.sync('member', 123456789)});
+my $key = $session->value(q{SELECT nullif(lu.mask_id('member', 123456789), '123456789')});
+is(text_of(unload($_)->{'club.member'}), "id,sponsor\n$key,$key\n", "keys are masked with $_") for q{'club'}, q{unit => 'member'};
+
 done_testing();
