@@ -195,6 +195,7 @@ void MysqlDefinitions::list_tables() {
   static const std::map<std::string, char> kinds{
       {"BASE TABLE", RELKIND_RELATION}, {"SYSTEM VERSIONED", RELKIND_RELATION}, {"SEQUENCE", RELKIND_SEQUENCE}};
   std::vector<source::Statement> questions;
+  questions.reserve(databases_.size());
   for (const Oid database : databases_) {
     questions.push_back(
         source::question(cat("SHOW FULL TABLES FROM ", mysql_name(raw_names_.at(database))), 2, reading_definitions));
@@ -305,6 +306,7 @@ void MysqlDefinitions::add_other_objects(plan::Omissions& omissions,
                                                  {"Triggers", "trigger", "TRIGGER"},
                                                  {"Events", "event", "EVENT"}}) {
     std::vector<source::Statement> questions;
+    questions.reserve(databases_.size());
     for (const Oid database : databases_) {
       questions.push_back(source::question(cat("SELECT ", kind, "_name FROM information_schema.", kind, "s WHERE ",
                                                kind, "_schema = ", mysql_literal(raw_names_.at(database))),

@@ -245,7 +245,7 @@ class FollowedUnit final : public Followed {
       followed.whole_tables = std::move(touched->whole_tables);
     }
     unit::check_id_count(model, ids.size());
-    const std::vector<unit::Duty> duties = choose_duties(model, ids, is_overdue);
+    std::vector<unit::Duty> duties = choose_duties(model, ids, is_overdue);
     sync::sync(model, ids, {.on_missing = on_missing_, .only_stored = true, .prunes = !touched, .followed = &followed},
                [&](const std::vector<unit::Instance>&) { return duties; });
     for (size_t link = 0; link < is_overdue.size(); ++link) {

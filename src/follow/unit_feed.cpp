@@ -203,7 +203,10 @@ UnitFeed::UnitFeed(unit::Model& model, const std::string& source)
   for (size_t number = 0; number < links_.size(); ++number) {
     const sync::Step& step = plan->steps[number];
     FedLink& link = links_[number];
-    if (!step.selection || !(link.gap = why_not_watched(model, step, source)).empty()) {
+    if (step.selection) {
+      link.gap = why_not_watched(model, step, source);
+    }
+    if (!step.selection || !link.gap.empty()) {
       continue;
     }
     const source::Selection& selection = *step.selection;

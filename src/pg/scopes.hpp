@@ -65,7 +65,7 @@ class RunAs : NonCopyable {
 template <typename T>
 class LocalValue : NonCopyable {
  public:
-  LocalValue(T& variable, T value) : variable_(variable), outer_(std::exchange(variable, value)) {}
+  LocalValue(T& variable, T value) : variable_(variable), outer_(std::exchange(variable, std::move(value))) {}
   ~LocalValue() { variable_ = outer_; }
 
  private:

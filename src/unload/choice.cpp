@@ -248,6 +248,7 @@ class Chooser {
       }
     }
     std::vector<ChosenTable*> added;
+    added.reserve(children.size());
     for (auto& [name, child] : children) {
       added.push_back(&add(std::move(child)));
     }

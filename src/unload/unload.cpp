@@ -57,6 +57,7 @@ std::vector<UnloadedTable> write_tables(const Request& request, Directory& direc
   std::vector<TableDef> in_files;
   in_files.reserve(plan.tables.size());
   std::vector<load::SourcedTable> sourced;
+  sourced.reserve(plan.tables.size());
   for (const load::TablePlan& table_plan : plan.table_plans) {
     sourced.push_back(
         {&in_files.emplace_back(table_in_files(*table_plan.selection.map)), table_plan.selection.from.get()});
@@ -118,6 +119,7 @@ std::vector<UnloadedTable> write_instances(const Request& request, const unit::M
   std::deque<TableDef> measured;
   std::vector<load::SourcedTable> sourced;
   in_files.reserve(model.tables.size());
+  sourced.reserve(model.tables.size());
   for (const TableDef& table : model.tables) {
     sourced.push_back(
         {&in_files.emplace_back(stored_table_in_files(table, model)), &measured.emplace_back(with_sizes(table))});

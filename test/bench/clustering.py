@@ -83,7 +83,7 @@ def cluster() -> None:
         for count in NODE_COUNTS:
             costs = [cost_on(router, count) for _ in range(rounds(3))]
             check_spread(database, count)
-            cost = Cost(*map(median, zip(*costs, strict=True)))
+            cost = Cost(*(median(each) for each in zip(*costs, strict=True)))
             alone = alone or cost.busiest_node
             gain = alone / max(cost.busiest_node, 0.01)
             share = cost.source / (cost.source + cost.all_nodes)

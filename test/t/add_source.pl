@@ -46,7 +46,7 @@ sub options {
 like($ann->error(add('prod', $uri)), qr/42501.*HINT:  Ask a superuser.*CREATE EXTENSION postgres_fdw; GRANT USAGE .* TO ann;/s,
     'a role that may not create postgres_fdw learns what to ask for');
 like($admin->error(add('prod', "$uri-2")), qr/08001.*database "shop-2" does not exist/s, 'a mistake shows at once');
-is($admin->value(q{SELECT count(*) FROM pg_foreign_data_wrapper}), 0, 'and leaves nothing');
+is($admin->value(q{SELECT count(*) FROM pg_foreign_data_wrapper WHERE fdwname = 'postgres_fdw'}), 0, 'and leaves nothing');
 
 $admin->value(add(' prod ', " $uri?application_name=a%20b&client_encoding=LATIN1&sslpassword=hush3\n"));
 is(options('prod'), "application_name=a b dbname=shop host=$host port=$port", 'a URI makes the server');
@@ -71,7 +71,7 @@ $admin->value('ALTER ROLE reader LOGIN');
 my $here = "host=$socket&port=$port";
 for (
     [ '', qr/22023.*empty/s ],
-    [ "mysql://reader:hush\@$socket/shop", qr/22023.*scheme/s ],
+    [ "oracle://reader:hush\@$socket/shop", qr/22023.*scheme/s ],
     [ "postgresql:/reader:hush\@h/shop?$here", qr/22023.*keyword/s ],
     [ "postgresql://reader:hush%zz\@h/shop?$here", qr/22023.*hexadecimal/s ],
     [ "postgresql://reader:hush%00\@h/shop?$here", qr/22023.*%00/s ],
