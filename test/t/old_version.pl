@@ -107,8 +107,8 @@ sub fill_with_old_version {
 
 sub use_everything {
     my ($before) = @_;
-    # Two views have gained columns: a mask's path, and a unit's patterns and whole tables.
-    my @widened = map { s/^(lu\.masked_columns\|.*)\)$/$1,)/r =~ s/^(lu\.units\|.*)\)$/$1,{},{})/r } @$before;
+    # Views have gained columns: a mask's path, a unit's patterns and whole tables, and a follow's figures.
+    my @widened = map { s/^(lu\.masked_columns\|.*)\)$/$1,)/r =~ s/^(lu\.units\|.*)\)$/$1,{},{})/r =~ s/^(lu\.jobs\|.*)\)$/$1,,)/r } @$before;
     is_deeply(report(), \@widened, 'every view shows what it did');
     is(as('NONE', q{SELECT count(*), count(DISTINCT relowner) FROM pg_class WHERE relkind = 'r' AND relname ~ '^jobs?_\d'}),
         '4|2', 'each owner has two tables of jobs');
