@@ -41,7 +41,7 @@ Command select_group(const Database& database, size_t table, const Columns& give
       match.condition += cat(" AND t.", sql_name(column->name), " IS NULL");
     }
   }
-  select_matching(command, database.relation_sql(table), match, names_of(*group.questions.front()->wanted));
+  select_matching(command, database.relation_sql(table), match, names_of(group.questions.front()->wanted));
   return command;
 }
 
@@ -52,7 +52,7 @@ void take_match(const Database& database, const source_pg::Result& answer, int r
     throw ambiguous_match(database, question, where);
   }
   Names& values = question.answer.emplace();
-  for (int field = first_value; const Column* column : *question.wanted) {
+  for (int field = first_value; const Column* column : question.wanted) {
     if (PQgetisnull(answer.get(), row, field) != 0) {
       throw Error(sqlstate::null_not_allowed, cat("a matching row of table ", database.tables[question.table].label,
                                                   " ", where, " has no value in column ", in_quotes(column->name)))

@@ -11,7 +11,7 @@ namespace lu::target_remote {
 struct MatchQuestion {
   size_t table;
   rows::Row row;
-  const Columns* wanted;  // of the row that is found
+  Columns wanted;  // of the row that is found
   std::optional<Names> answer = std::nullopt;
 };
 

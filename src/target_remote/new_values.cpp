@@ -66,6 +66,20 @@ std::string folded(std::string_view text) {
   return result;
 }
 
+// Of the whole numbers that the column holds there.
+int64 largest_number(const Column& column, Oid type) {
+  if (type == NUMERICOID && column.shape && column.shape->typmod >= VARHDRSZ) {
+    const auto typmod = static_cast<uint32>(column.shape->typmod - VARHDRSZ);
+    const int digits = static_cast<int>(typmod >> 16U) - (static_cast<int>((typmod & 0x7FFU) ^ 0x400U) - 0x400);  // the scale has 11 bits, with a sign
+    int64 limit = 1;
+    for (int i = 0; i < std::min(digits, 18); ++i) {
+      limit *= 10;
+    }
+    return digits > 18 ? PG_INT64_MAX : limit - 1;
+  }
+  return type == INT2OID ? PG_INT16_MAX : type == INT4OID ? PG_INT32_MAX : PG_INT64_MAX;
+}
+
 void grant(const NewValues::Wish& wish, const std::string& text) { *wish.value = {text, text}; }
 
 }  // namespace
@@ -314,11 +328,12 @@ void NewValues::count_on(Source& source) {
   const bool is_time = source.kind == Kind::time;
   const int64 step = source.feed != nullptr ? source.feed->increment : is_time && type != DATEOID ? USECS_PER_SEC : 1;
   const pg::PortableValues portable;
+  const int64 largest = largest_number(*source.column, type);
   int64 last = source.last.value_or(0);
   for (const Wish* wish : source.open) {
     std::string text;
     do {
-      if (__builtin_add_overflow(last, step, &last) || (rows::is_integer(type) && !rows::fits_integer(last, type)) ||
+      if (__builtin_add_overflow(last, step, &last) || last > largest ||
           (source.feed != nullptr && (last > source.feed->max_value || last < source.feed->min_value))) {
         throw used_up(source);
       }

@@ -20,8 +20,12 @@ CopyExpressions::CopyExpressions(const target_remote::Database& database, const 
                                                        : "It is generated, or holds the key of another row.");
     }
     Item& item = items.emplace_back(Item{table, column, sql, cat("the expression for ", label)});
-    const pg::ErrorContext context(item.label);
-    item.read = model.tables[table].find_all(pg::columns_read_by(model.tables[table].oid, compile(item, 1)));
+    // The compiled form lacks what its copy's number has ruled out.
+    for (const std::string& name : pg::columns_named_in(sql)) {
+      if (const Column* const read = model.tables[table].find(name)) {
+        item.read.push_back(read);
+      }
+    }
   }
 }
 

@@ -72,7 +72,9 @@ void Delivery::deliver(std::span<Copy> all, bool has_rows, const Supply& supply)
 // NOLINTNEXTLINE(misc-no-recursion): halving ends after a few levels
 void Delivery::rehearse(Translator& translator, std::span<Copy* const> batch, const Supply& supply) {
   bool is_reading = false;
-  const auto is_entitys = [&](std::string_view sqlstate) { return is_reading && sqlstate.starts_with("22"); };
+  const auto calls_for_halves = [&](std::string_view state) {
+    return is_reading ? state.starts_with("22") : state == sqlstate::limit_exceeded && batch.size() > 1;
+  };
   try {
     database.begin_writing(target_remote::Database::Company::other_tasks);
     pg::subtransaction([&] {
@@ -87,15 +89,15 @@ void Delivery::rehearse(Translator& translator, std::span<Copy* const> batch, co
     });
     return;
   } catch (const Error& error) {
-    if (!is_entitys(error.sqlstate)) {
+    if (!calls_for_halves(error.sqlstate)) {
       throw;
     }
   } catch (const pg::CaughtError& caught) {
-    if (!is_entitys(caught.sqlstate())) {
+    if (!calls_for_halves(caught.sqlstate())) {
       throw;
     }
   }
-  if (batch.front()->id != batch.back()->id) {
+  if (!is_reading || batch.front()->id != batch.back()->id) {
     rehearse(translator, batch.first(batch.size() / 2), supply);
     rehearse(translator, batch.subspan(batch.size() / 2), supply);
   }

@@ -78,7 +78,7 @@ void Translation::match(std::span<const Lookup> lookups) {
   for (const Lookup& lookup : lookups) {
     const EntityGraph::Row& row = lookup.places[0].first->rows[lookup.places[0].second];
     translated.emplace_back(database_.tables[row.table].width).assign(patcher_.map(row, Form::original, {}));
-    questions.push_back({row.table, translated.back().row(), &translator_.edges.referenced_columns(row.table)});
+    questions.push_back({row.table, translated.back().row(), columns_to_take_over(row.table)});
   }
   target_remote::find_matching_rows(database_, questions);
   // Another task may be adding the same rows.
@@ -93,10 +93,10 @@ void Translation::match(std::span<const Lookup> lookups) {
     const EntityGraph::Row& row = lookups[i].places[0].first->rows[lookups[i].places[0].second];
     const std::optional<Names>& answer = questions[i].answer;
     std::vector<Patch> patches;
-    for (const Column* column : answer ? *questions[i].wanted : columns_to_renew_in_lookup(row)) {
+    for (const Column* column : answer ? questions[i].wanted : columns_to_renew_in_lookup(row)) {
       target_remote::NewValue& value = common_.emplace_back();
       if (answer) {
-        value.text = answer->at(patches.size());
+        value.text = unpadded(*column, answer->at(patches.size()));
       } else {
         wishes.push_back({row.table, column, old_values.emplace_back(text_at(row, *column)), &value});
       }
@@ -107,6 +107,15 @@ void Translation::match(std::span<const Lookup> lookups) {
     }
   }
   translator_.values.draw(wishes);
+}
+
+// A reference to a match column is right as it is, in its own spelling.
+Columns Translation::columns_to_take_over(size_t table) const {
+  Columns columns = translator_.edges.referenced_columns(table);
+  std::erase_if(columns, [&](const Column* column) {
+    return has_position(database_.match_columns[table], column->position) && !translator_.edges.follows(table, *column);
+  });
+  return columns;
 }
 
 // The match columns keep their values, so a key that consists of them stays.

@@ -44,13 +44,16 @@ void Translation::add(size_t table, const rows::MappedRow& row, write::Scope sco
                                                 is_matched ? EntityGraph::Fate::undecided : EntityGraph::Fate::sent});
 }
 
-std::string Translation::text_at(const EntityGraph::Row& row, const Column& column) {
-  const pg::PortableValues portable;
-  std::string text = pg::Value(column.type, row.values.values[column.position]).text();
-  if (column.type == BPCHAROID) {
+std::string Translation::unpadded(const Column& column, std::string text) {
+  if (column.base_type == BPCHAROID) {
     text.resize(text.find_last_not_of(' ') + 1);
   }
   return text;
+}
+
+std::string Translation::text_at(const EntityGraph::Row& row, const Column& column) {
+  const pg::PortableValues portable;
+  return unpadded(column, pg::Value(column.type, row.values.values[column.position]).text());
 }
 
 void Translation::find_root(Entity& entity, const std::string& id) const {
@@ -63,6 +66,12 @@ void Translation::find_root(Entity& entity, const std::string& id) const {
 }
 
 std::vector<write::Counts> Translation::finish() {
+  constexpr size_t max_rows = 100'000;
+  size_t rows = 0;
+  std::ranges::for_each(entity_numbers_, [&](size_t entity) { rows += entities_[entity].graph.rows.size(); });
+  if (rows > max_rows && copies_.size() > 1) {
+    throw Error(sqlstate::limit_exceeded, "the copies are too large for one batch");
+  }
   // A row without a parent must not come to point at a new one.
   const auto avoid_orphan = [&](const KeyEdge& edge, rows::Key key) {
     for (size_t part = 0; translator_.values.is_rehearsing() && part < edge.to_columns.size(); ++part) {
@@ -126,7 +135,7 @@ void Translation::recall_id(size_t copy) {
   for (size_t part = 0; const Column* column : model_.id_columns()) {
     for (const Patch& patch : entity.graph.rows[entity.root].patches_of(Form::copied)) {
       if (patch.is_per_copy && patch.position == column->position) {
-        own_[copy][patch.value].text = rows::KeyType(*column).text(id[part]);
+        own_[copy][patch.value].text = unpadded(*column, rows::KeyType(*column).text(id[part]));
       }
     }
     ++part;

@@ -36,7 +36,7 @@ class Translation final : public write::Target, NonCopyable {
   void expect_only(size_t table, const Names& columns) override { partial_tables_.emplace_back(table, columns); }
   void add(size_t table, const rows::MappedRow& row, write::Scope scope) override;
   void add_objects(const rows::EntityObjects& objects) override { objects_ = objects; }
-  // Decides all values. It may reject copies.
+  // Decides all values. It may reject copies. Several whose rows are too many at once are an error of class 54.
   std::vector<write::Counts> finish() override;
 
   // The copies as they will be once they are written.
@@ -75,6 +75,8 @@ class Translation final : public write::Target, NonCopyable {
 
   static Form form_of(const Copy& copy) { return copy.number == 0 ? Form::original : Form::copied; }
   Entity& entity_of(size_t copy) { return entities_[entity_numbers_[copy]]; }
+  // Without the padding of a char(n), which a column that references it may keep.
+  static std::string unpadded(const Column& column, std::string text);
   static std::string text_at(const EntityGraph::Row& row, const Column& column);
   void find_root(Entity& entity, const std::string& id) const;
   void avoid_originals(const Entity& entity, std::span<const Node> nodes);
@@ -87,6 +89,7 @@ class Translation final : public write::Target, NonCopyable {
   std::vector<Lookup> take_ready(std::vector<Lookup>& open) const;
   void match_rows();
   void match(std::span<const Lookup> lookups);
+  [[nodiscard]] Columns columns_to_take_over(size_t table) const;
   [[nodiscard]] Columns columns_to_renew_in_lookup(const EntityGraph::Row& row) const;
 
   // In renewal.cpp.
