@@ -270,7 +270,11 @@ class Task {
       }
     }
     if (action_ == Action::load) {
-      originals.insert(originals.end(), delivery.referenced_roots.begin(), delivery.referenced_roots.end());
+      if (!delivery.referenced_roots.empty()) {
+        const Names roots = spelled_as_known(model_, unit::id_texts(unit::id_set(model_, delivery.referenced_roots)),
+                                             [&] { return placements.all_ids(); });
+        originals.insert(originals.end(), roots.begin(), roots.end());
+      }
       placements.mark_loaded(originals, delivery.database.identity);
       return;
     }

@@ -391,8 +391,8 @@ class History:
         for original, new_id in zip(sorted(self.stored * 2), new_ids, strict=True):
             require_same(f"copy {new_id} of {original}", there.shape_of(new_id), store.shape_of(original))
         copied = there.owned_by(new_ids)
-        if run(load) != new_ids:
-            raise Failure("the copies got other ids")
+        if (again := run(load)) != new_ids:
+            raise Failure(f"the copies had ids {new_ids}, and now have {again}")
         require_same("the second load", Contents(schema, db.environment).everything(), there.everything())
         run(f"'delete', {array(self.stored)}, 'qa'")
         require_same("the deletion", Contents(schema, db.environment).everything() & copied, Counter())
