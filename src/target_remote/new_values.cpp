@@ -70,7 +70,8 @@ std::string folded(std::string_view text) {
 int64 largest_number(const Column& column, Oid type) {
   if (type == NUMERICOID && column.shape && column.shape->typmod >= VARHDRSZ) {
     const auto typmod = static_cast<uint32>(column.shape->typmod - VARHDRSZ);
-    const int digits = static_cast<int>(typmod >> 16U) - (static_cast<int>((typmod & 0x7FFU) ^ 0x400U) - 0x400);  // the scale has 11 bits, with a sign
+    const int digits = static_cast<int>(typmod >> 16U) -
+                       (static_cast<int>((typmod & 0x7FFU) ^ 0x400U) - 0x400);  // the scale has 11 bits, with a sign
     int64 limit = 1;
     for (int i = 0; i < std::min(digits, 18); ++i) {
       limit *= 10;

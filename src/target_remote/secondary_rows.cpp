@@ -300,7 +300,8 @@ void EnvironmentTarget::leave_others_rows() {
   for (uint32 entity = 0; entity < entities_.size(); ++entity) {
     const Ownership ownership = walk_ownership(database_, graph, links, entity, [&](const unit::RowGraph::Node& node) {
       const auto [table, entry] = entry_of(node);
-      return !staged_[table][entry].locally_owned && is_anothers(entity, table, entry) &&
+      // A record on the new key of a copy's row is about a row that has gone.
+      return !entities_[entity].is_copy && !staged_[table][entry].locally_owned && is_anothers(entity, table, entry) &&
              (spared_.contains({table, entry}) || secondary_record(table, entry) != nullptr);
     });
     std::map<TableEntry, size_t> positions;  // in `owned`, or beyond its end
