@@ -1,5 +1,6 @@
 #include "source_mysql/client.hpp"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -37,6 +38,37 @@ void keep_alive([[maybe_unused]] int socket) {
     setsockopt(socket, IPPROTO_TCP, option, &value, sizeof value);
   }
 #endif
+}
+
+bool is_connected(int socket) {
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  return getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size) == 0;
+}
+
+enum class Greeting : std::uint8_t { incomplete, without_tls, other };
+
+// Leaves it on the socket. After the packet's header and the protocol's number come the server's version with a zero
+// byte, a thread's id, 8 random bytes, a filler, and the capabilities. The library reports an error or a hang-up.
+Greeting peek_at_greeting(int socket) {
+  constexpr size_t protocol_at = 4;
+  constexpr size_t version_end_to_tls_flag = 15;
+  constexpr size_t max_bytes = 1024;
+  std::array<char, max_bytes> buffer{};
+  const ssize_t size = recv(socket, buffer.data(), buffer.size(), MSG_PEEK | MSG_DONTWAIT);
+  if (size <= 0) {
+    return size < 0 && (errno == EAGAIN || errno == EINTR) ? Greeting::incomplete : Greeting::other;
+  }
+  const std::string_view bytes(buffer.data(), size);
+  if (bytes.size() > protocol_at && bytes[protocol_at] == '\xff') {
+    return Greeting::other;
+  }
+  const size_t version_end = bytes.find('\0', protocol_at + 1);
+  if (version_end == std::string_view::npos || version_end + version_end_to_tls_flag >= bytes.size()) {
+    return Greeting::incomplete;
+  }
+  const auto flags = static_cast<unsigned char>(bytes[version_end + version_end_to_tls_flag]);
+  return (flags & (CLIENT_SSL >> unsigned{BITS_PER_BYTE})) != 0 ? Greeting::other : Greeting::without_tls;
 }
 
 }  // namespace
@@ -83,7 +115,6 @@ Client::~Client() {
 // The library reads an option file only when it is told to.
 void Client::set_options() {
   const unsigned int off = 0;
-  const my_bool on = 1;
   const bool is_local = !server_.option("socket").empty();
   const unsigned int protocol = is_local ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
   const std::string_view mode = ssl_mode(server_);
@@ -95,22 +126,49 @@ void Client::set_options() {
   const std::string methods = cat("mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec",
                                   is_local || mode.starts_with("verify") ? ",mysql_clear_password" : "");
   mysql_optionsv(mysql_, MARIADB_OPT_RESTRICTED_AUTH, methods.c_str());
-  const my_bool verifies = mode == "verify-full" ? 1 : 0;
+  mysql_optionsv(mysql_, MARIADB_OPT_TLS_PASSPHRASE, "");  // OpenSSL would ask a terminal
+  use_tls(mode != "disable");
+}
+
+// Any one of these options turns it on.
+void Client::use_tls(bool is_on) {
+  const my_bool enforces = is_on ? 1 : 0;
+  const my_bool verifies = is_on && ssl_mode(server_) == "verify-full" ? 1 : 0;
+  mysql_options(mysql_, MYSQL_OPT_SSL_ENFORCE, &enforces);
   mysql_options(mysql_, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
-  if (mode == "disable") {
-    return;
-  }
-  mysql_options(mysql_, MYSQL_OPT_SSL_ENFORCE, &on);
   for (const auto& [name, option] : {std::pair("sslrootcert", MYSQL_OPT_SSL_CA),
                                      {"sslcapath", MYSQL_OPT_SSL_CAPATH},
                                      {"sslcert", MYSQL_OPT_SSL_CERT},
                                      {"sslkey", MYSQL_OPT_SSL_KEY},
                                      {"sslcipher", MYSQL_OPT_SSL_CIPHER}}) {
-    if (!server_.option(name).empty()) {
-      mysql_options(mysql_, option, option_text(server_, name));
+    mysql_options(mysql_, option, is_on ? option_text(server_, name, nullptr) : nullptr);
+  }
+  awaits_greeting_ = is_on;
+}
+
+// Where the source offers no TLS, the library goes on without it, and yet sends the password as if it were encrypted.
+// Returns whether the login may go on.
+bool Client::check_greeting() {
+  constexpr long pause_us = 1000;
+  const int socket = mysql_get_socket(mysql_);
+  if (!awaits_greeting_ || awaited_ == MYSQL_WAIT_READ || !is_connected(socket)) {
+    return true;
+  }
+  const pg::LocalValue<int> reading(awaited_, MYSQL_WAIT_READ);
+  for (Greeting greeting = Greeting::incomplete; Clock::now() < deadline;) {
+    if (wait() != 0 && (greeting = peek_at_greeting(socket)) == Greeting::incomplete) {
+      pg_usleep(pause_us);
+    }
+    if (greeting != Greeting::incomplete) {
+      awaits_greeting_ = false;
+      is_refused_tls_ = greeting == Greeting::without_tls && ssl_mode(server_) != "prefer";
+      if (greeting == Greeting::without_tls && !is_refused_tls_) {
+        use_tls(false);
+      }
+      return !is_refused_tls_;
     }
   }
-  mysql_optionsv(mysql_, MARIADB_OPT_TLS_PASSPHRASE, "");  // OpenSSL would ask a terminal
+  return false;
 }
 
 bool Client::connect() {
@@ -121,10 +179,16 @@ bool Client::connect() {
         mysql_real_connect_start(&connected_, mysql_, host, option_text(server_, "user"),
                                  option_text(server_, "password"), option_text(server_, "dbname", nullptr),
                                  port == 0 ? default_port : port, socket, CLIENT_MULTI_STATEMENTS));
-  if (connected_ != nullptr && socket == nullptr) {
-    keep_alive(mysql_get_socket(mysql_));
+  if (connected_ == nullptr) {
+    return false;
   }
-  return connected_ != nullptr;
+  const int descriptor = mysql_get_socket(mysql_);
+  if (socket == nullptr) {
+    keep_alive(descriptor);
+  }
+  // The library leaves the socket blocking, and under TLS its non-blocking calls would then block too.
+  fcntl(descriptor, F_SETFL, static_cast<unsigned int>(fcntl(descriptor, F_GETFL)) | unsigned{O_NONBLOCK});
+  return true;
 }
 
 int Client::send_query(const std::string& statements) {
@@ -219,9 +283,10 @@ int Client::wait() {
 void Client::await(Call call, int status) {
   call_ = call;
   for (awaited_ = status; awaited_ != 0;) {
-    if (const int events = wait()) {
+    const int events = wait();
+    if (events != 0 && (call != Call::connect || check_greeting())) {
       awaited_ = resume(events);
-    } else if (Clock::now() >= deadline) {
+    } else if (events != 0 || Clock::now() >= deadline) {
       hang_up();
     }
   }

@@ -1,6 +1,6 @@
 // A handle of Connector/C: its options, its login, and the waits of its non-blocking calls.
 //
-// The library itself blocks only while it looks up a host name, and during a TLS handshake.
+// The library itself blocks only while it looks up a host name, and while it logs in over TLS.
 #pragma once
 
 #include "source/source.hpp"
@@ -41,6 +41,8 @@ class Client : NonCopyable {
   [[nodiscard]] MYSQL_RES* result() const { return result_; }
   [[nodiscard]] MYSQL* get() const { return mysql_; }
   [[nodiscard]] bool has_input() const;
+  // Whether connect() has failed because the source does not offer the TLS that it needs.
+  [[nodiscard]] bool is_refused_tls() const { return is_refused_tls_; }
   // Ends a call that is waiting, and all later ones.
   void hang_up() noexcept;
 
@@ -52,6 +54,8 @@ class Client : NonCopyable {
   enum class Call : std::uint8_t { connect, send_query, read_query_result, next_result, fetch_row };
 
   void set_options();
+  void use_tls(bool is_on);
+  bool check_greeting();
   int resume(int events);
   int wait();
   void await(Call call, int status);
@@ -61,6 +65,8 @@ class Client : NonCopyable {
   MYSQL_RES* result_ = nullptr;
   Call call_ = Call::connect;
   int awaited_ = 0;  // the events for which that call is suspended
+  bool awaits_greeting_ = false;
+  bool is_refused_tls_ = false;
   // Where the calls leave their results.
   MYSQL* connected_ = nullptr;
   MYSQL_ROW row_ = nullptr;

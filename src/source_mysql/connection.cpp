@@ -170,16 +170,16 @@ void Connection::log_in() {
   if (timeout_s > 0) {
     client_.deadline = Client::Clock::now() + std::chrono::seconds(timeout_s);
   }
-  const bool is_connected = client_.connect();
+  const bool has_logged_in = client_.connect();
   // A cancel that came while the library was blocked goes before its failure, which a caller may tolerate.
   pg::check_for_interrupts();
-  if (!is_connected) {
+  if (!has_logged_in && !client_.is_refused_tls()) {
     throw cannot_connect(server_, Client::Clock::now() < client_.deadline
                                       ? error_text(client_.get())
                                       : cat("There was no answer within connect_timeout (", timeout_s, " s)."));
   }
   const std::string_view mode = ssl_mode(server_);
-  if (mode != "disable" && mode != "prefer" && mysql_get_ssl_cipher(client_.get()) == nullptr) {
+  if (!has_logged_in || (mode != "disable" && mode != "prefer" && mysql_get_ssl_cipher(client_.get()) == nullptr)) {
     throw cannot_connect(server_, cat("The source does not offer TLS, which sslmode ", mode, " needs."));
   }
 }

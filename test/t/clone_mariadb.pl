@@ -27,7 +27,7 @@ mariadb(<<~'SQL' =~ s/LONG_/$long/gr);
         KEY by_date (state), KEY of_customer (customer_id), KEY remark (remark(10)),
         CONSTRAINT buyer FOREIGN KEY (customer_id) REFERENCES Customer (ID) ON DELETE CASCADE,
         CONSTRAINT positive CHECK (quantity > 0 AND price * quantity < 10000), CONSTRAINT known CHECK (state IN ('new', 'it''s é')),
-        CONSTRAINT plain CHECK (remark = 'cafe'), CONSTRAINT odd CHECK (quantity & 1));
+        CONSTRAINT plain CHECK (remark = 'cafe'), CONSTRAINT odd CHECK (quantity & 1 = 1));
     CREATE TABLE `order` (day date PRIMARY KEY, LONG_a int, LONG_b int, `a"; b` int);
     CREATE VIEW rich AS SELECT ID FROM Customer;
     CREATE FUNCTION answer() RETURNS int DETERMINISTIC RETURN 42;

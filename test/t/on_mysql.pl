@@ -51,6 +51,9 @@ sub add_source { return $session->error("SELECT lu.add_source('legacy', '" . mar
 is(add_source('shop?sslmode=disable', 'plain:secret'), '', 'works the first time without TLS');
 like(add_source('shop', 'reader:wrong'), qr/08001: .*Access denied/s, 'fails with a wrong password');
 is(add_source('shop'), '', 'and works with TLS');
+kill_mariadb();
+start_mariadb('--tls-version=');
+is(add_source('shop'), '', 'and by default where the source has none');
 
 $session->value(q{SELECT FROM lu.clone('legacy'); SET search_path = shop});
 is( $session->value(q{SELECT name, profile, pg_typeof(profile), active, size, flags, ratio, home, seen FROM customer WHERE id = 1}),

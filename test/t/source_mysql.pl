@@ -81,7 +81,8 @@ value("SELECT lu.refresh('customer')");
 is(value('SELECT "FirstName", (SELECT count(*) FROM orders) FROM customer'), 'Anne|1',
     'a refresh follows the source, also after that has closed the kept connection');
 my @queries = mariadb_queries(sub { value("SELECT lu.sync('customer', ARRAY[1, 2])") });
-is(scalar(grep { /(?:`customer_id`\) IN \(1,2\).*){2}/ } @queries), 1, "a level's keys take one round trip");
+my $logged_together = is_mysql() ? 1 : 2;    # MySQL logs each statement of a packet by itself
+is(scalar(grep { /(?:`customer_id`\) IN \(1,2\).*){$logged_together}/ } @queries), 2 / $logged_together, "a level's keys take one round trip");
 is(scalar(grep { /WITH CONSISTENT SNAPSHOT/ } @queries), 1, 'in one snapshot');
 is(value("SELECT bool_and(equal) FROM lu.compare('legacy', unit => 'customer')"), 't', 'the unit compares equal');
 is(value("SELECT lu.source_ids('customer', max_count => 2), lu.source_ids('customer', \$\$active AND \"FirstName\" ~ 'y'\$\$)"),

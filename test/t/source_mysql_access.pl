@@ -26,6 +26,7 @@ mariadb(q{
     CREATE DATABASE shop;
     CREATE TABLE shop.item (id int PRIMARY KEY);
     INSERT INTO shop.item VALUES (1);
+    CREATE VIEW shop.slow AS SELECT id FROM shop.item WHERE SLEEP(600 + id) = 1;
     CREATE USER encrypted IDENTIFIED BY 'secret' REQUIRE SSL;
     CREATE USER certified IDENTIFIED BY 'secret' REQUIRE X509;
     CREATE USER open;
@@ -72,6 +73,14 @@ like(attempt(undef, "sslrootcert=$folder/absent"), qr/08001/, 'a missing file is
 like(attempt('certified:secret'), $denied, 'an account that needs a certificate');
 is(attempt('certified:secret', $certificate), '', 'gets one');
 
+$session->value("SELECT lu.add_source('tls', '@{[ mariadb_uri('shop', 'encrypted:secret') ]}'); CREATE SCHEMA shop; CREATE TABLE shop.slow (id int)");
+$session->start("SELECT lu.load('tls', tables => '{shop.slow}', workers => 0)");
+my $sleepers = "SELECT count(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE 'SELECT `id` FROM `shop`.`slow`%'";
+await_mariadb($sleepers);
+$target->safe_psql('postgres', 'SELECT pg_cancel_backend(' . $session->pid . ')');
+like($session->finish, qr/57014/, 'a cancel ends a wait under TLS');
+ok(await_mariadb("SELECT ($sleepers) = 0"), 'and the statement at the source');
+
 like(attempt('reader'), $denied, 'no password comes from an option file or the environment');
 my $socket = 'socket=' . mariadb_socket();
 is(attempt('open'), '', 'a superuser needs no password');
@@ -88,10 +97,12 @@ $session->value('RESET ROLE');
 kill_mariadb();
 start_mariadb(is_mysql() ? '--tls-version=' : '--skip-ssl');
 my @queries = mariadb_queries(sub {
-    like(attempt(undef, $_), qr/08001: .*(TLS|SSL)/s, "a source without TLS is refused") for 'sslmode=require', $trusted;
+    like(attempt('reader:wrong', $_), qr/08001: .*does not offer TLS/s, 'a source without TLS gets no password')
+      for 'sslmode=require', $trusted, 'sslmode=verify-full';
 });
-is_deeply([ grep { /SET NAMES|item/ } @queries ], [], 'before any statement');
+is_deeply([ grep { /SET NAMES|item/ } @queries ], [], 'and no statement');
 is(attempt(), '', 'but by default it is read');
+is(attempt(undef, "sslmode=prefer&$trusted"), '', 'also beside an authority');
 $session->quit;
 
 # The loader takes this empty file for the client library.

@@ -69,8 +69,9 @@ my @refused = (
     [ 'bigint unsigned', 'bigint', '9223372036854775808', qr/out of the range/ ],
     [ 'decimal(5,3)', 'numeric(5,2)', '1.005', qr/would become/ ],
     [ 'datetime(6)', 'timestamp(0)', "'2024-01-01 00:00:00.5'", qr/would become/ ],
-    [ 'geometry', 'point', "ST_GeomFromText('LINESTRING(1 2,3 4)')", qr/another shape/ ],
-    [ 'varchar(9) CHARACTER SET ascii', 'text', "x'c3a9'", qr/no character of its character set/ ]);
+    [ 'geometry', 'point', "ST_GeomFromText('LINESTRING(1 2,3 4)')", qr/another shape/ ]);
+# MySQL does not store it.
+push @refused, [ 'varchar(9) CHARACTER SET ascii', 'text', "x'c3a9'", qr/no character of its character set/ ] unless is_mysql();
 
 my ($there, $here) = ('', '');
 for my $number (0 .. $#kinds) {
