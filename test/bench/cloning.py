@@ -35,6 +35,7 @@ MASK_COLUMNS = """SELECT lu.mask_column('account', 'full_name', '{}'), lu.mask_c
 MASKS = {
     "three masked columns": MASK_COLUMNS.format("name", "email", "text"),
     "three lifelike ones": MASK_COLUMNS.format("last_name", "username", "uuid"),
+    "masked keys": "SELECT lu.mask_column('account', 'account_id', 'key'), lu.mask_column('account', 'email', 'key')",
 }
 
 

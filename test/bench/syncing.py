@@ -224,21 +224,29 @@ def wide() -> None:
 
 
 def masking() -> None:
+    measure_masked_sync(
+        "three masked columns",
+        """lu.mask_column('crm.customer', 'full_name', 'name'), lu.mask_column('crm.customer', 'email', 'email'),
+           lu.mask_column('crm.address', 'street', 'address')""",
+    )
+    measure_masked_sync("a masked id", "lu.mask_column('crm.customer', 'customer_id', 'key')")
+
+
+def measure_masked_sync(label: str, masks: str) -> None:
     ids = range(1, scaled(2000) + 1)
-    print(f"{len(ids)} customers in one call, with three masked columns, {rounds(5)} rounds")
+    print(f"{len(ids)} customers in one call, with {label}, {rounds(5)} rounds")
     times: dict[str, tuple[list[float], list[float]]] = {phase: ([], []) for phase in PHASES}
     for round_number in range(rounds(5)):
         for is_masked in in_turn(2, round_number):
             lu = new_lu()
             if is_masked:
-                lu.session.run("""SELECT lu.mask_column('crm.customer', 'full_name', 'name'),
-                                         lu.mask_column('crm.customer', 'email', 'email'),
-                                         lu.mask_column('crm.address', 'street', 'address')""")
+                lu.session.run("SELECT lu.delete_instance('customer', array_agg(id)) FROM lu.instances")
+                lu.session.run(f"SELECT {masks}")
                 lu.warmed()
             for phase in PHASES:
                 times[phase][is_masked].append(lu.sync(ids))
             check_rows(len(ids), lu)
-            emails = "SELECT string_agg(email, ' ' ORDER BY customer_id) FROM crm.customer WHERE customer_id <= 5"
+            emails = "SELECT string_agg(email, ' ' ORDER BY customer_id) FROM crm.customer WHERE customer_id <= 9"
             if (lu.session.run(emails) != source().run(emails)) != is_masked:
                 raise Failure("the emails are not masked as they should be")
     for phase in PHASES:
