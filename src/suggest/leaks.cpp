@@ -29,6 +29,9 @@ bool may_hold_text(const Column& column) {
          });
 }
 
+// Serial keys take every shorter number, so any postal code would be a copy of one.
+constexpr size_t min_digits_of_key = 7;
+
 bool replaces_words(const transform::Mask& mask) {
   return mask.method != transform::Method::digits && mask.method != transform::Method::function;
 }
@@ -188,6 +191,7 @@ class LeakFinder {
     bool is_json;
     std::vector<plan::JsonSelector> paths;
     std::vector<uint32> origins;
+    size_t min_length = 1;
   };
 
   void add_masked_columns(const Feed& feed, std::vector<TextRead>& reads) {
@@ -204,6 +208,9 @@ class LeakFinder {
       columns.push_back(&column);
       const bool is_json = source::is_read_as_json(*feed.from->find(column.name)) || !masks[i]->back().path.empty();
       masked.push_back({is_json, masked_paths(*masks[i], false), {}});
+      if (masks[i]->back().is_key() && rows::is_integer(column.base_type)) {
+        masked.back().min_length = min_digits_of_key;
+      }
       for (const transform::Mask& mask : *masks[i]) {
         const std::string label = cat(column_label(table, column), mask.path.empty() ? "" : " ", mask.path);
         const auto known = std::ranges::find(origins_, label);
@@ -227,7 +234,7 @@ class LeakFinder {
   }
 
   void add_values(const MaskedColumn& column, std::string_view text) {
-    if (text.empty()) {
+    if (text.size() < column.min_length) {
       return;
     }
     if (!column.is_json) {
