@@ -130,6 +130,12 @@ value('CREATE SCHEMA other; CREATE TABLE other.address (id int)');
 like(error("SELECT lu.load('legacy', schema => 'other')"), qr/42P09.*source_schema/s, 'a database is not guessed');
 is(value("SELECT rows FROM lu.load('legacy', schema => 'other', source_schema => 'shop')"), 1, 'but named');
 
+is(value(q{BEGIN; TRUNCATE orders, customer, address; SELECT FROM lu.drop_unit('customer');
+           SELECT FROM lu.mask_column('customer', 'id', 'key'); SELECT FROM lu.create_unit('masked', 'customer', source => 'legacy');
+           SELECT FROM lu.sync('masked', 1);
+           SELECT lu.unmask_id('masked', customer_id), "FirstName" FROM orders JOIN customer c ON c.id = customer_id; ROLLBACK}),
+    '1|Anne', 'a masked key is turned back for the source');
+
 # One snapshot
 
 my $load = "SELECT lu.load('legacy', tables => '{ledger}', when_not_empty => 'replace', workers => 2, slices => 4, min_slice_rows => 100)";

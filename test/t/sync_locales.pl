@@ -47,6 +47,9 @@ subtest 'a LATIN1 target' => sub {
         my (undef, undef, $error) = $target->psql('latin', "SELECT $call");
         like($error, qr/column "sign" of table public.street, in row \(city, name\)=\(Oslo, Ring\)/, "$call names the row");
     }
+    my (undef, undef, $refusal) = $target->psql('latin', q{
+        BEGIN; SELECT lu.mask_column('city', 'name', 'key'); SELECT lu.sync('city', U&'Z\00FCrich')});
+    like($refusal, qr/method 'key' cannot mask a value of column "name".*takes a database in UTF8/s, 'a masked key must be ASCII');
     my $masked = $target->safe_psql('latin', q{
         CREATE TABLE note (id int PRIMARY KEY, doc json);
         INSERT INTO note VALUES (1, format('{"\u00e9": "\u00fc\u20ac", "%s": "%s\u20ac", "\u20ac": 1}', chr(233), chr(252))::json);

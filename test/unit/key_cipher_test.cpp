@@ -50,6 +50,19 @@ TEST(Ff1, GivesThePublishedSamples) {
   }
 }
 
+// None of those needs more than one block for a half. This one is from the tests of github.com/capitalone/fpe.
+TEST(Ff1, GivesAPublishedLongSample) {
+  Numerals numerals;
+  while (numerals.size() < 128) {
+    numerals.push_back(numerals_of("xs8a0azh2avyalyzuwd").at(numerals.size() % 19));
+  }
+  Ff1(from_hex("2B7E151628AED2A6ABF7158809CF4F3CEF4359D8D580AA4F7F036D6F04FC6A94"))
+      .apply(Direction::encrypt, 36, "", numerals);
+  EXPECT_EQ(numerals,
+            numerals_of("lwulibfp1ju3ksztumqomwenpv7duy9q7pg7zf3eg3rjlfy46gmgkqjfwvromfjjktmbey8meqk9zkcmgvkv4s9"
+                        "ll5ctozme1hf15w7xo6zsylqcr0nbx9jbf10umzok"));
+}
+
 class KeyCipherTest : public testing::Test {
  protected:
   // Also requires that it can be undone.
