@@ -40,6 +40,21 @@ CALL test.on_both($$ CREATE TABLE member (id int PRIMARY KEY) $$);
 ALTER TABLE guest ADD FOREIGN KEY (id) REFERENCES member;
 SELECT test.refusal($$ lu.load('prod', tables => 'member') $$);
 
+-- So would a table whose foreign key only the source has.
+CALL test.on_source($$ CREATE TABLE person (id int PRIMARY KEY); CREATE TABLE card (id int REFERENCES person, zip text);
+                       INSERT INTO person VALUES (12345), (123456789); INSERT INTO card VALUES (123456789, '12345') $$);
+CREATE TABLE card (id int, zip text);
+SELECT test.refusal($$ lu.load('prod', tables => 'card') $$);
+SELECT lu.allow_column('card', 'id');
+BEGIN;
+SELECT inserted FROM lu.load('prod', tables => 'card');
+
+-- Serial keys take every short number, so only a long one counts as a leak.
+INSERT INTO card VALUES (1, '123456789');
+DROP TABLE stay, guest, hashed CASCADE;
+SELECT * FROM lu.find_leaks('prod');
+ROLLBACK;
+
 -- Tables of several owners share one secret, also after that is replaced. Each owner alone cannot mask them.
 CREATE ROLE regress_keys_a;
 CREATE ROLE regress_keys_b;

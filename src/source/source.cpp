@@ -39,7 +39,7 @@ Selection Source::select(std::shared_ptr<const TableDef> from, const TableDef& t
     choice.linked.clear();  // its rows are compared with the keys here
   }
   auto map = std::make_shared<transform::ColumnMap>(transform::Input::fetched, *from, target, choice);
-  transform::check_foreign_keys_are_masked(*map);
+  transform::check_foreign_keys_are_masked(*from, *map);
   if (server.name.empty()) {
     transform::keep_stored_keys(*from, *map);
   }

@@ -2,6 +2,7 @@
 
 #include "catalog/rights.hpp"
 #include "transform/column_map.hpp"
+#include "transform/guard.hpp"
 #include "transform/hmac.hpp"
 
 namespace lu::transform {
@@ -11,6 +12,60 @@ bool has_masked_key(const ColumnMap::Item& item) { return item.mask != nullptr &
 
 std::string column_in(Oid table, const std::string& column) {
   return cat("column ", in_quotes(column), " of table ", catalog::table_label(table));
+}
+
+// Null if the map does not read the column.
+const ColumnMap::Item* item_named(const ColumnMap& map, const std::string& column) {
+  const auto item = std::ranges::find(map.items, map.target->find(column), &ColumnMap::Item::column);
+  return item == map.items.end() ? nullptr : &*item;
+}
+
+void check_masked_alike(const plan::Link& link, const std::string& label) {
+  if (std::optional<Error> error = find_unlike_masks(link, label)) {
+    throw Error(std::move(*error));
+  }
+}
+
+// A parent goes on without the child, unless it would bring in what its owner masks there.
+void check_local_foreign_keys(const ColumnMap& map) {
+  const Oid table = map.target->oid;
+  for (const ForeignKey& key : map.target->foreign_keys) {
+    const bool is_child = key.child_table.root == table;
+    for (size_t i = 0; i < key.child_columns.size(); ++i) {
+      const ColumnMap::Item* const item = item_named(map, is_child ? key.child_columns[i] : key.parent_columns[i]);
+      if (item != nullptr &&
+          (is_child || (!has_masked_key(*item) && catalog::acts_as_owner(catalog::table_owner(key.child), table)))) {
+        check_masked_alike(
+            {key.child_table.root, key.parent_table.root, {key.child_columns[i]}, {key.parent_columns[i]}},
+            cat("foreign key ", in_quotes(key.name)));
+      }
+    }
+  }
+}
+
+// A parent that is beside the table on the source is expected beside it here.
+Oid local_parent(const TableDef& from, const ForeignKey& key, Oid table) {
+  const Oid schema = key.parent_table.root_schema == from.schema
+                         ? pg::call(get_rel_namespace, table)
+                         : pg::call(get_namespace_oid, key.parent_table.root_schema.c_str(), true);
+  return pg::call(get_relname_relid, key.parent_table.root_name.c_str(), schema);
+}
+
+// No constraint here needs the values to agree, so any mask will do, and so will lu.allow_column.
+void check_source_foreign_keys(const TableDef& from, const ColumnMap& map) {
+  const Oid table = map.target->oid;
+  for (const ForeignKey& key : from.foreign_keys) {
+    const Oid parent = key.child_table.root == from.oid ? local_parent(from, key, table) : InvalidOid;
+    for (size_t i = 0; parent != InvalidOid && i < key.child_columns.size(); ++i) {
+      const std::string& column = key.child_columns[i];
+      const ColumnMap::Item* const item = item_named(map, column);
+      if (item != nullptr && item->mask == nullptr && key_mask_of(parent, key.parent_columns[i]) &&
+          !guard_of(table).allowed.contains(column)) {
+        check_masked_alike({table, parent, {column}, {key.parent_columns[i]}},
+                           cat("the source's foreign key ", in_quotes(key.name)));
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -110,28 +165,10 @@ std::optional<Error> find_unlike_masks(const plan::Link& link, const std::string
   return std::nullopt;
 }
 
-// A parent goes on without the child, unless it would bring in what its owner masks there.
-void check_foreign_keys_are_masked(const ColumnMap& map) {
-  const TableDef& table = *map.target;
-  if (table.oid == InvalidOid || !any_masked_key_exists()) {
-    return;
-  }
-  for (const ForeignKey& key : table.foreign_keys) {
-    const bool is_child = key.child_table.root == table.oid;
-    for (size_t i = 0; i < key.child_columns.size(); ++i) {
-      const std::string& name = is_child ? key.child_columns[i] : key.parent_columns[i];
-      const auto item = std::ranges::find(map.items, table.find(name), &ColumnMap::Item::column);
-      if (item == map.items.end() ||
-          (!is_child &&
-           (has_masked_key(*item) || !catalog::acts_as_owner(catalog::table_owner(key.child), table.oid)))) {
-        continue;
-      }
-      if (auto error = find_unlike_masks(
-              {key.child_table.root, key.parent_table.root, {key.child_columns[i]}, {key.parent_columns[i]}},
-              cat("foreign key ", in_quotes(key.name)))) {
-        throw Error(std::move(*error));
-      }
-    }
+void check_foreign_keys_are_masked(const TableDef& from, const ColumnMap& map) {
+  if (map.target->oid != InvalidOid && any_masked_key_exists()) {
+    check_local_foreign_keys(map);
+    check_source_foreign_keys(from, map);
   }
 }
 

@@ -60,8 +60,8 @@ std::optional<std::string> key_mask_of(Oid table, const std::string& column);
 
 // The error for a link, such as `foreign key "a"`, that joins columns which are not masked alike.
 std::optional<Error> find_unlike_masks(const plan::Link& link, const std::string& label);
-// Refuses to read a column that a foreign key has joined to a masked key since that was masked.
-void check_foreign_keys_are_masked(const ColumnMap& map);
+// Refuses to read a bare column that a foreign key joins to a masked key: a later one, or one that only the source has.
+void check_foreign_keys_are_masked(const TableDef& from, const ColumnMap& map);
 
 // For a query in this database. If that reads a table with masked keys, its own keys are masked already.
 void keep_stored_keys(const TableDef& query, ColumnMap& map);
