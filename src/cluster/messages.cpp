@@ -47,20 +47,6 @@ Outcome Outcome::parse(const std::string& text) {
   return outcome;
 }
 
-std::optional<Error> failure_of(const std::function<void()>& work) {
-  try {
-    pg::subtransaction([&] {
-      work();
-      return pg::Outcome::keep;
-    });
-    return std::nullopt;
-  } catch (const pg::CaughtError& error) {
-    return error.to_error();
-  } catch (const Error& error) {
-    return error;
-  }
-}
-
 std::string under_pad(const std::string& key, const std::string& pad) {
   constexpr std::string_view digits = "0123456789abcdef";
   if (key.size() != pad.size() || (key + pad).find_first_not_of(digits) != std::string::npos) {

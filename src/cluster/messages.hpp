@@ -26,9 +26,6 @@ struct Outcome {
   std::optional<Error> failure = {};
 };
 
-// Runs `work` in a subtransaction, and returns its error.
-std::optional<Error> failure_of(const std::function<void()>& work);
-
 // A node may log an order, but no answer. So the masking key travels under the node's pad, which also takes it off.
 // Empty if it is not a key of ours.
 std::string under_pad(const std::string& key, const std::string& pad);

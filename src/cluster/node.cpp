@@ -141,11 +141,12 @@ void carry_out(const Value& call, const std::string& order, int default_workers)
       SELECT pg_catalog.set_config('client_min_messages', 'error', true),
              pg_catalog.set_config('client_connection_check_interval', '0', true))");
   Outcome outcome;
-  outcome.failure = failure_of([&] {
+  const auto load_and_count = [&] {
     for (const load::TableReport& table : load_share(parse_order(order), pad, default_workers)) {
       outcome.rows.emplace_back(catalog::table_label(table.table), table.rows);
     }
-  });
+  };
+  outcome.failure = pg::failure_of(load_and_count, pg::Cancel::is_a_failure);
   query_calls("UPDATE lu.node_load SET outcome = $2 WHERE call = $1", {call, Value::of(outcome.text())});
 }
 

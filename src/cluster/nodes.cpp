@@ -26,13 +26,14 @@ class Call {
       texts.push_back(order);
     }
     Answer answer;
-    answer.failure = failure_of([&] {
+    const auto call_nodes = [&] {
       answer.text = pg::query("SELECT * FROM lu.proxy_load($1, $2, $3, $4, $5)",
                               {Value::of(cluster_), Value::array(INT4OID, nodes), Value::of(step), Value::of(id_),
                                Value::of(texts)})
                         .at(0)[0]
                         .text();
-    });
+    };
+    answer.failure = pg::failure_of(call_nodes, pg::Cancel::is_a_failure);
     if (answer.failure && answer.failure->sqlstate == sqlstate::query_canceled) {
       throw Error(sqlstate::query_canceled, answer.failure->message)
           .with_hint("Some nodes may have committed. Repeat the call with when_not_empty => 'mirror'.");

@@ -9,25 +9,14 @@ namespace {
 
 // Returns the error, if there is one.
 std::optional<Error> try_on_source(const std::string& source, const std::function<void(ControlSession&)>& work) {
-  try {
-    pg::subtransaction([&] {
-      source::Server server = feed_server(source);
-      if (server.option("connect_timeout").empty()) {
-        server.options.emplace_back("connect_timeout", "2");
-      }
-      ControlSession control(server);
-      work(control);
-      return pg::Outcome::keep;
-    });
-  } catch (const pg::CaughtError& error) {
-    if (error.sqlstate() == sqlstate::query_canceled) {
-      throw;
+  return pg::failure_of([&] {
+    source::Server server = feed_server(source);
+    if (server.option("connect_timeout").empty()) {
+      server.options.emplace_back("connect_timeout", "2");
     }
-    return error.to_error();
-  } catch (const Error& error) {
-    return error;
-  }
-  return std::nullopt;
+    ControlSession control(server);
+    work(control);
+  });
 }
 
 class Follow final : public jobs::EndlessKind {

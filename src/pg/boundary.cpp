@@ -167,6 +167,23 @@ void subtransaction(const std::function<Outcome()>& body) {
 }
 
 // The replacement ends in the same abort as the original would have.
+std::optional<Error> failure_of(const std::function<void()>& body, Cancel cancel) {
+  try {
+    subtransaction([&] {
+      body();
+      return Outcome::keep;
+    });
+  } catch (const CaughtError& error) {
+    if (cancel == Cancel::goes_through && error.sqlstate() == sqlstate::query_canceled) {
+      throw;
+    }
+    return error.to_error();
+  } catch (const Error& error) {
+    return error;
+  }
+  return std::nullopt;
+}
+
 void withholding_errors(const std::function<void()>& body,
                         const std::function<Error(const std::string& sqlstate)>& replacement) {
   try {

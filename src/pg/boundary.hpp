@@ -88,6 +88,11 @@ enum class Outcome : bool { roll_back, keep };
 // Runs `body` in a subtransaction, which any exception rolls back. A server error then leaves as a CaughtError.
 void subtransaction(const std::function<Outcome()>& body);
 
+enum class Cancel : bool { goes_through, is_a_failure };
+
+// Runs `body` in a subtransaction, and returns the error that has rolled it back, if any.
+std::optional<Error> failure_of(const std::function<void()>& body, Cancel cancel = Cancel::goes_through);
+
 // Runs `body`, and replaces a server error other than a cancel by one that is made from its SQLSTATE alone.
 void withholding_errors(const std::function<void()>& body,
                         const std::function<Error(const std::string& sqlstate)>& replacement);

@@ -16,24 +16,6 @@ using transform::Method;
 // A check such as "starts with 1 to 9" fails for one masked value in ten, so each column gets many.
 constexpr size_t masked_values_per_check = 64;
 
-// Returns what has failed. A cancel goes through.
-std::optional<Error> failure_of(const std::function<void()>& work) {
-  try {
-    pg::subtransaction([&] {
-      work();
-      return pg::Outcome::keep;
-    });
-  } catch (const pg::CaughtError& error) {
-    if (error.sqlstate() == sqlstate::query_canceled) {
-      throw;
-    }
-    return error.to_error();
-  } catch (const Error& error) {
-    return error;
-  }
-  return std::nullopt;
-}
-
 Method method_named(std::string_view name) {
   return static_cast<Method>(std::ranges::find(transform::method_names, name) - transform::method_names.begin());
 }
@@ -95,7 +77,7 @@ class MaskTrial::Values {
       : table_(table), column_(column), row_(table.width) {
     const pg::PortableValues portable;
     for (const std::string& text : texts) {
-      failure_of([&] { values_.push_back({pg::Value::parse(column.type, text, column.typmod).datum(), false}); });
+      pg::failure_of([&] { values_.push_back({pg::Value::parse(column.type, text, column.typmod).datum(), false}); });
     }
     if (values_.empty()) {
       values_.push_back({0, true});
@@ -104,7 +86,7 @@ class MaskTrial::Values {
 
   // The other columns are NULL, so a check counts only if the raw values pass it that way.
   void add(const Check& check) {
-    failure_of([&] {
+    pg::failure_of([&] {
       transform::RowExpression condition(pg::compile_row_expression(table_.oid, check.sql, BOOLOID, -1),
                                          rows::layout_of(table_.columns, table_.width));
       if (std::ranges::any_of(values_, [&](NullableDatum raw) { return passes(condition, raw); })) {
@@ -126,7 +108,7 @@ class MaskTrial::Values {
         }
       }
     };
-    if (failure_of(try_keys)) {
+    if (pg::failure_of(try_keys)) {
       return "No method suits its type, length and uniqueness.";
     }
     return broken.empty() ? "" : cat("Masked values would break constraint ", in_quotes(broken), ".");
@@ -159,7 +141,7 @@ std::string MaskTrial::refusal_of(const Mask& mask) const {
   if (!constrained_.contains(mask.column) && !(mask.is_fixed() && mask.path.empty())) {
     return {};
   }
-  const std::optional<Error> refusal = failure_of([&] { define::check_mask_fits(table_, mask); });
+  const std::optional<Error> refusal = pg::failure_of([&] { define::check_mask_fits(table_, mask); });
   return !refusal                                            ? ""
          : refusal->sqlstate == sqlstate::invalid_definition ? refusal->detail
                                                              : "No method suits its type.";
