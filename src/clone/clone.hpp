@@ -19,7 +19,7 @@ struct Request {
   bool rows = true;
   bool privileges = false;
   std::string casts = {};  // the text of a jsonb, or empty
-  std::optional<Completion> completion;
+  std::optional<Completion> completion = {};
 };
 
 // In clone.cpp.

@@ -166,7 +166,6 @@ void subtransaction(const std::function<Outcome()>& body) {
   }
 }
 
-// The replacement ends in the same abort as the original would have.
 std::optional<Error> failure_of(const std::function<void()>& body, Cancel cancel) {
   try {
     subtransaction([&] {
@@ -184,6 +183,7 @@ std::optional<Error> failure_of(const std::function<void()>& body, Cancel cancel
   return std::nullopt;
 }
 
+// The replacement ends in the same abort as the original would have.
 void withholding_errors(const std::function<void()>& body,
                         const std::function<Error(const std::string& sqlstate)>& replacement) {
   try {

@@ -5,12 +5,14 @@
 
 #include "source/source.hpp"
 
-// The header declares two functions that the library does not export, under names that the server has too.
+// The header declares three functions that the library does not export, under names that the server has too.
 #define list_delete mariadb_list_delete
 #define list_free mariadb_list_free
+#define list_length mariadb_list_length
 #include <mysql.h>
 #undef list_delete
 #undef list_free
+#undef list_length
 
 namespace lu::source_mysql {
 
