@@ -62,8 +62,8 @@ def copies(store: Session, environment: Session, ids: range, round_trips: Callab
 
     many, one = load_task([copied], f", copies => {len(ids)}"), load_task([copied], ", copies => 1")
     ours, theirs = medians([timed(many, sizes[copied] * len(ids)), timed(load_task(ids), average * len(ids))], range(3))
-    figures = f"{ours:.0f} ms for {sizes[copied]} rows each, others {theirs:.0f} ms for {average:.0f}: {ours / theirs:.2f} times"
-    report(f"{len(ids)} copies", figures, "at most 1.5", ours <= 1.5 * theirs)
+    figures = f"{ours:.0f} ms for {sizes[copied]} rows each, others {theirs:.0f} ms for {average:.0f}"
+    report(f"{len(ids)} copies", f"{figures}: {ours / theirs:.2f} times", "at most 1.5", ours <= 1.5 * theirs)
     timed(one, sizes[copied])(0)
     limit = trips[one] * -(-len(ids) // BATCH)
     report(
