@@ -74,7 +74,6 @@ std::vector<ColumnExpression> read_expressions(const unit::Model& model, const p
     const Column& column = catalog::find_column(model.tables[table], name.substr(dot + 1), "an expression");
     const std::string label = cat("column ", in_quotes(column.name), " of table ", model.tables[table].label);
     const std::string line = cat("the expression for ", label);
-    const pg::ErrorContext context(line);
     read.push_back({table, &column, label, pg::checked_expression(row[1].text(), line)});
   }
   return read;
