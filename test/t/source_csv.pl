@@ -10,6 +10,7 @@ use Test::More;
 my $node = start_node('target');
 my $folder = PostgreSQL::Test::Utils::tempdir();
 my $session = LuSession->new($node);
+my $is_18 = $session->value('SHOW server_version_num') >= 180000;
 my $MARK = "\xef\xbb\xbf";
 
 sub save {
@@ -84,7 +85,7 @@ subtest 'the table\'s options' => sub {
         like($session->error("ALTER FOREIGN TABLE imports.contact OPTIONS (SET program '$command'); $load"),
             qr/38000: program .* failed.*exit code 3/s, 'and may fail');
     }
-    if ($session->value('SHOW server_version_num') >= 180000) {
+    if ($is_18) {
         offer(contact => $CONTACT, "header 'true', on_error 'ignore', reject_limit '1'");
         is(loaded("${REORDERED}Rome,x,Cy\n"), $CONTACTS, 'on_error');
         like(refusal("${REORDERED}Rome,x,Cy\nRome,y,Di\n"), qr/22P04: .*more than 1 rows/, 'reject_limit');
@@ -108,7 +109,7 @@ subtest 'refusals' => sub {
         [ "id, name, city\n1, Ada, Oslo\n", qr/space after each separator.* line 2/ ],
         [ "${REORDERED}Rome,3,Cy\r\n", qr/carriage return.*two kinds of line end.*line 4/s ],
         [ "${REORDERED}Rome,3\n", qr/missing data for column "name".*line 4/s ],
-        [ "${REORDERED}\\.\nRome,3,Cy\n", qr/line 4/ ])
+        [ "${REORDERED}\\.\nRome,3,Cy\n", $is_18 ? qr/missing data for column "id".*line 4/s : qr/line 4/ ])
     {
         my ($content, $cause) = @$_;
         my ($first) = $content =~ /(.*)/;
