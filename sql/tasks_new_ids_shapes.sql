@@ -68,6 +68,14 @@ ROLLBACK;
 :task('h', 'delete', '10.0.0.10', 'qa', adopt => true);
 SELECT * FROM test.qa_rows('SELECT count(*) FROM host');
 
+-- A new id is spelled as the environment has it, also where it equals the original's.
+CALL test.on_all('CREATE TABLE lot (id numeric PRIMARY KEY)');
+CALL test.on_source('INSERT INTO lot VALUES (1.0)');
+SELECT count(*) FROM lu.create_unit('l', 'lot', 'prod');
+SELECT lu.add_environment('l', 'qa', 'qa');
+:task('l', 'load', '1.0', 'qa', new_ids => true);
+SELECT * FROM test.qa_rows('SELECT id FROM lot');
+
 -- Large copies go in smaller batches, and a column that references a key must hold it.
 CALL test.on_source($$ INSERT INTO file SELECT 'home', i FROM generate_series(1, 600) i; UPDATE visit SET ticket = NULL $$);
 CALL test.on_qa('ALTER TABLE visit ALTER account_id TYPE smallint; INSERT INTO account VALUES (1, 32600)');

@@ -182,7 +182,9 @@ void Translation::place(size_t copy) {
     copies_[copy]->reason = before.number == 0 ? "" : "it has no root row with its id";
     return;
   }
-  rows::KeySet ids = unit::id_set(model_, std::array{before.id_there()});
+  // A new copy's id may equal the original's, as 1 does 1.0, and is still spelled as the environment has it.
+  const bool is_new_copy = before.number > 0 && !before.is_loaded;
+  rows::KeySet ids = unit::id_set(model_, is_new_copy ? Names{} : Names{before.id_there()});
   const Columns columns = database_.id_columns();
   rows::KeyReader id_of(columns, model_.id_columns());
   const auto [number, is_other] =
@@ -195,7 +197,7 @@ void Translation::place(size_t copy) {
   }
   if (is_other && before.is_loaded) {
     copies_[copy]->reason = cat("it is there under id ", before.id_there(), ", which would change; delete it first");
-  } else if (is_other || (before.number > 0 && !before.is_loaded)) {
+  } else if (is_other) {
     placed.new_id = unit::id_texts(ids).at(number);
   }
 }
