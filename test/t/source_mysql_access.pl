@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use IO::Socket::INET;
 use LuMariaDB;
 use LuSession;
 use LuTest;
@@ -103,6 +104,21 @@ my @queries = mariadb_queries(sub {
 is_deeply([ grep { /SET NAMES|item/ } @queries ], [], 'and no statement');
 is(attempt(), '', 'but by default it is read');
 is(attempt(undef, "sslmode=prefer&$trusted"), '', 'also beside an authority');
+
+# A source can ask for a file in answer to any query. This one passes on MariaDB's greeting, to see what the login offers.
+sub read_packet {
+    read($_[0], my $header, 4) == 4 or die 'no packet';
+    read($_[0], my $payload, unpack('V', $header) & 0xFFFFFF);
+    return $header . $payload;
+}
+my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1, Timeout => $PostgreSQL::Test::Utils::timeout_default);
+$session->start("SELECT lu.add_source('mock', 'mysql://reader:secret\@127.0.0.1:" . $listener->sockport . "/shop')");
+my $client = $listener->accept or die 'no connection';
+print {$client} read_packet(IO::Socket::INET->new('127.0.0.1:' . mariadb_port()));
+my ($LOCAL_FILES, $PROTOCOL_41) = (0x80, 0x200);
+is(unpack('x4 V', read_packet($client)) & ($LOCAL_FILES | $PROTOCOL_41), $PROTOCOL_41, 'LOAD DATA LOCAL is off');
+close $_ for $listener, $client;
+$session->finish;
 $session->quit;
 
 # The loader takes this empty file for the client library.
